@@ -1,0 +1,1 @@
+"""Occupancy analysis and scheduling of AMDGPU machine IR: text in, values out."""

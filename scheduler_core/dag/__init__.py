@@ -1,0 +1,1 @@
+"""Scheduling regions and their dependence graphs."""

@@ -1,0 +1,1 @@
+"""Reading the LLVM IR that MIR embeds."""

@@ -1,0 +1,1 @@
+"""Reading and writing LLVM's machine IR."""

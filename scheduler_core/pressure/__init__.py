@@ -1,0 +1,1 @@
+"""Lane-exact liveness and register pressure."""

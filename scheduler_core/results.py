@@ -1,0 +1,177 @@
+"""One row of results, as stored in result files, caches and Redis.
+
+Stored rows must open in every later release: add fields with defaults, and never rename one.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "attribute", "hardware"]
+Failure = Literal["input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal"]
+Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
+
+
+class HintCosts(Struct, frozen=True, kw_only=True):
+    """The sums behind the two hints, callees included."""
+
+    instructions: int = 0
+    memory: int = 0
+    indirect: int = 0
+    large_stride: int = 0
+    dense_block: bool = False
+
+
+class Hints(Struct, frozen=True, kw_only=True):
+    memory_bound: bool = False
+    wave_limiter: bool = False
+    costs: HintCosts | None = None  # None where the hints were given, not computed
+
+
+class OccupancyChange(Struct, frozen=True, kw_only=True):
+    waves: int
+    reason: str
+
+
+class Occupancy(Struct, frozen=True, kw_only=True):
+    range: tuple[int, int]
+    initial: int
+    min_allowed: int
+    achieved: int
+    limited_by: Limiter
+    record: int = 0  # the record after scheduling, as written into emitted MIR
+    history: tuple[OccupancyChange, ...] = ()
+    true_range: tuple[int, int] | None = None  # by enumeration, where it differs from `range`
+    hardware_range: tuple[int, int] | None = None  # with LDS in whole blocks, where it differs
+    lds_bytes: int = 0  # static and launch-time
+    dynamic_lds_bytes: int = 0
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    """Peak pressure before register allocation, and cycles in LLVM's static machine model."""
+
+    sgpr: int
+    vgpr: int
+    agpr: int
+    cycles: int
+    weighted_cycles: int = 0  # blocks weighted by their estimated frequency
+    waves: int = 0
+    excess: int = 0  # vector registers over the budget: spills are likely
+
+
+class Queries(Struct, frozen=True, kw_only=True):
+    """How pressure questions were answered while scheduling."""
+
+    diff: int = 0
+    tracker: int = 0
+    checked: int = 0
+    mismatches: int = 0
+    fallbacks: dict[str, int] = {}  # tracker queries, by reason
+
+
+class Regions(Struct, frozen=True, kw_only=True):
+    total: int = 0
+    changed: int = 0
+    largest: int = 0
+    unmodelled_iglp: int = 0  # kept in input order
+    unknown_opcodes: int = 0  # kept in place, as boundaries
+    rematerialised: int = 0
+
+
+class Curve(Struct, frozen=True, kw_only=True):
+    """Vector registers along the function, each point the peak of an equal share of it."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    steps: tuple[tuple[int, int], ...]  # (waves, most vector registers that allow them)
+    budget: int
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What `best` concluded, against a lower bound on pressure."""
+
+    outcome: Outcome
+    bound: int  # no order of these instructions needs fewer vector registers
+    registers: int  # what our schedule needs
+    next_wave_at: int | None  # most registers that give one more wave; None at the ceiling
+    gap: int  # registers still to cut for that wave
+
+
+class Allocated(Struct, frozen=True, kw_only=True):
+    """Figures from llc after register allocation. None where llc gives no number."""
+
+    occupancy: int | None = None
+    sgpr: int | None = None
+    vgpr: int | None = None
+    agpr: int | None = None
+    vgpr_spills: int | None = None
+    sgpr_spills: int | None = None
+    scratch_bytes: int | None = None
+    lds_bytes: int | None = None
+
+
+class LlvmStages(Struct, frozen=True, kw_only=True):
+    """Our measure of LLVM's own code between its passes, so that `compare` can blame one."""
+
+    scheduled: Estimate
+    clauses: Estimate
+
+
+class Advice(Struct, frozen=True, kw_only=True):
+    """What to ship: our schedule, LLVM's, or LLVM's with a flag that gains as much."""
+
+    use: Literal["ours", "llvm", "flag"]
+    flag: str | None = None
+    attribute: str | None = None
+
+
+class MfmaShadow(Struct, frozen=True, kw_only=True):
+    slots: int
+    salu_before: int
+    salu_after: int
+
+
+class MirFiles(Struct, frozen=True, kw_only=True):
+    before: str
+    after: str
+
+
+class Timing(Struct, frozen=True, kw_only=True):
+    cached: bool = False
+    schedule_seconds: float = 0.0  # liveness, DAG and strategy; no parsing or printing
+    compile_seconds: float | None = None  # this function's share of the direct llc run
+
+
+class Row(Struct, kw_only=True):
+    """One function, on one GPU, under one strategy. A failed row has no figures."""
+
+    module: str
+    name: str
+    mcpu: str
+    strategy: str
+    status: Literal["ok", "failed"] = "ok"
+    error: str | None = None
+    failure: Failure | None = None
+    reproducer: str | None = None  # a file that fails alone in the same way
+    kernel: bool = False
+    calls: bool = False
+    instructions: int = 0
+    fingerprint: str | None = None  # of the instructions, without symbol names
+    hints: Hints | None = None
+    occupancy: Occupancy | None = None
+    before: Estimate | None = None
+    after: Estimate | None = None
+    queries: Queries | None = None
+    regions: Regions | None = None
+    curve: Curve | None = None  # only where registers limit the function
+    verdict: Verdict | None = None
+    final: Allocated | None = None
+    control: Allocated | None = None
+    llvm: Allocated | None = None
+    llvm_stages: LlvmStages | None = None
+    advice: Advice | None = None
+    mfma_shadow: MfmaShadow | None = None
+    notes: tuple[str, ...] = ()
+    mir: MirFiles | None = None
+    asm: str | None = None
+    timing: Timing = field(default_factory=Timing)

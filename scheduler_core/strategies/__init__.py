@@ -1,0 +1,1 @@
+"""The scheduling strategies, over one list scheduler and one stage driver."""

@@ -1,0 +1,1 @@
+"""What is known about each GPU: its limits, instructions and registers."""

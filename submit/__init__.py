@@ -1,0 +1,1 @@
+"""The command line, inputs, runs and reports."""

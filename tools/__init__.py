@@ -1,0 +1,1 @@
+"""Development tools. They are not installed with the package."""

@@ -1,0 +1,1 @@
+"""Turning shards into rows: LLVM toolchains, runners and the Redis service."""

@@ -1,0 +1,54 @@
+"""What travels between the client, workers and runners, always as msgpack."""
+
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from scheduler_core.options import Options
+from scheduler_core.results import Row
+
+FORMAT: Final = 1
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """The choices that hold for every shard of a run. It names no program and no path."""
+
+    options: Options = Options()
+    verify: bool = False
+    mfma_shadow: bool = False
+    emit_mir: bool = False
+    emit_asm: bool = False
+    llc_args: tuple[str, ...] = ()
+    time_limit_seconds: float = 600.0  # for one unit
+    memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
+
+
+class Unit(Struct, frozen=True, kw_only=True):
+    """Functions that only compile as in the whole module when they are together."""
+
+    functions: tuple[str, ...]  # those that get rows
+    kernels: tuple[str, ...] = ()  # the entry points among them
+    cost: int = 0  # estimated, in IR or MIR instructions
+    digest: str = ""  # of all the content that decides the rows; empty if never to be cached
+
+
+class Shard(Struct, frozen=True, kw_only=True):
+    """A self-contained module: the units to evaluate, and whatever they need to compile."""
+
+    module: str
+    mcpu: str
+    kind: Literal["ir", "mir"]
+    text: str
+    units: tuple[Unit, ...]
+    label: str  # a safe relative path, unique in the run, that the shard's files start with
+    dynamic_lds_bytes: int = 0
+    # The hint attributes that functions had before lowering: function, attribute, value.
+    user_hints: dict[str, dict[str, str]] = {}
+    # For MIR: the line of the user's file at which each function's document starts.
+    first_lines: dict[str, int] = {}
+
+
+class ShardResult(Struct, kw_only=True):
+    rows: list[Row]  # one for each function of each unit and each strategy
+    files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
+    stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
