@@ -1,0 +1,56 @@
+"""Symbol names and other text from users' files, made fit to show."""
+
+import re
+from functools import lru_cache
+from typing import Final
+
+import pycxxfilt
+
+# Back references let a name grow exponentially as it is expanded. Real ones stay far below this.
+_LONGEST_DEMANGLED: Final = 4096
+_MARKDOWN_SYNTAX: Final = re.compile(r"[\\`*_\[\]<>|~&#@$!:]")
+
+
+@lru_cache(maxsize=65536)
+def demangle(symbol: str) -> str:
+    """The C++ or Rust name behind a symbol, or the symbol itself if it is not mangled."""
+    if not symbol.startswith(("_Z", "_R", "?")):
+        return symbol
+    try:
+        name = pycxxfilt.demangle(symbol)
+    except ValueError:
+        return symbol
+    return name if name and len(name) <= _LONGEST_DEMANGLED else symbol
+
+
+def short_name(symbol: str) -> str:
+    """The demangled name without its parameters and a `void` return type: `ns::gemm<4, 8>`."""
+    name = demangle(symbol)
+    if name == symbol:
+        return symbol
+    call, clone, suffix = name.partition(" (.")
+    return _without_parameters(call).removeprefix("void ") + clone + suffix
+
+
+def printable(text: str) -> str:
+    """One line that a terminal shows as it is: control and invisible characters become escapes.
+
+    Rich reads markup in plain strings, so wrap the result in `rich.text.Text`.
+    """
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def markdown_text(text: str) -> str:
+    """One line that Markdown shows as it is, in a table cell too."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+
+
+def _without_parameters(name: str) -> str:
+    depth = 0
+    for index in range(name.rfind(")"), 0, -1):
+        depth += (name[index] == ")") - (name[index] == "(")
+        if depth == 0:
+            return name[:index]
+    return name
