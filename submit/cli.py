@@ -1,0 +1,59 @@
+"""The `gcnsched` command: its subcommands, and the exit status for each kind of error."""
+
+import signal
+import sys
+from typing import Annotated, Final, NoReturn
+
+import typer
+
+from scheduler_core.errors import InputError
+from submit.names import printable
+from worker.errors import ServiceError
+
+EXIT_BAD_INPUT: Final = 2
+EXIT_NO_SERVICE: Final = 3
+EXIT_INTERRUPTED: Final = 128 + signal.SIGINT
+
+# Plain help, because importing rich would take longer than all the rest of `--help`.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import scheduler_core
+
+        core = "compiled" if scheduler_core.COMPILED else "uncompiled"
+        print(f"gcnsched {scheduler_core.__version__} ({core} core)")
+        raise typer.Exit
+
+
+@app.callback()
+def _gcnsched(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Occupancy analysis and instruction scheduling for AMD GPU kernels."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="gcnsched")
+    except InputError as error:
+        _fail(str(error), EXIT_BAD_INPUT)
+    except ServiceError as error:
+        _fail(str(error), EXIT_NO_SERVICE)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"gcnsched: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,29 @@
+"""The errors that workers, runners and toolchains raise."""
+
+from scheduler_core.results import Failure
+
+
+class ServiceError(Exception):
+    """Redis or the workers behind it cannot be reached. The message is one line."""
+
+
+class Cancelled(Exception):
+    """The caller withdrew the work while it ran."""
+
+
+class WorkFailed(Exception):
+    """Work on a shard stopped. `suspect` is the function in hand at the time, if known."""
+
+    def __init__(self, cause: str, failure: Failure, suspect: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.failure: Failure = failure
+        self.suspect = suspect
+
+
+class LlvmError(WorkFailed):
+    """An LLVM program refused its input, or crashed on it."""
+
+
+class RunnerDied(WorkFailed):
+    """A child process crashed or passed a limit, or LLVM failed inside it."""
