@@ -1,0 +1,144 @@
+"""What each symbol needs beside it in order to compile as it does in the whole module.
+
+The answer is a graph: an edge says "wherever this is, that must be too". Functions that need each
+other form one strongly connected component, and that is a unit. A coupling among many functions
+goes through one extra node, a hub, so the graph stays linear in the size of the module.
+"""
+
+import re
+from typing import Final, final
+
+from scheduler_core.shard.graph import reachable, reverse, strongly_connected
+from scheduler_core.shard.index import ModuleIndex, Symbol
+from scheduler_core.shard.syntax import NAME
+
+_LDS_VARIABLE: Final = re.compile(rf"@{NAME} = [a-z_() ]*addrspace\(3\) ")
+_NO_KERNEL_ID: Final = '"amdgpu-no-lds-kernel-id"'
+
+
+@final
+class Needs:
+    """Nodes are the symbols' numbers, followed by the hubs.
+
+    `allocating` says that the shards will go on to register allocation. `lowered` says that
+    LLVM's module passes have already run, as they have on the IR inside MIR.
+    """
+
+    def __init__(self, index: ModuleIndex, allocating: bool, lowered: bool) -> None:
+        self._index = index
+        self._symbols = index.symbols
+        self._functions = [n for n, symbol in enumerate(index.symbols) if symbol.signature]
+        self.edges: list[list[int]] = [list(symbol.uses) for symbol in index.symbols]
+        self.solitary = -1  # a hub whose unit must share its shard with no other
+        if not lowered:
+            self._couple_printf()
+            self._couple_lds()
+        if allocating:
+            self._couple_unknown_calls()
+
+    def _hub(self, needed_by: list[int], needs: list[int]) -> int:
+        hub = len(self.edges)
+        self.edges.append(list(needs))
+        for node in needed_by:
+            self.edges[node].append(hub)
+        return hub
+
+    def _reaching(self, nodes: list[int]) -> list[int]:
+        """The functions that need any of these nodes, directly or not."""
+        found = reachable(reverse(self.edges), nodes)
+        return [function for function in self._functions if function in found]
+
+    def _couple_printf(self) -> None:
+        """OpenCL's format strings are numbered through the whole module."""
+        printf = self._index.ids.get("@printf", -1)
+        if printf >= 0 and self._symbols[printf].signature is None:
+            callers = [n for n in self._functions if printf in self._symbols[n].uses]
+            self._hub(callers, callers)
+
+    def _couple_lds(self) -> None:
+        """LDS that any non-kernel function uses gets one layout for the whole module."""
+        variables = {n for n, symbol in enumerate(self._symbols) if self._is_unplaced_lds(symbol)}
+        users = [
+            n
+            for n in self._functions
+            if not self._symbols[n].is_kernel() and not variables.isdisjoint(self._symbols[n].uses)
+        ]
+        if not users:
+            return
+        shared = sorted({use for n in users for use in self._symbols[n].uses if use in variables})
+        targets = [n for n in self._reaching(users) if self._symbols[n].address_taken]
+        if targets:
+            self._hub([n for n in self._functions if _calls_anything(self._symbols[n])], targets)
+        kernels = [n for n in self._reaching(shared) if self._symbols[n].is_kernel()]
+        members = users + kernels
+        if self._may_use_lookup_table(shared, kernels):
+            members += self._given_kernel_id(kernels)
+        self._hub(members, members)
+
+    def _is_unplaced_lds(self, symbol: Symbol) -> bool:
+        if _LDS_VARIABLE.match(self._index.text, symbol.start, symbol.end) is None:
+            return False
+        return "!absolute_symbol" not in self._index.text_of(symbol)
+
+    def _may_use_lookup_table(self, variables: list[int], kernels: list[int]) -> bool:
+        if len(variables) > 1 and len(kernels) > 1:
+            return True
+        return any(" external " in self._index.text_of(self._symbols[n]) for n in variables)
+
+    def _given_kernel_id(self, kernels: list[int]) -> list[int]:
+        """A kernel with a lookup table passes its id to all that it may call, asked for or not."""
+        called = sorted(reachable([symbol.callees for symbol in self._symbols], kernels))
+        if any(_calls_anything(self._symbols[n]) for n in called):
+            called = [n for n in self._functions if not self._symbols[n].is_kernel()]
+        return [n for n in called if _NO_KERNEL_ID in self._index.attributes_of(self._symbols[n])]
+
+    def _couple_unknown_calls(self) -> None:
+        """A call to unknown code is charged the registers of the module's largest function."""
+        callers = [
+            n
+            for n in self._functions
+            if self._symbols[n].calls_indirectly or self._symbols[n].calls_declaration
+        ]
+        if not callers:
+            return
+        members = self._reaching(callers)
+        # Without a kernel no descriptor holds that charge, and a library stays divisible.
+        charged: list[int] = []
+        if any(self._symbols[n].is_kernel() for n in members):
+            charged = [
+                n
+                for n in self._functions
+                if self._symbols[n].is_compiled() and not self._symbols[n].is_kernel()
+            ]
+        self.solitary = self._hub(members, members + charged)
+
+
+@final
+class CallOrder:
+    """The order in which LLVM's call-graph passes reach the functions of the whole module.
+
+    Hints and register counts inside a recursive cycle depend on where the walk enters it.
+    """
+
+    def __init__(self, index: ModuleIndex) -> None:
+        symbols = index.symbols
+        functions = [n for n, symbol in enumerate(symbols) if symbol.signature]
+        visible = [n for n in functions if _is_visible(symbols[n])]
+        self.rank = [0] * len(symbols)  # callees first, and a cycle's entry before its others
+        self.cycle_entries: set[int] = set()
+        rank = 0
+        for cycle in strongly_connected([s.callees for s in symbols], visible + functions):
+            if len(cycle) > 1:
+                self.cycle_entries.add(cycle[0])
+            for function in cycle:
+                self.rank[function] = rank
+                rank += 1
+
+
+def _is_visible(symbol: Symbol) -> bool:
+    return not symbol.is_local() or symbol.address_taken or symbol.in_used_list
+
+
+def _calls_anything(symbol: Symbol) -> bool:
+    """LLVM's call graph takes inline assembly for a call to anywhere, too."""
+    return symbol.calls_indirectly or symbol.has_inline_asm

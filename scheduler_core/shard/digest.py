@@ -1,0 +1,78 @@
+"""Hashes of what a symbol means, whatever numbers the printer gave to its neighbours.
+
+Attribute groups and types count by their content. Metadata is renumbered in order of first use,
+which keeps the identity of distinct nodes such as alias scopes. Debug nodes count by identity
+alone: they decide no row, and a line added at the top of a source file changes them all.
+"""
+
+import hashlib
+from typing import Final, final
+
+from scheduler_core.shard.index import ModuleIndex, Symbol
+from scheduler_core.shard.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, STRING
+
+_INERT_NAMED_METADATA: Final = ("!llvm.dbg.cu", "!llvm.ident", "!llvm.commandline")
+
+
+def digest_of(parts: list[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+@final
+class Hasher:
+    def __init__(self, index: ModuleIndex) -> None:
+        self._index = index
+        self._attributes = {
+            token: digest_of([line.partition("=")[2]]) for token, line in index.attributes.items()
+        }
+        self._types: dict[str, str] = {}
+
+    def module(self) -> str:
+        """Of what holds for every function: the target, the data layout and the module flags."""
+        named = [
+            self._content(line)
+            for token, line in self._index.named_metadata.items()
+            if token not in _INERT_NAMED_METADATA and not self._lists_symbols(line)
+        ]
+        return digest_of(self._index.preamble + named)
+
+    def symbol(self, symbol: Symbol) -> str:
+        """Of the symbol alone, and of the ways it is used that change its code."""
+        uses = f"{symbol.address_taken} {symbol.in_used_list} {symbol.tail_called}"
+        return self._content(uses + self._index.text_of(symbol) + symbol.machine_code)
+
+    def _lists_symbols(self, line: str) -> bool:
+        nodes = self._index.metadata
+        return any("@" in nodes.get(token, "") for token in METADATA_REFERENCE.findall(line))
+
+    def _content(self, text: str) -> str:
+        # Strings go in as they are, since what looks like a reference inside one is none.
+        parts: list[str] = STRING.findall(text)
+        parts += [self._type(token) for token in self._index.types_in(text)]
+        parts += [self._attributes.get(token, token) for token in ATTRIBUTE_REFERENCE.findall(text)]
+        self._add_with_metadata(ATTRIBUTE_REFERENCE.sub("#", text), parts)
+        return digest_of(parts)
+
+    def _add_with_metadata(self, text: str, parts: list[str]) -> None:
+        numbers: dict[str, str] = {}
+        pending = [text]
+        while pending:
+            text = pending.pop()
+            tokens: list[str] = METADATA_REFERENCE.findall(text)
+            parts.append(METADATA_REFERENCE.sub("!", text) if tokens else text)
+            for token in tokens:
+                if token not in numbers:
+                    numbers[token] = str(len(numbers))
+                    node = self._index.metadata.get(token, "")
+                    if node and not node.startswith(("!DI", "distinct !DI"), len(token) + 3):
+                        parts += STRING.findall(node)
+                        pending.append(node)
+                parts.append(numbers[token])
+
+    def _type(self, token: str) -> str:
+        if token not in self._types:
+            self._types[token] = ""  # its own line mentions it
+            line = self._index.types[token]
+            members = [self._type(member) for member in self._index.types_in(line)]
+            self._types[token] = digest_of([line, *members])
+        return self._types[token]

@@ -1,0 +1,230 @@
+"""Where everything is in a module's printed IR, and which symbols refer to which.
+
+The text is walked once. Function bodies are kept as offsets, never as copies.
+"""
+
+import re
+from typing import Final, final
+
+from scheduler_core.shard.syntax import (
+    NAME,
+    SYMBOL_OR_STRING,
+    Signature,
+    UnreadableIrError,
+    plain_name,
+    without_strings,
+)
+
+_SYMBOL: Final = re.compile(rf"@{NAME}")
+_USE: Final = re.compile(rf"@{NAME}\(?")  # the parenthesis marks a direct call
+_TAIL_CALL: Final = re.compile(rf"(?<!no)tail call [^@\n]*(@{NAME})\(")
+_DEFINED_NAME: Final = re.compile(rf"[%$]{NAME}")
+_ALIAS: Final = re.compile(rf"@{NAME} = [a-z_() ]*\b(?:alias|ifunc) ")
+_UNNAMED_FUNCTION: Final = re.compile(r"\ndefine [^@\n]*@[0-9]+\(")
+_USED_LISTS: Final = ("@llvm.used", "@llvm.compiler.used")
+
+# Costs are in lines of IR. LLVM's passes take as long on an empty function as on this many lines.
+_FUNCTION_COST: Final = 12
+_INITIALISER_CHARACTERS_PER_LINE: Final = 2000
+
+
+@final
+class Symbol:
+    """A function, a declaration, a global variable or an alias."""
+
+    def __init__(self, token: str, start: int, end: int, signature: Signature | None) -> None:
+        self.token = token  # as printed, with its `@`
+        self.name = plain_name(token)
+        self.start = start
+        self.end = end
+        self.signature = signature  # None unless it has a body
+        self.machine_code = ""  # its MIR document, which may name more than its IR does
+        self.cost = 0
+        self.uses: list[int] = []
+        self.callees: list[int] = []  # those with bodies, in the order of their first call
+        self.calls_indirectly = False
+        self.calls_declaration = False  # intrinsics aside
+        self.has_inline_asm = False
+        self.address_taken = False
+        self.in_used_list = False
+        self.tail_called = False  # known for local functions only
+        self.has_alias = False
+
+    def is_kernel(self) -> bool:
+        return self.signature is not None and self.signature.is_kernel
+
+    def is_local(self) -> bool:
+        return self.signature is not None and self.signature.is_local
+
+    def is_compiled(self) -> bool:
+        return self.signature is not None and self.signature.linkage != "available_externally"
+
+
+@final
+class ModuleIndex:
+    """Raises UnreadableIrError. `machine_code` holds MIR documents by function name."""
+
+    def __init__(self, text: str, machine_code: dict[str, str] | None = None) -> None:
+        self.text = _name_unnamed_functions(text) if machine_code is None else text
+        self.preamble: list[str] = []  # target, data layout and module-level assembly
+        self.source_filename = ""
+        self.symbols: list[Symbol] = []
+        self.ids: dict[str, int] = {}  # by token
+        # Each of these maps a token such as `#3` to the line that defines it.
+        self.types: dict[str, str] = {}
+        self.comdats: dict[str, str] = {}
+        self.attributes: dict[str, str] = {}
+        self.metadata: dict[str, str] = {}
+        self.named_metadata: dict[str, str] = {}
+        self._aliasees: dict[int, int] = {}
+        self._read_top_level()
+        self._type_reference = _type_pattern(self.types)
+        self._resolve_aliases()
+        for symbol in self.symbols:
+            if machine_code is not None and symbol.signature is not None:
+                symbol.machine_code = machine_code.get(symbol.name, "")
+            self._link(symbol)
+
+    def text_of(self, symbol: Symbol) -> str:
+        return self.text[symbol.start : symbol.end]
+
+    def attributes_of(self, symbol: Symbol) -> str:
+        signature = symbol.signature
+        return "" if signature is None else self.attributes.get(signature.attribute_group(), "")
+
+    def types_in(self, text: str) -> list[str]:
+        """The named types that the text mentions itself."""
+        if not self.types:
+            return []
+        found: list[str] = self._type_reference.findall(text)
+        return [token for token in dict.fromkeys(found) if token in self.types]
+
+    def _read_top_level(self) -> None:
+        text = self.text
+        position = 0
+        while position < len(text):
+            end = text.find("\n", position)
+            if end < 0:
+                end = len(text)
+            line = text[position:end]
+            if line.startswith("define "):
+                end = self._add_function(line, position, end)
+            elif line.startswith(("@", "declare ")):
+                self._add(Symbol(_first_match(_SYMBOL, line), position, end, None))
+            elif line and line[0] != ";" and not line.isspace():
+                self._add_line(line)
+            position = end + 1
+
+    def _add_function(self, line: str, start: int, line_end: int) -> int:
+        end = line_end
+        if not line.endswith("}"):
+            end = self.text.find("\n}", line_end) + 2
+            if end < line_end or not line.endswith("{"):
+                raise UnreadableIrError(f"cannot find the body of '{line[:60]}'")
+        signature = Signature(line)
+        self._add(Symbol(signature.token, start, end, signature))
+        return end
+
+    def _add(self, symbol: Symbol) -> None:
+        self.ids[symbol.token] = len(self.symbols)
+        self.symbols.append(symbol)
+
+    def _add_line(self, line: str) -> None:
+        if line[0] == "!":
+            token = line[: line.find(" ")]
+            (self.metadata if token[1:].isdigit() else self.named_metadata)[token] = line
+        elif line[0] == "%":
+            self.types[_first_match(_DEFINED_NAME, line)] = line
+        elif line[0] == "$":
+            self.comdats[_first_match(_DEFINED_NAME, line)] = line
+        elif line.startswith("attributes #"):
+            self.attributes[line.split(" ", 2)[1]] = line
+        elif line.startswith("source_filename"):
+            self.source_filename = line
+        elif line.startswith(("target ", "module asm")):
+            self.preamble.append(line)
+        elif not line.startswith("uselistorder"):
+            raise UnreadableIrError(f"cannot read the line '{line[:60]}'")
+
+    def _resolve_aliases(self) -> None:
+        for number, symbol in enumerate(self.symbols):
+            if symbol.signature is None and _ALIAS.match(self.text, symbol.start, symbol.end):
+                target = _SYMBOL.findall(without_strings(self.text_of(symbol)))[-1]
+                if target != symbol.token and target in self.ids:
+                    self._aliasees[number] = self.ids[target]
+                    self.symbols[self.ids[target]].has_alias = True
+
+    def _link(self, symbol: Symbol) -> None:
+        text = without_strings(self.text_of(symbol))
+        uses: list[str] = _USE.findall(text)[1:]  # the first is its own name
+        for use in dict.fromkeys(uses):
+            self._add_use(symbol, use)
+        if symbol.signature is None:
+            symbol.cost = len(text) // _INITIALISER_CHARACTERS_PER_LINE
+            return
+        symbol.cost = _FUNCTION_COST + (symbol.machine_code or text).count("\n")
+        self._classify_calls(symbol, text, uses)
+        # LLVM finds a kernel's lowered dynamic LDS by this name.
+        implied = [f"@llvm.amdgcn.{symbol.name}.dynlds", *_SYMBOL.findall(symbol.machine_code)]
+        symbol.uses += [self.ids[token] for token in dict.fromkeys(implied) if token in self.ids]
+
+    def _add_use(self, user: Symbol, use: str) -> None:
+        is_call = use.endswith("(")
+        number = self.ids.get(use[:-1] if is_call else use, -1)
+        if number < 0:
+            return
+        user.uses.append(number)
+        if is_call:
+            self._add_call(user, number)
+        elif user.token in _USED_LISTS:
+            self.symbols[number].in_used_list = True
+        else:
+            self.symbols[number].address_taken = True
+
+    def _add_call(self, caller: Symbol, number: int) -> None:
+        for _ in range(len(self._aliasees)):  # bounded, should aliases form a cycle
+            if number not in self._aliasees:
+                break
+            number = self._aliasees[number]
+        callee = self.symbols[number]
+        if callee.signature is not None:
+            caller.callees.append(number)
+        elif not callee.name.startswith("llvm."):
+            caller.calls_declaration = True
+
+    def _classify_calls(self, symbol: Symbol, text: str, uses: list[str]) -> None:
+        unnamed_callees = text.count(" call ") - len([use for use in uses if use.endswith("(")])
+        if unnamed_callees > 0:
+            assembly = text.count(" asm ")
+            symbol.has_inline_asm = assembly > 0
+            symbol.calls_indirectly = unnamed_callees > assembly
+        if any(self.symbols[callee].is_local() for callee in symbol.callees):
+            for token in _TAIL_CALL.findall(text):
+                if token in self.ids:
+                    callee = self.symbols[self.ids[token]]
+                    callee.tail_called = callee.is_local()
+
+
+def _first_match(pattern: re.Pattern[str], line: str) -> str:
+    match = pattern.search(line)
+    if match is None:
+        raise UnreadableIrError(f"cannot read the line '{line[:60]}'")
+    return match.group()
+
+
+def _type_pattern(types: dict[str, str]) -> re.Pattern[str]:
+    """Values share the `%` sigil and outnumber types by far, so look at prefixes first."""
+    prefixes = sorted({re.escape(token[1:5]) for token in types})
+    return re.compile(f"%(?={'|'.join(prefixes)}){NAME}")
+
+
+def _name_unnamed_functions(text: str) -> str:
+    """MIR and results find a function by its name, so `@0` gets the one it has in assembly."""
+    if _UNNAMED_FUNCTION.search(text) is None:
+        return text
+    return SYMBOL_OR_STRING.sub(_name_unnamed, text)
+
+
+def _name_unnamed(match: re.Match[str]) -> str:
+    token = match.group()
+    return f"@__unnamed_{int(token[1:]) + 1}" if token[1:].isdigit() else token

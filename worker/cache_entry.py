@@ -1,0 +1,103 @@
+"""Keys and entries of the result cache, the same on disk and in Redis.
+
+An entry holds the rows of one unit. It carries a checksum over its key and content, so a damaged
+or misplaced entry reads as a miss.
+"""
+
+import functools
+import hashlib
+import zlib
+from collections import defaultdict
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec.structs import replace
+
+import scheduler_core
+from scheduler_core.results import Row
+from worker.messages import Job, Shard, ShardResult, Unit
+
+FORMAT: Final = 1
+
+_CHECKSUM_BYTES: Final = 4
+_CODE_SUFFIXES: Final = (".py", ".zz", ".json")
+_ROWS: Final = msgspec.msgpack.Decoder(list[Row])
+
+
+def is_cacheable(job: Job) -> bool:
+    """Entries hold no files, so a run that must write some does all its work."""
+    return not (job.emit_mir or job.emit_asm)
+
+
+class Keys:
+    """The keys of one module's units in one run."""
+
+    def __init__(self, job: Job, llvm_build: str, mcpu: str, dynamic_lds_bytes: int) -> None:
+        # The limits decide only whether there is a result, never which.
+        choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
+        context = (FORMAT, _code_identity(), llvm_build, choices, mcpu, dynamic_lds_bytes)
+        self._context = msgspec.msgpack.encode(context)
+
+    def of(self, unit: Unit) -> str:
+        content = msgspec.msgpack.encode((unit.digest, unit.functions))
+        return hashlib.sha256(self._context + content).hexdigest()[:40]
+
+
+def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> dict[str, bytes]:
+    """What to store of a result. A unit with a failed row is left out, to be tried again."""
+    if not is_cacheable(job):
+        return {}
+    rows_of: dict[str, list[Row]] = defaultdict(list)
+    for row in result.rows:
+        rows_of[row.name].append(row)
+    keys = Keys(job, llvm_build, shard.mcpu, shard.dynamic_lds_bytes)
+    entries = {}
+    for unit in shard.units:
+        rows = [row for name in unit.functions for row in rows_of[name]]
+        complete = all(rows_of[name] for name in unit.functions)
+        if unit.digest and complete and all(row.status == "ok" for row in rows):
+            key = keys.of(unit)
+            entries[key] = seal(key, msgspec.msgpack.encode(rows))
+    return entries
+
+
+def rows_in(key: str, entry: bytes | None, module: str) -> list[Row] | None:
+    """The entry's rows as this module's, or None if it is missing or damaged."""
+    content = unseal(key, entry)
+    if content is None:
+        return None
+    try:
+        rows = _ROWS.decode(content)
+    except msgspec.DecodeError:
+        return None
+    for row in rows:
+        row.module = module
+        row.timing = replace(row.timing, cached=True)
+    return rows
+
+
+def seal(key: str, content: bytes) -> bytes:
+    return _checksum(key, content) + content
+
+
+def unseal(key: str, entry: bytes | None) -> bytes | None:
+    if entry is None:
+        return None
+    content = entry[_CHECKSUM_BYTES:]
+    return content if entry[:_CHECKSUM_BYTES] == _checksum(key, content) else None
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
+
+
+@functools.cache
+def _code_identity() -> str:
+    """Our version, and a hash of the code that makes rows: a checkout changes between releases."""
+    code = hashlib.sha256()
+    for package in (Path(scheduler_core.__file__).parent, Path(__file__).parent):
+        for path in sorted(package.rglob("*")):
+            if path.suffix in _CODE_SUFFIXES:
+                code.update(path.read_bytes())
+    return f"{scheduler_core.__version__}+{code.hexdigest()}"
