@@ -1,46 +1,66 @@
 """The parent's handle on a long-lived Python child, which is replaced whenever it dies."""
 
+import math
 import os
 import select
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 import msgspec
 
 from worker.channel import read_frame, write_frame
-from worker.diagnose import diagnose
-from worker.errors import RunnerDied
+from worker.diagnose import diagnose, function_in_hand
+from worker.errors import Cancelled, RunnerDied
 from worker.process import Tethered
 
 _POLL_MILLISECONDS: Final = 50
 _STDERR_BYTES_READ: Final = 1 << 16
 
 
+def never() -> bool:
+    return False
+
+
 class _Life:
     """One process, and the file that catches its stderr."""
 
     def __init__(self, command: Sequence[str]) -> None:
-        self.stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         # The child must import the very packages that we did, and nothing from its directory.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        self.child = Tethered([sys.executable, "-P", *command], self.stderr, environment)
+        self.child = Tethered([sys.executable, "-P", *command], self._stderr, environment)
         process = self.child.process
         assert process.stdin is not None
         assert process.stdout is not None
-        self.requests = process.stdin.fileno()
-        self.replies = process.stdout.fileno()
+        self._requests = process.stdin.fileno()
+        self._replies = process.stdout.fileno()
 
-    def forget_stderr(self) -> None:
-        self.stderr.seek(0)
-        self.stderr.truncate()
+    def exchange(
+        self, request: object, deadline: float, cancelled: Callable[[], bool]
+    ) -> bytearray:
+        readable = select.poll()
+        readable.register(self._replies, select.POLLIN)
+
+        def wait() -> None:
+            while not readable.poll(_POLL_MILLISECONDS):
+                if cancelled():
+                    raise Cancelled
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+
+        self._stderr.seek(0)
+        self._stderr.truncate()
+        write_frame(self._requests, request)
+        return read_frame(self._replies, wait)
 
     def end(self) -> tuple[int, str]:
         status = self.child.stop()
-        with self.stderr:
-            self.stderr.seek(max(0, self.stderr.seek(0, os.SEEK_END) - _STDERR_BYTES_READ))
-            return status, self.stderr.read().decode(errors="replace")
+        with self._stderr:
+            self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_BYTES_READ))
+            return status, self._stderr.read().decode(errors="replace")
 
 
 class Child:
@@ -50,10 +70,6 @@ class Child:
         self._title = title
         self._command = ["-m", module, *arguments]
         self._life: _Life | None = None
-
-    @property
-    def pid(self) -> int | None:
-        return self._life.child.process.pid if self._life else None
 
     def start(self) -> None:
         """Returns at once; the child boots meanwhile."""
@@ -68,34 +84,28 @@ class Child:
             life.end()
 
     def ask(
-        self, request: object, reply_type: Any, check: Callable[[], None] = lambda: None
-    ) -> Iterator[Any]:
-        """Send a request and yield replies for as long as the caller takes them.
+        self,
+        request: object,
+        reply_type: Any,
+        seconds: float = math.inf,
+        cancelled: Callable[[], bool] = never,
+    ) -> Any:
+        """The reply to a request. Raises RunnerDied or Cancelled.
 
-        `check` is called often, and may raise to give up. That kills the child, as does any
-        other exception: its next reply would belong to an abandoned request.
+        Any exception kills the child, since its next reply would answer an abandoned request.
         """
         self.start()
-        life = self._life
+        life, self._life = self._life, None
         assert life is not None
-        readable = select.poll()
-        readable.register(life.replies, select.POLLIN)
-
-        def wait() -> None:
-            check()
-            while not readable.poll(_POLL_MILLISECONDS):
-                check()
-
         try:
-            life.forget_stderr()
-            write_frame(life.requests, request)
-            while True:
-                yield msgspec.msgpack.decode(read_frame(life.replies, wait), type=reply_type)
-        except GeneratorExit:
-            raise
+            reply = life.exchange(request, time.monotonic() + seconds, cancelled)
         except (EOFError, BrokenPipeError):
-            self._life = None
             raise RunnerDied(*diagnose(self._title, *life.end())) from None
+        except TimeoutError:
+            suspect = function_in_hand(life.end()[1])
+            raise RunnerDied(f"over the time limit of {seconds:g} s", "timeout", suspect) from None
         except BaseException:
-            self.stop()
+            life.end()
             raise
+        self._life = life
+        return msgspec.msgpack.decode(reply, type=reply_type)

@@ -1,7 +1,9 @@
 """From the exit status and stderr of a program that failed, to a cause of one line."""
 
+import os
 import re
 import signal
+import sys
 from typing import Final
 
 from scheduler_core.results import Failure
@@ -25,20 +27,35 @@ _MESSAGES: Final = tuple(
 _POSITION: Final = re.compile(r"^(\d+):\d+: (?:error: )?")
 _NO_POSITION: Final = re.compile(r"<unknown>:0:0: |'?<stdin>'?: |error: ")
 _RUNNING_PASS: Final = re.compile(r"Running pass '(.*)' on function '@\"?(.*?)\"?'$", re.MULTILINE)
+_BREADCRUMB: Final = "gcnsched is at "
+_LAST_BREADCRUMB: Final = re.compile(rf".*^{_BREADCRUMB}([0-9a-f]*)$", re.DOTALL | re.MULTILINE)
+
+
+def leave_breadcrumb(function: str) -> None:
+    """Say on stderr which function is in hand, if any. It is read only if this process dies."""
+    os.write(sys.stderr.fileno(), f"{_BREADCRUMB}{function.encode().hex()}\n".encode())
+
+
+def function_in_hand(stderr: str) -> str | None:
+    if running := _RUNNING_PASS.search(stderr):
+        return running[2]
+    breadcrumb = _LAST_BREADCRUMB.match(stderr)
+    return bytes.fromhex(breadcrumb[1]).decode() if breadcrumb and breadcrumb[1] else None
 
 
 def diagnose(program: str, status: int, stderr: str) -> tuple[str, Failure, str | None]:
-    """The cause, the kind of failure, and the function that LLVM was compiling."""
-    running = _RUNNING_PASS.search(stderr)
-    suspect = running[2] if running else None
+    """The cause, the kind of failure, and the function that was in hand."""
+    suspect = function_in_hand(stderr)
     if _OUT_OF_MEMORY.search(stderr):
         return f"{program} ran out of memory", "memory", suspect
     message = error_message(stderr)
     if message:
         return f"{program}: {message}", "llvm", suspect
     if status >= 0:
-        first_line = stderr.strip().partition("\n")[0][:_LONGEST_CAUSE]
-        return f"{program} exited with status {status}: {first_line}".rstrip(": "), "crash", suspect
+        said = (line for line in stderr.splitlines() if line and not line.startswith(_BREADCRUMB))
+        cause = f"{program} exited with status {status}: {next(said, '')[:_LONGEST_CAUSE]}"
+        return cause.rstrip(": "), "crash", suspect
+    running = _RUNNING_PASS.search(stderr)
     where = f" in pass '{running[1]}'" if running else ""
     return f"{program} died{where}: {signal.strsignal(-status)}", "crash", suspect
 

@@ -5,9 +5,10 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.options import Options
-from scheduler_core.results import Row
+from scheduler_core.results import Failure, Row
 
 FORMAT: Final = 1
+WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -21,6 +22,11 @@ class Job(Struct, frozen=True, kw_only=True):
     llc_args: tuple[str, ...] = ()
     time_limit_seconds: float = 600.0  # for one unit
     memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
+
+    @property
+    def needs_llc(self) -> bool:
+        """Whether the embedded LLVM cannot do this job."""
+        return self.verify or bool(self.llc_args)
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -52,3 +58,16 @@ class ShardResult(Struct, kw_only=True):
     rows: list[Row]  # one for each function of each unit and each strategy
     files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
+
+
+class RunnerRequest(Struct, frozen=True, kw_only=True):
+    shard: Shard
+    job: Job
+
+
+class RunnerFailure(Struct, frozen=True, kw_only=True):
+    """A runner's word that the shard as a whole failed, though the runner lives."""
+
+    cause: str
+    failure: Failure
+    suspect: str | None = None

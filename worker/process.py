@@ -13,7 +13,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from typing import IO, NamedTuple
+from typing import IO, Final, NamedTuple
+
+_PIPE_BYTES: Final = 1 << 20
 
 
 class Tethered:
@@ -41,6 +43,8 @@ class Tethered:
             _kill_group_on_hangup(held_by_child, self.process.pid)
         finally:
             os.close(held_by_child)
+        _widen(self.process.stdin)
+        _widen(self.process.stdout)
 
     def stop(self) -> int:
         """Kill whatever is left of the group, and return the program's exit status."""
@@ -74,3 +78,10 @@ def _kill_group_on_hangup(pipe: int, group: int) -> None:
     if sys.platform == "linux":
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _widen(pipe: IO[bytes] | None) -> None:
+    """A thread waits for the GIL after each read or write, so it should need few of them."""
+    if sys.platform == "linux" and pipe is not None:
+        with contextlib.suppress(PermissionError):  # the user's quota of pipe memory is spent
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -91,7 +91,7 @@ class Embedded(Toolchain):
     def _call(self, name: str, *arguments: str | bytes) -> str:
         try:
             with self._turn:
-                accepted, text = next(self._reader.ask((name, arguments), tuple[bool, str]))
+                accepted, text = self._reader.ask((name, arguments), tuple[bool, str])
         except WorkFailed as death:
             raise InputError(death.cause) from None
         if not accepted:
@@ -153,7 +153,9 @@ class Llc(Toolchain):
         if f"'{mcpu}' is not a recognized processor" in finished.stderr:
             raise LlvmError(f"llc {self.version} does not know {mcpu}", "llvm")
         if finished.status != 0:
-            raise LlvmError(*diagnose("llc", finished.status, finished.stderr))
+            cause, failure, suspect = diagnose("llc", finished.status, finished.stderr)
+            # Its line numbers count in a text of our making, which the user never sees.
+            raise LlvmError(re.sub(r"^llc: line \d+:", "llc:", cause), failure, suspect)
         return finished
 
     @functools.cached_property

@@ -1,0 +1,99 @@
+"""What llc's assembly and remarks say about each function."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.results import Allocated
+from scheduler_core.target.processors import subtarget
+from worker.expressions import Symbols
+
+REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
+
+_FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
+_INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
+_INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
+_DIRECTIVE: Final = re.compile(r"^\t\t\.amdhsa_(\w+) (.*)$", re.MULTILINE)
+_REMARK: Final = re.compile(r"^remark: .*?: +(Function Name|[SV]GPRs Spill): (.*)$", re.MULTILINE)
+# These follow from register allocation, and so may differ between two right compiles.
+_SIZE_DIRECTIVES: Final = frozenset(
+    {
+        "accum_offset",
+        "enable_private_segment",
+        "inst_pref_size",
+        "next_free_sgpr",
+        "next_free_vgpr",
+        "private_segment_fixed_size",
+        "reserve_flat_scratch",
+        "reserve_vcc",
+        "system_sgpr_private_segment_wavefront_offset",
+    }
+)
+
+
+class CompiledFunction(Struct, frozen=True, kw_only=True):
+    figures: Allocated
+    descriptor: dict[str, int | None]  # the kernel descriptor without its sizes; may be empty
+    assembly: str  # its part of the file, from its label to its resource comments
+
+
+def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, CompiledFunction]:
+    symbols = cache(lambda: Symbols(assembly, subtarget(mcpu)))
+
+    def number(text: str | None) -> int | None:
+        if text is None:
+            return None
+        return int(text) if text.isdigit() else symbols().evaluate(text)
+
+    spills = _read_spills(remarks)
+    _, *parts = _FUNCTION_START.split(assembly)
+    return {
+        name: _read_function(text, spills.get(name, {}), number)
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+def descriptor_differences(expected: CompiledFunction, got: CompiledFunction) -> list[str]:
+    return [
+        f"{key} is {got.descriptor.get(key)}, not {value}"
+        for key, value in expected.descriptor.items()
+        if got.descriptor.get(key) != value
+    ]
+
+
+def _read_function(
+    text: str, spills: dict[str, int], number: Callable[[str | None], int | None]
+) -> CompiledFunction:
+    code, *comments = _INFO_START.split(text, maxsplit=1)
+    info = dict(_INFO.findall("".join(comments)))
+    occupancy = info.get("Occupancy")
+    plain = occupancy is None or occupancy.isdigit()
+    figures = Allocated(
+        occupancy=number(occupancy) if plain else None,
+        resolved_occupancy=None if plain else number(occupancy),
+        sgpr=number(info.get("TotalNumSgprs", info.get("NumSgprs"))),  # the latter to LLVM 19
+        vgpr=number(info.get("NumVgprs")),
+        agpr=number(info.get("NumAgprs")),
+        vgpr_spills=spills.get("VGPRs Spill"),
+        sgpr_spills=spills.get("SGPRs Spill"),
+        scratch_bytes=number(info.get("ScratchSize")),
+        lds_bytes=number(info.get("LDSByteSize")),
+    )
+    descriptor = {
+        key: number(value) for key, value in _DIRECTIVE.findall(code) if key not in _SIZE_DIRECTIVES
+    }
+    return CompiledFunction(figures=figures, descriptor=descriptor, assembly=code)
+
+
+def _read_spills(remarks: str) -> dict[str, dict[str, int]]:
+    spills: dict[str, dict[str, int]] = {}
+    current: dict[str, int] = {}
+    for label, value in _REMARK.findall(remarks):
+        if label == "Function Name":
+            current = spills[value] = {}
+        else:
+            current[label] = int(value)
+    return spills

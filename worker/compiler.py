@@ -1,0 +1,88 @@
+"""The ways to take one shard through llc. Each call is one llc run, and may raise LlvmError."""
+
+import functools
+import resource
+from collections.abc import Sequence
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.mir.repairs import repair
+from scheduler_core.results import Allocated
+from worker.assembly import REMARKS_FLAG, CompiledFunction, read_functions
+from worker.errors import LlvmError
+from worker.messages import Shard
+from worker.toolchain import Llc
+
+_FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
+# Not -start-after: that would also skip the passes that ride on the scheduler's name.
+_RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
+# Those passes. Which of them comes first depends on the LLVM version.
+_RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
+
+
+class Compiled(Struct, frozen=True, kw_only=True):
+    assembly: str
+    functions: dict[str, CompiledFunction]
+    cpu_seconds: float
+
+    def figures(self, name: str) -> Allocated:
+        function = self.functions.get(name)
+        return function.figures if function else Allocated()
+
+
+class Compiler:
+    """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`."""
+
+    def __init__(self, llc: Llc, shard: Shard, flags: Sequence[str] = ()) -> None:
+        self._llc = llc
+        self._mcpu = shard.mcpu
+        self._flags = tuple(flags)
+        is_mir = shard.kind == "mir"
+        self._input = repair(split_module(shard.text)).text() if is_mir else shard.text
+        self._start = _FROM_SCHEDULER if is_mir else ()
+
+    def direct(self, flags: Sequence[str] = ()) -> Compiled:
+        """The input straight through, with LLVM's scheduler."""
+        return self._compile(self._input, [*self._start, *flags])
+
+    def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
+        """The input as LLVM's scheduler leaves it."""
+        stop = f"-stop-before={_pass_after_scheduler(self._llc, self._mcpu, self._flags)}"
+        return self._dump(self._input, [*self._start, *flags, stop])
+
+    def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
+        """Scheduled MIR through the rest of llc. The machine verifier is slow."""
+        verifier = ["-verify-machineinstrs"] if verified else []
+        return self._compile(repair(module).text(), [*_RESUME, *verifier, *flags])
+
+    def resume_until(self, module: MirModule, stop: str) -> MirModule:
+        """Scheduled MIR up to `stop`, which is a -stop-before or -stop-after flag."""
+        return self._dump(repair(module).text(), [*_RESUME, stop])
+
+    def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
+        return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)
+
+    def _compile(self, text: str, flags: Sequence[str]) -> Compiled:
+        started = _children_cpu_seconds()
+        done = self._llc.run(text, self._mcpu, [*self._flags, *flags, REMARKS_FLAG])
+        return Compiled(
+            assembly=done.stdout,
+            functions=read_functions(done.stdout, done.stderr, self._mcpu),
+            cpu_seconds=_children_cpu_seconds() - started,
+        )
+
+
+@functools.cache
+def _pass_after_scheduler(llc: Llc, mcpu: str, flags: tuple[str, ...]) -> str:
+    listing = llc.run("", mcpu, [*flags, "-debug-pass=Arguments"]).stderr
+    for argument in listing.partition(" -machine-scheduler ")[2].split():
+        if argument in _RIDERS:
+            return argument[1:]
+    raise LlvmError("llc runs no machine scheduler with these flags", "llvm")
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

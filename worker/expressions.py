@@ -1,0 +1,100 @@
+"""The values of the resource expressions in AMDGPU assembly.
+
+Where a function's callees are not yet compiled, llc prints a figure as an expression over
+symbols such as `f.num_vgpr`, which `.set` directives define further down.
+"""
+
+import operator
+import re
+from collections import deque
+from collections.abc import Callable
+from functools import reduce
+from typing import Final
+
+from scheduler_core.target.occupancy import round_up, vector_registers, waves_for_sgprs
+from scheduler_core.target.processors import Subtarget
+
+_SYMBOL: Final = r'"(?:[^"\\]|\\.)*"|[\w.$@]+'
+_DEFINITION: Final = re.compile(rf"^\t\.set ({_SYMBOL}), (.*)$", re.MULTILINE)
+_TOKEN: Final = re.compile(rf"{_SYMBOL}|\S")
+# llc brackets every nested operation, so there is no precedence to know.
+_OPERATORS: Final[dict[str, Callable[[int, int], int]]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "&": operator.and_,
+    "|": operator.or_,
+}
+
+
+class Symbols:
+    def __init__(self, assembly: str, target: Subtarget) -> None:
+        self._target = target
+        self._definitions: dict[str, str] = dict(_DEFINITION.findall(assembly))
+        self._values: dict[str, int] = {}
+        self._functions: dict[str, Callable[..., int]] = {
+            "max": lambda *values: max(values),
+            "or": lambda *values: reduce(operator.or_, values),
+            "alignto": round_up,
+            "totalnumvgprs": lambda agpr, vgpr: vector_registers(target, vgpr, agpr),
+            "extrasgprs": self._extra_sgprs,
+            "occupancy": self._occupancy,
+        }
+        for symbol in self._definitions:  # callees come first, so this keeps recursion shallow
+            self.evaluate(symbol)
+
+    def evaluate(self, expression: str) -> int | None:
+        """None if it names an unknown symbol or function, or is defined by itself."""
+        try:
+            return self._whole(expression)
+        except (LookupError, TypeError, ValueError, ZeroDivisionError, RecursionError):
+            return None
+
+    def _whole(self, expression: str) -> int:
+        tokens = deque(_TOKEN.findall(expression))
+        value = self._chain(tokens)
+        if tokens:
+            raise ValueError(f"unexpected {tokens[0]}")
+        return value
+
+    def _chain(self, tokens: deque[str]) -> int:
+        value = self._term(tokens)
+        while tokens and tokens[0] in _OPERATORS:
+            value = _OPERATORS[tokens.popleft()](value, self._term(tokens))
+        return value
+
+    def _term(self, tokens: deque[str]) -> int:
+        token = tokens.popleft()
+        if token == "(":
+            (value,) = self._arguments(tokens)
+            return value
+        if token.isdigit():
+            return int(token)
+        if tokens and tokens[0] == "(":
+            tokens.popleft()
+            return self._functions[token](*self._arguments(tokens))
+        if token not in self._values:
+            self._values[token] = self._whole(self._definitions[token])
+        return self._values[token]
+
+    def _arguments(self, tokens: deque[str]) -> list[int]:
+        values = [self._chain(tokens)]
+        while tokens.popleft() == ",":
+            values.append(self._chain(tokens))
+        return values
+
+    def _extra_sgprs(self, vcc: int, flat_scratch: int, xnack: int) -> int:
+        """They lie at fixed places above the numbered SGPRs, so the outermost one decides."""
+        generation = self._target.generation
+        if generation < 10 and (flat_scratch or self._target.architected_scratch):
+            return 4 if generation < 8 else 6
+        if 8 <= generation < 10 and xnack:
+            return 4
+        return 2 if vcc else 0
+
+    def _occupancy(
+        self, most: int, granule: int, total: int, _family: int, cap: int, sgprs: int, vgprs: int
+    ) -> int:
+        by_vgprs = max(total // round_up(max(vgprs, 1), granule), 1)
+        return min(most, cap, by_vgprs, waves_for_sgprs(self._target, sgprs))

@@ -1,0 +1,96 @@
+"""The handle of a runner, and the search for the unit that kills one."""
+
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from scheduler_core.results import Failure
+from worker.child import Child, never
+from worker.errors import RunnerDied
+from worker.failures import attach_reproducers, failed_rows
+from worker.messages import Job, RunnerFailure, RunnerRequest, Shard, ShardResult, Unit
+from worker.split import narrow
+from worker.toolchain import Toolchain
+
+# A crash may be a kill from outside, for which the function in hand is not to blame.
+_ATTEMPTS_AFTER_CRASH: Final = 3
+
+
+class Runner:
+    """One long-lived child that turns shards into results. For one thread at a time."""
+
+    def __init__(self, toolchain: Toolchain) -> None:
+        arguments = [str(toolchain.llc)] if toolchain.llc else []
+        self._child = Child("the runner", "worker.runner_main", arguments)
+
+    def start(self) -> None:
+        """Boot the child in the background, ahead of its first shard."""
+        self._child.start()
+
+    def run(self, shard: Shard, job: Job, cancelled: Callable[[], bool] = never) -> ShardResult:
+        """Raises RunnerDied or Cancelled; the next call then gets a new child.
+
+        The whole shard must finish within the time limit of one unit. Shards take far less
+        unless one unit is to blame, and `run_isolating` fails only units that overrun alone.
+        """
+        request = RunnerRequest(shard=shard, job=job)
+        reply_type = tuple[ShardResult | None, RunnerFailure | None]
+        result, failure = self._child.ask(request, reply_type, job.time_limit_seconds, cancelled)
+        if failure is not None:
+            raise RunnerDied(failure.cause, failure.failure, failure.suspect)
+        assert isinstance(result, ShardResult)
+        return result
+
+    def close(self) -> None:
+        self._child.stop()
+
+
+def run_isolating(
+    runner: Runner, shard: Shard, job: Job, cancelled: Callable[[], bool] = never
+) -> ShardResult:
+    """A row for everything in the shard, whatever its functions do. Raises only Cancelled."""
+    attempts = 0
+    while True:
+        try:
+            return runner.run(shard, job, cancelled)
+        except RunnerDied as death:
+            if len(shard.units) > 1:
+                groups = _regroup(shard.units, death)
+                break
+            attempts += 1
+            if death.failure != "crash" or attempts == _ATTEMPTS_AFTER_CRASH:
+                return failed_result(shard, job, _blame(shard, death), death.failure)
+    return _merge([run_isolating(runner, narrow(shard, units), job, cancelled) for units in groups])
+
+
+def failed_result(shard: Shard, job: Job, cause: str, failure: Failure) -> ShardResult:
+    """Failed rows for the whole shard, with a reproducer for each unit."""
+    names = [name for unit in shard.units for name in unit.functions]
+    result = ShardResult(rows=failed_rows(shard, job, names, cause, failure))
+    attach_reproducers(shard, result)
+    return result
+
+
+def _regroup(units: Sequence[Unit], death: RunnerDied) -> list[Sequence[Unit]]:
+    suspects = [unit for unit in units if death.suspect in unit.functions]
+    if suspects:
+        return [suspects, [unit for unit in units if unit not in suspects]]
+    if death.failure == "timeout":  # halving would wait out the limit at every step
+        return [[unit] for unit in units]
+    middle = len(units) // 2
+    return [units[:middle], units[middle:]]
+
+
+def _blame(shard: Shard, death: RunnerDied) -> str:
+    if death.suspect is None or shard.units[0].functions == (death.suspect,):
+        return death.cause
+    return f"{death.cause} (in {death.suspect})"
+
+
+def _merge(results: Sequence[ShardResult]) -> ShardResult:
+    merged = ShardResult(rows=[])
+    for result in results:
+        merged.rows += result.rows
+        merged.files |= result.files
+        for stage, seconds in result.stage_seconds.items():
+            merged.stage_seconds[stage] = merged.stage_seconds.get(stage, 0.0) + seconds
+    return merged

@@ -1,0 +1,105 @@
+"""Take each function of a lowered shard through the core; one that raises fails alone."""
+
+import traceback
+from pathlib import Path
+
+from scheduler_core.errors import InputError, MirError
+from scheduler_core.mir.module import Document, MirModule, split_module
+from scheduler_core.options import Strategy
+from scheduler_core.pipeline import ModuleScheduler
+from scheduler_core.results import Failure, Row
+from worker.diagnose import leave_breadcrumb
+from worker.errors import WorkFailed
+from worker.failures import failed_rows
+from worker.faults import Faults
+from worker.messages import Job, Shard
+
+
+class ScheduledShard:
+    """A shard's rows and, if the job compiles or emits them, its functions in their new order.
+
+    Carried callees have rows and documents here too: a caller's registers include theirs.
+    """
+
+    def __init__(self, shard: Shard, job: Job, mir_text: str) -> None:
+        self.shard = shard
+        self.job = job
+        self.owned = [name for unit in shard.units for name in unit.functions]
+        self.rows: dict[str, dict[str, Row]] = {}  # by function, then by strategy
+        self._before: dict[str, Document] = {}
+        self._after: dict[tuple[str, str], Document] = {}
+        self._keeps_documents = job.verify or job.emit_mir
+        self._faults = Faults()
+        try:
+            self._module = split_module(mir_text)
+            self.scheduler = ModuleScheduler(
+                self._module,
+                module=shard.module,
+                mcpu=shard.mcpu,
+                options=job.options,
+                dynamic_lds_bytes=shard.dynamic_lds_bytes,
+                user_hints=shard.user_hints if shard.kind == "ir" else None,
+            )
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise WorkFailed(*self._explain(error)) from error
+
+    def schedule(self) -> None:
+        owned = set(self.owned)
+        for document in self._module.documents:
+            if document.name in owned or self._keeps_documents:
+                leave_breadcrumb(document.name)
+                self._schedule_function(document)
+        leave_breadcrumb("")
+        for name in owned - self.rows.keys():
+            cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
+            self._fail(name, cause, "llvm")
+
+    def ok_rows(self, strategy: Strategy) -> list[Row]:
+        """Those of the shard's own functions."""
+        rows = (self.rows[name][strategy] for name in self.owned)
+        return [row for row in rows if row.status == "ok"]
+
+    def before(self) -> MirModule:
+        return self.scheduler.assemble(list(self._before.values()))
+
+    def after(self, strategy: Strategy) -> MirModule:
+        """A function that failed keeps its input order, so that the module stays whole."""
+        return self.scheduler.assemble(
+            [self._after.get((name, strategy), before) for name, before in self._before.items()]
+        )
+
+    def _schedule_function(self, document: Document) -> None:
+        name = document.name
+        document.first_line = self.shard.first_lines.get(name, document.first_line)
+        if self._keeps_documents:
+            self._before[name] = document
+        try:
+            self._faults.strike(name)
+            corrupt_diff = self._faults.corrupts_diff(name)
+            evaluation = self.scheduler.evaluate(document, corrupt_diff=corrupt_diff)
+            self.rows[name] = {row.strategy: row for row in evaluation.rows}
+            if self._keeps_documents:
+                self._before[name] = evaluation.before()
+                for strategy in self.job.options.strategies:
+                    if self.rows[name][strategy].status == "ok":
+                        self._after[name, strategy] = evaluation.after(strategy)
+        except MemoryError:
+            raise
+        except Exception as error:
+            self._fail(name, *self._explain(error))
+
+    def _fail(self, name: str, cause: str, failure: Failure) -> None:
+        rows = failed_rows(self.shard, self.job, [name], cause, failure)
+        self.rows[name] = {row.strategy: row for row in rows}
+
+    def _explain(self, error: Exception) -> tuple[str, Failure]:
+        if isinstance(error, MirError) and self.shard.kind == "ir":
+            return f"cannot read the MIR that LLVM made: {error.cause}", "internal"
+        if isinstance(error, InputError):
+            return str(error), "input"
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        message = f"{type(error).__name__}: {error}".partition("\n")[0]
+        return f"a bug in gcnsched: {message} ({place})", "internal"
