@@ -1,0 +1,1 @@
+"""Builds corpora of real AMDGPU modules from Debian 12 and PyPI packages."""
