@@ -71,9 +71,10 @@ class IrModule:
         self.layout = DataLayout(self._target.get("datalayout", ""))
         self.types = TypeTable(self.layout, self._named_types)
 
-    def function_names(self) -> list[str]:
-        """Of definitions and declarations, in the module's order."""
-        return list(self._function_texts)
+    def definitions(self) -> list[IrFunction]:
+        """The functions that have a body, in the module's order."""
+        functions = [self.function(name) for name in self._function_texts if self.defines(name)]
+        return [function for function in functions if function is not None]
 
     def defines(self, name: str) -> bool:
         text = self._function_texts.get(name)

@@ -60,7 +60,7 @@ FAMILIES: Final = (
     Family("gfx90a", 9, 8, 512, 8, 64, 512, "xnack agprs unified"),
     Family("gfx942 gfx9-4-generic", 9, 8, 512, 8, 64, 512, _CDNA3_TRAITS),
     Family("gfx950", 9, 8, 512, 8, 160, 2048, _CDNA3_TRAITS),
-    Family(_GFX101, 10, 20, 1024, 8, 64, 512, "xnack flat-offset-bug"),
+    Family(_GFX101, 10, 20, 1024, 8, 64, 512, "xnack flat-offset-bugs"),
     Family(_GFX103, 10, 16, 1024, 16, 64, 512),
     Family("gfx1102 gfx1103 gfx11-generic", 11, 16, 1024, 16, 64, 512, "architected-scratch"),
     Family("gfx1150 gfx1152 gfx1153", 11, 16, 1024, 16, 64, 512, "architected-scratch"),
@@ -84,7 +84,6 @@ class Subtarget:
         gfx125 = "gfx125" in traits
         self.name = name
         self.generation = family.generation
-        self.is_gfx125 = gfx125
         self.wave_size = 32 if rdna and not features.get("wavefrontsize64", False) else 64
         self.max_waves = family.max_waves
 
@@ -118,7 +117,7 @@ class Subtarget:
             family.generation >= 9 and features.get("enable-flat-scratch", False)
         )
         self.flat_for_global = features.get("flat-for-global", family.generation >= 8)
-        self.flat_offset_bug = "flat-offset-bug" in traits
+        self.flat_offset_bugs = "flat-offset-bugs" in traits
 
 
 _SUBTARGETS: Final[dict[tuple[str, str, int], Subtarget]] = {}
