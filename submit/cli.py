@@ -1,18 +1,14 @@
 """The `gcnsched` command: its subcommands, and the exit status for each kind of error."""
 
-import signal
 import sys
-from typing import Annotated, Final, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from scheduler_core.errors import InputError
-from submit.names import printable
+from submit.commands import submit
+from submit.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
 from worker.errors import ServiceError
-
-EXIT_BAD_INPUT: Final = 2
-EXIT_NO_SERVICE: Final = 3
-EXIT_INTERRUPTED: Final = 128 + signal.SIGINT
 
 # Plain help, because importing rich would take longer than all the rest of `--help`.
 app = typer.Typer(
@@ -22,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+submit.register(app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,5 +52,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"gcnsched: {printable(message)}", file=sys.stderr)
+    from submit.console import tell
+
+    tell(message)
     sys.exit(status)

@@ -35,7 +35,7 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
         raise WorkFailed(str(error), "input" if is_mir else "internal") from error
     rows = [row for name in scheduled.owned for row in scheduled.rows[name].values()]
     result = ShardResult(rows=rows, files=files, stage_seconds=watch.seconds)
-    attach_reproducers(shard, result)
+    attach_reproducers(shard, job, result)
     return result
 
 

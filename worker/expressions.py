@@ -28,13 +28,17 @@ _OPERATORS: Final[dict[str, Callable[[int, int], int]]] = {
 }
 
 
+def _largest(*values: int) -> int:
+    return max(values)
+
+
 class Symbols:
     def __init__(self, assembly: str, target: Subtarget) -> None:
         self._target = target
         self._definitions: dict[str, str] = dict(_DEFINITION.findall(assembly))
         self._values: dict[str, int] = {}
         self._functions: dict[str, Callable[..., int]] = {
-            "max": lambda *values: max(values),
+            "max": _largest,
             "or": lambda *values: reduce(operator.or_, values),
             "alignto": round_up,
             "totalnumvgprs": lambda agpr, vgpr: vector_registers(target, vgpr, agpr),

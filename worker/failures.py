@@ -46,7 +46,7 @@ def fail_row(row: Row, cause: str, failure: Failure) -> Row:
     )
 
 
-def attach_reproducers(shard: Shard, result: ShardResult) -> None:
+def attach_reproducers(shard: Shard, job: Job, result: ShardResult) -> None:
     """Add a module of just its unit for each failed row. A bad input is its own reproducer."""
     unit_of = {name: unit for unit in shard.units for name in unit.functions}
     for row in result.rows:
@@ -54,7 +54,7 @@ def attach_reproducers(shard: Shard, result: ShardResult) -> None:
             unit = unit_of[row.name]
             row.reproducer = _reproducer_name(shard, unit.functions[0])
             if row.reproducer not in result.files:
-                alone = shard if len(shard.units) == 1 else narrow(shard, [unit])
+                alone = shard if len(shard.units) == 1 else narrow(shard, [unit], job)
                 result.files[row.reproducer] = alone.text
 
 

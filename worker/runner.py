@@ -59,14 +59,15 @@ def run_isolating(
             attempts += 1
             if death.failure != "crash" or attempts == _ATTEMPTS_AFTER_CRASH:
                 return failed_result(shard, job, _blame(shard, death), death.failure)
-    return _merge([run_isolating(runner, narrow(shard, units), job, cancelled) for units in groups])
+    parts = (narrow(shard, units, job) for units in groups)
+    return _merge([run_isolating(runner, part, job, cancelled) for part in parts])
 
 
 def failed_result(shard: Shard, job: Job, cause: str, failure: Failure) -> ShardResult:
     """Failed rows for the whole shard, with a reproducer for each unit."""
     names = [name for unit in shard.units for name in unit.functions]
     result = ShardResult(rows=failed_rows(shard, job, names, cause, failure))
-    attach_reproducers(shard, result)
+    attach_reproducers(shard, job, result)
     return result
 
 

@@ -1,0 +1,75 @@
+"""From shard results, wherever they were made, to a report and the files that it names."""
+
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Row
+from submit.cache import default_directory
+from submit.files import write_under
+from submit.report import Report, RunInfo, row_key
+from worker.messages import WARNING, ShardResult
+
+
+class Folders(Struct, frozen=True, kw_only=True):
+    mir: Path | None = None
+    asm: Path | None = None
+    reproducers: Path | None = None  # by default, in the cache's folder
+
+
+def collect(info: RunInfo, results: Iterable[ShardResult], folders: Folders) -> Report:
+    """Files are written as their results arrive, so only rows are held in memory."""
+    rows: list[Row] = []
+    for result in results:
+        _save_emitted(result, folders)
+        _save_reproducers(result, folders, info)
+        rows += result.rows
+    rows.sort(key=row_key)
+    info.finished = info.finished or time.time()
+    info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))
+    info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows)]))
+    return Report(run=info, functions=rows)
+
+
+def _save_emitted(result: ShardResult, folders: Folders) -> None:
+    """A row names only files that were written."""
+    wanted: dict[str, Path] = {}
+    for row in result.rows:
+        if row.mir and folders.mir:
+            wanted[row.mir.before] = wanted[row.mir.after] = folders.mir
+        else:
+            row.mir = None
+        if row.asm and folders.asm:
+            wanted[row.asm] = folders.asm
+        else:
+            row.asm = None
+    for path, folder in wanted.items():
+        write_under(folder, path, result.files[path])
+
+
+def _save_reproducers(result: ShardResult, folders: Folders, info: RunInfo) -> None:
+    saved: dict[str, str | None] = {}
+    for name in {row.reproducer for row in result.rows if row.reproducer}:
+        folder = folders.reproducers or default_directory() / "reproducers"
+        try:
+            saved[name] = str(write_under(folder, name, result.files[name]).absolute())
+        except InputError as error:  # the rows matter more
+            info.warnings.append(f"a reproducer is lost: {error}")
+            saved[name] = None
+    for row in result.rows:
+        if row.reproducer:
+            row.reproducer = saved[row.reproducer]
+
+
+def _input_errors(rows: list[Row]) -> Iterator[str]:
+    return (f"{row.module}: {row.error}" for row in rows if row.failure == "input")
+
+
+def _warnings(rows: list[Row]) -> Iterator[str]:
+    for row in rows:
+        for note in row.notes:
+            if note.startswith(WARNING):
+                yield f"{row.module}: {row.name}: {note.removeprefix(WARNING)}"

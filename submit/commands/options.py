@@ -1,0 +1,32 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Final
+
+from typer import Option
+
+DEFAULT_TABLE_ROWS: Final = 15
+
+JsonOption = Annotated[
+    Path | None, Option("--json", metavar="FILE", help="Write the result file; - is stdout.")
+]
+HtmlOption = Annotated[
+    Path | None, Option("--html", metavar="FILE", help="Write an HTML report; - is stdout.")
+]
+EmitMirOption = Annotated[
+    Path | None,
+    Option("--emit-mir", metavar="DIR", help="Write each shard's MIR before and after."),
+]
+EmitAsmOption = Annotated[
+    Path | None,
+    Option("--emit-asm", metavar="DIR", help="Write our schedules' assembly. Implies --verify."),
+]
+ReproducersOption = Annotated[
+    Path | None,
+    Option(
+        "--reproducers",
+        metavar="DIR",
+        help="Where to save functions that fail. Default: in the cache's folder.",
+    ),
+]
+TopOption = Annotated[int, Option("--top", min=0, metavar="N", help="Rows in the table.")]

@@ -1,0 +1,87 @@
+"""How a report reaches the user, for `submit` and `results` alike."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Row
+from submit.collect import Folders
+from submit.console import tell, warn
+from submit.files import STDOUT, check_folder, check_output, write_output
+from submit.names import short_name
+from submit.report import Report, RunInfo, encode_report
+from submit.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OK
+
+_MOST_MESSAGES: Final = 20
+
+
+class Outputs(Struct, frozen=True, kw_only=True):
+    json: Path | None = None
+    html: Path | None = None
+    folders: Folders = Folders()
+    table_rows: int
+
+
+def check_outputs(outputs: Outputs, inputs: Iterable[str] = ()) -> None:
+    """Raises InputError before any work is done for an output that cannot be had."""
+    files = [path for path in (outputs.json, outputs.html) if path]
+    if len({os.path.realpath(path) for path in files}) < len(files):
+        raise InputError(f"--json and --html cannot both go to {outputs.json}")
+    read = {os.path.realpath(path) for path in inputs if path != str(STDOUT)}
+    for path in files:
+        if os.path.realpath(path) in read and path.is_file():
+            raise InputError(f"{path}: refusing to overwrite an input")
+        check_output(path)
+    folders = outputs.folders
+    for folder in filter(None, (folders.mir, folders.asm, folders.reproducers)):
+        check_folder(folder)
+
+
+def deliver(report: Report, outputs: Outputs) -> int:
+    """Write the files, print the table and the messages, and return the exit status."""
+    run, rows = report.run, report.functions
+    if rows or not run.input_errors:  # a run of nothing but errors replaces no earlier result
+        _write(report, outputs)
+    if rows and not run.compiled:
+        warn("the core is not compiled, and runs about ten times slower; install with a C compiler")
+    status = tell_problems(run)
+    failed = [row for row in rows if row.status == "failed" and row.failure != "input"]
+    _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
+    return max(status, EXIT_FINDINGS if failed else EXIT_OK)
+
+
+def tell_problems(run: RunInfo) -> int:
+    """Print the run's warnings and unusable inputs, and return the exit status for them."""
+    _tell_some([f"warning: {warning}" for warning in run.warnings], "warnings")
+    for error in run.input_errors:
+        tell(error)
+    return EXIT_BAD_INPUT if run.input_errors else EXIT_OK
+
+
+def _write(report: Report, outputs: Outputs) -> None:
+    if outputs.json:
+        write_output(outputs.json, encode_report(report))
+    if outputs.html:
+        from submit.html import render_report
+
+        write_output(outputs.html, render_report(report).encode())
+    if STDOUT not in (outputs.json, outputs.html):
+        from submit.table import print_table
+
+        print_table(report, outputs.table_rows)
+
+
+def _failure_message(row: Row) -> str:
+    reproducer = f"; reproducer: {row.reproducer}" if row.reproducer else ""
+    return f"{row.module}: {short_name(row.name)} failed on {row.mcpu}: {row.error}{reproducer}"
+
+
+def _tell_some(messages: Sequence[str], what: str) -> None:
+    for message in messages[:_MOST_MESSAGES]:
+        tell(message)
+    if len(messages) > _MOST_MESSAGES:
+        tell(f"and {len(messages) - _MOST_MESSAGES} more {what}; --json has them all")

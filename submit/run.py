@@ -1,0 +1,162 @@
+"""One run, from input files to a report: on local runners, or on a cluster's workers."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+import scheduler_core
+from submit.cache import Cache, DiskCache
+from submit.collect import Folders, collect
+from submit.console import Progress, no_progress, warn
+from submit.inputs import Problems, load_sources
+from submit.plan import plan
+from submit.report import Report, RunInfo
+from submit.source import Source
+from worker.cache_entry import entries_of
+from worker.llc_flags import check_llc_flags
+from worker.messages import Job, Shard, ShardResult
+from worker.pool import Pool, core_count
+from worker.toolchain import Llc, Toolchain, find_toolchain
+
+if TYPE_CHECKING:
+    from submit.cluster import Cluster
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    inputs: tuple[str | Path, ...]
+    mcpus: tuple[str, ...] = ()
+    function: str | None = None  # a regular expression
+    dynamic_lds_bytes: int | None = None
+    optimise: bool = False
+    job: Job = Job()
+    llc: Path | None = None
+    jobs: int | None = None  # local runners; by default one for each core
+    redis: str | None = None
+    use_cache: bool = True
+    cache_dir: Path | None = None
+    shard_cost: int | None = None
+    suite: str | None = None
+    folders: Folders = Folders()
+    triton_swap: Path | None = None  # needs `job.emit_mir`
+
+
+def run(request: Request, progress: Progress = no_progress) -> Report:
+    """Raises InputError or ServiceError. Unusable files among the inputs are in the report."""
+    with ExitStack() as resources:
+        current = _Run(request, resources)
+        if request.redis is None:
+            return current.report(current.run_locally(progress))
+        cluster = current.send_to(request.redis, progress)
+        current.info, results = cluster.collect(current.info.id, progress)
+        return current.report(results)
+
+
+def detach(request: Request, redis: str) -> RunInfo:
+    """Hand the whole run to the cluster, and return without waiting for it."""
+    with ExitStack() as resources:
+        current = _Run(request, resources)
+        current.send_to(redis, no_progress)
+        return current.info
+
+
+class _Run:
+    def __init__(self, request: Request, resources: ExitStack) -> None:
+        self._request = request
+        self._resources = resources
+        self._triton_dumps: dict[str, str] = {}
+        self._rows_planned = 0
+        self._disk_cache = (
+            resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
+        )
+        self.info = RunInfo(
+            id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
+            compiled=scheduler_core.COMPILED,
+            version=scheduler_core.__version__,
+            options=request.job,
+            suite=request.suite,
+            started=time.time(),
+        )
+
+    def run_locally(self, progress: Progress) -> Iterator[ShardResult]:
+        job, cache = self._request.job, self._disk_cache
+        toolchain = find_toolchain(self._request.llc, job.needs_llc)
+        if isinstance(toolchain, Llc):
+            check_llc_flags(toolchain, job.llc_args)
+        pool = Pool(toolchain, job, self._request.jobs or core_count())
+        self._resources.enter_context(pool)
+        self.info.llvm_version, self.info.llvm_build = toolchain.version, toolchain.build
+        rows_done = 0
+        for shard, result in pool.results(self._plan(toolchain, cache)):
+            if shard and cache:  # at once, so that an interrupted run resumes
+                cache.put_many(entries_of(shard, result, job, toolchain.build))
+            rows_done += len(result.rows)
+            progress(rows_done, self._rows_planned)
+            yield result
+        if cache and cache.warning:
+            self.info.warnings.append(cache.warning)
+
+    def send_to(self, redis: str, progress: Progress) -> "Cluster":
+        from submit.cluster import Cluster
+
+        request = self._request
+        cluster = self._resources.enter_context(Cluster(redis, warn))
+        toolchain, llvm = cluster.choose_llvm(request.llc, request.job)
+        self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
+        cache = cluster.cache() if request.use_cache else None
+        cluster.submit(self.info, self._plan(toolchain, cache), request.use_cache, progress)
+        return cluster
+
+    def report(self, results: Iterable[ShardResult]) -> Report:
+        if self._request.triton_swap:
+            results = self._with_swap_folder(self._request.triton_swap, list(results))
+        return collect(self.info, results, self._request.folders)
+
+    def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
+        from submit.inputs.triton import write_swap_folder
+
+        rows = [row for result in results for row in result.rows]
+        files = {path: text for result in results for path, text in result.files.items()}
+        if rows:
+            write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
+        return results
+
+    def _plan(self, toolchain: Toolchain, cache: Cache | None) -> Iterator[Shard | ShardResult]:
+        request = self._request
+        for item in plan(
+            self._sources(self._resources.enter_context(closing(toolchain))),
+            request.job,
+            function_pattern=request.function,
+            cache=cache,
+            llvm_build=self.info.llvm_build,
+            shard_cost=request.shard_cost,
+        ):
+            self._rows_planned += _row_count(item, request.job)
+            yield item
+
+    def _sources(self, toolchain: Toolchain) -> Iterator[Source]:
+        request, problems = self._request, Problems()
+        for source in load_sources(
+            request.inputs,
+            mcpus=request.mcpus,
+            toolchain=toolchain,
+            dynamic_lds_bytes=request.dynamic_lds_bytes,
+            optimise=request.optimise,
+            problems=problems,
+            cache=self._disk_cache,
+        ):
+            if source.triton_dump:
+                self._triton_dumps[source.name] = source.triton_dump
+            yield source
+        self.info.warnings += problems.warnings
+        self.info.input_errors += problems.errors
+
+
+def _row_count(item: Shard | ShardResult, job: Job) -> int:
+    if isinstance(item, ShardResult):
+        return len(item.rows)
+    return sum(len(unit.functions) for unit in item.units) * len(job.options.strategies)
