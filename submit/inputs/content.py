@@ -1,0 +1,93 @@
+"""What a file is, told by its first bytes, and its text."""
+
+import codecs
+import re
+from collections.abc import Callable
+from typing import Final, Literal
+
+from scheduler_core.errors import InputError
+
+Form = Literal[
+    "bitcode",
+    "ir",
+    "mir",
+    "gzip",
+    "zstd",
+    "bundle",
+    "text-bundle",
+    "compressed-bundle",
+    "offload-binary",
+    "archive",
+    "elf",
+    "empty",
+    "unknown",
+]
+
+HEAD_BYTES: Final = 1 << 16
+MAX_BYTES: Final = 2 << 30  # of one file, and of what it unpacks to
+BUNDLE_MAGIC: Final = b"__CLANG_OFFLOAD_BUNDLE__"
+COMPRESSED_BUNDLE_MAGIC: Final = b"CCOB"
+OFFLOAD_BINARY_MAGIC: Final = b"\x10\xff\x10\xad"
+
+_CHUNK_BYTES: Final = 1 << 24
+_MAGICS: Final[dict[bytes, Form]] = {
+    b"BC\xc0\xde": "bitcode",
+    b"\xde\xc0\x17\x0b": "bitcode",
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # pzstd starts with a skippable frame
+    BUNDLE_MAGIC: "bundle",
+    COMPRESSED_BUNDLE_MAGIC: "compressed-bundle",
+    OFFLOAD_BINARY_MAGIC: "offload-binary",
+    b"!<arch>\n": "archive",
+    b"!<thin>\n": "archive",
+    b"\x7fELF": "elf",
+}
+_FIRST_STATEMENT: Final = re.compile(rb"^[ \t]*([^;#\s].*)", re.MULTILINE)
+_IR_STATEMENT: Final = re.compile(
+    rb"source_filename *=|target +(?:triple|datalayout) *=|module +asm |(?:define|declare) .*@"
+    rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
+)
+_MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
+
+
+def form_of(data: bytes) -> Form:
+    head = data[:HEAD_BYTES]
+    for magic, form in _MAGICS.items():
+        if head.startswith(magic):
+            return form
+    head = as_unix_text(head)
+    if BUNDLE_MAGIC + b"__START__" in head[:200]:
+        return "text-bundle"
+    statement = _FIRST_STATEMENT.search(head)
+    if statement is None:
+        return "ir" if head.strip().startswith(b";") else "unknown" if head.strip() else "empty"
+    if statement[1].startswith(b"---") and _MIR_SIGN.search(head):
+        return "mir"
+    return "ir" if _IR_STATEMENT.match(statement[1]) else "unknown"
+
+
+def as_unix_text(data: bytes) -> bytes:
+    """UTF-8 with plain line ends and no byte-order mark. PowerShell's `>` writes UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", errors="replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    return re.sub(rb"\r+\n?", b"\n", data) if b"\r" in data else data
+
+
+def read_all(read: Callable[[int], bytes], start: bytes = b"") -> bytes:
+    """All that a stream still holds, refused as soon as it passes the size limit."""
+    chunks = [start]
+    size = len(start)
+    while chunk := read(_CHUNK_BYTES):
+        size += len(chunk)
+        check_size(size)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"larger than the limit of {MAX_BYTES >> 20} MiB; split it with llvm-split"
+        )

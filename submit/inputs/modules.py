@@ -1,0 +1,168 @@
+"""One payload as a module: its text, and what it says about its target."""
+
+import hashlib
+import re
+from collections import Counter
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.mir.module import MirModule, split_module
+from submit.cache import Cache
+from submit.inputs import newer_ir, targets
+from submit.inputs.containers import Payload
+from submit.inputs.content import as_unix_text
+from submit.inputs.pitfalls import llvm_major
+from submit.inputs.triton import DAG_MARKER
+from worker.cache_entry import seal, unseal
+from worker.toolchain import Toolchain
+
+_LAST_WITH_OLD_SPELLING: Final = 22
+_WORTH_CACHING_BYTES: Final = 1 << 14
+_LDS_COMMENT: Final = re.compile(rb"\s*[;#] *dynamic-lds-bytes:(.*)")
+_PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
+_DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
+_AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
+_LAST_INSTRUCTION: Final = re.compile(
+    r"S_ENDPGM \d+|SI_(?:TC)?RETURN|S_BRANCH %bb\.\d+|S_SETPC_B64"
+)
+_EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
+_ESCAPE: Final = re.compile(rb"\\([0-9A-F]{2}|\\)")
+
+
+class Unusable(InputError):
+    """A sound file with nothing in it for us. Among other files that is a note, not an error."""
+
+
+class HostModule(Unusable):
+    def __init__(self, triple: str, text: str) -> None:
+        super().__init__(f"not an AMDGPU module: its target is {triple}")
+        # With -flto, the new offload driver keeps device code inside the host's bitcode.
+        self.embedded = [
+            _ESCAPE.sub(_unescape, constant.encode()) for constant in _EMBEDDED_OBJECT.findall(text)
+        ]
+
+
+class Module(Struct, kw_only=True):
+    kind: Literal["ir", "mir"]
+    text: str
+    gpus: list[str]  # that it was built for; more than one if its functions disagree
+    dynamic_lds_bytes: int | None = None
+    prelink: bool = False
+    warnings: list[str] = []
+
+
+class ModuleReader:
+    """LLVM takes seconds to parse and print a large module, so `cache` keeps what it printed."""
+
+    def __init__(self, toolchain: Toolchain, cache: Cache | None) -> None:
+        self._toolchain = toolchain
+        self._cache = cache
+
+    def read(self, payload: Payload) -> Module:
+        """Raises InputError."""
+        is_text = payload.form != "bitcode"
+        data = as_unix_text(payload.data) if is_text else payload.data
+        module = _read_mir(data) if payload.form == "mir" else self._read_ir(data, is_text)
+        module.prelink = payload.prelink
+        module.dynamic_lds_bytes = _declared_lds(data) if is_text else None
+        if not module.gpus and payload.mcpu:
+            module.gpus = [payload.mcpu]
+        return module
+
+    def _read_ir(self, data: bytes, is_text: bool) -> Module:
+        text = data.decode("latin-1") if is_text else self._print(data)  # latin-1 keeps any byte
+        triple = targets.triple_of(text)
+        _refuse_host(triple, text)
+        if is_text and newer_ir.is_newer(data) and self._spells_the_old_way():
+            text = newer_ir.respell(text)
+        elif triple and triple.startswith("amdgpu") and self._spells_the_old_way():
+            text = newer_ir.with_old_triple(text)
+        if triple is None:  # on the first line, so that LLVM's line numbers hold
+            text = f'target triple = "{targets.DEFAULT_TRIPLE}" {text}'
+        if is_text or triple is None:
+            text = self._print(text.encode("latin-1", errors="replace"))
+        if _DEFINITION.search(text) is None:
+            raise Unusable("defines no function")
+        warnings = [] if triple else [f"has no target triple; assuming {targets.DEFAULT_TRIPLE}"]
+        return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
+
+    def _spells_the_old_way(self) -> bool:
+        return llvm_major(self._toolchain) <= _LAST_WITH_OLD_SPELLING
+
+    def _print(self, data: bytes) -> str:
+        if self._cache is None or len(data) < _WORTH_CACHING_BYTES:
+            return self._ask_llvm(data)
+        import zstandard
+
+        key = f"ir-{self._toolchain.build}-{hashlib.sha256(data).hexdigest()}"
+        if stored := unseal(key, self._cache.get_many([key])[0]):
+            return zstandard.decompress(stored).decode()
+        text = self._ask_llvm(data)
+        self._cache.put_many({key: seal(key, zstandard.compress(text.encode(), 1))})
+        return text
+
+    def _ask_llvm(self, data: bytes) -> str:
+        try:
+            return self._toolchain.read_ir(data)
+        except InputError as error:
+            versions = _PRODUCER.search(str(error))
+            if versions is None or int(versions[2]) <= int(versions[3]):
+                raise
+            raise InputError(
+                f"bitcode from {versions[1]} is too new for LLVM {self._toolchain.version}; "
+                f"pass --llc with an llc of LLVM {versions[2]} or later"
+            ) from error
+
+
+def _read_mir(data: bytes) -> Module:
+    text = data.decode(errors="replace")
+    dag = text.find(DAG_MARKER)
+    if dag >= 0:
+        text = text[: dag + 1]
+    mir = split_module(text if text.endswith("\n") else text + "\n")
+    triple = targets.triple_of(mir.header)
+    _refuse_host(triple, "")
+    _check_complete(mir)
+    if triple is None and _AMDGPU_CODE.search(text) is None:
+        raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
+    return Module(kind="mir", text=mir.text(), gpus=_gpus(mir.header, triple))
+
+
+def _check_complete(mir: MirModule) -> None:
+    if not mir.documents:
+        raise InputError("MIR with no machine function; is the file truncated?")
+    name, count = Counter(document.name for document in mir.documents).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} machine functions are named '{name}'")
+    last = mir.documents[-1]
+    if "\n..." in last.text:
+        return
+    final_line = last.text.rstrip().rpartition("\n")[2]
+    if "\nbody:" not in last.text or not _LAST_INSTRUCTION.search(final_line):
+        line = last.first_line + last.text.rstrip().count("\n")
+        raise InputError(f"line {line}: truncated: '{last.name}' ends without the closing '...'")
+
+
+def _refuse_host(triple: str | None, text: str) -> None:
+    if triple is not None and not targets.is_amdgpu(triple):
+        raise HostModule(triple, text)
+
+
+def _gpus(text: str, triple: str | None) -> list[str]:
+    in_triple = targets.gpu_in_triple(triple)
+    return targets.gpus_in_attributes(text) or ([in_triple] if in_triple else [])
+
+
+def _declared_lds(data: bytes) -> int | None:
+    comment = _LDS_COMMENT.match(data)
+    if comment is None:
+        return None
+    if not comment[1].strip().isdigit():
+        raise InputError("line 1: dynamic-lds-bytes must be a number of bytes")
+    return int(comment[1])
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    return escape[1] if escape[1] == b"\\" else bytes([int(escape[1], 16)])

@@ -1,0 +1,64 @@
+"""Modules that LLVM compiles without complaint to figures that no real build would give."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from scheduler_core.target.processors import subtarget
+from worker.toolchain import Toolchain
+
+_FIRST_TO_IGNORE_NO_AGPR: Final = 21
+_OPTNONE: Final = re.compile(r"\nattributes #[0-9]+ = \{[^\"\n]* optnone ")
+_LEADING_ALLOCA: Final = re.compile(r"\{\n(?:[\w.]+:\n)?  %[\w.]+ = alloca ")
+_PARAMETER: Final = re.compile(r" (%[\w.]+)[,)]")
+_PROLOGUE_LINE: Final = re.compile(r"(?:  %[\w.]+ = (?:alloca|addrspacecast) .*\n|[\w.]+:\n)*")
+_DYNAMIC_LDS: Final = re.compile(r" = external [a-z_ ]*addrspace\(3\) global \[0 x ")
+
+
+def llvm_major(toolchain: Toolchain) -> int:
+    return int(toolchain.version.partition(".")[0])
+
+
+def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
+    if _OPTNONE.search(text):
+        yield (
+            "has functions built at -O0 (optnone), which LLVM will not optimise; "
+            "rebuild with the flags of the real build"
+        )
+    elif _is_unoptimised(text):
+        yield (
+            "looks unoptimised, as --save-temps bitcode is, so its figures are not those of the "
+            "real build; pass --optimise to run LLVM's -O3 pipeline first"
+        )
+    stale = '"amdgpu-no-agpr"' in text and subtarget(mcpu).has_agprs
+    if stale and llvm_major(toolchain) >= _FIRST_TO_IGNORE_NO_AGPR:
+        yield (
+            f"LLVM {llvm_major(toolchain)} ignores the attribute amdgpu-no-agpr, which can cause "
+            'spills; replace it with "amdgpu-agpr-alloc"="0" (amdgpu-agpr-alloc=0), or rebuild'
+        )
+
+
+def lds_pitfalls(text: str, dynamic_lds_bytes: int | None) -> Iterator[str]:
+    if dynamic_lds_bytes is None and _DYNAMIC_LDS.search(text):
+        yield (
+            "uses LDS whose size is set at launch, and is counted as 0 here, so occupancy may be "
+            "overstated; pass --dynamic-lds BYTES"
+        )
+
+
+def _is_unoptimised(text: str) -> bool:
+    """Clang starts each function by storing its parameters to the stack; no optimiser leaves that.
+
+    Optimised functions are also marked unnamed_addr, unless their address is taken.
+    """
+    for start in _LEADING_ALLOCA.finditer(text):
+        header = text[text.rfind("\n", 0, start.start()) + 1 : start.start()]
+        prologue = _PROLOGUE_LINE.match(text, start.start() + 2)
+        if prologue is None or "local_unnamed_addr" in header:
+            continue
+        first = text[prologue.end() : text.find("\n", prologue.end())]
+        stored = _PARAMETER.findall(first) if first.startswith("  store ") else []
+        to_stack = len(stored) > 1 and f"  {stored[1]} = " in prologue[0]
+        if to_stack and stored[0] in _PARAMETER.findall(header):
+            return True
+    return False

@@ -1,0 +1,71 @@
+"""Which machine a module is for, and making it agree with the one that the user asked for."""
+
+import re
+from collections.abc import Sequence
+from typing import Final
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.processors import PROCESSORS, subtarget
+
+DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
+
+_TRIPLE: Final = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
+_VERSIONED_ARCH: Final = re.compile(r"amdgpu([0-9]+)(?:\.([0-9a-f]+))?")
+_CPU: Final = re.compile(r'"target-cpu"="([^"]*)"')
+_FEATURES: Final = re.compile(r' "target-features"="([^"]*)"')
+_NO_GPU: Final = ("", "generic", "generic-hsa")
+_RDNA_MODES: Final = ("wavefrontsize32", "wavefrontsize64", "cumode")
+
+
+def check_gpus(mcpus: Sequence[str]) -> None:
+    for mcpu in mcpus:
+        name = subtarget(mcpu).name
+        if name != mcpu:
+            raise InputError(f"--mcpu {mcpu}: give {name} alone; xnack and sramecc are in the IR")
+
+
+def triple_of(text: str) -> str | None:
+    found = _TRIPLE.search(text) if "triple" in text else None
+    return found[1] if found and found[1] else None
+
+
+def is_amdgpu(triple: str) -> bool:
+    return triple.startswith(("amdgcn", "amdgpu"))
+
+
+def gpu_in_triple(triple: str | None) -> str | None:
+    """Newer LLVM names it there: `amdgpu9.0a` is gfx90a, and `amdgpu10.3` gfx10-3-generic."""
+    found = _VERSIONED_ARCH.match(triple or "")
+    if found is None:
+        return None
+    major, minor = found[1], found[2] or ""
+    if len(minor) == 2:
+        return f"gfx{major}{minor}"
+    generic = "-".join(filter(None, [f"gfx{major}", minor, "generic"]))
+    return generic if generic in PROCESSORS else None
+
+
+def gpus_in_attributes(text: str) -> list[str]:
+    return sorted(set(_CPU.findall(text)).difference(_NO_GPU))
+
+
+def without_generic_cpu(text: str, mcpu: str) -> str:
+    """A target-cpu that names no GPU would still overrule -mcpu."""
+    for name in _NO_GPU:
+        text = text.replace(f'"target-cpu"="{name}"', f'"target-cpu"="{mcpu}"')
+    return text
+
+
+def retarget(text: str, old: Sequence[str], mcpu: str) -> str:
+    """LLVM obeys a function's attributes before -mcpu, and drops one whose features the GPU lacks.
+
+    The features that Clang writes only restate the old GPU, apart from RDNA's choice of modes.
+    """
+    generations = [subtarget(name).generation if name in PROCESSORS else 0 for name in (*old, mcpu)]
+    kept = _RDNA_MODES if min(generations) >= 10 else ()
+
+    def modes_only(attribute: re.Match[str]) -> str:
+        features = ",".join(f for f in attribute[1].split(",") if f[1:] in kept)
+        return f' "target-features"="{features}"'
+
+    return _FEATURES.sub(modes_only, _CPU.sub(f'"target-cpu"="{mcpu}"', text))
