@@ -32,6 +32,10 @@ def _largest(*values: int) -> int:
     return max(values)
 
 
+def _union(*values: int) -> int:
+    return reduce(operator.or_, values)
+
+
 class Symbols:
     def __init__(self, assembly: str, target: Subtarget) -> None:
         self._target = target
@@ -39,7 +43,7 @@ class Symbols:
         self._values: dict[str, int] = {}
         self._functions: dict[str, Callable[..., int]] = {
             "max": _largest,
-            "or": lambda *values: reduce(operator.or_, values),
+            "or": _union,
             "alignto": round_up,
             "totalnumvgprs": lambda agpr, vgpr: vector_registers(target, vgpr, agpr),
             "extrasgprs": self._extra_sgprs,

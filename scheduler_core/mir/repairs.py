@@ -5,7 +5,7 @@ so unknown keys stay as they are, and repairing twice is the same as repairing o
 """
 
 import re
-from typing import Final
+from typing import Final, final
 
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.shard.graph import strongly_connected
@@ -24,12 +24,16 @@ _USER_SGPR: Final = re.compile(
 _CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
 _DEFINITION: Final = re.compile(r"^(?:; Function Attrs:.*\n)?(define .*\{)$", re.MULTILINE)
 _DEFINITION_END: Final = "\n}"
+_SYMBOL: Final = re.compile(rf"@{NAME}")
+_GLOBAL: Final = re.compile(rf"\n(@{NAME}) = ")
+_DYNAMIC_LDS: Final = re.compile(rf"\n(@{NAME}) = external [a-z_ ]*addrspace\(3\) global \[0 x ")
+_EMPTY_LDS: Final = "external addrspace(3) global [0 x i8]"
 _ADDRESSES: Final = "@gcnsched.saves.registers"
 
 
 def repair(module: MirModule) -> MirModule:
     documents = [_repair_document(document) for document in module.documents]
-    return _repair_calls(MirModule(module.header, documents))
+    return _repair_ir(MirModule(module.header, documents))
 
 
 def _repair_document(document: Document) -> Document:
@@ -72,60 +76,83 @@ def _restore_user_sgprs(text: str) -> str:
     return text[:start] + _NO_PRELOAD.sub(rf"\g<1>{padding}", info) + text[end:]
 
 
-def _repair_calls(module: MirModule) -> MirModule:
-    calls = [_CALLEE.findall(document.text) for document in module.documents]
-    if not any(calls):
-        return module
-    index_of = {document.name: index for index, document in enumerate(module.documents)}
-    callees = [
-        [index_of[name] for name in map(plain_name, tokens) if name in index_of] for tokens in calls
-    ]
-    # Within a cycle, the documents' order is that of a direct compile.
-    order = [
-        module.documents[index].name
-        for cycle in strongly_connected(callees, list(range(len(callees))))
-        for index in sorted(cycle)
-    ]
-    called = {module.documents[index].name for indices in callees for index in indices}
+@final
+class _Definition:
+    """A function in the embedded IR, with the comment above it."""
+
+    def __init__(self, ir_text: str, opening: re.Match[str]) -> None:
+        self.signature = Signature(opening.group(1))
+        self.name = plain_name(self.signature.token)
+        self.start = opening.start()
+        self.end = ir_text.find(_DEFINITION_END, opening.end()) + len(_DEFINITION_END)
+        self.text = ir_text[self.start : self.end]
+
+
+def _repair_ir(module: MirModule) -> MirModule:
     ir_text = module.ir_text()
-    if not called or not ir_text:
+    callees = _callees(module.documents)
+    dynamic_lds = _DYNAMIC_LDS.findall(ir_text)
+    if not (ir_text and (any(callees) or dynamic_lds)):
         return module
-    return module.with_ir(_take_addresses(_put_in_order(ir_text, order), called))
-
-
-def _put_in_order(ir_text: str, order: list[str]) -> str:
-    """Callees first. A resumed llc follows the IR, and has numbers only for what it has seen."""
-    wanted = set(order)
-    gaps: list[str] = []
-    definitions: dict[str, str] = {}
-    position = 0
-    for match in _DEFINITION.finditer(ir_text):
-        name = plain_name(Signature(match.group(1)).token)
-        if name in wanted:
-            gaps.append(ir_text[position : match.start()])
-            position = ir_text.find(_DEFINITION_END, match.end()) + len(_DEFINITION_END)
-            definitions[name] = ir_text[match.start() : position]
+    names = [document.name for document in module.documents]
+    compiled = set(names)
+    found = [_Definition(ir_text, opening) for opening in _DEFINITION.finditer(ir_text)]
+    definitions = {each.name: each for each in found if each.name in compiled}
+    # Within a cycle, the documents' order is that of a direct compile.
+    cycles = strongly_connected(callees, list(range(len(names))))
+    order = [names[index] for cycle in cycles for index in sorted(cycle)]
     ordered = [definitions[name] for name in order if name in definitions]
-    pieces = [gap + ordered[index] for index, gap in enumerate(gaps)]
+    called = {names[index] for indices in callees for index in indices}
+    additions = _address_table([each for each in ordered if each.name in called])
+    additions += _dynamic_lds_markers(ordered, set(dynamic_lds))
+    return module.with_ir(_with_globals(_put_in_order(ir_text, ordered), additions))
+
+
+def _callees(documents: list[Document]) -> list[list[int]]:
+    index_of = {document.name: index for index, document in enumerate(documents)}
+    calls = [[plain_name(token) for token in _CALLEE.findall(each.text)] for each in documents]
+    return [[index_of[name] for name in names if name in index_of] for names in calls]
+
+
+def _put_in_order(ir_text: str, ordered: list[_Definition]) -> str:
+    """Callees first. A resumed llc follows the IR, and has numbers only for what it has seen."""
+    pieces: list[str] = []
+    position = 0
+    for index, place in enumerate(sorted(ordered, key=lambda definition: definition.start)):
+        pieces += [ir_text[position : place.start], ordered[index].text]
+        position = place.end
     return "".join(pieces) + ir_text[position:]
 
 
-def _take_addresses(ir_text: str, called: set[str]) -> str:
+def _address_table(called: list[_Definition]) -> list[tuple[str, str]]:
     """Make local callees save the registers that the calling convention promises.
 
     A local function whose address is not taken saves none, because LLVM tells its callers what
     it clobbers. That word is lost in MIR, so callers would keep values in clobbered registers.
     The table that takes the addresses is in a section that is never emitted.
     """
-    signatures = [Signature(line) for line in _DEFINITION.findall(ir_text)]
-    pointers = [
-        f"ptr {signature.token}"
-        for signature in signatures
-        if signature.is_local and plain_name(signature.token) in called
-    ]
-    if not pointers:
-        return ir_text
-    lines = [line for line in ir_text.split("\n") if not line.startswith(f"{_ADDRESSES} = ")]
+    pointers = [f"ptr {each.signature.token}" for each in called if each.signature.is_local]
     table = f"[{len(pointers)} x ptr] [{', '.join(pointers)}]"
-    lines.append(f'{_ADDRESSES} = private addrspace(4) constant {table}, section "llvm.metadata"')
-    return "\n".join(lines)
+    value = f'private addrspace(4) constant {table}, section "llvm.metadata"'
+    return [(_ADDRESSES, value)] if pointers else []
+
+
+def _dynamic_lds_markers(
+    definitions: list[_Definition], variables: set[str]
+) -> list[tuple[str, str]]:
+    """MIR forgets that a kernel uses dynamic LDS, whose size the runtime then does not pass.
+
+    A variable with this name reminds LLVM.
+    """
+    markers: list[tuple[str, str]] = []
+    for each in definitions:
+        if each.signature.is_kernel and not variables.isdisjoint(_SYMBOL.findall(each.text)):
+            kernel = each.signature.token[1:].strip('"')
+            markers.append((f'@"llvm.amdgcn.{kernel}.dynlds"', _EMPTY_LDS))
+    return markers
+
+
+def _with_globals(ir_text: str, additions: list[tuple[str, str]]) -> str:
+    defined = {plain_name(token) for token in _GLOBAL.findall(ir_text)}
+    lines = [f"{token} = {value}" for token, value in additions if plain_name(token) not in defined]
+    return "\n".join([ir_text, *lines])
