@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from scheduler_core.errors import InputError
-from submit.commands import submit
+from submit.commands import compare, explain, exporter, nightly, occupancy, runs, submit, worker
 from submit.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
 from worker.errors import ServiceError
 
@@ -19,6 +19,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 submit.register(app)
+worker.register(app)
+runs.register(app)
+exporter.register(app)
+occupancy.register(app)
+explain.register(app)
+compare.register(app)
+nightly.register(app)
 
 
 def _print_version(wanted: bool) -> None:

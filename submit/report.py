@@ -1,7 +1,7 @@
 """The result file: the rows of one run, and how they were made."""
 
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,8 @@ from scheduler_core.results import Row
 from worker.messages import Job
 
 FORMAT: Final = 1
+
+T = TypeVar("T")
 
 
 class RunInfo(Struct, kw_only=True):
@@ -47,13 +49,18 @@ def encode_report(report: Report) -> bytes:
 
 
 def read_report(path: Path) -> Report:
+    return read_stored(path, Report, FORMAT, "result")
+
+
+def read_stored(path: Path, kind: type[T], newest_format: int, what: str) -> T:
+    """A JSON file that we wrote, in this release or an earlier one."""
     try:
         data = path.read_bytes()
         stored_format = msgspec.json.decode(data, type=_Stamp).format
-        if stored_format > FORMAT:
-            raise InputError(f"{path}: result format {stored_format} needs a newer gcnsched")
-        return msgspec.json.decode(data, type=Report)
+        if stored_format > newest_format:
+            raise InputError(f"{path}: {what} format {stored_format} needs a newer gcnsched")
+        return msgspec.json.decode(data, type=kind)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: not a gcnsched result file: {error}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not a gcnsched {what} file: {error}") from error

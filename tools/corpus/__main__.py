@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tools.corpus.held_out import HELD_OUT
-from tools.corpus.recipes import Recipe, Workshop
+from tools.corpus.recipes import CLANG, Recipe, Workshop
 from tools.corpus.standard import STANDARD
 
 
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--held-out", action="store_true", help="the set that is never tuned on")
     parser.add_argument("--only", nargs="+", choices=families, default=families)
-    parser.add_argument("--clang", default="clang-22", help="for the OpenCL families")
+    parser.add_argument("--clang", default=CLANG, help="for the OpenCL families")
     parser.add_argument("--cache", type=Path, help="for downloads; default: OUT/.cache")
     arguments = parser.parse_args()
     if shutil.which(arguments.clang) is None:

@@ -12,6 +12,7 @@ from typing import ClassVar, Final
 
 from tools.corpus import packages
 
+CLANG: Final = "clang-22"
 # ROCm 5.2's libraries predate these GPUs: they get the closest ISA version that it knows.
 _NEAREST_ISA: Final = {"942": "940", "950": "940", "1100": "1030", "1101": "1030", "1201": "1030"}
 _DEVICE_LIBRARIES: Final = (
@@ -198,6 +199,8 @@ def _opencl(
     """Compile OpenCL C to optimised bitcode whose only external functions are kernels."""
     target = ["--target=amdgcn-amd-amdhsa", f"-mcpu={gpu}", "-mcode-object-version=5"]
     language = ["-x", "cl", "-cl-std=CL1.2", "-nogpulib", "-w", "-I."]
+    if workshop.clang != CLANG:  # clang 19 declares AMD's extensions only in the full header
+        language += ["-include", "opencl-c.h"]
     bitcode = ["-O3", "-emit-llvm", "-c", "-mllvm", "-amdgpu-internalize-symbols"]
     defines = [f"-D{name}={value}" for name, value in macros.items()]
     flags = [*target, *language, *bitcode, *defines, *_link_builtins(gpu, workshop.cache)]

@@ -1,0 +1,101 @@
+"""`gcnsched compare`: from its options to a comparison and an exit status."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
+
+import typer
+from typer import Argument, Option
+
+from scheduler_core.errors import InputError
+from submit.commands.options import DEFAULT_TABLE_ROWS
+from submit.status import EXIT_FINDINGS, EXIT_OK
+
+if TYPE_CHECKING:
+    from submit.compare.files import Format
+    from submit.compare.gates import Gate
+
+Figures = Literal["auto", "llvm", "control", "final", "estimate"]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(compare)
+
+
+def compare(
+    old: Annotated[Path, Argument(metavar="OLD.json", help="The result file to measure against.")],
+    new: Annotated[Path, Argument(metavar="NEW.json", help="The result file to judge.")],
+    figures: Annotated[
+        Figures,
+        Option(help="auto: final across strategies; llvm across compilers, flags and sources."),
+    ] = "auto",
+    strategy: Annotated[
+        str | None, Option(metavar="OLD[,NEW]", help="Compare only the rows of these strategies.")
+    ] = None,
+    fail_on: Annotated[
+        str,
+        Option(metavar="GATE[,GATE]", help="Any of waves, spills, scratch and failures; or none."),
+    ] = "waves,spills,failures",
+    waivers: Annotated[
+        Path | None, Option(metavar="FILE", help="TOML: known regressions, with budgets.")
+    ] = None,
+    json: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the comparison as JSON; - is stdout.")
+    ] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="The same, as Markdown.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="The same, as HTML.")] = None,
+    top: Annotated[
+        int, Option(min=0, metavar="N", help="Rows in each list of the text and Markdown.")
+    ] = DEFAULT_TABLE_ROWS,
+) -> None:
+    """List what got worse or better between two runs. Exit 1 on a regression."""
+    from submit.compare import comparison, files, page, text
+    from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
+    from submit.files import STDOUT, write_output
+    from submit.report import read_report
+    from submit.toml import read_toml
+
+    wanted: dict[Format, Path | None] = {"json": json, "md": markdown, "html": html}
+    outputs = {form: path for form, path in wanted.items() if path}
+    _check_outputs(list(outputs.values()), [old, new, *filter(None, [waivers])])
+    gates = Gates(
+        figures=figures,
+        fail_on=_gates(fail_on),
+        waivers=read_toml(waivers, WaiverFile, WAIVERS_FORMAT).waivers if waivers else (),
+    )
+    result = comparison.compare(read_report(old), read_report(new), gates, _strategies(strategy))
+    for form, path in outputs.items():
+        write_output(path, files.render(result, form, top).encode())
+    if STDOUT not in outputs.values():
+        text.print_page(page.lay_out(result, top))
+    raise typer.Exit(EXIT_FINDINGS if result.regressions else EXIT_OK)
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    from submit.files import check_output
+
+    taken = {os.path.realpath(path): "is an input" for path in inputs}
+    for path in outputs:
+        if cause := taken.get(os.path.realpath(path)):
+            raise InputError(f"{path}: cannot write: it {cause}")
+        taken[os.path.realpath(path)] = "takes another output"
+        check_output(path)
+
+
+def _gates(names: str) -> tuple["Gate", ...]:
+    from submit.compare.gates import Gate
+
+    chosen = () if names == "none" else tuple(name.strip() for name in names.split(","))
+    for name in chosen:
+        if name not in get_args(Gate):
+            raise InputError(
+                f"--fail-on: unknown '{name}'; choose from {', '.join(get_args(Gate))}"
+            )
+    return cast(tuple[Gate, ...], chosen)
+
+
+def _strategies(names: str | None) -> tuple[str, str] | None:
+    if names is None:
+        return None
+    old, _, new = names.partition(",")
+    return old, new or old

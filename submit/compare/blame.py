@@ -1,0 +1,103 @@
+"""The stage of compilation at which two runs of a function part.
+
+Take the gap in registers between the runs after each stage. A gap that a later stage closes again
+explains nothing, so only the part that lasts to the end counts. The stage that adds the most to
+that part gets the blame.
+"""
+
+from collections.abc import Callable, Collection
+from itertools import accumulate
+from typing import Final
+
+from scheduler_core.results import Allocated, Estimate, Row
+from scheduler_core.target.occupancy import vector_registers
+from scheduler_core.target.processors import subtarget
+from submit.compare.metrics import allocated
+from submit.compare.model import Basis, Blame, Stage
+from submit.standing import REGISTER_FILES
+
+_Count = Callable[[Row, Estimate | Allocated], int]
+_AFTER: Final[dict[Stage, str]] = {
+    "before scheduling": "unscheduled",
+    "scheduler": "scheduled",
+    "clause forming": "with clauses",
+    "allocation": "allocated or spilled",
+}
+
+
+def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
+    """Why `metrics` got worse, or better. None where the rows do not say enough."""
+    if changed_limit := _changed_ceiling(old, new, metrics) or _changed_budget(old, new, metrics):
+        return Blame(stage="before scheduling", evidence=changed_limit)
+    scalar = _is_scalar(new if worse else old, metrics)
+    count = _scalar_registers if scalar else _vector_registers
+    olds, news = _registers_by_stage(old, basis, count), _registers_by_stage(new, basis, count)
+    stages = [stage for stage in olds if stage in news]
+    if "scheduler" not in stages:
+        return None
+    gaps = [(news[stage] - olds[stage]) * (1 if worse else -1) for stage in stages]
+    lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
+    added = [gap - earlier for gap, earlier in zip(lasting, [0, *lasting], strict=False)]
+    guilty = stages[added.index(max(added))] if any(added) else stages[-1]
+    trail = ", ".join(f"{olds[stage]} → {news[stage]} {_AFTER[stage]}" for stage in stages)
+    return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
+
+
+def _changed_ceiling(old: Row, new: Row, metrics: Collection[str]) -> str | None:
+    if "waves" not in metrics or old.occupancy is None or new.occupancy is None:
+        return None
+    before, after = old.occupancy, new.occupancy
+    ceilings = [min(side.initial, side.range[1]) for side in (before, after)]
+    lower, higher = (before, after) if ceilings[0] < ceilings[1] else (after, before)
+    if ceilings[0] == ceilings[1] or higher.achieved <= min(ceilings):
+        return None
+    if lower.limited_by in REGISTER_FILES:
+        return None
+    if before.lds_bytes != after.lds_bytes:
+        cause = f"LDS {before.lds_bytes:,} → {after.lds_bytes:,} bytes"
+    else:
+        cause = "work-group size or waves-per-eu"
+    return f"{cause}: at most {ceilings[0]} → {ceilings[1]} waves"
+
+
+def _changed_budget(old: Row, new: Row, metrics: Collection[str]) -> str | None:
+    """A budget matters only if the function presses against it in one of the runs."""
+    if not any(row.after and row.after.excess for row in (old, new)) or _is_scalar(new, metrics):
+        return None
+    budgets = [row.curve.budget for row in (old, new) if row.curve]
+    if len(budgets) == 2 and budgets[0] != budgets[1]:
+        return f"register budget {budgets[0]} → {budgets[1]}"
+    if not (old.before and new.before):
+        return None
+    same_pressure = (old.before.vgpr, old.before.agpr) == (new.before.vgpr, new.before.agpr)
+    if same_pressure and old.before.excess != new.before.excess:
+        return f"the same pressure is {old.before.excess} → {new.before.excess} over its budget"
+    return None
+
+
+def _is_scalar(worse_row: Row, metrics: Collection[str]) -> bool:
+    if "waves" in metrics:
+        return worse_row.occupancy is not None and worse_row.occupancy.limited_by == "sgpr"
+    return "sgpr_spills" in metrics and "vgpr_spills" not in metrics
+
+
+def _registers_by_stage(row: Row, basis: Basis, count: _Count) -> dict[Stage, int]:
+    stages: dict[Stage, Estimate | Allocated | None] = {"before scheduling": row.before}
+    if basis in ("final", "estimate"):
+        stages["scheduler"] = row.after
+    elif row.llvm_stages:
+        stages["scheduler"] = row.llvm_stages.scheduled
+        stages["clause forming"] = row.llvm_stages.clauses
+    stages["allocation"] = allocated(row, basis)
+    return {stage: count(row, figures) for stage, figures in stages.items() if figures}
+
+
+def _vector_registers(row: Row, figures: Estimate | Allocated) -> int:
+    spilled = figures.vgpr_spills if isinstance(figures, Allocated) else 0
+    held = vector_registers(subtarget(row.mcpu), figures.vgpr or 0, figures.agpr or 0)
+    return held + (spilled or 0)
+
+
+def _scalar_registers(_row: Row, figures: Estimate | Allocated) -> int:
+    spilled = figures.sgpr_spills if isinstance(figures, Allocated) else 0
+    return (figures.sgpr or 0) + (spilled or 0)

@@ -1,0 +1,203 @@
+"""Two reports in, one `Comparison` out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from scheduler_core.errors import InputError
+from submit.compare.blame import blame
+from submit.compare.gates import DEFAULT_GATES, FAILURE, Gates, watched
+from submit.compare.matching import Function, match_functions
+from submit.compare.metrics import METRICS, measure, shared_basis
+from submit.compare.model import Basis, Change, Comparison, Lone, Match, Total
+from submit.compare.pairing import (
+    Pair,
+    StrategyPairs,
+    automatic_basis,
+    has_figures,
+    pair_rows,
+    pair_strategies,
+)
+from submit.report import Report
+
+
+def compare(
+    old: Report, new: Report, gates: Gates, strategies: tuple[str, str] | None = None
+) -> Comparison:
+    strategy_pairs = pair_strategies(old, new, strategies)
+    matching = match_functions(old.functions, new.functions)
+    if gates.figures == "auto":
+        basis = automatic_basis(old, new, matching.pairs, strategy_pairs)
+    else:
+        basis = _require(gates.figures, old, new)
+    pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
+    hurt, helped, changed = _sort_out(pairs, gates)
+    added = [_added(function, basis, gates) for function in matching.added]
+    input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
+    regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
+    return Comparison(
+        old=old.run,
+        new=new.run,
+        basis=basis if any(pair.basis == basis for pair in pairs) else "estimate",
+        compared=len(pairs),
+        regressions=regressions + (len(input_errors) if "failures" in gates.fail_on else 0),
+        hurt=sorted(hurt, key=_severity, reverse=True),
+        helped=sorted(helped, key=_severity),
+        changed=sorted(changed, key=_severity, reverse=True),
+        added=sorted(added, key=_trouble, reverse=True),
+        removed=[_lone(function, basis) for function in matching.removed],
+        input_errors=input_errors,
+        totals=_totals(pairs),
+        warnings=[
+            *_run_warnings(old, new, pairs, strategy_pairs),
+            *_waiver_warnings(old, new, gates),
+        ],
+    )
+
+
+def _require(basis: Basis, old: Report, new: Report) -> Basis:
+    for side, report in (("old", old), ("new", new)):
+        any_ok = any(row.status == "ok" for row in report.functions)
+        if basis != "estimate" and any_ok and not has_figures(report, basis):
+            raise InputError(f"the {side} run has no `{basis}` figures: it ran without --verify")
+    return basis
+
+
+def _sort_out(
+    pairs: Sequence[Pair], gates: Gates
+) -> tuple[list[Change], list[Change], list[Change]]:
+    """The hurt, the helped, and those that changed in other ways."""
+    decisive = watched({*DEFAULT_GATES, *gates.fail_on})
+    hurt, helped, changed = [], [], []
+    for pair in pairs:
+        harms = {name: METRICS[name].harm(*values) for name, values in pair.values.items()}
+        harms[FAILURE] = (pair.new.status == "failed") - (pair.old.status == "failed")
+        if not any(harms.values()) and _match(pair) == "same":
+            continue
+        change = _change(pair, harms)
+        if worse := [name for name in decisive if harms.get(name, 0) > 0]:
+            values = {name: value for name, (_, value) in pair.values.items()}
+            change.regression, change.waiver = gates.judge((pair.old, pair.new), worse, values)
+            change.blame = blame(pair.old, pair.new, pair.basis, worse, worse=True)
+            hurt.append(change)
+        elif better := [name for name in decisive if harms.get(name, 0) < 0]:
+            change.blame = blame(pair.old, pair.new, pair.basis, better, worse=False)
+            helped.append(change)
+        else:
+            changed.append(change)
+    return hurt, helped, changed
+
+
+def _change(pair: Pair, harms: dict[str, float]) -> Change:
+    old, new = pair.old, pair.new
+    return Change(
+        name=new.name,
+        module=new.module,
+        mcpu=new.mcpu,
+        strategy=new.strategy,
+        old_name=old.name,
+        old_module=old.module,
+        old_strategy=old.strategy,
+        match=_match(pair),
+        basis=pair.basis,
+        metrics={name: values for name, values in pair.values.items() if harms[name]},
+        status=(old.status, new.status),
+        error=new.error,
+    )
+
+
+def _match(pair: Pair) -> Match:
+    if pair.old.name != pair.new.name:
+        return "renamed"
+    return "same" if pair.old.module == pair.new.module else "moved"
+
+
+def _severity(change: Change) -> tuple[float, ...]:
+    """Failures weigh most, then spills to memory, then the share of waves lost, then the rest."""
+    harms = {name: METRICS[name].harm(*values) for name, values in change.metrics.items()}
+    old_status, new_status = change.status
+    old_waves = change.metrics.get("waves", (1, 1))[0]
+    return (
+        change.regression,
+        (new_status == "failed") - (old_status == "failed"),
+        harms.get("vgpr_spills", 0),
+        harms.get("excess", 0),
+        harms.get("waves", 0) / max(old_waves, 1),
+        *(harms.get(name, 0) for name in METRICS),
+    )
+
+
+def _lone(function: Function, wanted: Basis) -> Lone:
+    row = function.row
+    basis = shared_basis(wanted, row)
+    failed = [each for each in function.rows.values() if each.status == "failed"]
+    return Lone(
+        name=row.name,
+        module=row.module,
+        mcpu=row.mcpu,
+        basis=basis,
+        metrics=measure(row, basis),
+        error=(failed[0].error or "failed") if failed else None,
+    )
+
+
+def _added(function: Function, basis: Basis, gates: Gates) -> Lone:
+    lone = _lone(function, basis)
+    if lone.error:
+        lone.regression, lone.waiver = gates.judge([function.row], [FAILURE], {})
+    return lone
+
+
+def _trouble(lone: Lone) -> tuple[bool, bool, float]:
+    spills = lone.metrics.get("vgpr_spills", lone.metrics.get("excess", 0))
+    return lone.regression, lone.error is not None, spills
+
+
+def _totals(pairs: Sequence[Pair]) -> list[Total]:
+    samples: defaultdict[tuple[Basis, str], list[tuple[float, float]]] = defaultdict(list)
+    for pair in pairs:
+        for name, values in pair.values.items():
+            samples[pair.basis, name].append(values)
+    order = sorted(samples, key=lambda key: (key[0] == "estimate", list(METRICS).index(key[1])))
+    return [_total(basis, name, samples[basis, name]) for basis, name in order]
+
+
+def _total(basis: Basis, name: str, samples: list[tuple[float, float]]) -> Total:
+    harm = METRICS[name].harm
+    affected = [sample for sample in samples if harm(*sample)]
+    hurt = sum(harm(*sample) > 0 for sample in affected)
+    return Total(
+        metric=name,
+        basis=basis,
+        functions=len(samples),
+        helped=len(affected) - hurt,
+        hurt=hurt,
+        all=_sums(samples),
+        affected=_sums(affected),
+    )
+
+
+def _sums(samples: list[tuple[float, float]]) -> tuple[float, float]:
+    return sum(old for old, _ in samples), sum(new for _, new in samples)
+
+
+def _run_warnings(
+    old: Report, new: Report, pairs: Sequence[Pair], strategies: StrategyPairs
+) -> Iterator[str]:
+    if not (old.functions and new.functions):
+        return
+    if not pairs:
+        yield "the runs have no function in common"
+    if has_figures(old, "final") != has_figures(new, "final"):
+        yield "only one of the runs used --verify, so the estimates of both are compared"
+    for side, (name, report) in enumerate((("old", old), ("new", new))):
+        unused = {row.strategy for row in report.functions} - {pair[side] for pair in strategies}
+        if unused:
+            yield f"the {name} run's rows of {', '.join(sorted(unused))} are not compared"
+
+
+def _waiver_warnings(old: Report, new: Report, gates: Gates) -> Iterator[str]:
+    for waiver in gates.waivers:
+        if waiver.expired():
+            yield f"the waiver for {waiver.function} ended on {waiver.until}"
+        elif not any(map(waiver.names, (*new.functions, *old.functions))):
+            yield f"the waiver for {waiver.function} names no function"

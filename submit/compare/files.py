@@ -1,0 +1,24 @@
+"""A comparison in each format that can go to a file."""
+
+from typing import Final, Literal
+
+import msgspec
+
+from submit.compare.model import Comparison
+from submit.compare.page import lay_out
+from submit.compare.text import render_markdown
+
+Format = Literal["json", "md", "html"]
+FORMATS: Final[tuple[Format, ...]] = ("json", "md", "html")
+_HTML_ROWS: Final = 2000
+
+
+def render(comparison: Comparison, form: Format, limit: int) -> str:
+    """`limit` is the length of Markdown's lists, which often have to fit in a comment."""
+    if form == "json":
+        return msgspec.json.encode(comparison).decode() + "\n"
+    if form == "md":
+        return render_markdown(lay_out(comparison, limit))
+    from submit.html import render_comparison
+
+    return render_comparison(lay_out(comparison, max(limit, _HTML_ROWS)))

@@ -1,0 +1,110 @@
+"""Which changes fail a comparison, and the waivers that excuse them."""
+
+import re
+from collections.abc import Collection, Mapping
+from datetime import date
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+
+from scheduler_core.results import Row
+from submit.compare.model import Basis
+from submit.names import demangle, short_name
+
+Gate = Literal["waves", "spills", "scratch", "failures"]
+_Count = Annotated[int, Meta(ge=0)]
+
+WAIVERS_FORMAT: Final = 1
+FAILURE: Final = "failure"  # stands beside the names of metrics that got worse
+DEFAULT_GATES: Final[tuple[Gate, ...]] = ("waves", "spills", "failures")
+_WATCHES: Final[dict[Gate, tuple[str, ...]]] = {
+    "waves": ("waves",),
+    "spills": ("vgpr_spills", "sgpr_spills", "excess"),
+    "scratch": ("scratch_bytes",),
+    "failures": (FAILURE,),
+}
+
+
+def watched(gates: Collection[Gate]) -> frozenset[str]:
+    return frozenset(metric for gate in gates for metric in _WATCHES[gate])
+
+
+class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Budgets are absolute, so a function cannot slide a little further every night."""
+
+    function: str  # a regular expression for the whole symbol or demangled name
+    reason: str
+    module: str = ".*"
+    mcpu: str | None = None
+    min_waves: _Count | None = None
+    max_vgpr_spills: _Count | None = None
+    max_sgpr_spills: _Count | None = None
+    max_scratch_bytes: _Count | None = None
+    may_fail: bool = False
+    until: date | None = None
+
+    def __post_init__(self) -> None:
+        for pattern in (self.function, self.module):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+        if not self.reason.strip():
+            raise ValueError("a waiver needs a reason")
+        if self.min_waves is None and not self.may_fail and not self._ceilings():
+            raise ValueError(
+                "a waiver needs a budget: min_waves, max_vgpr_spills, max_sgpr_spills, "
+                "max_scratch_bytes or may_fail"
+            )
+
+    def expired(self) -> bool:
+        return self.until is not None and self.until < date.today()
+
+    def names(self, row: Row) -> bool:
+        if self.mcpu not in (None, row.mcpu) or not re.fullmatch(self.module, row.module):
+            return False
+        spellings = (row.name, demangle(row.name), short_name(row.name))
+        return any(self.function == name or re.fullmatch(self.function, name) for name in spellings)
+
+    def allows(self, metric: str, values: Mapping[str, float]) -> bool:
+        if metric == FAILURE:
+            return self.may_fail
+        if metric == "waves":
+            return self.min_waves is not None and values[metric] >= self.min_waves
+        return values[metric] <= self._ceilings().get(metric, -1)
+
+    def _ceilings(self) -> dict[str, int]:
+        ceilings = {
+            "vgpr_spills": self.max_vgpr_spills,
+            "excess": self.max_vgpr_spills,
+            "sgpr_spills": self.max_sgpr_spills,
+            "scratch_bytes": self.max_scratch_bytes,
+        }
+        return {metric: most for metric, most in ceilings.items() if most is not None}
+
+
+class WaiverFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: int = WAIVERS_FORMAT
+    waivers: tuple[Waiver, ...] = ()
+
+
+class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    figures: Basis | Literal["auto"] = "auto"
+    fail_on: tuple[Gate, ...] = DEFAULT_GATES
+    waivers: tuple[Waiver, ...] = ()
+
+    def judge(
+        self, rows: Collection[Row], worse: Collection[str], values: Mapping[str, float]
+    ) -> tuple[bool, str | None]:
+        """Whether this is a regression, and the reasons of the waivers that make it none.
+
+        A waiver may name the function as any of `rows` does, so it outlives a rename.
+        """
+        waivers = [w for w in self.waivers if not w.expired() and any(map(w.names, rows))]
+        reasons = []
+        for metric in sorted(watched(self.fail_on).intersection(worse)):
+            waiver = next((w for w in waivers if w.allows(metric, values)), None)
+            if waiver is None:
+                return True, None
+            reasons.append(waiver.reason)
+        return False, "; ".join(dict.fromkeys(reasons)) or None

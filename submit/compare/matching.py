@@ -1,0 +1,113 @@
+"""Which function of the old run is which function of the new one.
+
+Rules run from the surest to the boldest. A rule pairs two functions only if no other unpaired
+function, on either side, has the same key.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import PurePosixPath
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.results import Row
+from submit.names import short_name
+
+# What linkers and LTO append to make a local symbol unique.
+_UNIQUE_SUFFIX: Final = re.compile(r"(\.(llvm|__uniq|intern|static)\.[0-9a-f]+)+$")
+_SIMILAR_SIZE: Final = 0.8
+
+
+class Function(Struct):
+    """The rows of one function on one GPU, by strategy."""
+
+    rows: dict[str, Row]
+
+    @property
+    def row(self) -> Row:
+        """One that has figures, if any has."""
+        return min(self.rows.values(), key=lambda row: row.status == "failed")
+
+
+class Matching(Struct):
+    pairs: list[tuple[Function, Function]]
+    removed: list[Function]
+    added: list[Function]
+
+
+class _Rule(Struct, frozen=True):
+    key: Callable[[Row], tuple[Hashable, ...]]  # a key with a None in it matches nothing
+    needs_similar_size: bool = False
+
+
+def _plain_name(row: Row) -> str:
+    return short_name(_UNIQUE_SUFFIX.sub("", row.name))
+
+
+def _file_name(row: Row) -> str:
+    return PurePosixPath(row.module).name
+
+
+def _limits(row: Row) -> Hashable:
+    return row.occupancy and (row.occupancy.range, row.occupancy.initial, row.occupancy.lds_bytes)
+
+
+_RULES: Final = (
+    _Rule(lambda row: (row.module, row.name)),
+    # The file moved.
+    _Rule(lambda row: (_file_name(row), row.name)),
+    _Rule(lambda row: (row.name, row.fingerprint)),
+    _Rule(lambda row: (row.name,)),
+    # The symbol changed, but not the code.
+    _Rule(lambda row: (row.module, row.fingerprint, _limits(row))),
+    _Rule(lambda row: (row.module, row.fingerprint)),
+    _Rule(lambda row: (row.fingerprint, _limits(row))),
+    _Rule(lambda row: (row.fingerprint,)),
+    # Both changed: other parameters or another suffix, then other template arguments.
+    _Rule(lambda row: (row.module, _plain_name(row))),
+    _Rule(lambda row: (_plain_name(row),), needs_similar_size=True),
+    _Rule(lambda row: (row.module, _plain_name(row).partition("<")[0]), needs_similar_size=True),
+)
+
+
+def match_functions(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> Matching:
+    matching = Matching([], _functions(old_rows), _functions(new_rows))
+    for rule in _RULES:
+        if matching.removed and matching.added:
+            _apply(rule, matching)
+    return matching
+
+
+def _functions(rows: Iterable[Row]) -> list[Function]:
+    grouped: defaultdict[tuple[str, str, str], dict[str, Row]] = defaultdict(dict)
+    for row in rows:
+        grouped[row.module, row.name, row.mcpu][row.strategy] = row
+    return [Function(by_strategy) for by_strategy in grouped.values()]
+
+
+def _apply(rule: _Rule, matching: Matching) -> None:
+    old, new = _by_unique_key(matching.removed, rule), _by_unique_key(matching.added, rule)
+    pairs = [(old[key], function) for key, function in new.items() if key in old]
+    if rule.needs_similar_size:
+        pairs = [pair for pair in pairs if _similar_size(pair[0].row, pair[1].row)]
+    paired = {id(function) for pair in pairs for function in pair}
+    matching.pairs += pairs
+    matching.removed = [function for function in matching.removed if id(function) not in paired]
+    matching.added = [function for function in matching.added if id(function) not in paired]
+
+
+def _by_unique_key(functions: list[Function], rule: _Rule) -> dict[Hashable, Function]:
+    groups: defaultdict[Hashable, list[Function]] = defaultdict(list)
+    for function in functions:
+        row = function.row
+        key = rule.key(row)
+        if None not in key:
+            groups[row.mcpu, key].append(function)
+    return {key: group[0] for key, group in groups.items() if len(group) == 1}
+
+
+def _similar_size(old: Row, new: Row) -> bool:
+    smaller, larger = sorted((old.instructions, new.instructions))
+    return smaller >= _SIMILAR_SIZE * larger

@@ -1,0 +1,92 @@
+"""The figures that are compared, and which way is better for each."""
+
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from scheduler_core.results import Allocated, Estimate, Row
+from submit.compare.model import Basis
+from submit.standing import launched_waves
+
+# Times vary from run to run, so they count as moved only beyond both of these.
+_NOISE_SECONDS: Final = 0.1
+_NOISE_FRACTION: Final = 0.25
+
+
+class Metric(Struct, frozen=True):
+    label: str
+    higher_is_better: bool = False
+    noisy: bool = False
+
+    def harm(self, old: float, new: float) -> float:
+        """How much worse `new` is: negative if it is better, and 0 within the noise."""
+        if self.noisy and abs(new - old) <= max(_NOISE_SECONDS, _NOISE_FRACTION * min(old, new)):
+            return 0
+        return old - new if self.higher_is_better else new - old
+
+
+METRICS: Final = {
+    "waves": Metric("waves", higher_is_better=True),
+    "vgpr_spills": Metric("VGPR spills"),
+    "excess": Metric("VGPRs over budget"),
+    "sgpr_spills": Metric("SGPR spills"),
+    "scratch_bytes": Metric("scratch bytes"),
+    "vgpr": Metric("VGPRs"),
+    "agpr": Metric("AGPRs"),
+    "sgpr": Metric("SGPRs"),
+    "lds_bytes": Metric("LDS bytes"),
+    "cycles": Metric("estimated cycles"),
+    "compile_seconds": Metric("compile seconds", noisy=True),
+    "schedule_seconds": Metric("scheduling seconds", noisy=True),
+}
+
+
+def allocated(row: Row, basis: Basis) -> Allocated | None:
+    return {"llvm": row.llvm, "control": row.control, "final": row.final}.get(basis)
+
+
+def shared_basis(wanted: Basis, *rows: Row) -> Basis:
+    """`wanted` if every row has those figures. Otherwise the estimates, which all rows have."""
+    return wanted if all(allocated(row, wanted) for row in rows) else "estimate"
+
+
+def measure(row: Row, basis: Basis) -> dict[str, float]:
+    """The metrics that a row has on one basis."""
+    if row.status == "failed":
+        return {}
+    figures = allocated(row, basis)
+    values = _allocated_values(row, figures) if figures else _estimated_values(row)
+    order = _measured_order(row, basis)
+    values["cycles"] = order.cycles if order else None
+    if basis in ("llvm", "control"):
+        values["compile_seconds"] = row.timing.compile_seconds
+    else:
+        values["schedule_seconds"] = row.timing.schedule_seconds
+    return {name: value for name in METRICS if (value := values.get(name)) is not None}
+
+
+def _measured_order(row: Row, basis: Basis) -> Estimate | None:
+    if basis in ("final", "estimate"):
+        return row.after
+    return row.llvm_stages.scheduled if row.llvm_stages else None
+
+
+def _allocated_values(row: Row, figures: Allocated) -> dict[str, float | None]:
+    values = asdict(figures) | {"waves": launched_waves(row, figures)}
+    if figures.lds_bytes is not None and row.occupancy:
+        values["lds_bytes"] = figures.lds_bytes + row.occupancy.dynamic_lds_bytes
+    return values
+
+
+def _estimated_values(row: Row) -> dict[str, float | None]:
+    if row.after is None or row.occupancy is None:
+        return {}
+    return {
+        "waves": row.occupancy.achieved,
+        "excess": row.after.excess,
+        "vgpr": row.after.vgpr,
+        "agpr": row.after.agpr,
+        "sgpr": row.after.sgpr,
+        "lds_bytes": row.occupancy.lds_bytes,
+    }

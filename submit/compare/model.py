@@ -1,0 +1,83 @@
+"""The outcome of a comparison, as `compare --json` writes it."""
+
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from submit.report import RunInfo
+
+FORMAT: Final = 1
+
+# Three sets of figures from after register allocation, and the estimates from before it.
+Basis = Literal["llvm", "control", "final", "estimate"]
+Stage = Literal["before scheduling", "scheduler", "clause forming", "allocation"]
+Match = Literal["same", "moved", "renamed"]
+
+
+class Blame(Struct, frozen=True, kw_only=True):
+    stage: Stage
+    evidence: str
+
+
+class Change(Struct, kw_only=True):
+    """One function that both runs have, under the name and module of the new run."""
+
+    name: str
+    module: str
+    mcpu: str
+    strategy: str
+    old_name: str
+    old_module: str
+    old_strategy: str
+    match: Match
+    basis: Basis
+    metrics: dict[str, tuple[float, float]]  # old and new value of each that moved
+    status: tuple[str, str]
+    error: str | None = None
+    blame: Blame | None = None
+    regression: bool = False  # it fails a gate, and no waiver covers it
+    waiver: str | None = None  # the reason given by the waiver that covers it
+    since: str | None = None  # in nightly runs, the first night that showed the regression
+
+
+class Lone(Struct, kw_only=True):
+    """A function that only one of the runs has."""
+
+    name: str
+    module: str
+    mcpu: str
+    basis: Basis
+    metrics: dict[str, float]
+    error: str | None = None
+    regression: bool = False
+    waiver: str | None = None
+    since: str | None = None
+
+
+class Total(Struct, kw_only=True):
+    """One metric, summed over the functions that have it on the same basis in both runs."""
+
+    metric: str
+    basis: Basis
+    functions: int
+    helped: int
+    hurt: int
+    all: tuple[float, float]
+    affected: tuple[float, float]
+
+
+class Comparison(Struct, kw_only=True):
+    format: int = FORMAT
+    old: RunInfo
+    new: RunInfo
+    basis: Basis
+    compared: int
+    regressions: int
+    hurt: list[Change]  # lost a wave, spills more or began to fail; worst first
+    helped: list[Change]  # the reverse, and worse in none of these
+    changed: list[Change]  # moved, renamed, or different in another metric
+    added: list[Lone]
+    removed: list[Lone]
+    input_errors: list[str]  # files that only the new run could not use
+    totals: list[Total]
+    warnings: list[str]

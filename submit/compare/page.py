@@ -1,0 +1,195 @@
+"""A comparison in words and tables, ready for the terminal, Markdown or HTML."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from submit.compare.metrics import METRICS
+from submit.compare.model import Basis, Change, Comparison, Lone, Total
+from submit.names import short_name
+from submit.report import RunInfo
+
+Tone = Literal["bad", "good", "plain"]
+
+_BASES: Final[dict[Basis, str]] = {
+    "llvm": "LLVM's own compile, after register allocation (llvm)",
+    "control": "LLVM's schedule sent through MIR, after register allocation (control)",
+    "final": "our schedule, after register allocation (final)",
+    "estimate": "estimates from before register allocation; --verify gives real ones",
+}
+_TROUBLES: Final = ("vgpr_spills", "excess", "sgpr_spills")
+
+
+class Cell(Struct, frozen=True):
+    text: str
+    details: tuple[str, ...] = ()  # lesser lines below the text
+    tone: Tone = "plain"
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Cell, ...]]
+    left_out: int = 0
+    numeric: bool = False  # all columns but the first
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    headline: Cell
+    counts: dict[str, int]
+    facts: dict[str, str]
+    warnings: list[str]
+    tables: list[Table]
+    next_step: str | None  # a command
+
+
+def lay_out(comparison: Comparison, limit: int) -> Page:
+    """`limit` is the most rows of each list."""
+    tables = [
+        _changes("Hurt", comparison.hurt, limit),
+        _errors(comparison.input_errors),
+        _changes("Helped", comparison.helped, limit),
+        _lones("Added", comparison.added, limit),
+        _lones("Removed", comparison.removed, limit),
+        *_totals(comparison.totals),
+        _changes("Other changes", comparison.changed, limit),
+    ]
+    return Page(
+        headline=_headline(comparison),
+        counts={
+            "compared": comparison.compared,
+            "hurt": len(comparison.hurt),
+            "helped": len(comparison.helped),
+            "added": len(comparison.added),
+            "removed": len(comparison.removed),
+        },
+        facts={
+            "Old": _describe_run(comparison.old),
+            "New": _describe_run(comparison.new),
+            "Figures": _BASES[comparison.basis],
+        },
+        warnings=comparison.warnings,
+        tables=[table for table in tables if table.rows or table.left_out],
+        next_step=_next_step(comparison),
+    )
+
+
+def _headline(comparison: Comparison) -> Cell:
+    count = comparison.regressions
+    waived = sum(change.waiver is not None for change in comparison.hurt)
+    text = {0: "No regression", 1: "1 regression"}.get(count, f"{count:,} regressions")
+    return Cell(text + (f", {waived:,} waived" if waived else ""), tone="bad" if count else "good")
+
+
+def _describe_run(run: RunInfo) -> str:
+    llvm = " ".join(("LLVM", run.llvm_version, *run.options.llc_args))
+    return f"{run.id}: {llvm}; {', '.join(run.options.options.strategies)}" if run.id else "none"
+
+
+def _next_step(comparison: Comparison) -> str | None:
+    change = next((each for each in comparison.hurt if each.regression and not each.error), None)
+    if change is None:
+        return None
+    words = [change.module, change.name, "--mcpu", change.mcpu, "--verify"]
+    return shlex.join(["gcnsched", "explain", *words])
+
+
+def _changes(title: str, changes: Sequence[Change], limit: int) -> Table:
+    shown = changes[:limit]
+    columns = ("Function", "Change", "Stage")[: 3 if any(each.blame for each in shown) else 2]
+    rows = [(_function(each), _what_moved(each), _stage(each))[: len(columns)] for each in shown]
+    return Table(title=title, columns=columns, rows=rows, left_out=len(changes) - len(shown))
+
+
+def _function(change: Change) -> Cell:
+    place = f"{change.module}, {change.mcpu}"
+    if change.basis in ("final", "estimate") or change.error:
+        place += ", " + " → ".join(dict.fromkeys((change.old_strategy, change.strategy)))
+    details = [place]
+    if change.old_name != change.name:
+        same_when_short = short_name(change.old_name) == short_name(change.name)
+        details.append(f"was {change.old_name if same_when_short else short_name(change.old_name)}")
+    if change.old_module != change.module:
+        details.append(f"was in {change.old_module}")
+    return Cell(short_name(change.name), tuple(details))
+
+
+def _what_moved(change: Change) -> Cell:
+    moves = [
+        f"{METRICS[name].label} {_number(old)} → {_number(new)}"
+        for name, (old, new) in change.metrics.items()
+    ]
+    leading = max(sum(name in ("waves", *_TROUBLES) for name in change.metrics), 1)
+    text, rest = ", ".join(moves[:leading]), ", ".join(moves[leading:])
+    if change.status[0] != change.status[1]:
+        text, rest = ("now fails", change.error or "") if change.error else ("no longer fails", "")
+    elif moves and change.basis == "estimate":
+        text += " (estimate)"
+    details = (rest, *_standing(change))
+    tone: Tone = "bad" if change.regression else "plain"
+    return Cell(text or change.match, tuple(filter(None, details)), tone)
+
+
+def _standing(item: Change | Lone) -> Iterator[str]:
+    if item.waiver:
+        yield f"waived: {item.waiver}"
+    if item.since:
+        yield f"first bad run: {item.since}"
+
+
+def _stage(change: Change) -> Cell:
+    return Cell(change.blame.stage, (change.blame.evidence,)) if change.blame else Cell("")
+
+
+def _errors(errors: Sequence[str]) -> Table:
+    rows: list[tuple[Cell, ...]] = [(Cell(error, tone="bad"),) for error in errors]
+    return Table(title="Inputs that can no longer be read", columns=("Cause",), rows=rows)
+
+
+def _lones(title: str, lones: Sequence[Lone], limit: int) -> Table:
+    rows: list[tuple[Cell, ...]] = [
+        (Cell(short_name(lone.name), (f"{lone.module}, {lone.mcpu}",)), _figures(lone))
+        for lone in lones[:limit]
+    ]
+    columns = ("Function", "Figures")
+    return Table(title=title, columns=columns, rows=rows, left_out=len(lones) - len(rows))
+
+
+def _figures(lone: Lone) -> Cell:
+    if lone.error:
+        return Cell("fails", (lone.error, *_standing(lone)), "bad" if lone.regression else "plain")
+    shown = [name for name in ("waves", *_TROUBLES, "vgpr") if lone.metrics.get(name)]
+    text = ", ".join(f"{METRICS[name].label} {_number(lone.metrics[name])}" for name in shown)
+    return Cell(text + (" (estimate)" if lone.basis == "estimate" else ""))
+
+
+def _totals(totals: Sequence[Total]) -> Iterator[Table]:
+    columns = ("Metric", "Helped", "Hurt", "All functions", "Affected functions")
+    for title, estimated in (("Totals", False), ("Totals of estimates", True)):
+        chosen = [total for total in totals if (total.basis == "estimate") == estimated]
+        rows = [_total_row(total) for total in chosen if any(total.all)]
+        yield Table(title=title, columns=columns, rows=rows, numeric=True)
+
+
+def _total_row(total: Total) -> tuple[Cell, ...]:
+    return (
+        Cell(METRICS[total.metric].label),
+        Cell(f"{total.helped:,}", tone="good" if total.helped else "plain"),
+        Cell(f"{total.hurt:,}", tone="bad" if total.hurt else "plain"),
+        Cell(_movement(*total.all)),
+        Cell(_movement(*total.affected) if total.helped or total.hurt else ""),
+    )
+
+
+def _movement(old: float, new: float) -> str:
+    if _number(old) == _number(new):
+        return _number(new)
+    percent = f" ({(new - old) / old:+.1%})" if old else ""
+    return f"{_number(old)} → {_number(new)}{percent}"
+
+
+def _number(value: float) -> str:
+    return re.sub(r"\.00$", "", f"{value:,.2f}")

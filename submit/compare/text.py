@@ -1,0 +1,82 @@
+"""A comparison for the terminal and as Markdown."""
+
+import sys
+from collections.abc import Iterator
+from typing import Final
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from submit.compare.page import Cell, Page, Table, Tone
+from submit.names import markdown_text, printable
+
+_WIDTH_OFF_TERMINAL: Final = 240
+_STYLES: Final[dict[Tone, str]] = {"bad": "red", "good": "green", "plain": ""}
+
+
+def print_page(page: Page) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
+    console.print(Text.assemble(_text(page.headline), f": {_counts(page)}", style="bold"))
+    for label, fact in page.facts.items():
+        console.print(Text(f"{label}: {printable(fact)}"))
+    for warning in page.warnings:
+        console.print(Text(f"Warning: {printable(warning)}", "yellow"))
+    for table in page.tables:
+        console.print(Text(f"\n{table.title}", "bold"))
+        console.print(_rich_table(table))
+        if table.left_out:
+            console.print(Text(_left_out(table), "dim"))
+    if page.next_step:
+        console.print(Text(f"\nNext: {printable(page.next_step)}"), soft_wrap=True)
+
+
+def render_markdown(page: Page) -> str:
+    lines = [f"## {page.headline.text}", "", _counts(page), ""]
+    lines += [f"- **{label}:** {markdown_text(fact)}" for label, fact in page.facts.items()]
+    lines += [f"- **Warning:** {markdown_text(warning)}" for warning in page.warnings]
+    for table in page.tables:
+        lines += ["", f"### {table.title}", "", *_markdown_table(table)]
+    if page.next_step:
+        lines += ["", "Next:", "", f"    {printable(page.next_step)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _counts(page: Page) -> str:
+    return ", ".join(f"{count:,} {label}" for label, count in page.counts.items())
+
+
+def _left_out(table: Table) -> str:
+    return f"and {table.left_out:,} more; --top shows more, and --json has all"
+
+
+def _text(cell: Cell) -> Text:
+    details = [(f"\n{printable(detail)}", "dim") for detail in cell.details]
+    return Text.assemble((printable(cell.text), _STYLES[cell.tone]), *details)
+
+
+def _rich_table(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, column in enumerate(table.columns):
+        numeric = table.numeric and index > 0
+        grid.add_column(column, justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(_text, row))
+    return grid
+
+
+def _markdown_table(table: Table) -> Iterator[str]:
+    rule = "---:" if table.numeric else "---"
+    yield f"| {' | '.join(table.columns)} |"
+    yield "|---|" + f"{rule}|" * (len(table.columns) - 1)
+    for row in table.rows:
+        yield f"| {' | '.join(map(_markdown_cell, row))} |"
+    if table.left_out:
+        yield from ("", _left_out(table))
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = markdown_text(cell.text)
+    lead = f"**{text}**" if cell.tone == "bad" else text
+    return "<br>".join((lead, *map(markdown_text, cell.details)))

@@ -1,0 +1,177 @@
+"""What limits the function, in sentences: the main cause first."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from scheduler_core.target import occupancy
+from scheduler_core.target.attributes import WAVES_PER_EU
+from submit.calculator import next_wave
+from submit.explain.subject import Subject
+from submit.names import short_name
+
+STALE_NO_AGPR: Final = "amdgpu-no-agpr"
+AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
+
+
+def causes(subject: Subject) -> list[str]:
+    return [
+        *_spills(subject),
+        _limit(subject),
+        *_callee(subject),
+        *_growth(subject),
+        *_stale_attribute(subject),
+        *_ignored_request(subject),
+        *_hardware(subject),
+    ]
+
+
+def cuts(subject: Subject) -> list[str]:
+    """What to give up to stop spilling, and to run one more wave."""
+    limits, waves, about = subject.limits, subject.waves + 1, subject.about
+    lines = []
+    if subject.spills:
+        needed = subject.standing.after.excess
+        fewer = f"keep about {needed} fewer VGPRs live at the peak" if needed else "lower the peak"
+        lines.append(f"To stop spilling: {fewer}, or raise the budget.")
+    step = next_wave(limits.target, subject.usage, waves)
+    if step is None:
+        return lines
+    names = {"vector": "VGPRs and AGPRs", "lds": "LDS bytes"}
+    needs = [
+        f"cut {names.get(cut.resource, cut.resource.upper() + 's')} by "
+        f"{'' if cut.resource == 'lds' else about}{cut.by:,}, from {cut.now:,} to {cut.at_most:,}"
+        for cut in step.cuts
+    ]
+    if step.workgroup_size:
+        needs.append(f"use work-groups of {step.workgroup_size}")
+    if limits.requested_waves and not limits.waves_ignored and limits.requested_waves[1] < waves:
+        needs.append(f'raise or drop the maximum of "{WAVES_PER_EU}"')
+    return [*lines, f"For {waves} waves: {'; '.join(needs)}."] if needs else lines
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def span(bounds: tuple[int, int]) -> str:
+    return str(bounds[0]) if bounds[0] == bounds[1] else f"{bounds[0]} to {bounds[1]}"
+
+
+def _spills(subject: Subject) -> Iterator[str]:
+    limits, llvm = subject.limits, subject.row.llvm
+    if subject.spills:
+        verb = "It spills" if llvm else "It is likely to spill about"
+        yield (
+            f"{verb} {count(subject.spills, 'VGPR')}: its budget is {limits.vgpr_budget} "
+            f"registers, set by {limits.budget_source()}."
+        )
+    if llvm and llvm.sgpr_spills:
+        yield f"It spills {count(llvm.sgpr_spills, 'SGPR')}: their budget is {limits.sgpr_budget}."
+    if subject.standing.after.vgpr > limits.arch_vgpr_budget and _is_split(subject):
+        yield (
+            f"Only {limits.arch_vgpr_budget} of the {limits.vgpr_budget} registers may be VGPRs, "
+            f"by {limits.split_source()}, and about {subject.standing.after.vgpr} are needed."
+        )
+
+
+def _is_split(subject: Subject) -> bool:
+    limits = subject.limits
+    return limits.arch_vgpr_budget < min(limits.vgpr_budget, limits.target.addressable_arch_vgprs)
+
+
+def _limit(subject: Subject) -> str:
+    limits, usage, about = subject.limits, subject.usage, subject.about
+    waves, sizes = count(subject.waves, "wave"), span(limits.workgroup_size)
+    if subject.waves < limits.cap:
+        _, file = occupancy.register_limit(limits.target, usage.sgprs, usage.vgprs, usage.agprs)
+        used = count(usage.sgprs, "SGPR") if file == "sgpr" else count(usage.vgprs, "VGPR")
+        if usage.agprs and file != "sgpr":
+            used += f" and {count(usage.agprs, 'AGPR')}"
+        return f"Registers limit it: {about}{used} allow {waves}, of a possible {limits.cap}."
+    limiter = limits.cap_limiter()
+    if limiter == "attribute" and limits.requested_waves:
+        request = subject.attributes[WAVES_PER_EU]
+        return f'The attribute "{WAVES_PER_EU}"="{request}" limits it to {waves}.'
+    if limiter == "hardware":
+        return f"Only the hardware limits it: {limits.target.name} runs at most {waves} per EU."
+    if limiter == "workgroup":
+        return f"The work-group size limits it: groups of {sizes} allow {waves}."
+    launch = f" ({limits.dynamic_lds_bytes:,} given at launch)" if limits.dynamic_lds_bytes else ""
+    return (
+        f"LDS limits it: {limits.lds_bytes:,} bytes{launch} for each work-group of {sizes} "
+        f"allow {waves}."
+    )
+
+
+def _callee(subject: Subject) -> Iterator[str]:
+    callee, after = subject.heaviest_callee, subject.standing.after
+    own = subject.limits.vector_registers(after.vgpr, after.agpr)
+    if callee is None or callee.registers <= own or callee.registers < subject.vector_registers:
+        return
+    whose = f"Its {subject.about}{callee.registers} vector registers are those of"
+    name = short_name(callee.name)
+    if callee.direct:
+        yield f"{whose} {name}, which it calls; its own code needs about {own}."
+    else:
+        yield (
+            f"{whose} {name}. It makes an indirect or external call, so LLVM allows for the "
+            f"largest function of the module; its own code needs about {own}."
+        )
+
+
+def _growth(subject: Subject) -> Iterator[str]:
+    """A wave that LLVM's schedule still had, and a later pass lost."""
+    row, limits = subject.row, subject.limits
+    if row.llvm_stages is None or row.calls or subject.spills:
+        return
+    scheduled, clauses = row.llvm_stages.scheduled, row.llvm_stages.clauses
+    if scheduled.waves > subject.waves:
+        stage = (
+            "memory-clause forming" if clauses.waves < scheduled.waves else "register allocation"
+        )
+        yield (
+            f"LLVM's schedule still allows {scheduled.waves} waves; {stage} costs the difference "
+            f"({limits.vector_registers(scheduled.vgpr, scheduled.agpr)} vector registers "
+            f"scheduled, {limits.vector_registers(clauses.vgpr, clauses.agpr)} with clauses, "
+            f"{subject.vector_registers} allocated)."
+        )
+    if row.llvm and row.control and row.control.waves != row.llvm.waves:
+        yield (
+            f"It is on the edge: an unchanged round trip through MIR takes LLVM's own schedule "
+            f"from {row.llvm.waves} to {row.control.waves} waves ({row.llvm.vgpr} to "
+            f"{row.control.vgpr} VGPRs), so judge other schedules against that control."
+        )
+
+
+def _stale_attribute(subject: Subject) -> Iterator[str]:
+    llvm = subject.row.llvm
+    stale = STALE_NO_AGPR in subject.attributes and AGPR_ALLOC not in subject.attributes
+    honoured = llvm is not None and llvm.agpr == 0
+    if stale and _is_split(subject) and not honoured:
+        yield (
+            f'It has "{STALE_NO_AGPR}", which newer LLVMs ignore: half its budget is kept for '
+            f'AGPRs. Replace that attribute with "{AGPR_ALLOC}"="0".'
+        )
+
+
+def _ignored_request(subject: Subject) -> Iterator[str]:
+    if why := subject.limits.waves_ignored:
+        yield f'LLVM ignores "{WAVES_PER_EU}"="{subject.attributes[WAVES_PER_EU]}": {why}.'
+
+
+def _hardware(subject: Subject) -> Iterator[str]:
+    """Where the GPU will run fewer waves than LLVM says."""
+    limits = subject.limits
+    exact = limits.true_range() or limits.range
+    if exact[0] < subject.waves:
+        yield (
+            f"That depends on the launch: over work-group sizes {span(limits.workgroup_size)}, "
+            f"{'LDS and the size allow' if limits.lds_bytes else 'the size allows'} "
+            f"{span(exact)} waves."
+        )
+    rounded = limits.hardware_range()
+    if rounded and rounded[1] < subject.waves:
+        yield (
+            f"The hardware runs only {count(rounded[1], 'wave')}: it allocates LDS in blocks of "
+            f"{limits.target.lds_block} bytes, which LLVM's figure leaves out."
+        )

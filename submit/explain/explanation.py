@@ -1,0 +1,188 @@
+"""The explanation as data, and as text."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.explain.peak import Peak
+from scheduler_core.results import Allocated, Estimate, Row
+from submit.console import warn
+from submit.explain.causes import causes, count, cuts, span
+from submit.explain.fixes import Fix, Trials, try_fixes
+from submit.explain.lookup import find_function
+from submit.explain.peak_lines import describe_peak
+from submit.explain.subject import Subject, examine
+from submit.inputs import Problems, load_sources
+from submit.names import demangle, printable
+from submit.source import Source
+from worker.llc_flags import check_llc_flags
+from worker.messages import Job
+from worker.runner import Runner
+from worker.toolchain import Llc, Toolchain, find_toolchain
+
+FORMAT: Final = 1
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    input: str
+    function: str
+    job: Job  # with one strategy
+    mcpu: str | None = None
+    llc: Path | None = None
+    dynamic_lds_bytes: int | None = None
+    optimise: bool = False
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    row: Row
+    causes: list[str]
+    waves: list[str]
+    registers: list[str]
+    peak: Peak | None
+    cuts: list[str]
+    fixes_tried: int
+    fixes: list[Fix]
+    notes: list[str]
+
+
+def explain(question: Question) -> Explanation:
+    """Raises InputError, or `subject.Failed`."""
+    job = question.job
+    with closing(find_toolchain(question.llc, job.needs_llc)) as toolchain:
+        if isinstance(toolchain, Llc):
+            check_llc_flags(toolchain, job.llc_args)
+        with closing(Runner(toolchain)) as runner:
+            runner.start()
+            source, name = find_function(_sources(question, toolchain), question.function)
+            subject = examine(runner, source, name, job)
+            trials = Trials(0, [])
+            if job.verify and isinstance(toolchain, Llc):
+                trials = try_fixes(subject, toolchain, runner, job)
+    subject.row.mir = None  # those files were never written
+    return Explanation(
+        row=subject.row,
+        causes=causes(subject),
+        waves=list(_waves(subject)),
+        registers=list(_registers(subject)),
+        peak=subject.peak,
+        cuts=cuts(subject),
+        fixes_tried=trials.tried,
+        fixes=trials.worked,
+        notes=[*(f"The module: {warning}" for warning in source.warnings), *subject.row.notes],
+    )
+
+
+def render(explanation: Explanation) -> str:
+    row, peak = explanation.row, explanation.peak
+    kind = "kernel" if row.kernel else "function"
+    sections = {
+        "Cause": explanation.causes,
+        "Waves per EU": explanation.waves,
+        "Registers": explanation.registers,
+        f"Peak, after {row.strategy}": list(describe_peak(peak, row.instructions)) if peak else [],
+        "What to cut": explanation.cuts,
+        "Fixes": list(_fixes(explanation)),
+        "Notes": explanation.notes,
+    }
+    lines = [demangle(row.name), f"{kind} in {row.module}, for {row.mcpu}"]
+    for title, body in sections.items():
+        if body:
+            lines += ["", title, *(f"  {line}" for line in body)]
+    return "\n".join(map(printable, lines))
+
+
+def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
+    problems = Problems()
+    sources = list(
+        load_sources(
+            [question.input],
+            mcpus=[question.mcpu] if question.mcpu else [],
+            toolchain=toolchain,
+            dynamic_lds_bytes=question.dynamic_lds_bytes,
+            optimise=question.optimise,
+            problems=problems,
+        )
+    )
+    if problems.errors and not sources:
+        raise InputError("; ".join(problems.errors))
+    for error in problems.errors:
+        warn(error)
+    return sources
+
+
+def _waves(subject: Subject) -> Iterator[str]:
+    limits, row, record = subject.limits, subject.row, subject.standing.occupancy
+    requested = span(limits.requested_waves) if limits.requested_waves else "none"
+    achieved = f"about {subject.waves}, estimated before register allocation"
+    if row.llvm and row.llvm.waves:
+        others = (("control", row.control), (row.strategy, row.final))
+        beside = ", ".join(f"{name} {figures.waves}" for name, figures in others if figures)
+        achieved = f"{subject.waves} in LLVM's own compile; {beside}"
+    if row.llvm and limits.dynamic_lds_bytes:
+        achieved += " as llc counts, without launch-time LDS"
+    sizes = f"work-groups of {span(limits.workgroup_size)} and {limits.lds_bytes:,} bytes of LDS"
+    yield from _aligned(
+        ("requested", requested + (", ignored" if limits.waves_ignored else "")),
+        ("effective", span((limits.min_waves, limits.max_waves))),
+        ("range", f"{span(limits.range)}, for {sizes}"),
+        ("achieved", achieved),
+        ("record", f"{record.initial} at the start{_hints(subject)}"),
+        *(("", f"{change.waves}: {change.reason}") for change in record.history),
+    )
+
+
+def _hints(subject: Subject) -> str:
+    hints, record = subject.row.hints, subject.standing.occupancy
+    if hints is None or record.min_allowed >= record.initial:
+        return ""
+    kind = "memory-bound" if hints.memory_bound else "wave-limited"
+    return f"; it is {kind}, so latency may be bought down to {record.min_allowed}"
+
+
+def _registers(subject: Subject) -> Iterator[str]:
+    limits, row, stages = subject.limits, subject.row, subject.row.llvm_stages
+    rows = [("budget", f"{limits.vgpr_budget} vector registers, set by {limits.budget_source()}")]
+    if split := limits.split_source():
+        shares = f"{limits.arch_vgpr_budget} VGPRs and {limits.agpr_budget} AGPRs"
+        rows.append(("", f"at most {shares}, by {split}"))
+    measures: Sequence[tuple[str, Estimate | Allocated | None]] = [
+        ("unscheduled", row.before),
+        ("LLVM scheduled", stages.scheduled if stages else None),
+        ("with clauses", stages.clauses if stages else None),
+        ("LLVM allocated", row.llvm),
+        ("ours scheduled", row.after),
+        ("ours allocated", row.final),
+    ]
+    yield from _aligned(*rows, *((label, _counts(each)) for label, each in measures if each))
+
+
+def _counts(figures: Estimate | Allocated) -> str:
+    counts = {"VGPR": figures.vgpr, "AGPR": figures.agpr, "SGPR": figures.sgpr}
+    if isinstance(figures, Allocated):
+        counts |= {"spilled VGPR": figures.vgpr_spills, "spilled SGPR": figures.sgpr_spills}
+        counts |= {"scratch byte": figures.scratch_bytes}
+    text = ", ".join(count(number, noun) for noun, number in counts.items() if number) or "none"
+    return text if isinstance(figures, Allocated) else f"{text}; about {figures.cycles:,} cycles"
+
+
+def _fixes(explanation: Explanation) -> Iterator[str]:
+    row = explanation.row
+    if row.llvm is None and explanation.cuts:
+        yield "--verify gives llc's own figures, and tries cheap fixes."
+    elif explanation.fixes_tried and not explanation.fixes:
+        yield f"None of the {explanation.fixes_tried} tried gains a wave or spills less."
+    for fix in explanation.fixes:
+        waves = f"{count(fix.waves, 'wave')}, " if fix.waves else ""
+        yield f"{fix.change}{', ' + fix.condition if fix.condition else ''}"
+        spills = "" if fix.figures.vgpr_spills else ", no spilled VGPR"
+        yield f"    gives {waves}{_counts(fix.figures)}{spills}"
+
+
+def _aligned(*rows: tuple[str, str]) -> Iterator[str]:
+    width = max(len(label) for label, _ in rows)
+    return (f"{label:{width}}  {text}" for label, text in rows)

@@ -1,0 +1,149 @@
+"""Cheap fixes, each compiled with llc. Only those that gain a wave or spill less are kept."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler_core.ir.module import IrModule
+from scheduler_core.options import STRATEGIES
+from scheduler_core.results import Allocated
+from scheduler_core.target.attributes import WAVES_PER_EU, WORKGROUP_SIZE
+from submit.explain.causes import AGPR_ALLOC
+from submit.explain.subject import Subject
+from submit.standing import is_gain, launched_waves
+from worker.compiler import Compiler
+from worker.errors import LlvmError
+from worker.messages import Job
+from worker.pool import core_count
+from worker.runner import Runner, run_isolating
+from worker.toolchain import Llc
+
+_LLVM_STRATEGIES: Final = [name for name in STRATEGIES[1:] if name not in ("best", "none")]
+_WORKGROUP_BOUNDS: Final = (512, 256, 64)
+_NUM_VGPR: Final = "amdgpu-num-vgpr"
+_END_OF_ATTRIBUTES: Final = re.compile(
+    r" #[0-9]+| (?=(?:section|partition|comdat|align|gc|prefix|prologue|personality)\b|!|$)"
+)
+
+
+class Fix(Struct, frozen=True, kw_only=True):
+    change: str
+    waves: int | None
+    figures: Allocated
+    condition: str | None = None
+
+
+class Trials(Struct, frozen=True):
+    tried: int
+    worked: list[Fix]  # the best first
+
+
+class _Trial(Struct, frozen=True):
+    change: str
+    attribute: tuple[str, str | None] | None = None  # a value of None removes it
+    flags: tuple[str, ...] = ()
+    condition: str | None = None
+    series: str | None = None  # a later trial of a series counts only if it beats the earlier
+
+
+def try_fixes(subject: Subject, llc: Llc, runner: Runner, job: Job) -> Trials:
+    row, base = subject.row, subject.row.llvm
+    capped = subject.limits.cap_limiter() == "attribute"
+    if base is None or not (subject.spills or subject.waves < subject.limits.cap or capped):
+        return Trials(0, [])
+    trials = [*_attribute_trials(subject), *_flag_trials()]
+    with ThreadPoolExecutor(core_count()) as threads:
+        outcomes = list(threads.map(lambda trial: _compile(subject, llc, job, trial), trials))
+    fixes = []
+    to_beat: dict[str, Allocated] = {}
+    for trial, figures in zip(trials, outcomes, strict=True):
+        series = trial.series or trial.change
+        if figures and is_gain(row, to_beat.get(series, base), figures):
+            to_beat[series] = figures
+            fixes.append(_fix(subject, trial.change, figures, trial.condition))
+    fixes += _our_schedule(subject, base, runner, job)
+    fixes.sort(key=lambda fix: (fix.figures.vgpr_spills or 0, -(fix.waves or 0)))
+    return Trials(len(trials) + 1, fixes)
+
+
+def with_attribute(text: str, name: str, attribute: str, value: str | None) -> str:
+    """Printed IR in which one function has a group of its own, with this attribute changed."""
+    module = IrModule(text)
+    function = module.function(name)
+    assert function is not None
+    header, start = function.text.header, function.signature_end
+    place = _END_OF_ATTRIBUTES.search(header, start)
+    assert place is not None
+    old = module.attribute_groups.get(place[0].strip(), "")
+    kept = re.sub(rf'"{attribute}"(="[^"]*")?', "", old)
+    group = f"#{1 + max((int(each[1:]) for each in module.attribute_groups), default=0)}"
+    lines = module.lines.copy()
+    lines[function.text.line] = f"{header[: place.start()]} {group} {header[place.end() :]}{{"
+    # LLVM refuses an empty group, so a removed attribute leaves a meaningless one behind.
+    added = '"unused"' if value is None else f'"{attribute}"="{value}"'
+    return "\n".join([*lines, f"attributes {group} = {{ {kept} {added} }}\n"])
+
+
+def _attribute_trials(subject: Subject) -> Iterator[_Trial]:
+    if subject.source.kind != "ir":  # instruction selection has already acted on the attributes
+        return
+    limits, attributes = subject.limits, subject.attributes
+    smallest, largest = limits.workgroup_size
+    for bound in _WORKGROUP_BOUNDS:
+        if smallest <= bound < largest:
+            condition = f"if no launch exceeds {bound} work-items (__launch_bounds__({bound}))"
+            yield _setting(WORKGROUP_SIZE, f"{smallest},{bound}", condition, "work-group")
+    if subject.waves < limits.cap:
+        yield _setting(WAVES_PER_EU, str(subject.waves + 1))
+    if subject.spills and limits.requested_waves and limits.min_waves > 1:
+        yield _setting(WAVES_PER_EU, str(limits.min_waves - 1))
+    for attribute in (WAVES_PER_EU, _NUM_VGPR):
+        if attribute in attributes:
+            yield _Trial(f'remove "{attribute}"="{attributes[attribute]}"', (attribute, None))
+    # The attribute promises that neither the function nor a callee names an AGPR.
+    free_of_agprs = not (subject.row.calls or subject.standing.before.agpr)
+    if limits.target.unified_file and limits.agpr_budget and free_of_agprs:
+        yield _setting(AGPR_ALLOC, "0")
+
+
+def _setting(
+    attribute: str, value: str, condition: str | None = None, series: str | None = None
+) -> _Trial:
+    return _Trial(f'set "{attribute}"="{value}"', (attribute, value), (), condition, series)
+
+
+def _flag_trials() -> Iterator[_Trial]:
+    flags = [f"-amdgpu-sched-strategy={name}" for name in _LLVM_STRATEGIES]
+    for flag in (*flags, "-amdgpu-use-amdgpu-trackers"):
+        yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
+
+
+def _compile(subject: Subject, llc: Llc, job: Job, trial: _Trial) -> Allocated | None:
+    shard, name = subject.shard, subject.row.name
+    if trial.attribute:
+        shard = replace(shard, text=with_attribute(shard.text, name, *trial.attribute))
+    try:
+        figures = Compiler(llc, shard, job.llc_args).direct(trial.flags).figures(name)
+    except LlvmError:  # an llc without this flag, or one that crashes on it
+        return None
+    return None if figures.vgpr is None else figures
+
+
+def _our_schedule(subject: Subject, base: Allocated, runner: Runner, job: Job) -> list[Fix]:
+    row = subject.row
+    if row.strategy != "best":
+        searching = replace(job, options=replace(job.options, strategies=("best",)))
+        (row,) = run_isolating(runner, subject.shard, searching).rows
+    if row.final and all(is_gain(row, other, row.final) for other in (base, row.control or base)):
+        change = "use our schedule: gcnsched submit --strategy best --emit-asm DIR"
+        return [_fix(subject, change, row.final, None)]
+    return []
+
+
+def _fix(subject: Subject, change: str, figures: Allocated, condition: str | None) -> Fix:
+    waves = launched_waves(subject.row, figures)
+    return Fix(change=change, waves=waves, figures=figures, condition=condition)

@@ -1,0 +1,55 @@
+"""Finds the function that the user means."""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final
+
+from scheduler_core.errors import InputError
+from submit.names import demangle, short_name
+from submit.source import Source
+from worker.messages import Job
+from worker.split import splitter_for
+
+_MOST_LISTED: Final = 6
+_Candidate = tuple[Source, str]
+
+
+def find_function(sources: Iterable[Source], wanted: str) -> _Candidate:
+    """By its symbol, else its demangled name, else a part of either. Raises InputError."""
+    candidates = [(source, name) for source in sources for name in _defined(source)]
+    tests: list[Callable[[str], bool]] = [
+        lambda name: wanted == name,
+        lambda name: wanted in (demangle(name), short_name(name)),
+        lambda name: wanted in name or wanted in demangle(name),
+    ]
+    for test in tests:
+        if found := [candidate for candidate in candidates if test(candidate[1])]:
+            if len(found) > 1:
+                raise InputError(f"'{wanted}' is ambiguous: {_choices(found)}")
+            return found[0]
+    names = list(dict.fromkeys(short_name(name) for _, name in candidates))
+    if close := difflib.get_close_matches(wanted, names):
+        raise InputError(f"no function '{wanted}'; did you mean {' or '.join(close)}?")
+    raise InputError(f"no function '{wanted}'; the input defines {_some(names) or 'none'}")
+
+
+def _defined(source: Source) -> list[str]:
+    try:
+        groups = splitter_for(source.kind, source.text, Job()).groups()
+    except InputError as error:
+        raise InputError(f"{source.origin}: {error}") from error
+    return [name for group in groups for name in group.functions]
+
+
+def _choices(found: Sequence[_Candidate]) -> str:
+    symbols = list(dict.fromkeys(name for _, name in found))
+    if len(symbols) > 1:
+        short = list(dict.fromkeys(map(short_name, symbols)))
+        return f"choose from {_some(short if len(short) == len(symbols) else symbols)}"
+    places = [f"{source.name} for {source.mcpu}" for source, _ in found]
+    return f"it is in {_some(places)}; name one file, or one GPU with --mcpu"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return "; ".join(names[:_MOST_LISTED]) + more

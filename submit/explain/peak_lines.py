@@ -1,0 +1,77 @@
+"""The peak in words: where it is, and what holds the registers there."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.explain.peak import LiveValue, Peak, Place
+from submit.explain.causes import count, span
+
+_GROUPS_SHOWN: Final = 8
+_NAMES_SHOWN: Final = 3
+_LONGEST_LINE: Final = 100
+
+
+def describe_peak(peak: Peak, instructions: int) -> Iterator[str]:
+    files = ((peak.vgpr, "VGPR"), (peak.agpr, "AGPR"), (peak.sgpr, "SGPR"))
+    live = ", ".join(count(number, file) for number, file in files if number) or "No register"
+    where = f"instruction {peak.position:,} of {instructions:,}"
+    yield f"{live} live at {where}, {peak.opcode} in bb.{peak.block}"
+    if peak.place:
+        yield f"at {_place(peak.place)}"
+    if loop := peak.loop:
+        lines = f", source lines {span(loop.lines)}" if loop.lines else ""
+        size = count(loop.instructions, "instruction")
+        yield f"in the loop at bb.{loop.header}: depth {loop.depth}, {size}{lines}"
+    else:
+        yield "outside any loop"
+    if peak.values:
+        yield "Live there, by what defines them:"
+        yield from _groups(peak.values)
+    if idle := sum(value.registers for value in peak.values if value.idle):
+        yield f"{count(idle, 'register')} only pass through the loop: load or compute them later."
+    if peak.values and not (peak.place or any(value.place for value in peak.values)):
+        yield "For source lines, compile with -gline-tables-only."
+
+
+def _groups(values: Sequence[LiveValue]) -> Iterator[str]:
+    """Values of one source line are one group; without lines, those of one opcode."""
+    groups: defaultdict[tuple[Place | str, bool], list[LiveValue]] = defaultdict(list)
+    for value in values:
+        groups[value.place or value.opcode, value.idle].append(value)
+    ranked = sorted(groups.values(), key=_registers, reverse=True)
+    for group in ranked[:_GROUPS_SHOWN]:
+        first = group[0]
+        names = " ".join(value.name for value in group[:_NAMES_SHOWN])
+        if len(group) > _NAMES_SHOWN:
+            names += f" and {len(group) - _NAMES_SHOWN} more"
+        idle = ", unused in the loop" if first.idle else ""
+        yield f"{_registers(group):5}  {first.opcode} ({names}){idle}"
+        if first.place:
+            yield f"{'':5}  {_place(first.place)}"
+    if rest := [value for group in ranked[_GROUPS_SHOWN:] for value in group]:
+        yield f"{_registers(rest):5}  in {count(len(rest), 'other value')}"
+
+
+def _registers(values: Sequence[LiveValue]) -> int:
+    return sum(value.registers for value in values)
+
+
+def _place(place: Place) -> str:
+    inlined = f" (inlined {place.inlined_from})" if place.inlined_from else ""
+    text = _source_line(Path(place.directory, place.file), place.line)
+    return f"{place.file}:{place.line}{inlined}{': ' if text else ''}{text}"
+
+
+def _source_line(path: Path, number: int) -> str:
+    """Empty if the source is not on this machine."""
+    try:
+        if not path.is_file():
+            return ""
+        with path.open(encoding="utf-8", errors="replace") as file:
+            line = " ".join(next(itertools.islice(file, number - 1, None), "").split())
+    except (OSError, ValueError):
+        return ""
+    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"

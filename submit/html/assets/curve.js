@@ -1,0 +1,47 @@
+"use strict";
+
+// Vector registers before and after scheduling, against the counts at which a wave is lost.
+function drawCurve({ before, after, steps, budget }) {
+  const [left, right, top, bottom, labelHeight] = [30, 344, 8, 150, 13];
+  const peak = Math.max(...before, ...after, 1);
+  const nextStep = Math.min(...steps.map(([, most]) => most).filter((most) => most >= peak));
+  const ceiling = 1.04 * Math.min(nextStep, 1.5 * peak);
+  const y = (registers) => bottom - ((bottom - top) * registers) / ceiling;
+
+  const shape = (tag, attributes, text = "") => {
+    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+    node.textContent = text;
+    return node;
+  };
+  const level = (registers, kind) =>
+    shape("line", { class: kind, x1: left, x2: right, y1: y(registers), y2: y(registers) });
+  const points = (values) =>
+    (values.length > 1 ? values : [...values, ...values])
+      .map((value, i, all) => `${left + ((right - left) * i) / (all.length - 1)},${y(value)}`)
+      .join(" ");
+
+  const svg = shape("svg", {
+    viewBox: `0 0 400 ${bottom + 4}`,
+    role: "img",
+    "aria-label": `Peak ${Math.max(...before)} before scheduling and ${Math.max(...after)} after`,
+  });
+  svg.append(level(0, "step"));
+  let lastLabel = -Infinity;
+  for (const [waves, most] of [...steps].sort((a, b) => b[1] - a[1] || b[0] - a[0])) {
+    if (most > ceiling) continue;
+    svg.append(level(most, "step"));
+    if (y(most) - lastLabel < labelHeight) continue;
+    lastLabel = y(most);
+    svg.append(
+      shape("text", { x: left - 5, y: y(most) + 4, "text-anchor": "end" }, most),
+      shape("text", { x: right + 5, y: y(most) + 4 }, waves === 1 ? "1 wave" : `${waves} waves`),
+    );
+  }
+  svg.append(
+    shape("polyline", { class: "before", points: `${left},${bottom} ${points(before)} ${right},${bottom}` }),
+    shape("polyline", { class: "after", points: points(after) }),
+  );
+  if (budget <= ceiling) svg.append(level(budget, "budget"));
+  return svg;
+}

@@ -1,0 +1,143 @@
+
+const CARDS = 6;
+const FLAGS = { failed: "failed", spills: "spills", limited: "registers" };
+const VIEWS = {
+  all: () => true,
+  kernels: (row) => row.kernel,
+  flagged: (row) => row.flag,
+  failed: (row) => row.flag === "failed",
+  spills: (row) => row.flag === "spills",
+  limited: (row) => row.flag === "limited",
+  wins: (row) => row.win,
+};
+const byId = (id) => document.getElementById(id);
+const grouped = new Intl.NumberFormat("en").format;
+
+function readRows() {
+  const { fields, rows } = JSON.parse(byId("data").textContent);
+  return rows.map((values, rank) => {
+    const row = { rank };
+    fields.forEach((field, index) => (row[field] = values[index]));
+    return row;
+  });
+}
+
+function figure(row, field, estimated = row.estimated) {
+  if (row[field] === null) return "";
+  return (estimated && row[field] ? "~" : "") + grouped(row[field]);
+}
+
+function cycleChange(row) {
+  return row.cycles_before ? row.cycles / row.cycles_before - 1 : null;
+}
+
+function percent(change) {
+  const rounded = Math.round(100 * change);
+  return rounded ? `${rounded > 0 ? "+" : "−"}${Math.abs(rounded)}%` : "";
+}
+
+function badge(row) {
+  if (row.flag) return element("span", `badge ${row.flag}`, FLAGS[row.flag]);
+  return row.win ? element("span", "badge win", "better") : "";
+}
+
+function columnsFor(rows) {
+  const text = (title, field, width, className = "") => {
+    const key = (row) => row[field].toLowerCase();
+    return { title, width, className, key, show: (row) => row[field] };
+  };
+  const number = (title, key, show, width = "72px") => ({ title, width, className: "number", key, show });
+  const count = (title, field, estimated, width) =>
+    number(title, (row) => row[field], (row) => figure(row, field, estimated), width);
+  const waves = (row) =>
+    element("span", row.win ? "good" : "", row.waves ? `${figure(row, "waves")} of ${row.ceiling}` : "");
+  return [
+    { title: "Flag", width: "88px", className: "", key: (row) => row.rank, show: badge },
+    text("Function", "name", "minmax(0, 3fr)", "name"),
+    text("Module", "module", "minmax(0, 2fr)", "muted"),
+    text("GPU", "mcpu", "72px"),
+    rows.some((row) => row.strategy !== rows[0].strategy) && text("Strategy", "strategy", "126px"),
+    number("Waves", (row) => row.waves, waves, "82px"),
+    rows.some((row) => row.llvm_waves) && count("LLVM", "llvm_waves", false, "66px"),
+    text("Limit", "limit", "80px"),
+    count("VGPRs", "vgpr"),
+    count("AGPRs", "agpr"),
+    count("SGPRs", "sgpr"),
+    count("Spills", "spills", undefined, "66px"),
+    count("LDS", "lds", false, "66px"),
+    count("Cycles", "cycles", true, "80px"),
+    number("Change", cycleChange, (row) => percent(cycleChange(row)), "78px"),
+  ].filter(Boolean);
+}
+
+function summary(row) {
+  const parts = [
+    row.waves && `${figure(row, "waves")} of ${row.ceiling} waves`,
+    row.llvm_waves && `LLVM ${row.llvm_waves}`,
+    row.vgpr && `${figure(row, "vgpr")} VGPRs`,
+    row.agpr && `${figure(row, "agpr")} AGPRs`,
+    row.spills && `${figure(row, "spills")} spilled`,
+    row.sgpr_spills && `${row.sgpr_spills} SGPRs spilled`,
+    percent(cycleChange(row)) && `~${percent(cycleChange(row))} cycles`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function facts(row) {
+  const list = element("dl", "facts");
+  const entries = [
+    ["Signature", row.signature],
+    ["Symbol", row.symbol],
+    ["Limited by", row.limit],
+    ["Budget", row.curve && `${row.curve.budget} vector registers`],
+    ["Scratch", row.scratch && `${grouped(row.scratch)} bytes`],
+    ["Cycles", row.cycles && `~${grouped(row.cycles_before)} before scheduling, ~${grouped(row.cycles)} after`],
+    ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
+  ];
+  for (const [label, value] of entries) {
+    if (value) list.append(element("dt", "", label), element("dd", "", value));
+  }
+  return list;
+}
+
+function card(row, ...more) {
+  const words = element(
+    "div",
+    "",
+    element("h3", "", element("span", "name", row.name), badge(row)),
+    element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
+    element("p", "", summary(row)),
+    ...more,
+  );
+  return element("article", "card", words, row.curve ? drawCurve(row.curve) : "");
+}
+
+function showDetails(row) {
+  byId("details").replaceChildren(card(row, facts(row)));
+  byId("details").scrollIntoView({ block: "nearest" });
+}
+
+function searchText(row) {
+  const { name, signature, symbol, module, mcpu, strategy, limit } = row;
+  return (row.text ??= [name, signature, symbol, module, mcpu, strategy, limit].join("\n").toLowerCase());
+}
+
+function main() {
+  const rows = readRows();
+  const flagged = rows.filter((row) => row.flag && row.curve).slice(0, CARDS);
+  byId("cards").append(...flagged.map((row) => card(row)));
+  byId("flagged").hidden = flagged.length === 0;
+
+  const table = new Table(byId("table"), columnsFor(rows), rows, showDetails);
+  const applyFilter = () => {
+    const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+    const inView = VIEWS[byId("show").value];
+    table.filter((row) => inView(row) && words.every((word) => searchText(row).includes(word)));
+    byId("count").value = `${grouped(table.shown.length)} of ${grouped(rows.length)} rows`;
+  };
+  byId("search").addEventListener("input", applyFilter);
+  byId("show").addEventListener("change", applyFilter);
+  applyFilter();
+}
+
+main();

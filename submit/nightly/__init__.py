@@ -1,0 +1,1 @@
+"""Named suites that run unattended, each held against its last good night."""

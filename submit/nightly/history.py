@@ -1,0 +1,124 @@
+"""One suite's nights on disk.
+
+    history.json   the index below. A night counts only once it is listed there
+    NIGHT/         results.json, report.html, compare.json, compare.md, compare.html
+    latest         a link to the newest night
+    lock           held by the process that works on the suite
+
+The index is replaced in one step after the night's files are whole, so a night that was cut short
+can never be the baseline.
+"""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Final, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from scheduler_core.errors import InputError
+from submit.compare.model import Basis
+from submit.files import write_output, write_under
+from submit.report import Report, read_report, read_stored
+
+FORMAT: Final = 1
+RESULTS: Final = "results.json"
+_INDEX: Final = "history.json"
+
+NightName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d\.\d+$")]  # the date and a serial number
+
+
+class Night(Struct, kw_only=True):
+    name: NightName
+    finished: float  # Unix time
+    llvm_version: str
+    verdict: Literal["good", "bad", "accepted"]
+    basis: Basis | None = None  # None if it could not be compared with the baseline
+    regressions: int = 0
+    reason: str | None = None  # why it was accepted
+
+
+class Index(Struct, kw_only=True):
+    format: int = FORMAT
+    serial: int = 0
+    nights: list[Night] = []
+    unfinished: NightName | None = None
+    first_bad: dict[str, NightName] = {}  # for each regression that is still open
+
+
+class History:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / _INDEX
+        self.index = read_stored(path, Index, FORMAT, "history") if path.exists() else Index()
+
+    @property
+    def latest(self) -> Night | None:
+        return self.index.nights[-1] if self.index.nights else None
+
+    @property
+    def baseline(self) -> Night | None:
+        return next((each for each in reversed(self.index.nights) if each.verdict != "bad"), None)
+
+    def results(self, night: Night) -> Report:
+        return read_report(self.folder / night.name / RESULTS)
+
+    def begin(self) -> str:
+        """The name of tonight, which is that of an unfinished night if there is one."""
+        if self.index.unfinished is None:
+            self.index.serial += 1
+            self.index.unfinished = f"{date.today()}.{self.index.serial}"
+            self._save()
+        return self.index.unfinished
+
+    def record(self, night: Night, files: dict[str, str], first_bad: dict[str, str]) -> None:
+        shutil.rmtree(self.folder / night.name, ignore_errors=True)
+        for name, text in files.items():
+            write_under(self.folder / night.name, name, text)
+        self.index.nights.append(night)
+        self.index.unfinished = None
+        self.index.first_bad = first_bad
+        self._save()
+        link = self.folder / "latest.new"
+        link.unlink(missing_ok=True)
+        link.symlink_to(night.name)
+        link.replace(self.folder / "latest")
+
+    def accept(self, night: Night, reason: str) -> None:
+        night.verdict, night.reason = "accepted", reason
+        self.index.first_bad = {}
+        self._save()
+
+    def prune(self, keep: int) -> None:
+        """Keep the last nights, the baseline, and the first bad night of each open regression."""
+        kept = {night.name for night in self.index.nights[-keep:]}
+        kept |= {*self.index.first_bad.values(), *([self.baseline.name] if self.baseline else [])}
+        for night in self.index.nights:
+            if night.name not in kept:
+                shutil.rmtree(self.folder / night.name, ignore_errors=True)
+        self.index.nights = [night for night in self.index.nights if night.name in kept]
+        self._save()
+
+    def _save(self) -> None:
+        text = msgspec.json.format(msgspec.json.encode(self.index)) + b"\n"
+        write_output(self.folder / _INDEX, text)
+
+
+@contextmanager
+def open_history(folder: Path) -> Iterator[History]:
+    """For this process alone. The system frees the lock however the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder}: another `gcnsched nightly` is at work here") from None
+        yield History(folder)

@@ -1,0 +1,98 @@
+"""The manifest: which suites run, on what, and what counts as a regression."""
+
+import glob
+import re
+from pathlib import Path
+from typing import Annotated, Final
+
+from msgspec import Meta, Struct
+
+from scheduler_core.options import Objective, Options, Strategy
+from submit.compare.gates import Gates
+from submit.run import Request
+from submit.toml import read_toml
+from worker.messages import Job
+
+FORMAT: Final = 1
+_SUITE_NAME: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")  # it names a folder
+_JOB: Final = Job()
+
+_Positive = Annotated[int, Meta(ge=1, le=1 << 31)]
+_Path = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+
+
+class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    inputs: Annotated[tuple[_Path, ...], Meta(min_length=1)]
+    mcpus: tuple[str, ...] = ()
+    strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] = _JOB.options.strategies
+    function: str | None = None
+    dynamic_lds: Annotated[int, Meta(ge=0, le=1 << 31)] | None = None
+    optimise: bool = False
+    verify: bool = False
+    llc: _Path | None = None
+    llc_args: tuple[str, ...] = ()
+    objective: Objective = _JOB.options.objective
+    effort: Annotated[int, Meta(ge=1, le=1000)] = _JOB.options.effort
+    expensive_checks: bool = False
+    time_limit: Annotated[float, Meta(ge=0.1, le=1e7)] = _JOB.time_limit_seconds
+    memory_limit: Annotated[int, Meta(ge=128, le=1 << 31)] = _JOB.memory_limit_mib
+    cluster: bool = False
+    gates: Gates = Gates()
+
+    def job(self) -> Job:
+        options = Options(
+            strategies=tuple(dict.fromkeys(self.strategies)),
+            objective=self.objective,
+            effort=self.effort,
+            expensive_checks=self.expensive_checks,
+        )
+        return Job(
+            options=options,
+            verify=self.verify,
+            llc_args=self.llc_args,
+            time_limit_seconds=self.time_limit,
+            memory_limit_mib=self.memory_limit,
+        )
+
+
+class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: int = FORMAT
+    history: _Path = "history"
+    keep: _Positive = 30
+    jobs: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    suites: Annotated[dict[str, Suite], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        for name in self.suites:
+            if not _SUITE_NAME.fullmatch(name):
+                raise ValueError(f"the suite name {name!r} is not 1 to 64 letters, digits or _.+-")
+
+
+def read_manifest(path: Path) -> Manifest:
+    return read_toml(path, Manifest, FORMAT)
+
+
+def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) -> Request:
+    """Paths are relative to `base`, the manifest's folder."""
+    suite = manifest.suites[name]
+    return Request(
+        inputs=tuple(_input(base, pattern) for pattern in suite.inputs),
+        mcpus=suite.mcpus,
+        function=suite.function,
+        dynamic_lds_bytes=suite.dynamic_lds,
+        optimise=suite.optimise,
+        job=suite.job(),
+        llc=_program(base, suite.llc) if suite.llc else None,
+        jobs=manifest.jobs,
+        redis=redis if suite.cluster else None,
+    )
+
+
+def _input(base: Path, pattern: str) -> Path:
+    """A bracket in the name of `base` is no wildcard."""
+    is_glob = glob.has_magic(pattern) and not (base / pattern).exists()
+    return Path(glob.escape(str(base)) if is_glob else base) / pattern
+
+
+def _program(base: Path, name: str) -> Path:
+    return base / name if "/" in name else Path(name)
