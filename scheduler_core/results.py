@@ -108,6 +108,11 @@ class Allocated(Struct, frozen=True, kw_only=True):
     sgpr_spills: int | None = None
     scratch_bytes: int | None = None
     lds_bytes: int | None = None
+    resolved_occupancy: int | None = None  # where llc prints an expression: its value
+
+    @property
+    def waves(self) -> int | None:
+        return self.occupancy if self.occupancy is not None else self.resolved_occupancy
 
 
 class LlvmStages(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""The legality check: replays a new order against the old one, without the dependence graph."""

@@ -1,0 +1,106 @@
+"""The check's own alias rules: each is one way to prove that two accesses share no byte.
+
+They are written apart from the scheduler's, so that a mistake must be made twice to get through.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from scheduler_core.ir import layout, objects
+from scheduler_core.ir.aliasing import TbaaType
+from scheduler_core.memory_facts import Location, MemoryFacts
+
+_ON_CHIP_OR_PRIVATE: Final = (layout.REGION, layout.LDS, layout.PRIVATE)
+# Objects that no pointer of another origin can reach while the function runs.
+_UNSHARED: Final = (objects.NOALIAS_ARGUMENT, objects.ALLOCA)
+
+
+def proven_independent(facts: MemoryFacts, earlier: i64, later: i64) -> bool:
+    """For two instructions that both have memory operands."""
+    one, other = facts.use(earlier), facts.use(later)
+    # Had a base register changed in between, the register replay would order the two.
+    if one.base and one.base == other.base:
+        sizes = one.operands[0].size, other.operands[0].size
+        if _ranges_miss(one.offset, sizes[0], other.offset, sizes[1]):
+            return True
+    return all(
+        _by_address_space(a.operand.address_space, b.operand.address_space)
+        or _by_offset(a, b)
+        or _by_object(a, b)
+        or _by_scope(a, b)
+        or _by_type(a, b)
+        for a in facts.locations(earlier)
+        for b in facts.locations(later)
+    )
+
+
+def _ranges_miss(start: int, size: int, other_start: int, other_size: int) -> bool:
+    if min(size, other_size) <= 0:
+        return False
+    return min(start + size, other_start + other_size) <= max(start, other_start)
+
+
+def _by_address_space(one: int, other: int) -> bool:
+    if one == other or max(one, other) > layout.BUFFER_STRIDED_POINTER:
+        return False
+    if layout.FLAT in (one, other):
+        return layout.REGION in (one, other)
+    return one in _ON_CHIP_OR_PRIVATE or other in _ON_CHIP_OR_PRIVATE
+
+
+def _by_offset(a: Location, b: Location) -> bool:
+    start, other_start = int(a.operand.offset), int(b.operand.offset)
+    if a.pointer is None or b.pointer is None:
+        slot = a.operand.reference
+        if slot != b.operand.reference or not slot.startswith("%stack."):
+            return False
+    else:
+        if (a.pointer.base, a.pointer.terms) != (b.pointer.base, b.pointer.terms):
+            return False
+        if layout.BUFFER_RESOURCE in (a.pointer.address_space, b.pointer.address_space):
+            return False
+        start += a.pointer.offset
+        other_start += b.pointer.offset
+    return _ranges_miss(start, a.operand.size, other_start, b.operand.size)
+
+
+def _by_object(a: Location, b: Location) -> bool:
+    if a.pointer is None or b.pointer is None or not a.pointer.objects or not b.pointer.objects:
+        return False
+    return all(
+        x.id != y.id
+        and objects.OTHER not in (x.kind, y.kind)
+        and (
+            x.kind in _UNSHARED
+            or y.kind in _UNSHARED
+            or x.kind == y.kind == objects.GLOBAL_VARIABLE
+        )
+        for x in a.pointer.objects
+        for y in b.pointer.objects
+    )
+
+
+def _by_scope(a: Location, b: Location) -> bool:
+    return any(
+        domain in inside.scopes and not inside.scopes[domain] - excluded
+        for inside, outside in ((a, b), (b, a))
+        for domain, excluded in outside.noalias.items()
+    )
+
+
+def _by_type(a: Location, b: Location) -> bool:
+    """Two scalar types are unrelated if their paths down from a common root part."""
+    if a.tag is None or b.tag is None:
+        return False
+    one, other = _path_from_root(a.tag.access), _path_from_root(b.tag.access)
+    shared = min(len(one), len(other))
+    return shared > 0 and one[0] == other[0] and one[:shared] != other[:shared]
+
+
+def _path_from_root(node: TbaaType) -> list[int]:
+    """Empty for an aggregate."""
+    if not node.fields:
+        return [node.number]
+    above = _path_from_root(node.fields[0][1]) if len(node.fields) == 1 else []
+    return [*above, node.number] if above else []

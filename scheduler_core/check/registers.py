@@ -1,0 +1,165 @@
+"""Replays the register reads and writes of a block in both orders, 16 bits at a time."""
+
+from typing import Final, final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import filled
+from scheduler_core.check.violation import violation
+from scheduler_core.mir.function import DEAD, DEF, INTERNAL, SUBREGISTER, UNDEF, Block, Function
+from scheduler_core.mir.printer import Layout
+from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.target.registers import UNIT_COUNT
+
+_FROM_EARLIER_BLOCK: Final = -1
+_ALL_BUT_SIGN: Final[i64] = 0x7FFFFFFFFFFFFFFF
+
+
+@final
+class _Contents:
+    """What each cell holds: 2n if operand n wrote it, 2n + 1 if its `undef` discarded it.
+
+    The cells are the physical register units, then the lanes of each virtual register.
+    """
+
+    def __init__(self, function: Function, flips: vec[i64]) -> None:
+        self.function = function
+        self.flips = flips
+        self.first_cell = filled(len(function.register_file) + 1, UNIT_COUNT)
+        for register, register_class in enumerate(function.register_classes):
+            self.first_cell[register + 1] = self.first_cell[register] + 2 * register_class.size
+        self.cells = filled(self.first_cell[len(function.register_file)], _FROM_EARLIER_BLOCK)
+        self.block_start: i64 = 0
+
+    def holds(self, cell: i64) -> i64:
+        content = self.cells[cell]
+        return content if content >= self.block_start else _FROM_EARLIER_BLOCK
+
+    def was_written(self, register: i64) -> bool:
+        for cell in range(self.first_cell[register], self.first_cell[register + 1]):
+            if self.holds(cell) != _FROM_EARLIER_BLOCK:
+                return True
+        return False
+
+    def discards(self, operand: i64) -> bool:
+        marked = self.function.role[operand] & UNDEF != 0
+        return marked != (self.flips[operand] != 0)
+
+    def write(self, instruction: i64) -> None:
+        function = self.function
+        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
+        for operand in range(first, end):
+            register = function.register[operand]
+            if register >= 0 and function.role[operand] & DEF and self.discards(operand):
+                for cell in range(self.first_cell[register], self.first_cell[register + 1]):
+                    self.cells[cell] = 2 * operand + 1
+        for operand in range(first, end):
+            if function.role[operand] & DEF:
+                for cell in self.cells_of(function.register[operand], function.lanes[operand]):
+                    self.cells[cell] = 2 * operand
+
+    def cells_of(self, register: i64, lanes: i64) -> vec[i64]:
+        if register < 0:
+            return self.function.physical[~register].units
+        cells = vec[i64](capacity=4)
+        cell = self.first_cell[register]
+        while lanes:
+            if lanes & 1:
+                cells = append(cells, cell)
+            lanes = lanes >> 1 & _ALL_BUT_SIGN
+            cell += 1
+        return cells
+
+
+@final
+class RegisterReplay:
+    """Blocks must be checked in layout order."""
+
+    def __init__(self, function: Function, liveness: Liveness, layout: Layout) -> None:
+        self._function = function
+        self._liveness = liveness
+        self._order = layout.order
+        self._old = _Contents(function, filled(len(function.register), 0))
+        self._new = _Contents(function, layout.undef_flips)
+        self._live_into = filled(len(function.register_file), -1)  # the latest such block
+
+    def check_block(self, index: int) -> None:
+        function = self._function
+        block = function.blocks[index]
+        self._old.block_start = self._new.block_start = 2 * function.first_operand[block.first]
+        for register in self._liveness.live_in.registers(index):
+            self._live_into[register] = index
+        expected, expected_at = vec[i64](), vec[i64]()
+        for instruction in range(block.first, block.end):
+            expected_at = append(expected_at, len(expected))
+            expected = self._append_reads(self._old, instruction, expected)
+            self._old.write(instruction)
+        for position in range(block.first, block.end):
+            instruction = self._order[position]
+            at = expected_at[instruction - block.first]
+            for seen in self._append_reads(self._new, instruction, vec[i64](capacity=16)):
+                if seen != expected[at]:
+                    raise violation(function, instruction, f"reads {self._describe(seen)}")
+                at += 1
+            self._check_partial_defs(instruction, index)
+            self._new.write(instruction)
+        self._check_block_end(block, index)
+
+    def _append_reads(self, contents: _Contents, instruction: i64, seen: vec[i64]) -> vec[i64]:
+        function = self._function
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            if function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
+                lanes = self._liveness.reads[operand]
+                for cell in contents.cells_of(function.register[operand], lanes):
+                    seen = append(seen, contents.holds(cell))
+        return seen
+
+    def _check_partial_defs(self, instruction: i64, block: i64) -> None:
+        """Without `undef`, a partial def reads its register, so there must be something in it."""
+        function, new = self._function, self._new
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            role, register = function.role[operand], function.register[operand]
+            if role & DEF == 0 or role & SUBREGISTER == 0 or new.discards(operand):
+                continue
+            if self._live_into[register] != block and not new.was_written(register):
+                raise violation(function, instruction, "lacks 'undef' on a register's first def")
+
+    def _check_block_end(self, block: Block, index: int) -> None:
+        function, old = self._function, self._old
+        live_out = self._liveness.live_out
+        registers, lanes = live_out.registers(index), live_out.lanes(index)
+        for at in range(len(registers)):
+            for cell in old.cells_of(registers[at], lanes[at]):
+                self._check_left_behind(block, cell)
+        for operand in range(
+            function.first_operand[block.first], function.first_operand[block.end]
+        ):
+            register, role = function.register[operand], function.role[operand]
+            if register < 0 and role & (DEF | DEAD) == DEF:
+                for cell in function.physical[~register].units:
+                    if old.holds(cell) == 2 * operand:
+                        self._check_left_behind(block, cell)
+
+    def _check_left_behind(self, block: Block, cell: i64) -> None:
+        found = self._new.holds(cell)
+        if found != self._old.holds(cell):
+            cause = f"ends its block, which now leaves behind {self._describe(found)}"
+            raise violation(self._function, self._order[block.end - 1], cause)
+
+    def _describe(self, content: i64) -> str:
+        if content == _FROM_EARLIER_BLOCK:
+            return "a value from before the block, ahead of its def"
+        function = self._function
+        writer = next(
+            function.line(instruction)
+            for instruction in range(function.size())
+            if function.first_operand[instruction + 1] > content // 2
+        )
+        if content % 2:
+            return f"lanes discarded by a stale 'undef' in '{writer}'"
+        return f"the wrong def, '{writer}'"

@@ -1,0 +1,49 @@
+"""Judges a layout. It is legal if, block by block:
+
+- it has the same instructions, and none has crossed a boundary;
+- every read of a register, lane by lane, sees the def that it saw before, and so does the end
+  of the block, with the new `undef` flags taken at their word;
+- no access has crossed a barrier, or a store that it may overlap.
+
+A schedule that fails is a bug in gcnsched, and is never emitted.
+"""
+
+from mypy_extensions import i64
+
+from scheduler_core.arrays import filled
+from scheduler_core.check.memory import check_memory
+from scheduler_core.check.registers import RegisterReplay
+from scheduler_core.check.violation import violation
+from scheduler_core.errors import IllegalScheduleError
+from scheduler_core.memory_facts import MemoryFacts
+from scheduler_core.mir.function import Block, Function
+from scheduler_core.mir.printer import Layout
+from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.target.instructions import BOUNDARY
+
+
+def check_schedule(
+    function: Function, liveness: Liveness, facts: MemoryFacts, layout: Layout
+) -> None:
+    if len(layout.order) != function.size():
+        raise IllegalScheduleError(f"the schedule of {function.name} has the wrong length")
+    registers: RegisterReplay | None = None
+    for index, block in enumerate(function.blocks):
+        if layout.reorders(block):
+            registers = registers or RegisterReplay(function, liveness, layout)
+            _check_boundaries(function, block, layout)
+            registers.check_block(index)
+            check_memory(function, facts, block, layout.order)
+
+
+def _check_boundaries(function: Function, block: Block, layout: Layout) -> None:
+    seen = filled(block.end - block.first, 0)
+    furthest: i64 = -1
+    for position in range(block.first, block.end):
+        instruction = layout.order[position]
+        if not block.first <= instruction < block.end or seen[instruction - block.first]:
+            raise violation(function, position, "is replaced by a repeated or foreign instruction")
+        seen[instruction - block.first] = 1
+        if function.flags[position] & BOUNDARY and (instruction != position or furthest > position):
+            raise violation(function, position, "is a boundary, and was moved or crossed")
+        furthest = max(furthest, instruction)

@@ -1,0 +1,46 @@
+"""Builds the graphs of a function's regions."""
+
+from typing import final
+
+from scheduler_core.dag.clusters import find_clusters
+from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.graph import Graph
+from scheduler_core.dag.memory import add_memory_edges
+from scheduler_core.dag.physical import PhysicalDependences
+from scheduler_core.dag.regions import Region
+from scheduler_core.dag.values import Pieces, ValueFinder
+from scheduler_core.memory_facts import MemoryFacts
+from scheduler_core.mir.function import Function
+from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.pressure.trace import Trace
+
+
+@final
+class GraphBuilder:
+    def __init__(
+        self,
+        function: Function,
+        liveness: Liveness,
+        trace: Trace,
+        facts: MemoryFacts,
+        cluster_stores: bool,
+    ) -> None:
+        """`trace` is of the input order."""
+        self._function = function
+        self._liveness = liveness
+        self._trace = trace
+        self._facts = facts
+        self._cluster_stores = cluster_stores
+        self._pieces = Pieces(function, liveness, trace)
+        self._physical = PhysicalDependences(function)
+
+    def build(self, region: Region) -> Graph:
+        function = self._function
+        edges = Edges(region.size)
+        self._pieces.cut(region)
+        finder = ValueFinder(function, self._liveness, self._trace, self._pieces, edges)
+        values = finder.find(region)
+        self._physical.add_edges(region, edges)
+        add_memory_edges(function, region, self._facts, edges)
+        cluster = find_clusters(function, region, self._facts, values, self._cluster_stores)
+        return Graph(function, region, edges, values, cluster)

@@ -1,0 +1,96 @@
+"""A region's dependence graph. Any order that respects its edges is legal."""
+
+from heapq import heappop, heappush
+from typing import final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import Buckets, counting, filled
+from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.regions import Region
+from scheduler_core.dag.values import Values
+from scheduler_core.mir.function import Function
+from scheduler_core.target.instructions import UNITS
+
+
+@final
+class Links:
+    """Edges by one of their ends: those of `node` are `start[node]` to `start[node + 1] - 1`."""
+
+    def __init__(self, nodes: i64, here: vec[i64], there: vec[i64], latency: vec[i64]) -> None:
+        grouped = Buckets(nodes, here, there)
+        self.start = grouped.start
+        self.node = grouped.items
+        self.latency = Buckets(nodes, here, latency).items
+
+    def counts(self) -> vec[i64]:
+        counts = filled(len(self.start) - 1, 0)
+        for node in range(len(counts)):
+            counts[node] = self.start[node + 1] - self.start[node]
+        return counts
+
+
+@final
+class Graph:
+    def __init__(
+        self, function: Function, region: Region, edges: Edges, values: Values, cluster: vec[i64]
+    ) -> None:
+        size = region.size
+        self.region = region
+        self.size = size
+        self.values = values
+        self.cluster = cluster
+        self.successors = Links(size, edges.source, edges.target, edges.latency)
+        self.predecessors = Links(size, edges.target, edges.source, edges.latency)
+        self.slots, self.unit, self.hold = filled(size, 0), filled(size, 0), filled(size, 0)
+        self.latency = filled(size, 0)
+        for node in range(size):
+            opcode = function.opcodes[region.first + node]
+            self.slots[node], self.latency[node] = opcode.slots, opcode.latency
+            self.unit[node], self.hold[node] = opcode.unit, opcode.hold
+        self.exit_latency = filled(size, 0)  # until what it leaves to later regions is ready
+        for value in range(len(values.weight)):
+            if values.live_out[value] and values.definer[value] >= 0:
+                self.exit_latency[values.definer[value]] = self.latency[values.definer[value]]
+        self.input_order = self._nearest_order(edges)
+
+    def cycles(self, order: vec[i64]) -> i64:
+        """The length of `order` when it issues in order, from an idle machine."""
+        ready, unit_free = filled(self.size, 0), filled(UNITS, 0)
+        successors = self.successors
+        clock: i64 = 0
+        finish: i64 = 0
+        for node in order:
+            start = max(clock, ready[node])
+            if self.hold[node]:
+                start = max(start, unit_free[self.unit[node]])
+                unit_free[self.unit[node]] = start + self.hold[node]
+            for edge in range(successors.start[node], successors.start[node + 1]):
+                later = successors.node[edge]
+                ready[later] = max(ready[later], start + successors.latency[edge])
+            clock = start + self.slots[node]
+            finish = max(finish, start + self.exit_latency[node])
+        return max(clock, finish)
+
+    def _nearest_order(self, edges: Edges) -> vec[i64]:
+        """The input's order, changed only as far as edges that point backwards demand."""
+        for edge in range(len(edges.source)):
+            if edges.source[edge] > edges.target[edge]:
+                return self._lowest_first()
+        return counting(self.size)
+
+    def _lowest_first(self) -> vec[i64]:
+        waiting = self.predecessors.counts()
+        ready = [int(node) for node in range(self.size) if waiting[node] == 0]
+        order = vec[i64]()
+        while ready:
+            node = heappop(ready)
+            order = append(order, node)
+            for edge in range(self.successors.start[node], self.successors.start[node + 1]):
+                later = self.successors.node[edge]
+                waiting[later] -= 1
+                if waiting[later] == 0:
+                    heappush(ready, int(later))
+        assert len(order) == self.size, "the dependence graph has a cycle"
+        return order

@@ -1,0 +1,57 @@
+"""Cuts blocks into regions: the runs of instructions between those that stay in place."""
+
+from typing import final
+
+from mypy_extensions import i64
+
+from scheduler_core.mir.function import IMPLICIT, Function
+from scheduler_core.target.instructions import BOUNDARY, MARKER
+
+
+@final
+class Region:
+    """Instructions `first` to `end - 1`. Node n of its graph is instruction `first + n`."""
+
+    def __init__(self, block: int, first: i64, end: i64) -> None:
+        self.block = block
+        self.first = first
+        self.end = end
+        self.size = end - first
+
+
+def find_regions(function: Function) -> list[Region]:
+    """Those of two or more instructions."""
+    regions: list[Region] = []
+    allocated = len(function.register_file) == 0
+    for index, block in enumerate(function.blocks):
+        first = block.first
+        for instruction in range(block.first, block.end + 1):
+            if instruction == block.end or _stays(function, instruction, allocated):
+                if instruction - first > 1:
+                    regions.append(Region(index, first, instruction))
+                first = instruction + 1
+    return regions
+
+
+def _stays(function: Function, instruction: i64, allocated: bool) -> bool:
+    if function.flags[instruction] & (BOUNDARY | MARKER):
+        return True
+    return not allocated and _passes_argument(function, instruction)
+
+
+def _passes_argument(function: Function, instruction: i64) -> bool:
+    """Whether it moves a value between a virtual register and one that a convention fixes.
+
+    Pressure counts only virtual registers, so moving such a copy would seem to free a register
+    that in fact stays occupied.
+    """
+    if not function.opcodes[instruction].name.startswith(("COPY", "V_MOV_", "S_MOV_", "IMPLICIT")):
+        return False
+    for operand in range(
+        function.first_operand[instruction], function.first_operand[instruction + 1]
+    ):
+        register = function.register[operand]
+        explicit = function.role[operand] & IMPLICIT == 0
+        if register < 0 and explicit and function.physical[~register].allocatable:
+            return True
+    return False

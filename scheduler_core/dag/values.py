@@ -1,0 +1,230 @@
+"""The values of a region, and the dependences through virtual registers that fix them.
+
+A register is cut into pieces wherever an operand, or what is live, starts or ends. A value is
+what one def leaves in one piece. In every legal order a value has the same def and readers,
+and is live from the one to the last of the others, so pressure is a plain sum over values.
+
+A piece is never smaller than 32 bits: a def of 16 bits, while the other half lives on, counts
+as reading the piece and defining it anew.
+"""
+
+from typing import final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import Buckets, filled
+from scheduler_core.dag.edges import Edges, Waiting
+from scheduler_core.dag.regions import Region
+from scheduler_core.mir.function import DEF, EARLY_CLOBBER, IMPLICIT, INTERNAL, UNDEF, Function
+from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.pressure.packed import highest, in_file
+from scheduler_core.pressure.trace import Trace
+from scheduler_core.target.registers import LOW_HALVES, count_registers, whole_registers
+
+
+@final
+class Values:
+    """Weights and pressures are packed."""
+
+    def __init__(self, nodes: i64, found: "ValueFinder", bottom: i64) -> None:
+        count = len(found.weight)
+        self.weight = found.weight
+        self.definer = found.definer  # -1 if live into the region
+        self.live_out = found.live_out  # 0 or 1
+        self.readers = Buckets(count, found.read_value, found.read_node)
+        self.reads = Buckets(nodes, found.read_node, found.read_value)
+        self.early_clobber = found.early_clobber  # by node
+        self.unread = filled(nodes, 0)  # by node: defined, and dead at once
+        self.bottom = bottom
+        self.top = bottom
+        definers, defined = vec[i64](), vec[i64]()
+        for value in range(count):
+            weight, definer = self.weight[value], self.definer[value]
+            self.top -= weight * self.live_out[value]
+            if definer < 0:
+                self.top += weight
+            elif self.live_out[value] or self.readers.count(value):
+                definers, defined = append(definers, definer), append(defined, value)
+            else:
+                self.unread[definer] += weight
+        self.defs = Buckets(nodes, definers, defined)
+        self.created = filled(nodes, 0)  # by node: the weight of its `defs`
+        for value in defined:
+            self.created[self.definer[value]] += self.weight[value]
+
+    def peak_at(self, node: i64, before: i64, after: i64) -> i64:
+        return highest(before + self.early_clobber[node], after + self.unread[node])
+
+    def profile(self, order: vec[i64]) -> vec[i64]:
+        """The peak at each position of `order`."""
+        peaks = filled(len(order), 0)
+        live = self.live_out[:]
+        reads = self.reads
+        after = self.bottom
+        for position in range(len(order) - 1, -1, -1):
+            node = order[position]
+            before = after - self.created[node]
+            for at in range(reads.start[node], reads.start[node + 1]):
+                value = reads.items[at]
+                if not live[value]:
+                    live[value] = 1
+                    before += self.weight[value]
+            peaks[position] = self.peak_at(node, before, after)
+            after = before
+        return peaks
+
+
+def _borders(mask: i64) -> i64:
+    """A lane bit at the start of the register, and wherever `mask` starts or stops."""
+    lanes = whole_registers(mask)
+    return 1 | lanes ^ (lanes & LOW_HALVES >> 2) << 2
+
+
+@final
+class Pieces:
+    """How the registers of one region are cut. One instance serves a function's regions in turn."""
+
+    def __init__(self, function: Function, liveness: Liveness, trace: Trace) -> None:
+        self._function = function
+        self._reads = liveness.reads
+        self._live_after = trace.live_after
+        registers = len(function.register_file)
+        self.starts = filled(registers, 0)  # a lane bit where each piece starts
+        self.first = filled(registers, 0)
+        self.last_operand = filled(registers, 0)
+        self.registers = vec[i64]()
+        self.lanes = vec[i64]()  # by piece, as `whole_registers` gives them
+
+    def cut(self, region: Region) -> None:
+        function = self._function
+        for register in self.registers:
+            self.starts[register] = 0
+        self.registers, self.lanes = vec[i64](), vec[i64]()
+        for operand in range(
+            function.first_operand[region.first], function.first_operand[region.end]
+        ):
+            register = function.register[operand]
+            if register >= 0:
+                if self.starts[register] == 0:
+                    self.registers = append(self.registers, register)
+                self.starts[register] |= _borders(function.lanes[operand])
+                self.starts[register] |= _borders(self._reads[operand])
+                self.last_operand[register] = operand
+        for register in self.registers:
+            self.starts[register] |= _borders(self._live_after[self.last_operand[register]])
+            self._list_pieces(register, function.register_classes[register].lanes & LOW_HALVES)
+
+    def end(self, register: i64) -> i64:
+        return self.first[register] + count_registers(self.starts[register])
+
+    def _list_pieces(self, register: i64, remaining: i64) -> None:
+        self.first[register] = len(self.lanes)
+        self.starts[register] &= remaining
+        later = self.starts[register] & ~1
+        while remaining:
+            lanes = remaining & (later & -later) - 1
+            self.lanes = append(self.lanes, lanes)
+            remaining &= ~lanes
+            later &= later - 1
+
+
+@final
+class ValueFinder:
+    """Walks a region once, adding data, anti and output edges as it goes."""
+
+    def __init__(
+        self, function: Function, liveness: Liveness, trace: Trace, pieces: Pieces, edges: Edges
+    ) -> None:
+        self.weight, self.definer, self.live_out = vec[i64](), vec[i64](), vec[i64]()
+        self.read_value, self.read_node = vec[i64](), vec[i64]()
+        self.early_clobber = filled(edges.nodes, 0)
+        self._function = function
+        self._reads = liveness.reads
+        self._trace = trace
+        self._pieces = pieces
+        self._edges = edges
+        self._last_reader = vec[i64]()  # by value
+        self._latency = filled(edges.nodes, 0)
+        self._value = filled(len(pieces.lanes), -1)  # by piece
+        self._readers = Waiting(len(pieces.lanes))
+
+    def find(self, region: Region) -> Values:
+        function, pieces = self._function, self._pieces
+        for node in range(region.size):
+            instruction = region.first + node
+            first = function.first_operand[instruction]
+            end = function.first_operand[instruction + 1]
+            self._latency[node] = function.opcodes[instruction].latency
+            self._read_operands(node, first, end, function.opcodes[instruction].read_delay)
+            for operand in range(first, end):
+                if function.register[operand] >= 0 and function.role[operand] & DEF:
+                    self._write(node, operand)
+        for register in pieces.registers:
+            live = whole_registers(self._trace.live_after[pieces.last_operand[register]])
+            for piece in range(pieces.first[register], pieces.end(register)):
+                if self._value[piece] >= 0 and pieces.lanes[piece] & live:
+                    self.live_out[self._value[piece]] = 1
+        return Values(region.size, self, self._trace.after[region.end - 1])
+
+    def _read_operands(self, node: i64, first: i64, end: i64, delay: i64) -> None:
+        function = self._function
+        for operand in range(first, end):
+            register, role = function.register[operand], function.role[operand]
+            if register >= 0 and role & DEF:
+                written = function.lanes[operand]
+                kept = whole_registers(self._trace.live_after[operand] & ~written)
+                shared = kept & whole_registers(written)
+                if shared:
+                    self._read(node, register, shared, shared, -1)
+            elif role & (DEF | UNDEF | INTERNAL) == 0:
+                if register >= 0:
+                    named = whole_registers(function.lanes[operand])
+                    read = whole_registers(self._reads[operand])
+                    self._read(node, register, named, read, 0 if role & IMPLICIT else delay)
+                delay = 0
+
+    def _read(self, node: i64, register: i64, named: i64, read: i64, delay: i64) -> None:
+        """Lanes that are named but undefined hold no value. A `delay` of -1 waits for nothing."""
+        pieces = self._pieces
+        for piece in range(pieces.first[register], pieces.end(register)):
+            lanes = pieces.lanes[piece]
+            if lanes & named:
+                self._readers.push(piece, node)
+            if lanes & read == 0:
+                continue
+            if self._value[piece] < 0:
+                self._new_value(register, piece, -1)
+            value = self._value[piece]
+            definer = self.definer[value]
+            if definer >= 0:
+                self._edges.add(definer, node, self._latency[definer] + delay if delay >= 0 else 0)
+            if self._last_reader[value] != node:
+                self._last_reader[value] = node
+                self.read_value = append(self.read_value, value)
+                self.read_node = append(self.read_node, node)
+
+    def _write(self, node: i64, operand: i64) -> None:
+        function, pieces = self._function, self._pieces
+        register = function.register[operand]
+        written = whole_registers(function.lanes[operand])
+        if function.role[operand] & EARLY_CLOBBER:
+            file = function.register_file[register]
+            self.early_clobber[node] += in_file(file, count_registers(written))
+        for piece in range(pieces.first[register], pieces.end(register)):
+            if pieces.lanes[piece] & written == 0:
+                continue
+            previous = self.definer[self._value[piece]] if self._value[piece] >= 0 else -1
+            if previous != node:
+                self._edges.add(previous, node, 0)
+                self._readers.precede(piece, node, self._edges)
+                self._readers.clear(piece)
+                self._new_value(register, piece, node)
+
+    def _new_value(self, register: i64, piece: i64, definer: i64) -> None:
+        file = self._function.register_file[register]
+        self._value[piece] = len(self.weight)
+        self.weight = append(self.weight, in_file(file, count_registers(self._pieces.lanes[piece])))
+        self.definer = append(self.definer, definer)
+        self.live_out = append(self.live_out, 0)
+        self._last_reader = append(self._last_reader, -1)

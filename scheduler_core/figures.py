@@ -1,0 +1,84 @@
+"""Turns what the core has measured into the parts of a row."""
+
+import hashlib
+from typing import Final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.analysis import Analysis
+from scheduler_core.cycles import estimate_cycles
+from scheduler_core.mir.function import Function
+from scheduler_core.pressure.packed import agprs, sgprs, vgprs
+from scheduler_core.pressure.trace import Trace
+from scheduler_core.results import Curve, Estimate, Occupancy
+from scheduler_core.strategies.goal import Goal
+from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.target.record import OccupancyRecord
+
+_CURVE_POINTS: Final = 96
+
+
+def estimate(analysis: Analysis, trace: Trace) -> Estimate:
+    goal = Goal(analysis.limits)
+    cycles, weighted = estimate_cycles(analysis.function, analysis.loops, trace.order)
+    return Estimate(
+        sgpr=sgprs(trace.peak),
+        vgpr=vgprs(trace.peak),
+        agpr=agprs(trace.peak),
+        cycles=cycles,
+        weighted_cycles=weighted,
+        waves=goal.waves(trace.peak),
+        excess=goal.excess(trace.peak),
+    )
+
+
+def occupancy(record: OccupancyRecord, after: Estimate) -> Occupancy:
+    limits = record.limits
+    achieved, limited_by = limits.achieved(after.sgpr, after.vgpr, after.agpr)
+    return Occupancy(
+        range=limits.range,
+        initial=limits.static_cap,
+        min_allowed=OccupancyRecord(limits, record.hints).min_allowed(),
+        achieved=achieved,
+        limited_by=limited_by,
+        record=record.get(),
+        history=tuple(record.history),
+        true_range=limits.true_range(),
+        hardware_range=limits.hardware_range(),
+        lds_bytes=limits.lds_bytes,
+        dynamic_lds_bytes=limits.dynamic_lds_bytes,
+    )
+
+
+def curve(limits: FunctionLimits, before: Trace, after: Trace) -> Curve | None:
+    """None unless registers limit the function, before or after."""
+    goal = Goal(limits)
+    peaks = (before.peak, after.peak)
+    if all(goal.waves(peak) == limits.cap and goal.excess(peak) == 0 for peak in peaks):
+        return None
+    fewest = min(limits.min_waves, limits.cap)
+    # Where several wave counts share a limit, the highest of them stands for it.
+    waves_at = {limits.max_vgprs(waves): waves for waves in range(fewest, limits.cap + 1)}
+    return Curve(
+        before=_sampled(limits, before.at),
+        after=_sampled(limits, after.at),
+        steps=tuple([(waves, registers) for registers, waves in waves_at.items()]),
+        budget=limits.vgpr_budget,
+    )
+
+
+def fingerprint(function: Function) -> str:
+    opcodes = " ".join([opcode.name for opcode in function.opcodes])
+    shape = f"{opcodes}\n{len(function.blocks)} {len(function.register)}"
+    return hashlib.blake2b(shape.encode(), digest_size=8).hexdigest()
+
+
+def _sampled(limits: FunctionLimits, pressures: vec[i64]) -> tuple[int, ...]:
+    count = min(len(pressures), _CURVE_POINTS)
+    most_vgprs, most_agprs = [0] * count, [0] * count
+    for position in range(len(pressures)):
+        point = position * count // len(pressures)
+        most_vgprs[point] = max(most_vgprs[point], int(vgprs(pressures[position])))
+        most_agprs[point] = max(most_agprs[point], int(agprs(pressures[position])))
+    return tuple(map(limits.vector_registers, most_vgprs, most_agprs))

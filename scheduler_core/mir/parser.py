@@ -1,0 +1,122 @@
+"""Reads the blocks of a function's body, and hands each instruction to the operand reader."""
+
+import re
+from typing import Final, final
+
+from librt.vecs import append
+from mypy_extensions import i64
+
+from scheduler_core.errors import MirError
+from scheduler_core.mir.function import Block, Function
+from scheduler_core.mir.instruction_reader import InstructionReader
+from scheduler_core.mir.module import Document
+from scheduler_core.mir.tokens import skip_spaces
+from scheduler_core.target.instructions import ENDS_FLOW, InstructionSet
+
+_BODY: Final = re.compile(r"^body: *\|[-+]? *\n", re.MULTILINE)
+_LABEL: Final = re.compile(r"bb\.(\d+).*:\s*(;.*)?$")
+_BLOCK_REFERENCE: Final = re.compile(r"%bb\.(\d+)")
+
+
+def parse_function(document: Document, instructions: InstructionSet) -> Function:
+    return _BodyParser(Function(document), instructions).parse()
+
+
+@final
+class _BodyParser:
+    def __init__(self, function: Function, instructions: InstructionSet) -> None:
+        self.function = function
+        self.reader = InstructionReader(function, instructions)
+        self.listed_successors: dict[int, list[str]] = {}
+        self.bundle_start: i64 = -1
+
+    def parse(self) -> Function:
+        function = self.function
+        text = function.text
+        size: i64 = len(text)
+        body = _BODY.match(text, text.find("\nbody:") + 1)
+        if body is None:
+            raise self._error(max(size - 1, 0), f"function '{function.name}' has no body")
+        start: i64 = body.end()
+        function.body_offset = start
+        while start < size and ord(text[start]) <= 32:
+            end: i64 = text.find("\n", start)
+            if end < 0:
+                end = size
+            first = skip_spaces(text, start, end)
+            if first < end:
+                self._read_line(start, first, end)
+            start = end + 1
+        if self.bundle_start >= 0:
+            raise self._error(self.bundle_start, "this bundle has no closing '}'")
+        function.first_operand = append(function.first_operand, len(function.register))
+        self.reader.finish()
+        self._link_blocks()
+        return function
+
+    def _read_line(self, start: i64, first: i64, end: i64) -> None:
+        function = self.function
+        text = function.text
+        initial = ord(text[first])
+        if initial in (59, 35):  # a comment
+            return
+        if initial == ord("b") and text.startswith("bb.", first):
+            self._open_block(start, text[first:end])
+        elif not function.blocks:
+            raise self._error(start, "expected a block label such as 'bb.0:'")
+        elif initial == ord("s") and text.startswith("successors:", first):
+            listed = self.listed_successors.setdefault(len(function.blocks) - 1, [])
+            listed.extend(_BLOCK_REFERENCE.findall(text, first, end))
+        elif initial != ord("l") or not text.startswith("liveins:", first):
+            self._read_instruction(start, first, end)
+
+    def _open_block(self, start: i64, line: str) -> None:
+        label = _LABEL.match(line)
+        if label is None or self.bundle_start >= 0:
+            raise self._error(start, f"malformed or misplaced block label '{line}'")
+        self.function.blocks.append(Block(int(label.group(1)), self.function.size(), start))
+
+    def _read_instruction(self, start: i64, first: i64, end: i64) -> None:
+        function = self.function
+        block = function.blocks[-1]
+        if ord(function.text[first]) == ord("}"):
+            if self.bundle_start < 0:
+                raise self._error(start, "'}' closes no bundle")
+            self.bundle_start = -1
+        elif self.reader.read(start, first, end, self.bundle_start >= 0):
+            self.bundle_start = start
+        block.end = function.size()
+        if block.end > block.first:
+            function.text_end[block.end - 1] = min(end + 1, len(function.text))
+
+    def _link_blocks(self) -> None:
+        blocks = self.function.blocks
+        index_of = {block.number: index for index, block in enumerate(blocks)}
+        for index, block in enumerate(blocks):
+            if index_of[block.number] != index:
+                raise self._error(block.offset, f"bb.{block.number} is defined twice")
+            listed = self.listed_successors.get(index)
+            for number in listed if listed is not None else self._implied_successors(index):
+                successor = index_of.get(int(number))
+                if successor is None:
+                    raise self._error(block.offset, f"successor bb.{number} is not defined")
+                if successor not in block.successors:
+                    block.successors.append(successor)
+                    blocks[successor].predecessors.append(index)
+
+    def _implied_successors(self, index: int) -> list[str]:
+        """Without a list, a block leads to those that it names and may fall into the next."""
+        function = self.function
+        block = function.blocks[index]
+        named: list[str] = []
+        for instruction in range(block.first, block.end):
+            if function.opcodes[instruction].name != "PHI":
+                start, end = function.text_start[instruction], function.text_end[instruction]
+                named.extend(_BLOCK_REFERENCE.findall(function.text, start, end))
+        stops = block.end > block.first and function.flags[block.end - 1] & ENDS_FLOW != 0
+        if not stops and index + 1 < len(function.blocks):
+            named.append(str(function.blocks[index + 1].number))
+        return named
+
+    def _error(self, offset: i64, cause: str) -> MirError:
+        return MirError(self.function.line_number(offset), cause)

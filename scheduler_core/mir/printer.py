@@ -1,0 +1,92 @@
+"""Prints a function with its instructions in a new order. All other text stays as it was."""
+
+import re
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import counting, filled
+from scheduler_core.mir.function import EARLY_CLOBBER, KILLED, UNDEF, Block, Function
+
+_INFO: Final = re.compile(r"^machineFunctionInfo: *(\{ *\})? *\n", re.MULTILINE)
+
+
+@final
+class Layout:
+    """A function's instructions, permuted within their blocks."""
+
+    def __init__(self, order: vec[i64], undef_flips: vec[i64]) -> None:
+        self.order = order
+        self.undef_flips = undef_flips  # by operand: 1 where a def gains or loses `undef`
+
+    def reorders(self, block: Block) -> bool:
+        for position in range(block.first, block.end):
+            if self.order[position] != position:
+                return True
+        return False
+
+
+def input_layout(function: Function) -> Layout:
+    return Layout(counting(function.size()), filled(len(function.register), 0))
+
+
+def print_function(function: Function, layout: Layout) -> str:
+    text = function.text
+    parts: list[str] = []
+    done: i64 = 0
+    for block in function.blocks:
+        if not layout.reorders(block):
+            continue
+        for position in range(block.first, block.end):
+            if done < function.text_start[position]:
+                parts.append(text[done : function.text_start[position]])
+            _print_instruction(function, layout, layout.order[position], parts)
+            done = function.text_end[position]
+    parts.append(text[done:])
+    return "".join(parts)
+
+
+def with_fields(text: str, fields: dict[str, str]) -> str:
+    """A function's document with these scalars of `machineFunctionInfo` set."""
+    body = text.find("\nbody:") + 1
+    head = text[:body]
+    for key, value in fields.items():
+        line = f"  {key + ':':<16} {value}"
+        at = head.find(f"\n  {key}:") + 1
+        if at:
+            head = head[:at] + line + head[head.find("\n", at) :]
+        elif _INFO.search(head):
+            head = _INFO.sub(f"machineFunctionInfo:\n{line}\n", head)
+        else:
+            head += f"machineFunctionInfo:\n{line}\n"
+    return head + text[body:]
+
+
+def _print_instruction(
+    function: Function, layout: Layout, instruction: i64, parts: list[str]
+) -> None:
+    """`killed` is optional and may be stale after a move, so it goes."""
+    text = function.text
+    done = function.text_start[instruction]
+    for operand in range(
+        function.first_operand[instruction], function.first_operand[instruction + 1]
+    ):
+        role = function.role[operand]
+        flips = layout.undef_flips[operand] != 0
+        at = function.operand_at[operand]
+        if role & KILLED or (flips and role & UNDEF):
+            word = "killed " if role & KILLED else "undef "
+            at = text.rfind(word, done, at)
+            parts.append(text[done:at])
+            done = at + len(word)
+        elif flips:
+            if role & EARLY_CLOBBER:
+                at = text.rfind("early-clobber", done, at)
+            parts.append(text[done:at])
+            parts.append("undef ")
+            done = at
+    end = function.text_end[instruction]
+    parts.append(text[done:end])
+    if ord(text[end - 1]) != 10:
+        parts.append("\n")

@@ -1,0 +1,64 @@
+"""The pressure of all three register files in one integer, so that it adds in one step.
+
+Each file has 21 bits. The top one is zero in every pressure, which lets one subtraction
+compare all files at once. A difference may borrow between files; adding it to a pressure
+that it applies to gives a valid pressure again.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from scheduler_core.target.registers import AGPR, SGPR
+
+_WIDTH: Final = 21
+_FIELD: Final = (1 << 20) - 1
+_GUARDS: Final[i64] = 0x4000020000100000
+_BIAS: Final[i64] = 0x2000010000080000  # half of each file's range
+UNLIMITED: Final = 1 << 18
+
+
+def pack(sgpr: i64, vgpr: i64, agpr: i64) -> i64:
+    return sgpr + (vgpr << _WIDTH) + (agpr << 2 * _WIDTH)
+
+
+def in_file(file: i64, count: i64) -> i64:
+    if file == SGPR:
+        return count
+    return count << 2 * _WIDTH if file == AGPR else count << _WIDTH
+
+
+def sgprs(pressure: i64) -> i64:
+    return pressure & _FIELD
+
+
+def vgprs(pressure: i64) -> i64:
+    return pressure >> _WIDTH & _FIELD
+
+
+def agprs(pressure: i64) -> i64:
+    return pressure >> 2 * _WIDTH
+
+
+def fits(pressure: i64, limit: i64) -> bool:
+    return ((limit | _GUARDS) - pressure) & _GUARDS == _GUARDS
+
+
+def above(pressure: i64, limit: i64) -> i64:
+    """By how much each file exceeds its limit, or zero."""
+    difference = (pressure | _GUARDS) - limit
+    kept = difference & _GUARDS
+    return difference & (kept - (kept >> 20))
+
+
+def highest(one: i64, other: i64) -> i64:
+    return other + above(one, other)
+
+
+def highest_change(one: i64, other: i64) -> i64:
+    """`highest` for differences, which may be negative."""
+    return highest(one + _BIAS, other + _BIAS) - _BIAS
+
+
+def file_change(difference: i64, file: i64) -> i64:
+    return ((difference + _BIAS) >> file * _WIDTH & _FIELD) - (_BIAS & _FIELD)

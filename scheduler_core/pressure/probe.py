@@ -1,0 +1,134 @@
+"""Routes a scheduler's pressure questions to PressureDiff or the tracker, and counts them."""
+
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import filled
+from scheduler_core.dag.graph import Graph
+from scheduler_core.errors import PressureMismatchError
+from scheduler_core.mir.function import DEF, IMPLICIT, SUBREGISTER, Function
+from scheduler_core.pressure.diff import PressureDiff
+from scheduler_core.pressure.packed import file_change, pack
+from scheduler_core.pressure.tracker import Tracker
+from scheduler_core.results import Queries
+from scheduler_core.target.registers import FILE_NAMES
+
+# The path of a query: the diff, or why the tracker answers.
+_DIFF: Final = 0
+_OFF: Final = 1
+_TOP_DOWN: Final = 2
+_PHYSICAL: Final = 3
+_SUBREGISTER_DEF: Final = 4
+_REASONS: Final = ("", "off", "top-down", "physical-register", "subregister-def")
+
+
+@final
+class Probing:
+    """How one strategy's questions are answered, and how many there were."""
+
+    def __init__(self, mode: str, expensive_checks: bool, corrupt: bool = False) -> None:
+        self.mode = mode
+        self.expensive_checks = expensive_checks
+        self.corrupt = corrupt  # plants a wrong diff, to prove that the check can fail
+        self.by_path = filled(len(_REASONS), 0)
+        self.checked: i64 = 0
+        self.mismatches = 0
+
+    def queries(self) -> Queries:
+        fallbacks = {
+            _REASONS[path]: int(self.by_path[path])
+            for path in range(1, len(_REASONS))
+            if self.by_path[path]
+        }
+        return Queries(
+            diff=self.by_path[_DIFF],
+            tracker=sum(fallbacks.values()),
+            checked=self.checked,
+            mismatches=self.mismatches,
+            fallbacks=fallbacks,
+        )
+
+
+@final
+class Probe:
+    """Follows one pass over one region."""
+
+    def __init__(
+        self,
+        function: Function,
+        reads: vec[i64],
+        live_after: vec[i64],
+        graph: Graph,
+        upward: bool,
+        probing: Probing,
+    ) -> None:
+        region = graph.region
+        self.current = graph.values.bottom if upward else graph.values.top
+        self._function = function
+        self._first = region.first
+        self._probing = probing
+        self._path = _paths(function, graph, upward, probing.mode)
+        self._diff = PressureDiff(graph.values, upward)
+        self._uses_diff = probing.mode == "full" or (probing.mode == "classic" and upward)
+        self._tracker: Tracker | None = None
+        if probing.mode != "full" or probing.expensive_checks:
+            self._tracker = Tracker(function, reads, live_after, region.first, region.end, upward)
+        if probing.corrupt:
+            self._diff.change[graph.size // 2] += pack(0, 1, 0)
+
+    def change(self, node: i64) -> i64:
+        """The packed pressure beyond a ready node, less `current`."""
+        tracker = self._tracker
+        path = self._path[node]
+        self._probing.by_path[path] += 1
+        if tracker is None:
+            return self._diff.change[node]
+        if path != _DIFF:
+            return tracker.change(node)
+        if self._probing.expensive_checks:
+            self._compare(node, self._diff.change[node], tracker.change(node))
+        return self._diff.change[node]
+
+    def place(self, node: i64, change: i64) -> None:
+        self.current += change
+        if self._uses_diff:
+            self._diff.place(node)
+        if self._tracker is not None:
+            self._tracker.place(node)
+
+    def _compare(self, node: i64, got: i64, expected: i64) -> None:
+        self._probing.checked += 1
+        if got == expected:
+            return
+        self._probing.mismatches += 1
+        differences = [
+            f"{FILE_NAMES[file]}: got {file_change(self.current + got, file)}, "
+            f"expected {file_change(self.current + expected, file)}"
+            for file in range(3)
+            if file_change(got, file) != file_change(expected, file)
+        ]
+        raise PressureMismatchError(
+            f"PressureDiff mismatch in {self._function.name} at "
+            f"'{self._function.line(self._first + node)}': {'; '.join(differences)}"
+        )
+
+
+def _paths(function: Function, graph: Graph, upward: bool, mode: str) -> vec[i64]:
+    if mode != "classic":
+        return filled(graph.size, _DIFF if mode == "full" else _OFF)
+    paths = filled(graph.size, _DIFF if upward else _TOP_DOWN)
+    for node in range(graph.size if upward else 0):
+        instruction = graph.region.first + node
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            register, role = function.register[operand], function.role[operand]
+            if role & IMPLICIT:
+                continue
+            if register < 0 and function.physical[~register].name != "noreg":
+                paths[node] = _PHYSICAL
+            elif role & DEF and role & SUBREGISTER:
+                paths[node] = _SUBREGISTER_DEF
+    return paths

@@ -1,0 +1,122 @@
+"""Lane-exact pressure at every instruction of a function, counted upward as LLVM prints it.
+
+At an instruction the peak is the larger of what is live after it plus all that it defines,
+and what is live before it plus its early-clobber defs. Like LLVM, we take that maximum for
+VGPR and AV classes apart, and then add the two.
+"""
+
+from typing import final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.arrays import filled
+from scheduler_core.mir.function import DEF, EARLY_CLOBBER, SUBREGISTER, UNDEF, Function
+from scheduler_core.mir.printer import Layout
+from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.pressure.packed import highest, in_file, pack, vgprs
+from scheduler_core.target.registers import AV, count_registers
+
+
+@final
+class Trace:
+    """Pressures are packed, and indexed by position in `order`."""
+
+    def __init__(self, function: Function, liveness: Liveness, order: vec[i64]) -> None:
+        self.order = order
+        self.after = filled(len(order), 0)
+        self.at = filled(len(order), 0)
+        self.peak: i64 = 0
+        self.live_after = filled(len(function.register), 0)  # by operand: its register's lanes
+        self._function = function
+        self._reads = liveness.reads
+        self._live = filled(len(function.register_file), 0)
+        self._current: i64 = 0  # without AV classes
+        self._current_av: i64 = 0
+        for index, block in enumerate(function.blocks):
+            registers, lanes = liveness.live_out.registers(index), liveness.live_out.lanes(index)
+            for at in range(len(registers)):
+                self._set_live(registers[at], lanes[at])
+            self.peak = highest(self.peak, self._current + self._current_av)
+            for position in range(block.end - 1, block.first - 1, -1):
+                self.after[position] = self._current + self._current_av
+                self.at[position] = self._recede(order[position])
+                self.peak = highest(self.peak, self.at[position])
+            self._forget(liveness.live_in.registers(index), block.first, block.end)
+
+    def layout(self) -> Layout:
+        """The order, with `undef` on exactly the partial defs that no other lane lives across."""
+        function = self._function
+        layout = Layout(self.order, filled(len(function.register), 0))
+        for block in function.blocks:
+            if not layout.reorders(block):
+                continue
+            for instruction in range(block.first, block.end):
+                self._place_undef(instruction, layout.undef_flips)
+        return layout
+
+    def _place_undef(self, instruction: i64, flips: vec[i64]) -> None:
+        function = self._function
+        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
+        for operand in range(first, end):
+            role = function.role[operand]
+            if role & DEF and role & SUBREGISTER:
+                surviving = self.live_after[operand]
+                for other in range(first, end):
+                    same = function.register[other] == function.register[operand]
+                    if same and function.role[other] & DEF:
+                        surviving &= ~function.lanes[other]
+                flips[operand] = 1 if (surviving == 0) != (role & UNDEF != 0) else 0
+
+    def _recede(self, instruction: i64) -> i64:
+        """Moves above the instruction, and returns the peak at it."""
+        function, live = self._function, self._live
+        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
+        for operand in range(first, end):
+            if function.register[operand] >= 0:
+                self.live_after[operand] = live[function.register[operand]]
+        defined: i64 = 0
+        defined_av: i64 = 0
+        early: i64 = 0
+        early_av: i64 = 0
+        for operand in range(first, end):
+            register, role = function.register[operand], function.role[operand]
+            if register < 0 or role & DEF == 0:
+                continue
+            file = function.register_file[register]
+            size = in_file(file, count_registers(function.lanes[operand]))
+            if file == AV:
+                defined_av += size
+                early_av += size if role & EARLY_CLOBBER else 0
+            else:
+                defined += size
+                early += size if role & EARLY_CLOBBER else 0
+            self._set_live(register, live[register] & ~function.lanes[operand])
+        defined += self._current
+        defined_av += self._current_av
+        for operand in range(first, end):
+            if self._reads[operand]:
+                register = function.register[operand]
+                self._set_live(register, live[register] | self._reads[operand])
+        either = max(vgprs(defined_av), vgprs(self._current_av + early_av))
+        return highest(defined, self._current + early) + pack(0, either, 0)
+
+    def _set_live(self, register: i64, lanes: i64) -> None:
+        previous = self._live[register]
+        if lanes != previous:
+            self._live[register] = lanes
+            file = self._function.register_file[register]
+            change = in_file(file, 1) * (count_registers(lanes) - count_registers(previous))
+            if file == AV:
+                self._current_av += change
+            else:
+                self._current += change
+
+    def _forget(self, live_in: vec[i64], first: i64, end: i64) -> None:
+        function = self._function
+        for register in live_in:
+            self._live[register] = 0
+        for operand in range(function.first_operand[first], function.first_operand[end]):
+            if function.register[operand] >= 0:
+                self._live[function.register[operand]] = 0
+        self._current = self._current_av = 0

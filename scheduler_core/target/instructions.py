@@ -1,0 +1,135 @@
+"""Opcodes: what each does, and how long it takes on one GPU."""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.table_format import OpcodeGroup, Timing, load_tables
+
+TABLES: Final = load_tables()
+
+LOAD: Final = 1 << 0
+STORE: Final = 1 << 1
+SIDE_EFFECTS: Final = 1 << 2
+FP_EXCEPTION: Final = 1 << 3
+BOUNDARY: Final = 1 << 4  # stays in place, and nothing crosses it
+CALL: Final = 1 << 5
+ENDS_FLOW: Final = 1 << 6  # control never reaches the next instruction
+META: Final = 1 << 7  # emits no code
+CONVERGENT: Final = 1 << 8
+REMATERIALISABLE: Final = 1 << 9
+SALU: Final = 1 << 10
+VALU: Final = 1 << 11
+TRANS: Final = 1 << 12
+MATRIX: Final = 1 << 13  # MFMA and WMMA, without the AGPR moves
+DS: Final = 1 << 14
+SMEM: Final = 1 << 15
+VMEM: Final = 1 << 16  # buffer, image, flat, global and scratch
+EXPORT: Final = 1 << 17
+COPY: Final = 1 << 18
+DEBUG: Final = 1 << 19
+MARKER: Final = 1 << 20  # a request to the scheduler
+FENCE: Final = 1 << 21
+INLINE_ASM: Final = 1 << 22
+READS_CARRY: Final = 1 << 23  # shrinks to a short encoding if its carry is still in VCC
+UNKNOWN: Final = 1 << 24
+BUFFER: Final = 1 << 25
+MAI: Final = 1 << 26  # MFMA and the AGPR moves
+
+_FROM_TABLE: Final = {
+    "mayLoad": LOAD,
+    "mayStore": STORE,
+    "hasUnmodeledSideEffects": SIDE_EFFECTS,
+    "mayRaiseFPException": FP_EXCEPTION,
+    "isTerminator": BOUNDARY,
+    "isCall": BOUNDARY | CALL,
+    "isBarrier": ENDS_FLOW,
+    "isMetaInstruction": META,
+    "isConvergent": CONVERGENT,
+    "isRematerializable": REMATERIALISABLE,
+    "salu": SALU,
+    "valu": VALU,
+    "trans": TRANS,
+    "mai": MAI | MATRIX,
+    "wmma": MATRIX,
+    "swmmac": MATRIX,
+    "ds": DS,
+    "smem": SMEM,
+    "mubuf": VMEM | BUFFER,
+    "mtbuf": VMEM | BUFFER,
+    "mimg": VMEM,
+    "vimage": VMEM,
+    "vsample": VMEM,
+    "flat": VMEM,
+    "export": EXPORT,
+}
+# What LLVM decides by opcode in C++, so that no table has it.
+_FROM_CODE: Final = {
+    BOUNDARY: "EH_LABEL GC_LABEL ANNOTATION_LABEL CFI_INSTRUCTION FAKE_USE INLINEASM_BR PHI "
+    "S_SET_GPR_IDX_ON S_SET_GPR_IDX_MODE S_SET_GPR_IDX_OFF S_SETREG_B32 S_SETREG_IMM32_B32 "
+    "S_SETPRIO S_SETPRIO_INC_WG",
+    COPY: "COPY",
+    DEBUG: "DBG_VALUE DBG_VALUE_LIST DBG_INSTR_REF DBG_PHI DBG_LABEL",
+    MARKER: "SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT",
+    FENCE: "ATOMIC_FENCE",
+    INLINE_ASM: "INLINEASM INLINEASM_BR",
+    READS_CARRY: "V_ADDC_U32_e64 V_SUBB_U32_e64 V_SUBBREV_U32_e64 V_CNDMASK_B32_e64",
+}
+_EXTRA_FLAGS: Final = {name: flag for flag, names in _FROM_CODE.items() for name in names.split()}
+_GROUPS: Final = {name: group for group in TABLES.opcodes for name in group.names.split()}
+UNITS: Final = 1 + max([timing.unit for group in TABLES.opcodes for timing in group.timings])
+
+
+@final
+class Opcode:
+    def __init__(self, name: str, flags: i64, timing: Timing, address: tuple[int, ...]) -> None:
+        self.name = name
+        self.flags = flags
+        emits_code = flags & META == 0
+        self.latency: i64 = timing.latency if emits_code else 0
+        self.slots: i64 = timing.slots if emits_code else 0
+        self.read_delay: i64 = timing.read_delay
+        self.unit: i64 = timing.unit
+        self.hold: i64 = timing.hold if emits_code else 0
+        self.address = address
+
+
+@final
+class InstructionSet:
+    """The opcodes of one machine model, each built when first seen."""
+
+    def __init__(self, model: int) -> None:
+        self._model = model
+        self._opcodes: dict[str, Opcode] = {}
+
+    def opcode(self, name: str) -> Opcode:
+        opcode = self._opcodes.get(name)
+        if opcode is None:
+            opcode = self._opcodes[name] = self._build(name, _GROUPS.get(name))
+        return opcode
+
+    def _build(self, key: str, group: OpcodeGroup | None) -> Opcode:
+        name = key.partition("/")[0]
+        if group is None:
+            return Opcode(name, UNKNOWN | BOUNDARY, Timing(1, 1, 0, 0, 0), ())
+        flags = _EXTRA_FLAGS.get(name, 0)
+        for flag in group.flags:
+            flags |= _FROM_TABLE.get(flag, 0)
+        if name.startswith("V_ACCVGPR_"):
+            flags &= ~MATRIX
+        if flags & MARKER:
+            flags &= ~SIDE_EFFECTS
+        return Opcode(name, flags, group.timings[self._model], group.address)
+
+
+_SETS: Final[dict[int, InstructionSet]] = {}
+
+
+def instruction_set(processor: str) -> InstructionSet:
+    model = TABLES.models.get(processor)
+    if model is None:
+        raise InputError(f"LLVM {TABLES.llvm_version} knows no GPU named {processor!r}")
+    if model not in _SETS:
+        _SETS[model] = InstructionSet(model)
+    return _SETS[model]

@@ -1,0 +1,104 @@
+"""Register classes, lane masks and physical registers.
+
+A lane mask has two bits for each 32-bit register, as LLVM's has, and is held as a signed
+64-bit integer so that compiled and uncompiled code agree.
+"""
+
+import re
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.target.instructions import TABLES
+
+SGPR: Final = 0
+VGPR: Final = 1
+AGPR: Final = 2
+AV: Final = 3  # either vector file; counted with VGPRs
+FILE_NAMES: Final = ("sgpr", "vgpr", "agpr", "av")
+
+LOW_HALVES: Final[i64] = 0x5555555555555555
+
+_NUMBERED: Final = re.compile(r"(sgpr|vgpr|agpr|ttmp)(\d+)")
+_FILE_SIZE: Final = 1024
+_FIRST_UNIT: Final = {"sgpr": 0, "vgpr": 1024, "agpr": 2048, "ttmp": 3072}
+_SPECIAL_UNITS: Final = {
+    unit: 3200 + index
+    for index, unit in enumerate(
+        sorted({unit for units in TABLES.special_registers.values() for unit in units})
+    )
+}
+UNIT_COUNT: Final = 3200 + len(_SPECIAL_UNITS)
+
+
+def lane_mask(first_bit: int, bits: int) -> int:
+    mask = ((1 << (bits + 15) // 16) - 1) << first_bit // 16
+    return (mask + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def whole_registers(mask: i64) -> i64:
+    """One bit, the low one, for each 32-bit register of which `mask` has a half."""
+    return (mask | mask >> 1) & LOW_HALVES
+
+
+def count_registers(mask: i64) -> i64:
+    if mask >> 2 == 0:
+        return 1 if mask else 0
+    bits = (mask | mask >> 1) & LOW_HALVES
+    bits = (bits + (bits >> 2)) & 0x3333333333333333
+    bits = (bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F
+    bits += bits >> 8
+    bits += bits >> 16
+    return (bits + (bits >> 32)) & 0xFF
+
+
+@final
+class RegisterClass:
+    def __init__(self, name: str, file: i64, bits: int) -> None:
+        self.name = name
+        self.file = file
+        self.size: i64 = (bits + 31) // 32
+        self.lanes: i64 = lane_mask(0, max(bits, 32))
+        self.is_half = bits == 16
+
+
+@final
+class PhysicalRegister:
+    """Two physical registers overlap exactly when they share a unit."""
+
+    def __init__(self, name: str, units: list[int], allocatable: bool) -> None:
+        self.name = name
+        self.units = vec[i64](units)
+        self.allocatable = allocatable
+        self.is_exec = name.startswith("exec")
+
+
+CLASSES: Final = {
+    name: RegisterClass(name, FILE_NAMES.index(file), bits)
+    for name, (file, bits) in TABLES.classes.items()
+}
+SUBREGISTERS: Final = {
+    name: lane_mask(at, bits) for name, (at, bits) in TABLES.subregisters.items()
+}
+_PHYSICAL: Final[dict[str, PhysicalRegister]] = {}
+
+
+def physical_register(name: str) -> PhysicalRegister | None:
+    """None for a name that the tables lack."""
+    register = _PHYSICAL.get(name)
+    if register is not None:
+        return register
+    numbered = _NUMBERED.findall(name)
+    special = TABLES.special_registers.get(name)
+    if name == "noreg":
+        register = PhysicalRegister(name, [], False)
+    elif special is not None:
+        register = PhysicalRegister(name, [_SPECIAL_UNITS[unit] for unit in special], False)
+    elif numbered and all(int(n) < (128 if file == "ttmp" else _FILE_SIZE) for file, n in numbered):
+        units = [_FIRST_UNIT[file] + int(number) for file, number in numbered]
+        register = PhysicalRegister(name, units, not name.startswith("ttmp"))
+    else:
+        return None
+    _PHYSICAL[name] = register
+    return register

@@ -1,0 +1,42 @@
+"""Compiles `scheduler_core` with mypyc. Without a C compiler it installs uncompiled."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+from setuptools import setup
+
+# Declarations for msgspec, which needs their annotations at run time, and the package fronts.
+UNCOMPILED = {"__init__.py", "api.py", "errors.py", "options.py", "results.py", "table_format.py"}
+# Compiled apart, so that they build in parallel. Calls within a group are the fastest.
+SEPARATE_GROUPS = {"ir": "ir", "hints": "ir", "shard": "shard"}
+
+
+def has_compiler():
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    header = Path(sysconfig.get_path("include"), "Python.h")
+    return shutil.which(compiler[0]) is not None and header.exists()
+
+
+def extensions():
+    if not has_compiler():
+        print("no C compiler or Python headers: gcnsched will run uncompiled", file=sys.stderr)
+        return []
+    from mypyc.build import mypycify
+
+    groups = {}
+    for path in sorted(Path("scheduler_core").rglob("*.py")):
+        if path.name not in UNCOMPILED:
+            groups.setdefault(SEPARATE_GROUPS.get(path.parts[1], "main"), []).append(str(path))
+    return mypycify(
+        [path for paths in groups.values() for path in paths],
+        opt_level="2",
+        debug_level="0",
+        separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
+    )
+
+
+setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})

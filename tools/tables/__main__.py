@@ -1,0 +1,144 @@
+"""Usage: python -m tools.tables [--llvm-config llvm-config-22]"""
+
+import argparse
+import re
+import shlex
+import subprocess
+import tempfile
+import zlib
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from scheduler_core.target.table_format import (
+    TABLE_FILE,
+    OpcodeGroup,
+    Tables,
+    Timing,
+)
+
+# Bits of TSFlags (SIDefines.h, which LLVM does not install), each with an opcode that has it.
+TARGET_FLAGS = {
+    "salu": (0, "S_ADD_I32"),
+    "valu": (1, "V_ADD_U32_e32"),
+    "trans": (16, "V_EXP_F32_e32"),
+    "mubuf": (17, "BUFFER_LOAD_DWORD_OFFEN"),
+    "mtbuf": (18, "TBUFFER_LOAD_FORMAT_X_OFFEN"),
+    "smem": (19, "S_LOAD_DWORD_IMM"),
+    "mimg": (20, "IMAGE_LOAD_V1_V1"),
+    "vimage": (21, "IMAGE_LOAD_V1_V1_gfx12"),
+    "vsample": (22, "IMAGE_SAMPLE_V1_V1_gfx12"),
+    "export": (23, "EXP"),
+    "flat": (24, "FLAT_LOAD_DWORD"),
+    "ds": (25, "DS_READ_B32"),
+    "global": (51, "GLOBAL_LOAD_DWORD"),
+    "mai": (54, "V_MFMA_F32_32X32X8F16_e64"),
+    "scratch": (56, "SCRATCH_LOAD_DWORD"),
+    "wmma": (59, "V_WMMA_F32_16X16X16_F16_twoaddr_w32"),
+    "swmmac": (63, "V_SWMMAC_F32_16X16X32_F16_w32_twoaddr"),
+}
+IMAGE_FLAGS = {"mimg", "vimage", "vsample"}
+# Bits of a register class's TSFlags.
+FILES = {4: "vgpr", 8: "agpr", 12: "av", 16: "sgpr"}
+NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def dump(llvm_config: str) -> list[list[str]]:
+    llc = Path(output_of(llvm_config, "--bindir").strip()) / "llc"
+    listing = subprocess.run([llc, "-mtriple=amdgcn", "-mcpu=help"], capture_output=True, text=True)
+    processors = sorted(set(re.findall(r"Select the (\S+) processor", listing.stderr)))
+    flags = shlex.split(output_of(llvm_config, "--cxxflags", "--ldflags", "--libs"))
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "dump"
+        output_of("c++", Path(__file__).with_name("dump.cpp"), "-o", program, *flags)
+        # The first processor is the one on which operand layouts are sampled.
+        text = output_of(program, "gfx90a", *processors)
+    return [line.split() for line in text.splitlines()]
+
+
+def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:
+    """The flags of every opcode that can occur in MIR after instruction selection."""
+    found = {}
+    for _, name, bits, *generic in (line for line in lines if line[0] == "opcode"):
+        target = {flag for flag, (bit, _) in TARGET_FLAGS.items() if int(bits) >> bit & 1}
+        if "isPreISelOpcode" not in generic and ("isPseudo" in generic or target & IMAGE_FLAGS):
+            found[name] = tuple(sorted(target.union(generic) - {"isPseudo"}))
+    for flag, (_, witness) in TARGET_FLAGS.items():
+        if (
+            flag not in found[witness]
+            or (flag in found["S_ENDPGM"] + found["COPY"]
+            and flag != "salu")
+        ):
+            raise SystemExit(f"TSFlags has changed: {witness} does not show the bit for {flag}")
+    return found
+
+
+def timing_of(fields: list[str]) -> Timing:
+    if not fields:
+        return Timing(latency=1, slots=1, read_delay=0, unit=0, hold=0)
+    uses = [(int(unit), int(hold)) for unit, hold in (use.split(":") for use in fields[3:])]
+    unit, hold = max(uses, key=lambda use: (use[1], use[0]), default=(0, 0))
+    latency, slots, read_delay = map(int, fields[:3])
+    return Timing(latency=latency, slots=slots, read_delay=read_delay, unit=unit, hold=hold)
+
+
+def build_tables(lines: list[list[str]], version: str) -> Tables:
+    flags = opcode_flags(lines)
+    addresses = {line[1]: tuple(map(int, line[2:])) for line in lines if line[0] == "address"}
+    for name, (offset, *_) in addresses.items():
+        if "smem" in flags.get(name, ()):  # LLVM's answer leaves out the offset register
+            addresses[name] = (offset, *range(1, offset))
+
+    models: dict[str, dict[str, Timing]] = {}
+    model_of = {}
+    for kind, name, *fields in lines:
+        if kind == "processor":
+            model_of[name] = fields[0]
+            timings = models.setdefault(fields[0], {})
+        elif kind == "timing":
+            timings[name] = timing_of(fields)
+
+    groups = defaultdict(list)
+    for name in [*flags, *(name for name in models["gfx90a"] if "/" in name)]:
+        timing = tuple(model.get(name) or timing_of([]) for model in models.values())
+        groups[flags[name.partition("/")[0]], addresses.get(name, ()), timing].append(name)
+
+    def rows(kind: str) -> list[list[str]]:
+        return [line[1:] for line in lines if line[0] == kind]
+
+    return Tables(
+        llvm_version=version,
+        models={name: list(models).index(model) for name, model in model_of.items()},
+        opcodes=[OpcodeGroup(" ".join(names), *key) for key, names in groups.items()],
+        classes={
+            name.lower(): (FILES[int(bits) & 28], int(size))
+            for name, size, bits in rows("class")
+            if int(bits) & 28 in FILES
+        },
+        subregisters={name: (int(at), int(size)) for name, at, size in rows("subregister")},
+        special_registers={
+            name.lower(): tuple(map(int, units))
+            for name, *units in rows("register")
+            if not NUMBERED_REGISTER.match(name)
+        },
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Regenerate the instruction tables.")
+    parser.add_argument("--llvm-config", default="llvm-config-22")
+    parser.add_argument("--output", type=Path, default=TABLE_FILE)
+    arguments = parser.parse_args()
+    version = output_of(arguments.llvm_config, "--version").strip()
+    tables = build_tables(dump(arguments.llvm_config), version)
+    arguments.output.write_bytes(zlib.compress(msgspec.json.encode(tables), 9))
+    print(f"{len(tables.models)} processors, {len(tables.opcodes)} groups of opcodes")
+
+
+if __name__ == "__main__":
+    main()
