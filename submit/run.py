@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 import scheduler_core
+from scheduler_core.errors import InputError
 from submit.cache import Cache, DiskCache
 from submit.collect import Folders, collect
 from submit.console import Progress, no_progress, warn
@@ -24,7 +25,8 @@ from worker.pool import Pool, core_count
 from worker.toolchain import Llc, Toolchain, find_toolchain
 
 if TYPE_CHECKING:
-    from submit.cluster import Cluster
+    from submit.cluster.client import Cluster
+    from submit.cluster.journal import Journal
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -53,7 +55,9 @@ def run(request: Request, progress: Progress = no_progress) -> Report:
             return current.report(current.run_locally(progress))
         cluster = current.send_to(request.redis, progress)
         current.info, results = cluster.collect(current.info.id, progress)
-        return current.report(results)
+        report = current.report(results)
+        cluster.publish(report)
+        return report
 
 
 def detach(request: Request, redis: str) -> RunInfo:
@@ -62,6 +66,20 @@ def detach(request: Request, redis: str) -> RunInfo:
         current = _Run(request, resources)
         current.send_to(redis, no_progress)
         return current.info
+
+
+def resume(run_id: str, redis: str, progress: Progress) -> None:
+    """Submit the rest of a run, if its client died on this machine while submitting it."""
+    from submit.cluster.journal import Journal
+
+    journal = Journal.adopt(run_id)
+    if journal is None:
+        return
+    with ExitStack() as resources:
+        current = _Run(journal.recipe.request(), resources)
+        current.info = journal.recipe.info
+        warn(f"the client of run {run_id} died while submitting it; submitting the rest")
+        current.send_to(redis, progress, journal)
 
 
 class _Run:
@@ -100,15 +118,22 @@ class _Run:
         if cache and cache.warning:
             self.info.warnings.append(cache.warning)
 
-    def send_to(self, redis: str, progress: Progress) -> "Cluster":
-        from submit.cluster import Cluster
+    def send_to(
+        self, redis: str, progress: Progress, journal: "Journal | None" = None
+    ) -> "Cluster":
+        from submit.cluster.client import Cluster
+        from submit.cluster.journal import Journal
+        from submit.cluster.recipe import Recipe
 
         request = self._request
         cluster = self._resources.enter_context(Cluster(redis, warn))
         toolchain, llvm = cluster.choose_llvm(request.llc, request.job)
+        if journal and llvm.build != self.info.llvm_build:
+            raise InputError(f"run {self.info.id} needs LLVM {self.info.llvm_build} to go on")
         self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
+        journal = journal or Journal.start(Recipe.of(request, self.info, toolchain.llc))
         cache = cluster.cache() if request.use_cache else None
-        cluster.submit(self.info, self._plan(toolchain, cache), request.use_cache, progress)
+        cluster.submit(journal, self._plan(toolchain, cache), progress)
         return cluster
 
     def report(self, results: Iterable[ShardResult]) -> Report:

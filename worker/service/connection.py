@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
-from typing import Any, Final, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
@@ -19,8 +19,9 @@ T = TypeVar("T")
 
 CONNECT_SECONDS: Final = 3.0
 REPLY_SECONDS: Final = 10.0
+STARTUP_GRACE_SECONDS: Final = 2.0  # for a daemon that was started along with Redis
 _OLDEST_REDIS: Final = 7  # for script flags
-_RETRY_PAUSE_SECONDS: Final = 0.2
+RETRY_PAUSE_SECONDS: Final = 0.2
 
 
 class Outage(ServiceError):
@@ -28,7 +29,14 @@ class Outage(ServiceError):
 
 
 class RedisFull(Outage):
-    """Redis has no room for more."""
+    def __init__(self, address: Address) -> None:
+        super().__init__(f"Redis at {address} is full; collect or cancel runs, or raise maxmemory")
+
+
+class Memory(NamedTuple):
+    used: int
+    limit: int  # maxmemory; 0 if there is none
+    policy: str
 
 
 class Connection:
@@ -70,11 +78,11 @@ class Connection:
                 self._scripts[name, when_full] = client.register_script(source)
             return self._scripts[name, when_full](args=args)
 
-    def memory(self) -> tuple[int, int]:
-        """Bytes in use, and `maxmemory`, which is 0 if there is none."""
+    def memory(self) -> Memory:
         with self.commands() as client:
             info = client.info("memory")
-        return info["used_memory"], info.get("maxmemory", 0)
+        used = info["used_memory"] - info.get("mem_not_counted_for_evict", 0)
+        return Memory(used, info.get("maxmemory", 0), info.get("maxmemory_policy", ""))
 
     def close(self) -> None:
         self._client.close()
@@ -82,7 +90,7 @@ class Connection:
     def _translate(self, error: Exception) -> ServiceError:
         cause = self.address.redact(" ".join(str(error).split()))
         if isinstance(error, redis.OutOfMemoryError):
-            return RedisFull(f"Redis at {self.address} is full: it has reached maxmemory")
+            return RedisFull(self.address)
         if isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError):
             return ServiceError(f"Redis at {self.address} refused us: {cause}")
         lost = isinstance(error, redis.ConnectionError | redis.TimeoutError | OSError)
@@ -108,21 +116,16 @@ def connect(address: Address, grace_seconds: float = 0.0) -> Connection:
     return Connection(address)
 
 
-def patiently(
-    action: Callable[[], T], seconds: float, on_outage: Callable[[Outage], None] | None = None
-) -> T:
-    """Repeat `action` through an outage of up to `seconds`; `on_outage` hears of it once."""
+def patiently(action: Callable[[], T], seconds: float) -> T:
+    """Repeat `action` through an outage of up to `seconds`."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return action()
-        except Outage as outage:
+        except Outage:
             if time.monotonic() >= deadline:
                 raise
-            if on_outage:
-                on_outage(outage)
-                on_outage = None
-        time.sleep(_RETRY_PAUSE_SECONDS)
+        time.sleep(RETRY_PAUSE_SECONDS)
 
 
 @cache

@@ -42,9 +42,15 @@ def publish_suite(
     url: str, name: str, rows: Iterable[Row], regressions: int, finished: float
 ) -> None:
     """Replace the suite's last run. Raises InputError for a bad URL, else ServiceError."""
-    summary = msgspec.msgpack.encode(_summarise(list(rows), regressions, finished))
-    with closing(connect(parse_address(url))) as connection, connection.commands() as client:
-        client.hset(_KEY, name, summary)
+    with closing(connect(parse_address(url))) as connection:
+        _store(connection, name, _summarise(list(rows), regressions, finished))
+
+
+def note_suite_run(connection: Connection, name: str, rows: list[Row], finished: float) -> None:
+    """For a run that was compared with nothing: it clears no regression, and hides no later run."""
+    last = read_suites(connection).get(name)
+    if last is None or last.finished < finished:
+        _store(connection, name, _summarise(rows, last.regressions if last else 0, finished))
 
 
 def read_suites(connection: Connection) -> dict[str, SuiteRun]:
@@ -56,6 +62,11 @@ def read_suites(connection: Connection) -> dict[str, SuiteRun]:
         with suppress(msgspec.DecodeError):
             suites[name.decode(errors="replace")] = msgspec.msgpack.decode(data, type=SuiteRun)
     return {name: suite for name, suite in suites.items() if suite.format <= FORMAT}
+
+
+def _store(connection: Connection, name: str, run: SuiteRun) -> None:
+    with connection.commands() as client:
+        client.hset(_KEY, name, msgspec.msgpack.encode(run))
 
 
 def _summarise(rows: list[Row], regressions: int, finished: float) -> SuiteRun:

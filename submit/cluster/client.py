@@ -1,0 +1,189 @@
+"""One run on Celery workers: choosing its LLVM, submitting it, and collecting it."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Final, Self
+
+from scheduler_core import __version__
+from scheduler_core.errors import InputError
+from submit.cluster.items import items_after
+from submit.cluster.journal import Journal
+from submit.report import Report, RunInfo
+from worker.errors import ServiceError
+from worker.llc_flags import check_llc_flags
+from worker.messages import FORMAT, Job, Shard, ShardResult
+from worker.service.address import parse_address
+from worker.service.cache import RedisCache
+from worker.service.census import take_census
+from worker.service.connection import connect
+from worker.service.feeder import Feeder
+from worker.service.flags import refuse_unlisted_flags
+from worker.service.follower import Follower, Progress
+from worker.service.heartbeat import heartbeat
+from worker.service.patience import Patience
+from worker.service.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, unpack
+from worker.service.runs import Opening, Runs
+from worker.service.spool import Spool
+from worker.service.suites import note_suite_run
+from worker.toolchain import Llc, Toolchain, find_toolchain
+
+_WORKER_START_SECONDS: Final = 5.0
+
+
+class Cluster:
+    """A context manager for one run.
+
+    An error that leaves it cancels a run that we had not finished submitting, and Ctrl-C any run
+    of ours. Otherwise the run goes on without us.
+    """
+
+    def __init__(self, url: str, warn: Callable[[str], None]) -> None:
+        self._patience = Patience(warn)
+        self._connection = connect(parse_address(url))
+        self._runs = Runs(self._connection)
+        self._warn = warn
+        self._feeder: Feeder | None = None
+        self._sealed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self._feeder:
+            with suppress(ServiceError):
+                self._settle(self._feeder.run, kind)
+            self._feeder.close()
+        self._connection.close()
+
+    def choose_llvm(self, llc: Path | None, job: Job) -> tuple[Toolchain, Llvm]:
+        """The toolchain that reads IR here, and the LLVM that the run is pinned to."""
+        refuse_unlisted_flags(job.llc_args)
+        if llc or not job.needs_llc:
+            toolchain = find_toolchain(llc, job.needs_llc)
+            llvm = Llvm.of(toolchain)
+        else:
+            toolchain, llvm = self._any_llc()
+        if isinstance(toolchain, Llc) and toolchain.build == llvm.build:
+            check_llc_flags(toolchain, job.llc_args)
+        return toolchain, llvm
+
+    def cache(self) -> RedisCache:
+        return RedisCache(self._connection)
+
+    def submit(
+        self,
+        journal: Journal,
+        planned: Iterable[Shard | ShardResult],
+        on_progress: Progress,
+    ) -> None:
+        """Returns once Redis has all of the run. Its info is stored as it stands by then."""
+        info = journal.recipe.info
+        spec = Spec(job=info.options, use_cache=journal.recipe.use_cache)
+        suite = info.suite or ""
+        opening = Opening(info.id, __version__, info.llvm_version, info.llvm_build, suite, spec)
+        feeder = self._feeder = Feeder(self._connection, opening, journal.items, self._warn)
+        follower = Follower(self._connection, info.id, self._patience, on_progress, feeder)
+        stay_seen = partial(self._runs.stamp, info.id, "client_seen")
+        try:
+            with heartbeat(stay_seen, CLIENT_SILENCE_SECONDS / 10):
+                for item in items_after(feeder.items(), planned, info):
+                    feeder.add(item)
+                    follower.poll()
+                follower.wait(lambda status: status.sealed)
+        finally:
+            journal.discard()
+        self._sealed = True
+
+    def job_of(self, run: str) -> Job:
+        """What another client's run was asked to do."""
+        status = self._runs.require(run)
+        if status.format > FORMAT:
+            raise InputError(
+                f"run {run} is stored in format {status.format}, by gcnsched {status.version}; "
+                f"this one reads up to format {FORMAT}"
+            )
+        return unpack(self._runs.field(run, "spec") or b"", Spec).job
+
+    def collect(self, run: str, on_progress: Progress) -> tuple[RunInfo, Iterator[ShardResult]]:
+        """Wait for a run, ours or another client's."""
+        follower = Follower(self._connection, run, self._patience, on_progress, self._feeder)
+        status, packed_info, results = follower.collect()
+        info = unpack(packed_info, RunInfo)
+        info.compiled = not status.uncompiled
+        info.finished = info.started + status.updated - status.created  # two clocks, unmixed
+        return info, _unpack_all(run, results, status.rows_total)
+
+    def publish(self, report: Report) -> None:
+        """Make a run that names a suite its last, for the exporter. A failure only warns."""
+        if suite := report.run.suite:
+            try:
+                note_suite_run(self._connection, suite, report.functions, report.run.finished)
+            except ServiceError as error:
+                self._warn(f"suite {suite} is not published: {error}")
+
+    def _settle(self, run: str, leaving_by: type[BaseException] | None) -> None:
+        if not self._sealed or leaving_by is KeyboardInterrupt:
+            self._runs.stop(run, "cancelled")
+            return
+        status = self._runs.status(run)
+        if status is None or status.state != "running":
+            return
+        if leaving_by:
+            self._warn(f"the run goes on; collect it with `gcnsched results {run}`")
+        elif reason := take_census(self._connection).why_unserved(status):
+            self._warn(reason)
+
+    def _any_llc(self) -> tuple[Toolchain, Llvm]:
+        """Our own llc, unless the live workers have only others."""
+        try:
+            toolchain = find_toolchain(None, verify=True)
+        except InputError:
+            toolchain = find_toolchain(None, verify=False)
+        ours = Llvm.of(toolchain)
+        theirs = self._workers_llcs(0.0 if ours.is_llc else _WORKER_START_SECONDS)
+        if ours in theirs or (ours.is_llc and not theirs):
+            return toolchain, ours
+        if not theirs:
+            raise ServiceError("this needs llc, and neither this machine nor a live worker has one")
+        newest = max(theirs, key=lambda llvm: (_release(llvm.version), llvm.build))
+        return self._reader_for(newest, toolchain), newest
+
+    def _workers_llcs(self, wait_seconds: float) -> set[Llvm]:
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            workers = take_census(self._connection).workers
+            if workers or time.monotonic() >= deadline:
+                peers = [w for w in workers if (w.version, w.format) == (__version__, FORMAT)]
+                return {llvm for worker in peers for llvm in worker.llvms if llvm.is_llc}
+            time.sleep(0.1)
+
+    def _reader_for(self, llvm: Llvm, preferred: Toolchain) -> Toolchain:
+        """Shards are IR as text, which an llc can read only from an LLVM no newer than itself."""
+        for reader in (preferred, find_toolchain(None, verify=False)):
+            if _release(reader.version)[:1] <= _release(llvm.version)[:1]:
+                self._warn(f"using the workers' llc, {llvm.build}")
+                return reader
+            reader.close()
+        raise InputError(
+            f"the workers' llc is LLVM {llvm.version}, older than any LLVM on this machine; "
+            "install that llc here too, and name it with --llc"
+        )
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+def _unpack_all(run: str, results: Spool, rows_submitted: int) -> Iterator[ShardResult]:
+    rows = 0
+    with closing(results):
+        for packed in results:
+            result = unpack(packed, ShardResult)
+            rows += len(result.rows)
+            yield result
+    if rows != rows_submitted:
+        raise ServiceError(f"Redis has {rows} of the {rows_submitted} rows of run {run}")

@@ -1,0 +1,71 @@
+"""What `runs` and `status` print."""
+
+import time
+from collections.abc import Sequence
+
+from submit.names import printable
+from worker.service.census import Census
+from worker.service.records import MIB, RunStatus
+
+
+def summary(status: RunStatus, census: Census) -> dict[str, object]:
+    """For scripts. Times are Unix times."""
+    return {
+        "id": status.id,
+        "state": status.state,
+        "problem": _problem(status, census),
+        "suite": status.suite or None,
+        "functions": status.rows_total,
+        "done": status.rows_done,
+        "failed": status.rows_failed,
+        "shards_waiting": status.shards_waiting,
+        "shards_running": status.shards_pending - status.shards_waiting,
+        "retries": status.retries,
+        "workers": len(census.workers_for(status)),
+        "version": status.version,
+        "llvm_build": status.llvm_build,
+        "bytes": status.pending_bytes + status.result_bytes,
+        "submitted": status.created,
+        "expires": status.expires,
+    }
+
+
+def describe(status: RunStatus, census: Census) -> str:
+    workers = census.workers_for(status)
+    running = status.shards_pending - status.shards_waiting
+    lines = {
+        "run": status.id,
+        "suite": status.suite,
+        "state": status.state,
+        "problem": _problem(status, census),
+        "functions": f"{status.rows_done} of {status.rows_total} done, {status.rows_failed} failed",
+        "shards": f"{status.shards_waiting} waiting, {running} running, {status.retries} retried",
+        "pinned to": f"gcnsched {status.version}, LLVM {status.llvm_build}",
+        "workers": f"{len(workers)} of {len(census.workers)} live can serve it, "
+        f"with {sum(worker.slots for worker in workers)} slots",
+        "in Redis": f"{(status.pending_bytes + status.result_bytes) / MIB:.1f} MiB",
+        "submitted": _local_time(status.created),
+        "expires": _local_time(status.expires),
+    }
+    return "\n".join(f"{name:<10} {printable(text)}" for name, text in lines.items() if text)
+
+
+def tabulate(runs: Sequence[RunStatus]) -> str:
+    rows = [("RUN", "STATE", "DONE", "FAILED", "SUBMITTED", "SUITE")]
+    for run in runs:
+        done, submitted = f"{run.rows_done}/{run.rows_total}", _local_time(run.created)
+        rows.append((run.id, run.state, done, str(run.rows_failed), submitted, run.suite))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
+
+
+def _problem(status: RunStatus, census: Census) -> str | None:
+    if status.state == "abandoned":
+        return "its client died while submitting; `results` on that machine finishes the job"
+    if status.shards_pending:
+        return census.why_unserved(status)
+    return status.cause or None
+
+
+def _local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))

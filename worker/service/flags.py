@@ -1,0 +1,57 @@
+"""The llc flags that a client may have a worker pass on.
+
+llc has flags that load code (-load, -load-pass-plugin), read files (@FILE) and write them
+(-info-output-file, -pass-remarks-output), and each release adds more. So this is a list of what
+is allowed: flags that only steer code generation, with values that cannot be paths.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Final
+
+from scheduler_core.errors import InputError
+
+_FLAG: Final = re.compile(r"--?(?P<name>[A-Za-z][\w-]*)(=[\w+,:-]+)?", re.ASCII)
+_ALLOWED: Final = frozenset(
+    """
+    O0 O1 O2 O3 mattr global-isel global-isel-abort verify-machineinstrs verify-misched
+    fp-contract denormal-fp-math denormal-fp-math-f32 enable-no-infs-fp-math
+    enable-no-nans-fp-math enable-no-signed-zeros-fp-math enable-no-trapping-fp-math
+    enable-unsafe-fp-math frame-pointer relocation-model
+    disable-lsr disable-machine-cse disable-machine-licm disable-machine-sink disable-peephole
+    disable-early-taildup disable-tail-duplicate disable-branch-fold sink-insts-to-avoid-spills
+    enable-aa-sched-mi enable-post-misched join-liveintervals pre-RA-sched
+    misched-cluster misched-cyclicpath misched-fusion misched-limit misched-prera-direction
+    misched-postra-direction misched-regpressure
+    greedy-regclass-priority-trumps-globalness greedy-reverse-local-assignment split-spill-mode
+    sgpr-regalloc vgpr-regalloc wwm-regalloc
+    amdhsa-code-object-version amdgpu-atomic-optimizer-strategy amdgpu-codegenprepare-mul24
+    amdgpu-codegenprepare-widen-constant-loads amdgpu-dce-in-ra
+    amdgpu-disable-clustered-low-occupancy-reschedule amdgpu-disable-loop-alignment
+    amdgpu-disable-unclustered-high-rp-reschedule amdgpu-dpp-combine amdgpu-early-ifcvt
+    amdgpu-early-inline-all amdgpu-enable-delay-alu amdgpu-enable-lower-module-lds
+    amdgpu-enable-max-ilp-scheduling-strategy amdgpu-enable-power-sched
+    amdgpu-enable-pre-ra-optimizations amdgpu-enable-rewrite-partial-reg-uses amdgpu-enable-vopd
+    amdgpu-function-calls amdgpu-indirect-access-weight amdgpu-kernarg-preload-count
+    amdgpu-large-stride-threshold amdgpu-large-stride-weight amdgpu-limit-wave-threshold
+    amdgpu-load-store-vectorizer amdgpu-lower-module-lds-strategy amdgpu-max-memory-clause
+    amdgpu-membound-threshold amdgpu-mfma-padding-ratio amdgpu-mfma-vgpr-form
+    amdgpu-opt-exec-mask-pre-ra amdgpu-opt-vgpr-liverange amdgpu-promote-alloca-to-vector-limit
+    amdgpu-scalar-ir-passes amdgpu-scalarize-global-loads amdgpu-sched-strategy
+    amdgpu-schedule-metric-bias amdgpu-schedule-relaxed-occupancy amdgpu-sdwa-peephole
+    amdgpu-set-wave-priority amdgpu-spill-sgpr-to-vgpr amdgpu-spill-vgpr-to-agpr
+    amdgpu-use-aa-in-codegen amdgpu-use-amdgpu-trackers amdgpu-use-divergent-register-indexing
+    disable-promote-alloca-to-lds disable-promote-alloca-to-vector
+    """.split()  # noqa: SIM905
+)
+
+
+def refuse_unlisted_flags(arguments: Iterable[str]) -> None:
+    """Clients call this for a quick answer, and workers because clients may not."""
+    for argument in arguments:
+        flag = _FLAG.fullmatch(argument)
+        if flag is None or flag["name"] not in _ALLOWED:
+            raise InputError(
+                f"workers do not allow the llc flag {argument!r}: they take only listed "
+                "code-generation flags, as -name or -name=value; run locally to use it"
+            )

@@ -1,0 +1,121 @@
+"""Watching one run until it can be collected, and saying why when it never will be."""
+
+import time
+from collections.abc import Callable
+from typing import Final
+
+from worker.errors import ServiceError
+from worker.service.census import take_census
+from worker.service.connection import Connection, Outage, RedisFull
+from worker.service.feeder import Feeder
+from worker.service.patience import Patience
+from worker.service.records import RunStatus
+from worker.service.runs import Runs
+from worker.service.spool import Spool
+
+Progress = Callable[[int, int], None]  # rows done, rows in all
+
+_POLL_SECONDS: Final = 0.05
+_STILL_SECONDS: Final = 0.5  # without progress, before we look for a reason
+# Workers that were serving the run are likely to be back, as after an upgrade of their hosts.
+_PATIENCE_FOR_LOST_WORKERS: Final = 20
+
+
+class Follower:
+    """With a feeder, it also keeps the run supplied."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        run: str,
+        patience: Patience,
+        on_progress: Progress,
+        feeder: Feeder | None = None,
+    ) -> None:
+        self._connection = connection
+        self._runs = Runs(connection)
+        self._run = run
+        self._patience = patience
+        self._on_progress = on_progress
+        self._feeder = feeder
+        self._rows_done: int | None = None
+        self._moved_at = time.monotonic()
+        self._was_served = False
+
+    def poll(self) -> RunStatus | None:
+        """One look at the run; None during an outage. Raises ServiceError if it is hopeless."""
+        try:
+            status = self._runs.status(self._run)
+            if status:
+                self._notice(status)
+            elif self._feeder is None:
+                raise ServiceError(f"Redis has lost run {self._run}; submit it again")
+            if self._feeder and self._feeder.send(status):
+                status = self._runs.status(self._run)
+            trouble = self._trouble(status) if status else None
+        except Outage as outage:
+            self._patience.endure(str(outage))
+            return None
+        if trouble:
+            self._patience.endure(trouble, _PATIENCE_FOR_LOST_WORKERS if self._was_served else 1)
+        else:
+            self._patience.restore()
+        return status
+
+    def wait(self, reached: Callable[[RunStatus], bool]) -> RunStatus:
+        while not ((status := self.poll()) and reached(status)):
+            time.sleep(_POLL_SECONDS)
+        return status
+
+    def collect(self) -> tuple[RunStatus, bytes, Spool]:
+        """The finished run, the payload of its seal, and its packed results."""
+        while True:
+            status = self.wait(lambda status: status.state == "done")
+            results = Spool()
+            try:
+                while page := self._runs.results(self._run, len(results)):
+                    for packed in page:
+                        results.append(packed)
+                info = self._runs.field(self._run, "info")
+                # A Redis that restarted meanwhile may have given us parts of two histories.
+                after = self._runs.status(self._run)
+                if info and after and after.updated == status.updated:
+                    self._runs.stamp(self._run, "collected")
+                    self._on_progress(status.rows_done, status.rows_total)
+                    return status, info, results
+            except Outage:
+                pass  # the wait will bear with it, or give up
+            results.close()
+
+    def _notice(self, status: RunStatus) -> None:
+        self._refuse_if_hopeless(status)
+        if status.rows_done != self._rows_done:
+            self._rows_done = status.rows_done
+            self._moved_at = time.monotonic()
+            self._patience.restore()
+        self._was_served |= status.shards_pending > status.shards_waiting
+        self._on_progress(
+            status.rows_done, self._feeder.rows if self._feeder else status.rows_total
+        )
+
+    def _refuse_if_hopeless(self, status: RunStatus) -> None:
+        if status.state == "cancelled":
+            raise ServiceError(f"run {self._run} was cancelled")
+        if status.state == "failed":
+            raise ServiceError(f"run {self._run} failed: {status.cause}")
+        if status.state == "abandoned" and self._feeder is None:
+            raise ServiceError(
+                f"run {self._run} is incomplete: its client died before it had submitted "
+                "everything; ask for `results` on the machine that submitted it, or submit again"
+            )
+
+    def _is_still(self) -> bool:
+        return time.monotonic() - self._moved_at >= _STILL_SECONDS
+
+    def _trouble(self, status: RunStatus) -> str | None:
+        if not (status.shards_pending and self._is_still()):
+            return None
+        memory = self._connection.memory()
+        if memory.limit and memory.used > memory.limit:
+            raise RedisFull(self._connection.address)
+        return take_census(self._connection).why_unserved(status)

@@ -1,0 +1,113 @@
+"""`gcnsched worker`: keeps Celery consuming, the worker registered, and lost shards moving."""
+
+import logging
+import secrets
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Final
+
+import scheduler_core
+from scheduler_core.errors import InputError
+from worker.errors import ServiceError
+from worker.messages import FORMAT
+from worker.service.broker import Bell
+from worker.service.connection import CONNECT_SECONDS, Connection
+from worker.service.consumer import Consumer
+from worker.service.leases import Leases
+from worker.service.records import Llvm, WorkerInfo
+from worker.toolchain import Toolchain, find_toolchain
+
+_TICK_SECONDS: Final = 1.0
+# Celery can be alive and deaf after a reconnect, so progress is what counts, not the process.
+_STALLED_TICKS: Final = 8
+
+_log = logging.getLogger(__name__)
+
+
+def worker_toolchains(llcs: Sequence[Path]) -> list[Toolchain]:
+    """The embedded LLVM, and each llc named; if none is, the one on PATH, where there is one."""
+    toolchains = [find_toolchain(None, verify=False)]
+    toolchains += [find_toolchain(llc, verify=True) for llc in llcs]
+    if not llcs:
+        with suppress(InputError):
+            toolchains.append(find_toolchain(None, verify=True))
+    return list({toolchain.build: toolchain for toolchain in toolchains}.values())
+
+
+class Supervisor:
+    def __init__(
+        self, connection: Connection, toolchains: Sequence[Toolchain], slots: int, cache_bytes: int
+    ) -> None:
+        self._address = connection.address
+        self._worker = WorkerInfo(
+            name=f"{socket.gethostname()}-{secrets.token_hex(4)}",
+            format=FORMAT,
+            version=scheduler_core.__version__,
+            slots=slots,
+            llvms=tuple(map(Llvm.of, toolchains)),
+        )
+        for toolchain in toolchains:
+            toolchain.close()  # or every slot would inherit its helper
+        by_pool = dict(zip(self._worker.pools(), toolchains, strict=True))
+        self._new_consumer = partial(Consumer, self._address, self._worker, by_pool, cache_bytes)
+        self._leases = Leases(connection)
+        self._bell = Bell(self._address)
+        self._stalled_ticks = 0
+        self._cut_off = False
+
+    def run(self) -> None:
+        """Until a signal handler raises. No process is left then, and no shard held."""
+        consumer = self._new_consumer()
+        try:
+            self._tick(consumer)
+            worker = self._worker
+            builds = " and ".join(worker.builds())
+            _log.info(
+                "%s serving %s: %d slots, %s", worker.name, self._address, worker.slots, builds
+            )
+            while True:
+                time.sleep(_TICK_SECONDS)
+                if complaint := self._complaint(consumer):
+                    _log.warning("Celery %s; starting it again", complaint)
+                    consumer.kill()
+                    consumer = self._new_consumer()
+                    self._stalled_ticks = 0
+                self._tick(consumer)
+        finally:
+            self._leave(consumer)
+
+    def _complaint(self, consumer: Consumer) -> str | None:
+        if consumer.exit_status is not None:
+            return f"ended with status {consumer.exit_status}"
+        if self._stalled_ticks >= _STALLED_TICKS:
+            return "leaves messages queued while a slot is idle"
+        return None
+
+    def _tick(self, consumer: Consumer) -> None:
+        try:
+            queues = self._leases.tick(self._worker)
+        except ServiceError as error:
+            if not self._cut_off:
+                _log.warning("%s; will keep trying", error)
+            self._cut_off, self._stalled_ticks = True, 0
+            return
+        if self._cut_off:
+            _log.info("Redis is back")
+        self._cut_off = False
+        stalled = consumer.has_idle_slot() and any(bells.queued for bells in queues.values())
+        self._stalled_ticks = self._stalled_ticks + 1 if stalled else 0
+        for pool, bells in queues.items():
+            self._bell.ring(pool, bells.wanted)
+
+    def _leave(self, consumer: Consumer) -> None:
+        for impatient in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(impatient, signal.SIG_IGN)
+        consumer.kill()
+        with suppress(ServiceError):  # then its leases expire instead
+            Leases(Connection(self._address, reply_seconds=CONNECT_SECONDS)).leave(self._worker)
+        _log.info("%s has stopped", self._worker.name)
