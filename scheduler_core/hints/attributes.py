@@ -10,7 +10,6 @@ from scheduler_core.results import Hints
 
 MEMORY_BOUND: Final = "amdgpu-memory-bound"
 WAVE_LIMITER: Final = "amdgpu-wave-limiter"
-_NAMES: Final = (MEMORY_BOUND, WAVE_LIMITER)
 _HINT: Final = re.compile(rf'\s*"(?:{MEMORY_BOUND}|{WAVE_LIMITER})"(?: *= *"[^"]*")?')
 # What the grammar puts after a function's attributes.
 _AFTER_ATTRIBUTES: Final = re.compile(
@@ -24,18 +23,6 @@ def given_hints(attributes: dict[str, str]) -> Hints:
         memory_bound=attributes.get(MEMORY_BOUND) == "true",
         wave_limiter=attributes.get(WAVE_LIMITER) == "true",
     )
-
-
-def hint_attributes(ir_text: str) -> dict[str, dict[str, str]]:
-    """The hint attributes of each function that has any. Before lowering they are the user's."""
-    if MEMORY_BOUND not in ir_text and WAVE_LIMITER not in ir_text:
-        return {}
-    found: dict[str, dict[str, str]] = {}
-    for function in IrModule(ir_text).definitions():
-        own = {name: value for name, value in function.attributes.items() if name in _NAMES}
-        if own:
-            found[function.name] = own
-    return found
 
 
 def write_hints(ir_text: str, hints: dict[str, Hints]) -> str:

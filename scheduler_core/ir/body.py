@@ -8,19 +8,19 @@ from scheduler_core.ir.instructions import (
     parse_constant,
     parse_instruction,
 )
-from scheduler_core.ir.lexer import local_names, name_end, skip_spaces, token_end
+from scheduler_core.ir.lexer import char_at, local_names, name_end, skip_spaces, token_end
 from scheduler_core.ir.types import TypeTable
 
 OTHER: Final = 0
 ACCESS: Final = 1  # load, store, atomicrmw, cmpxchg
 GEP: Final = 2
 CALL: Final = 3
+_TERMINATOR: Final = 4
+_UNLISTED: Final = -1
 
-_TERMINATORS: Final = frozenset(
-    ["br", "ret", "switch", "unreachable", "indirectbr", "invoke", "callbr", "resume"]
-)
+# Every opcode that can stand without a result is here. GPUs have no exceptions to invoke for.
 _KINDS: Final = {
-    **dict.fromkeys(_TERMINATORS, OTHER),
+    **dict.fromkeys(["br", "ret", "switch", "unreachable", "indirectbr", "callbr"], _TERMINATOR),
     **dict.fromkeys(["load", "store", "atomicrmw", "cmpxchg"], ACCESS),
     **dict.fromkeys(CALL_OPCODES, CALL),
     "getelementptr": GEP,
@@ -67,7 +67,7 @@ class Body:
         """The name of an instruction's result; empty if it has none."""
         line = self._lines[number]
         start = skip_spaces(line, 0)
-        return line[start : name_end(line, start)] if line.startswith("%", start) else ""
+        return line[start : name_end(line, start)] if char_at(line, start) == ord("%") else ""
 
     def mentioned(self, number: int) -> list[str]:
         """The local names among an instruction's operands, without parsing it."""
@@ -80,25 +80,26 @@ class Body:
         if start < 0:
             return ""
         end = name_end(line, start)
-        if not line.startswith("(", end) or line.find(" asm ", 0, start) >= 0:
+        if (
+            char_at(line, end) != ord("(")
+            or line.find(" asm ", self._opcode_starts[number], start) >= 0
+        ):
             return ""
         return line[start:end]
 
     def _add(self, line: str, start: int) -> None:
-        if start == len(line):
-            return
-        named = ord(line[start]) == ord("%")
+        named = char_at(line, start) == ord("%")
         if named:
             end = name_end(line, start)
             self._numbers[line[start:end]] = len(self._lines)
             start = skip_spaces(line, skip_spaces(line, end) + 1)
         end = token_end(line, start)
-        opcode = line[start:end]
-        if opcode.endswith(":"):
-            self._add(line, skip_spaces(line, end))
-        elif named or opcode in _KINDS:  # and not a comment, debug record or case of a switch
+        kind = _KINDS.get(line[start:end], _UNLISTED)
+        if named or kind != _UNLISTED:  # and not a comment, debug record or case of a switch
             self._lines.append(line)
             self._opcode_starts.append(start)
-            self.kinds.append(_KINDS.get(opcode, OTHER))
-            if opcode in _TERMINATORS:
+            self.kinds.append(kind if kind not in (_UNLISTED, _TERMINATOR) else OTHER)
+            if kind == _TERMINATOR:
                 self.block_ends.append(len(self._lines))
+        elif end > start and char_at(line, end - 1) == ord(":"):
+            self._add(line, skip_spaces(line, end))

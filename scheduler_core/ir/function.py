@@ -58,8 +58,6 @@ class IrFunction:
             self._parameters = []
             unnamed = 0
             for tokens in split_fields(self._parameter_text):
-                if not tokens:
-                    continue
                 name = tokens[-1] if len(tokens) > 1 and tokens[-1][0] == "%" else f"%{unnamed}"
                 if name[1:].isdecimal():
                     unnamed = int(name[1:]) + 1

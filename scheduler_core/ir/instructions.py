@@ -15,7 +15,7 @@ BINARY_OPCODES: Final = frozenset(
 CAST_OPCODES: Final = frozenset(
     ["trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "bitcast"]
 ) | {"ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"}
-CALL_OPCODES: Final = frozenset(["call", "tail", "musttail", "notail", "invoke", "callbr"])
+CALL_OPCODES: Final = frozenset(["call", "tail", "musttail", "notail"])
 # Words that start a value of several tokens, which ends with a parenthesis.
 _EXPRESSIONS: Final = BINARY_OPCODES | CAST_OPCODES | {"getelementptr", "splat"}
 _OPERAND_COUNTS: Final = {
@@ -53,7 +53,7 @@ class Instruction:
 def parse_instruction(text: str, start: int, types: TypeTable) -> Instruction:
     """`start` is where the opcode stands."""
     fields = split_fields(text, start, attachments=False)
-    if not fields or not all(fields):
+    if not fields:
         return Instruction("")
     head = fields[0]
     instruction = Instruction("call" if head[0] in CALL_OPCODES else head[0])
@@ -168,8 +168,6 @@ def _read_call(instruction: Instruction, tokens: list[str], types: TypeTable) ->
 
 def _read_argument(tokens: list[str], types: TypeTable) -> Operand:
     """A type, any attributes, then the value."""
-    if not tokens:
-        return Operand(NO_TYPE, "")
     start = 1
     while start < len(tokens) - 1 and tokens[start] not in _EXPRESSIONS:
         start += 1

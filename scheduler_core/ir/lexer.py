@@ -11,6 +11,11 @@ _ESCAPE: Final = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _STRING_ATTRIBUTE: Final = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?')
 
 
+def char_at(text: str, position: int) -> int:
+    """A character's code; the text goes on with spaces."""
+    return ord(text[position]) if position < len(text) else SPACE
+
+
 def skip_spaces(text: str, position: int) -> int:
     end = len(text)
     while position < end and ord(text[position]) <= SPACE:
@@ -24,7 +29,9 @@ def token_end(text: str, position: int) -> int:
     depth = 0
     while position < end:
         char = ord(text[position])
-        if char == QUOTE:
+        if ord("a") <= char <= ord("z"):
+            pass  # by far the most common
+        elif char == QUOTE:
             position = text.find('"', position + 1)
             if position < 0:
                 return end
@@ -42,7 +49,7 @@ def name_end(text: str, position: int) -> int:
     """The end of the name whose sigil (`%` or `@`) stands at `position`."""
     end = len(text)
     position += 1
-    if position < end and ord(text[position]) == QUOTE:
+    if char_at(text, position) == QUOTE:
         closing = text.find('"', position + 1)
         return closing + 1 if closing >= 0 else end
     while position < end and _in_name(ord(text[position])):
@@ -51,7 +58,7 @@ def name_end(text: str, position: int) -> int:
 
 
 def split_fields(text: str, position: int = 0, attachments: bool = True) -> list[list[str]]:
-    """The tokens between commas. Without `attachments`, stop at the first `, !name`."""
+    """The tokens between commas; no field is empty. Without `attachments`, stop at `, !name`."""
     fields: list[list[str]] = []
     tokens: list[str] = []
     end = len(text)
@@ -60,8 +67,9 @@ def split_fields(text: str, position: int = 0, attachments: bool = True) -> list
         if char <= SPACE:
             position += 1
         elif char == COMMA:
-            fields.append(tokens)
-            tokens = []
+            if tokens:
+                fields.append(tokens)
+                tokens = []
             position += 1
         elif char == SEMICOLON or (char == ord("!") and not attachments and not tokens):
             break
@@ -108,7 +116,7 @@ def string_attributes(text: str) -> dict[str, str]:
 
 def integer_literal(token: str) -> int | None:
     """The value of an integer constant, or of a vector that repeats one."""
-    first = ord(token[0]) if token else SPACE
+    first = char_at(token, 0)
     if first == ord("%"):
         return None
     if ord("0") <= first <= ord("9") or first == ord("-"):
@@ -126,7 +134,6 @@ def _escaped_byte(match: re.Match[bytes]) -> bytes:
     return code if code == b"\\" else bytes([int(code, 16)])
 
 
-# These run for each character. Chains of comparisons compile to machine code; sets do not.
 def _opens(char: int) -> bool:
     return char in (ord("("), ord("["), ord("{"), ord("<"))
 

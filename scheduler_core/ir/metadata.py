@@ -38,7 +38,7 @@ class Metadata:
         text = self.text(number)
         if not text.startswith("!{"):
             return []
-        return [tokens[-1] for tokens in split_fields(text[2:-1]) if tokens]
+        return [tokens[-1] for tokens in split_fields(text[2:-1])]
 
     def fields(self, reference: str) -> dict[str, str]:
         """The fields of a debug node, given as `!N` or written out."""

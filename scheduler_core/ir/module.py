@@ -43,7 +43,7 @@ class GlobalVariable:
                 self.address_space = int(match.group(1))
             elif tokens[position] in ("global", "constant"):
                 value_type = types.parse(tokens[position + 1]) or NO_TYPE
-            elif tokens[position] == "alias" and len(fields) > 1 and fields[1]:
+            elif tokens[position] == "alias" and len(fields) > 1:
                 typed = fields[1] if types.parse(fields[1][0]) else ["ptr", *fields[1]]
                 aliasee = parse_operand(typed, types)
                 self.aliasee = aliasee.value
@@ -99,6 +99,8 @@ class IrModule:
     def _index(self, number: int) -> int:
         """Note the entity that starts on this line, and return the line after it."""
         line = self.lines[number].lstrip()
+        if not line or line.startswith(";"):
+            return number + 1
         if line.startswith("!"):
             self.metadata.define(line)
         elif line.startswith("define "):

@@ -69,7 +69,7 @@ class PointerFacts:
     def _read(self, reference: str) -> Pointer | None:
         if reference.startswith("`"):
             fields = split_fields(reference[1:-1])
-            if not fields or not fields[0]:
+            if not fields:
                 return None
             constant = parse_operand(fields[0], self._module.types)
             value = constant.value

@@ -60,10 +60,11 @@ class TypeTable:
 
     def parse(self, token: str) -> IrType | None:
         """None if the token is no type but, say, a flag."""
-        if token not in self._parsed:
+        parsed = self._parsed.get(token)
+        if parsed is None and token not in self._parsed:
             self._parsed[token] = NO_TYPE  # what a struct that contains itself sees
-            self._parsed[token] = self._build(token)
-        return self._parsed[token]
+            parsed = self._parsed[token] = self._build(token)
+        return parsed
 
     def pointer_to(self, address_space: int) -> IrType:
         return self.parse(f"ptr addrspace({address_space})") or NO_TYPE

@@ -49,8 +49,8 @@ def _fits_flat(target: Subtarget, offset: int) -> bool:
 def _fits_scratch(target: Subtarget, offset: int) -> bool:
     if not target.flat_scratch:
         return _fits_buffer(target, offset)
-    if offset < 0 and target.flat_offset_bugs and offset % 4:
-        return False
+    if offset < 0 and (target.generation == 9 or (target.flat_offset_bugs and offset % 4)):
+        return False  # hardware bugs
     return _signed(offset, _flat_offset_bits(target))
 
 

@@ -54,6 +54,8 @@ def min_vgprs(target: Subtarget, waves: int) -> int:
 
 
 def waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
+    if target.sgpr_init_bug:  # every wave must take them all
+        sgprs = target.addressable_sgprs
     waves = 10
     for step in _sgpr_steps(target):
         if sgprs > step:
@@ -63,6 +65,8 @@ def waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
 
 def max_sgprs(target: Subtarget, waves: int) -> int:
     """The most SGPRs that allow `waves`: the inverse of `waves_for_sgprs`."""
+    if target.sgpr_init_bug:
+        return target.addressable_sgprs
     steps = _sgpr_steps(target)
     lost = max(10 - waves, 0)
     return steps[lost] if lost < len(steps) else encodable_sgprs(target)
@@ -147,10 +151,10 @@ def range_limiter(target: Subtarget, lds_bytes: int, sizes: tuple[int, int]) -> 
     return "workgroup"
 
 
-def max_lds_bytes(target: Subtarget, waves: int, sizes: tuple[int, int]) -> int | None:
-    """The most LDS with which the range reaches `waves`; None if even none is too much."""
+def max_lds_bytes(target: Subtarget, waves: int, sizes: tuple[int, int], now: int) -> int | None:
+    """The most LDS, up to `now`, with which the range reaches `waves`; None if no cut is enough."""
     for groups in range(1, target.max_waves * target.eus_per_cu + 1):
-        lds_bytes = min(target.lds_per_cu // groups, target.lds_per_workgroup)
+        lds_bytes = min(target.lds_per_cu // groups, now)
         if occupancy_range(target, lds_bytes, sizes)[1] >= waves:
             return lds_bytes
     return None

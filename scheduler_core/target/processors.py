@@ -84,7 +84,8 @@ class Subtarget:
         gfx125 = "gfx125" in traits
         self.name = name
         self.generation = family.generation
-        self.wave_size = 32 if rdna and not features.get("wavefrontsize64", False) else 64
+        wide = features.get("wavefrontsize64", False) and not gfx125
+        self.wave_size = 32 if rdna and not wide else 64
         self.max_waves = family.max_waves
 
         # Outside CU mode, a work-group spreads over the two CUs of a work-group processor.
@@ -100,7 +101,7 @@ class Subtarget:
         self.unified_file = "unified" in traits
         self.total_vgprs = family.vgprs // halves
         self.granule = family.granule // halves
-        self.addressable_arch_vgprs = 1024 // halves if gfx125 else 256
+        self.addressable_arch_vgprs = 1024 if gfx125 else 256
         self.addressable_vgprs = 512 if self.unified_file else self.addressable_arch_vgprs
         if vgpr_block and not self.unified_file:
             self.granule = vgpr_block

@@ -1,0 +1,1 @@
+"""Commands that hold the core's answers against llc's."""
