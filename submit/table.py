@@ -10,87 +10,64 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scheduler_core.results import Allocated, Estimate, Occupancy, Row
 from submit.names import printable, short_name
-from submit.report import Report, row_key
+from submit.report import Report
+from submit.standing import Standing, launched_waves, standings
 
-_REGISTER_FILES: Final = ("vgpr", "agpr", "sgpr")
 _LONGEST_NAME: Final = 48
 _WIDTH_OFF_TERMINAL: Final = 240
+_GUTTER: Final = 2
+_DISPENSABLE: Final = ("SGPR", "of", "AGPR", "limit", "VGPR")  # on a narrow terminal, in this order
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = (
-    "Figures are llc's. llvm: a direct compile. control: LLVM's schedule, resumed like ours. "
+    "Figures are llc's. llvm: a direct compile. ctrl: LLVM's schedule, resumed like ours. "
     "~ estimated."
 )
 
 
-class _Line:
-    """An ok row, with llc's figures where there are some and estimates elsewhere."""
-
-    def __init__(self, row: Row, occupancy: Occupancy, before: Estimate, after: Estimate) -> None:
-        self.row = row
-        self.occupancy = occupancy
-        self.before = before
-        self.after = after
-        self.final = row.final or Allocated()
-        self.waves = self.final.waves or occupancy.achieved
-        self.spills = after.excess if self.final.vgpr_spills is None else self.final.vgpr_spills
-        self.waves_lost = max(occupancy.initial - self.waves, 0)
-
-    @property
-    def limiter(self) -> str:
-        estimated = self.occupancy.limited_by
-        if not self.waves_lost:
-            return "" if estimated in _REGISTER_FILES else estimated
-        return estimated if estimated in _REGISTER_FILES else "registers"
-
-    def urgency(self) -> tuple[object, ...]:
-        row, share_lost = self.row, self.waves_lost / self.occupancy.initial
-        return -self.spills, not row.kernel, -share_lost, -row.instructions, row_key(row)
-
-
 class _Column(NamedTuple):
     title: str
-    cell: Callable[[_Line], str | Text]
+    cell: Callable[[Standing], str | Text]
     numeric: bool = False
 
 
 def print_table(report: Report, most_rows: int) -> None:
-    lines = [
-        _Line(row, row.occupancy, row.before, row.after)
-        for row in report.functions
-        if row.occupancy and row.before and row.after
-    ]
-    shown = heapq.nsmallest(most_rows, lines, key=_Line.urgency)
+    lines = standings(report.functions)
+    shown = heapq.nsmallest(most_rows, lines, key=Standing.urgency)
     console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
     if shown:
         verified = report.run.options.verify
-        console.print(_table(_columns(lines, shown, verified), shown))
+        console.print(_table(_columns(lines, shown, verified), shown, console.width))
         console.print(Text(_VERIFIED if verified else _ESTIMATED, style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
 
 
-def _table(columns: Sequence[_Column], shown: Sequence[_Line]) -> Table:
+def _table(columns: Sequence[_Column], shown: Sequence[Standing], width: int) -> Table:
+    filled = {column: [_as_text(column.cell(line)) for line in shown] for column in columns}
+    filled = {column: texts for column, texts in filled.items() if any(texts)}
+    for title in _DISPENSABLE:
+        if sum(_width(column, texts) for column, texts in filled.items()) > width:
+            filled = {column: texts for column, texts in filled.items() if column.title != title}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    cells = []
-    for column in columns:
-        texts = [_as_text(column.cell(line)) for line in shown]
-        if any(texts):
-            if column.numeric:
-                table.add_column(column.title, justify="right", no_wrap=True)
-            else:  # on a narrow terminal, words fold and figures stay whole
-                table.add_column(column.title, overflow="fold")
-            cells.append(texts)
-    for texts_of_row in zip(*cells, strict=True):
+    for column in filled:
+        if column.numeric:
+            table.add_column(column.title, justify="right", no_wrap=True)
+        else:  # if it is still too wide, words fold and figures stay whole
+            table.add_column(column.title, overflow="fold")
+    for texts_of_row in zip(*filled.values(), strict=True):
         table.add_row(*texts_of_row)
     return table
+
+
+def _width(column: _Column, texts: Sequence[Text]) -> int:
+    return _GUTTER + max(*map(len, column.title.split("\n")), *(text.cell_len for text in texts))
 
 
 def _as_text(cell: str | Text) -> Text:
     return cell if isinstance(cell, Text) else Text(printable(cell))
 
 
-def _columns(lines: Sequence[_Line], shown: Sequence[_Line], verified: bool) -> list[_Column]:
+def _columns(lines: Sequence[Standing], shown: Sequence[Standing], verified: bool) -> list[_Column]:
     columns = [_Column("function", lambda line: _shorten(short_name(line.row.name)))]
     if len({line.row.module for line in lines}) > 1:
         columns.append(_Column("module", lambda line: _shorten(line.row.module)))
@@ -98,8 +75,8 @@ def _columns(lines: Sequence[_Line], shown: Sequence[_Line], verified: bool) -> 
     if len({line.row.strategy for line in lines}) > 1:
         columns.append(_Column("strategy", lambda line: line.row.strategy))
     columns += [
-        _Column("waves\nllvm control ours" if verified else "waves\ninput ours", _waves, True),
-        _Column("of", lambda line: str(line.occupancy.initial), True),
+        _Column("waves\nllvm ctrl ours" if verified else "waves\ninput ours", _waves, True),
+        _Column("of", lambda line: str(line.ceiling), True),
         _Column("limit", lambda line: line.limiter),
         _Column("VGPR", lambda line: _figure(line.final.vgpr, line.after.vgpr), True),
     ]
@@ -110,7 +87,7 @@ def _columns(lines: Sequence[_Line], shown: Sequence[_Line], verified: bool) -> 
     return [
         *columns,
         _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
-        _Column("spills\nllvm control ours" if verified else "spills\ninput ours", _spills, True),
+        _Column("spills\nllvm ctrl ours" if verified else "spills\ninput ours", _spills, True),
         _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True),
         _Column("verdict", _verdict),
     ]
@@ -126,16 +103,16 @@ def _figure(real: int | None, estimate: int) -> str:
     return f"~{estimate}" if real is None else str(real)
 
 
-def _waves(line: _Line) -> Text:
-    ours = _figure(line.final.waves, line.occupancy.achieved)
+def _waves(line: Standing) -> Text:
+    ours = _figure(launched_waves(line.row, line.final), line.occupancy.achieved)
     if line.row.llvm is None:
         return _side_by_side([f"~{line.before.waves}"], ours, line.waves - line.before.waves)
-    theirs = [figures.waves if figures else None for figures in (line.row.llvm, line.row.control)]
+    theirs = [launched_waves(line.row, f) if f else None for f in (line.row.llvm, line.row.control)]
     gain = line.waves - max(filter(None, theirs), default=line.waves)
     return _side_by_side([str(waves or "-") for waves in theirs], ours, gain)
 
 
-def _spills(line: _Line) -> Text:
+def _spills(line: Standing) -> Text:
     ours = _figure(line.final.vgpr_spills, line.after.excess)
     if line.row.llvm is None:
         theirs: list[int | None] = [line.before.excess]
@@ -154,7 +131,7 @@ def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
     return Text.assemble("".join(f"{figure:>4} " for figure in theirs), (f"{ours:>4}", style))
 
 
-def _cycles(line: _Line) -> str:
+def _cycles(line: Standing) -> str:
     """More waves are not always faster, so their price stands beside them."""
     stages = line.row.llvm_stages
     if line.row.llvm and stages is None:
@@ -163,7 +140,7 @@ def _cycles(line: _Line) -> str:
     return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+4.0%}"
 
 
-def _verdict(line: _Line) -> str:
+def _verdict(line: Standing) -> str:
     verdict, advice, shadow = line.row.verdict, line.row.advice, line.row.mfma_shadow
     words = []
     if verdict:
@@ -179,7 +156,7 @@ def _verdict(line: _Line) -> str:
     return "; ".join(words)
 
 
-def _summary(report: Report, lines: Sequence[_Line], shown: int) -> str:
+def _summary(report: Report, lines: Sequence[Standing], shown: int) -> str:
     rows = report.functions
     counts = {
         "spilling": sum(line.spills > 0 for line in lines),

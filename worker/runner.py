@@ -60,7 +60,7 @@ def run_isolating(
             if death.failure != "crash" or attempts == _ATTEMPTS_AFTER_CRASH:
                 return failed_result(shard, job, _blame(shard, death), death.failure)
     parts = (narrow(shard, units, job) for units in groups)
-    return _merge([run_isolating(runner, part, job, cancelled) for part in parts])
+    return merge_results([run_isolating(runner, part, job, cancelled) for part in parts])
 
 
 def failed_result(shard: Shard, job: Job, cause: str, failure: Failure) -> ShardResult:
@@ -87,7 +87,7 @@ def _blame(shard: Shard, death: RunnerDied) -> str:
     return f"{death.cause} (in {death.suspect})"
 
 
-def _merge(results: Sequence[ShardResult]) -> ShardResult:
+def merge_results(results: Sequence[ShardResult]) -> ShardResult:
     merged = ShardResult(rows=[])
     for result in results:
         merged.rows += result.rows

@@ -26,7 +26,7 @@ ReproducersOption = Annotated[
     Option(
         "--reproducers",
         metavar="DIR",
-        help="Where to save functions that fail. Default: in the cache's folder.",
+        help="Where to save functions that fail. Default: ~/.cache/gcnsched/reproducers.",
     ),
 ]
 TopOption = Annotated[int, Option("--top", min=0, metavar="N", help="Rows in the table.")]

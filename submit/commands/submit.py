@@ -32,9 +32,7 @@ def register(app: typer.Typer) -> None:
 def submit(
     inputs: Annotated[
         list[str],
-        Argument(
-            metavar="INPUT...", help="Bitcode, IR or MIR files, folders or globs; - is stdin."
-        ),
+        Argument(metavar="INPUT", help="Bitcode, IR or MIR files, folders or globs; - is stdin."),
     ],
     mcpu: Annotated[
         list[str] | None, Option(metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")

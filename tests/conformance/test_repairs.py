@@ -8,6 +8,7 @@ import pytest
 from scheduler_core.mir.module import split_module
 from scheduler_core.mir.repairs import repair
 from tests.support.llc import RESUME, lower, remarks, resume, run_llc, tool
+from tools.measure.oracle import descriptors
 
 HSA = 'target triple = "amdgcn-amd-amdhsa"\n'
 DIVIDES = """
@@ -54,21 +55,10 @@ define amdgpu_kernel void @sized(i32 %n) {
 }
 """
 EVERYTHING = HSA + DIVIDES + GROUP_IDS + CALLER_FIRST + DYNAMIC_LDS
-SIZES = re.compile(
-    "next_free|accum_offset|reserve_|private_segment_(fixed|wave)|enable_priv|_pref_"
-)
 
 
 def repaired(mir):
     return repair(split_module(mir)).text()
-
-
-def descriptors(assembly):
-    kernels = re.findall(r"\.amdhsa_kernel (.*?)\n(.*?)\.end_amdhsa_kernel", assembly, re.DOTALL)
-    return {
-        name: [line for line in body.splitlines() if not SIZES.search(line)]
-        for name, body in kernels
-    }
 
 
 def test_wave32_mir_loads_only_once_its_implicit_vcc_is_widened():

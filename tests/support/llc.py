@@ -24,7 +24,7 @@ def run_llc(text, mcpu, *flags, version=22):
     if "target triple" not in text:
         command.append("-mtriple=amdgcn-amd-amdhsa")
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr[:3000]
     return done
 
 

@@ -32,10 +32,13 @@ def tiny_module(*names, mcpu="gfx906", extra=""):
     return f'target triple = "amdgcn-amd-amdhsa"\n{kernels}{extra}\n{attributes}\n'
 
 
-def one_shard(toolchain, text, job=None, mcpu="gfx906"):
-    """All of an IR or MIR module as a single shard."""
+def largest_shards(toolchain, text, job, mcpu):
     kind = "mir" if text.startswith("---") else "ir"
     text = text if kind == "mir" else toolchain.read_ir(text.encode())
     source = Source(name="m", origin="m", kind=kind, text=text, mcpu=mcpu)
-    (shard,) = plan([source], job or Job(), shard_cost=10**9)
+    return list(plan([source], job, shard_cost=10**9))
+
+
+def one_shard(toolchain, text, job=None, mcpu="gfx906"):
+    (shard,) = largest_shards(toolchain, text, job or Job(), mcpu)
     return shard

@@ -1,0 +1,56 @@
+"""Run the real command line, locally or on a private cluster."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from scheduler_core.results import Row
+from submit.report import read_report
+from submit.status import EXIT_FINDINGS, EXIT_OK
+from worker.process import Tethered
+
+GCNSCHED: Final = (sys.executable, "-P", "-m", "submit")
+
+
+class Measured(NamedTuple):
+    rows: list[Row]
+    wall_seconds: float
+    peak_mib: int  # of the largest single process
+
+
+def submit(inputs: Sequence[Path], *options: str | Path) -> Measured:
+    """A cold local run, unless `options` name a Redis."""
+    environment = {name: value for name, value in os.environ.items() if name != "GCNSCHED_REDIS"}
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        command = [*GCNSCHED, "submit", *inputs, *options, "--no-cache", "--json", result]
+        started = time.monotonic()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in (EXIT_OK, EXIT_FINDINGS):
+            raise SystemExit(f"gcnsched submit exited with status {process.returncode}")
+        return Measured(read_report(result).functions, seconds, usage.ru_maxrss >> 10)
+
+
+@contextmanager
+def private_cluster() -> Iterator[str]:
+    """The URL of a new Redis with one worker."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        socket = Path(folder, "redis.sock")
+        redis = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--dir", folder]
+        stack.callback(Tethered([*redis, "--logfile", "log"], subprocess.DEVNULL).stop)
+        deadline = time.monotonic() + 10
+        while not socket.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        url = f"unix://{socket}"
+        stack.callback(Tethered([*GCNSCHED, "worker", "--redis", url], subprocess.DEVNULL).stop)
+        yield url

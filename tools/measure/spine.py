@@ -1,0 +1,232 @@
+"""Hold `gcnsched submit` against llc on a corpus: `python -m tools.measure.spine CORPUS`.
+
+CORPUS is a folder that `tools.corpus` built. Each section prints its figures and the first few
+misses, and the exit status is 1 if a figure is below its bar. Sections share their runs.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Final, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from scheduler_core.results import Row, Timing
+from submit.report import row_key
+from tools import lto_module
+from tools.conformance.modules import find_modules
+from tools.measure import driver, oracle
+from worker.pool import core_count
+
+_T = TypeVar("_T")
+
+_LARGE_MODULE: Final = "libclc"  # the folder that is no part of the kernel corpus
+_MOST_MIB: Final = 2048
+_MISSES_SHOWN: Final = 10
+
+
+class Figure(NamedTuple):
+    claim: str
+    total: int
+    misses: list[str]
+    bar: float = 1.0
+
+    @property
+    def holds(self) -> bool:
+        return self.total > 0 and self.total - len(self.misses) >= self.bar * self.total
+
+
+class Suite:
+    """Some modules, and the runs on them that several sections need."""
+
+    def __init__(self, title: str, modules: Sequence[Path], folder: Path) -> None:
+        self.title = title
+        self.modules = modules
+        self.folder = folder
+
+    @cached_property
+    def plain(self) -> driver.Measured:
+        return driver.submit(self.modules)
+
+    @cached_property
+    def verified(self) -> list[Row]:
+        emit = ("--emit-mir", self.folder, "--emit-asm", self.folder)
+        return driver.submit(self.modules, "--verify", *emit).rows
+
+    @cached_property
+    def whole(self) -> dict[str, tuple[str, dict[str, tuple[int | None, ...]]]]:
+        gpus = {row.module: row.mcpu for row in self.verified}
+        paths = {path.name: path for path in self.modules}
+        return _for_each(
+            gpus, lambda module: oracle.compiled_whole(paths[Path(module).name], gpus[module])
+        )
+
+    def on_files_before(self, look: Callable[[Path, str], _T]) -> dict[str, _T]:
+        gpus = {row.mir.before: row.mcpu for row in self.verified if row.mir}
+        return _for_each(gpus, lambda file: look(self.folder / file, gpus[file]))
+
+
+def rows(suite: Suite) -> Iterator[Figure]:
+    run = suite.plain
+    failed = [f"{_title(row)}: {row.error}" for row in run.rows if row.status != "ok"]
+    modules = len({row.module for row in run.rows})
+    yield Figure(
+        f"rows are ok ({modules} modules, {run.wall_seconds:.0f} s)", len(run.rows), failed
+    )
+    over = [f"{run.peak_mib} MiB"] if run.peak_mib > _MOST_MIB else []
+    yield Figure(f"run stays within 2 GB per process (peak {run.peak_mib} MiB)", 1, over)
+
+
+def emitted(suite: Suite) -> Iterator[Figure]:
+    """`--verify` has put each `after` file through the same command, and kept its assembly."""
+    before = suite.on_files_before(oracle.resumed)
+    after = {row.asm: (suite.folder / row.asm).read_text() for row in suite.verified if row.asm}
+    refused = [
+        f"{_title(row)}: {row.error or row.notes}"
+        for row in suite.verified
+        if not (row.mir and before[row.mir.before] and row.asm)
+    ]
+    claim = f"functions pass the machine verifier, in {len(before) + len(after)} emitted files"
+    yield Figure(claim, len(suite.verified), refused)
+    ours = {file: oracle.descriptors(text or "") for file, text in (before | after).items()}
+    direct = {module: oracle.descriptors(text) for module, (text, _) in suite.whole.items()}
+    kernels = [row for row in suite.verified if row.name in direct[row.module]]
+    differing = [
+        _title(row)
+        for row in kernels
+        if not (row.mir and row.asm)
+        or any(
+            ours[f].get(row.name) != direct[row.module][row.name] for f in (row.mir.before, row.asm)
+        )
+    ]
+    yield Figure("kernel descriptors equal a direct compile but for sizes", len(kernels), differing)
+
+
+def pressure(suite: Suite) -> Iterator[Figure]:
+    peaks = suite.on_files_before(oracle.pressure_peaks)
+    misses = []
+    for row in suite.verified:
+        ours = row.before and (row.before.sgpr, max(row.before.vgpr, row.before.agpr))
+        theirs = row.mir and peaks[row.mir.before].get(row.name)
+        if ours is None or ours != theirs:
+            misses.append(f"{_title(row)}: {ours}, and llc has {theirs}")
+    yield Figure("`before` peaks equal amdgpu-print-rp", len(suite.verified), misses)
+
+
+def control(suite: Suite) -> Iterator[Figure]:
+    kernels = [row for row in suite.verified if row.kernel]
+    waves = [[(f and f.waves) or 0 for f in (row.final, row.control)] for row in kernels]
+    spills = [[(f and f.vgpr_spills) or 0 for f in (row.final, row.control)] for row in kernels]
+    misses = [
+        f"{_title(row)}: {ours} waves, and control has {theirs}"
+        for row, (ours, theirs) in zip(kernels, waves, strict=True)
+        if ours < max(theirs, 1)
+    ]
+    totals = "; ".join(
+        f"{what} {sum(ours for ours, _ in pairs)} against {sum(theirs for _, theirs in pairs)}"
+        for what, pairs in (("waves", waves), ("spilled VGPRs", spills))
+    )
+    yield Figure(f"kernels have `final` at least `control` ({totals})", len(kernels), misses, 0.9)
+
+
+def whole(suite: Suite) -> Iterator[Figure]:
+    kernels = [row for row in suite.verified if row.kernel]
+    misses = []
+    for row in kernels:
+        llvm, theirs = row.llvm, suite.whole[row.module][1].get(row.name)
+        ours = llvm and (llvm.occupancy, llvm.vgpr_spills, llvm.sgpr_spills, llvm.lds_bytes)
+        if ours is None or ours != theirs:
+            misses.append(f"{_title(row)}: {ours}, and the whole module has {theirs}")
+    claim = "kernels have the `llvm` occupancy, spills and LDS of whole-module llc"
+    yield Figure(claim, len(kernels), misses, 0.99)
+
+
+def shards(suite: Suite) -> Iterator[Figure]:
+    for size, cost in (("smallest", 0), ("largest", 10**12)):
+        again = driver.submit(suite.modules, "--shard-cost", str(cost))
+        yield _same_rows(f"rows are the same with the {size} shards", suite.plain.rows, again.rows)
+
+
+def celery(suite: Suite) -> Iterator[Figure]:
+    with driver.private_cluster() as url:
+        again = driver.submit(suite.modules, "--redis", url)
+    yield _same_rows("rows are the same through Celery", suite.plain.rows, again.rows)
+
+
+SECTIONS: Final = {
+    section.__name__: section
+    for section in (rows, emitted, pressure, control, whole, shards, celery)
+}
+
+
+def _same_rows(claim: str, expected: list[Row], got: list[Row]) -> Figure:
+    first, second = (
+        {row_key(row): replace(row, timing=Timing()) for row in each} for each in (expected, got)
+    )
+    keys = sorted(first.keys() | second.keys())
+    misses = [": ".join(key[:2]) for key in keys if first.get(key) != second.get(key)]
+    return Figure(claim, len(keys), misses)
+
+
+def _for_each(keys: Iterable[str], work: Callable[[str], _T]) -> dict[str, _T]:
+    with ThreadPoolExecutor(core_count()) as threads:
+        return dict(zip(keys, threads.map(work, keys), strict=True))
+
+
+def _title(row: Row) -> str:
+    return f"{row.module}: {row.name}"
+
+
+def _suites(arguments: argparse.Namespace, folder: Path) -> Iterator[tuple[Suite, list[str]]]:
+    modules = list(find_modules([arguments.corpus]))
+    large = [path for path in modules if path.parent.name == _LARGE_MODULE]
+    kernels = [path for path in modules if path not in large]
+    if arguments.sample:
+        kernels = random.Random(0).sample(kernels, min(arguments.sample, len(kernels)))
+    if "kernels" in arguments.inputs:
+        yield Suite("kernel corpus", kernels, folder / "kernels"), arguments.sections
+    if "large" in arguments.inputs and "rows" in arguments.sections:
+        yield Suite(_LARGE_MODULE, large, folder / "large"), ["rows"]
+    if "lto" in arguments.inputs:
+        path = folder / "lto.ll"
+        path.write_text(lto_module.generate(arguments.lto_functions))
+        yield Suite("LTO-style module", [path], folder / "lto"), arguments.sections
+
+
+def _parse_arguments() -> argparse.Namespace:
+    inputs = ["kernels", "large", "lto"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--sections", nargs="+", choices=list(SECTIONS), default=list(SECTIONS))
+    parser.add_argument("--inputs", nargs="+", choices=inputs, default=inputs)
+    parser.add_argument("--sample", type=int, metavar="N", help="only N kernel modules")
+    parser.add_argument("--lto-functions", type=int, default=2000, metavar="N")
+    return parser.parse_args()
+
+
+def _show(figure: Figure) -> None:
+    count = f"{figure.total - len(figure.misses)} of {figure.total}"
+    print(f"  {'ok  ' if figure.holds else 'MISS'} {count} {figure.claim}", flush=True)
+    for miss in figure.misses[:_MISSES_SHOWN]:
+        print(f"         {miss}")
+
+
+def main() -> None:
+    all_hold = True
+    with tempfile.TemporaryDirectory() as folder:
+        for suite, sections in _suites(_parse_arguments(), Path(folder)):
+            print(suite.title, flush=True)
+            for section in sections:
+                for figure in SECTIONS[section](suite):
+                    _show(figure)
+                    all_hold &= figure.holds
+    sys.exit(0 if all_hold else 1)
+
+
+if __name__ == "__main__":
+    main()
