@@ -4,7 +4,7 @@
 
 Real kernels are inlined into leaves, so they say little about sharding. This has what they lack:
 a deep core of shared callees, libraries on top of it, recursion, indirect calls, LDS in callees,
-local and always-inlined functions, and hints set by the user. The same arguments give the same text.
+local and inlined functions, and hints set by the user. The same arguments give the same text.
 """
 
 import random

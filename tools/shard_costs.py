@@ -1,0 +1,49 @@
+"""Measure what the size of shards costs: the CPU time to lower all of a module, for each size.
+
+    python -m tools.shard_costs MODULE [--cost 0 --cost 3000 ...] [--function REGEX] [--allocating]
+
+Small shards repeat LLVM's set-up and their shared callees; large ones pay for the MIR printer,
+which walks the whole shard for each function.
+"""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from submit.inputs import Problems, load_sources
+from submit.plan import plan
+from worker.messages import Job, Shard
+from worker.toolchain import Embedded
+
+
+def main(
+    module: Path,
+    cost: Annotated[list[int] | None, typer.Option(help="Sizes besides the default.")] = None,
+    function: str | None = None,
+    allocating: Annotated[bool, typer.Option(help="Compile carried callees too.")] = False,
+) -> None:
+    problems = Problems()
+    with closing(Embedded()) as llvm:
+        sources = list(load_sources([module], toolchain=llvm, problems=problems))
+    if problems.errors:
+        raise SystemExit("\n".join(problems.errors))
+    print(f"{'cost':>10} {'shards':>7} {'text MB':>8} {'cut s':>6} {'lower s':>8}")
+    for size in [None, *(cost or [])]:
+        started = time.process_time()
+        work = plan(sources, Job(emit_mir=allocating), function_pattern=function, shard_cost=size)
+        shards = [shard for shard in work if isinstance(shard, Shard)]
+        cut = time.process_time()
+        for shard in shards:
+            llvm.lower(shard.text, shard.mcpu)
+        megabytes = sum(len(shard.text) for shard in shards) / 1e6
+        print(
+            f"{'default' if size is None else size:>10} {len(shards):7} {megabytes:8.1f} "
+            f"{cut - started:6.1f} {time.process_time() - cut:8.1f}"
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)
