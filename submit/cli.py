@@ -1,5 +1,6 @@
 """The `gcnsched` command: its subcommands, and the exit status for each kind of error."""
 
+import io
 import sys
 from typing import Annotated, NoReturn
 
@@ -48,6 +49,8 @@ def _gcnsched(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gcnsched")
     except InputError as error:

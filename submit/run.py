@@ -146,8 +146,11 @@ class _Run:
 
         rows = [row for result in results for row in result.rows]
         files = {path: text for result in results for path, text in result.files.items()}
-        if rows:
-            write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
+        try:
+            if rows:
+                write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
+        except InputError as error:  # the other outputs are still worth having
+            self.info.input_errors.append(str(error))
         return results
 
     def _plan(self, toolchain: Toolchain, cache: Cache | None) -> Iterator[Shard | ShardResult]:

@@ -17,7 +17,14 @@ from submit.standing import Standing, launched_waves, standings
 _LONGEST_NAME: Final = 48
 _WIDTH_OFF_TERMINAL: Final = 240
 _GUTTER: Final = 2
-_DISPENSABLE: Final = ("SGPR", "of", "AGPR", "limit", "VGPR")  # on a narrow terminal, in this order
+_DISPENSABLE: Final = (
+    "SGPR",
+    "of",
+    "AGPR",
+    "module",
+    "limit",
+    "VGPR",
+)  # on a narrow terminal, in this order
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = (
     "Figures are llc's. llvm: a direct compile. ctrl: LLVM's schedule, resumed like ours. "
@@ -137,7 +144,7 @@ def _cycles(line: Standing) -> str:
     if line.row.llvm and stages is None:
         return f"~{line.after.cycles}"
     theirs = (stages.scheduled if stages else line.before).cycles
-    return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+4.0%}"
+    return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+z4.0%}"
 
 
 def _verdict(line: Standing) -> str:

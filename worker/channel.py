@@ -43,6 +43,7 @@ class Parent:
     def __init__(self) -> None:
         self._replies = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        self.send("ready")
 
     def requests(self, request_type: Any) -> Iterator[Any]:
         decoder = msgspec.msgpack.Decoder(request_type)

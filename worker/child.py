@@ -37,10 +37,18 @@ class _Life:
         assert process.stdout is not None
         self._requests = process.stdin.fileno()
         self._replies = process.stdout.fileno()
+        self._ready = False
 
-    def exchange(
-        self, request: object, deadline: float, cancelled: Callable[[], bool]
-    ) -> bytearray:
+    def exchange(self, request: object, seconds: float, cancelled: Callable[[], bool]) -> bytearray:
+        if not self._ready:  # booting does not count against the first request's time
+            self._receive(math.inf, cancelled)
+            self._ready = True
+        self._stderr.seek(0)
+        self._stderr.truncate()
+        write_frame(self._requests, request)
+        return self._receive(time.monotonic() + seconds, cancelled)
+
+    def _receive(self, deadline: float, cancelled: Callable[[], bool]) -> bytearray:
         readable = select.poll()
         readable.register(self._replies, select.POLLIN)
 
@@ -51,9 +59,6 @@ class _Life:
                 if time.monotonic() > deadline:
                     raise TimeoutError
 
-        self._stderr.seek(0)
-        self._stderr.truncate()
-        write_frame(self._requests, request)
         return read_frame(self._replies, wait)
 
     def end(self) -> tuple[int, str]:
@@ -98,7 +103,7 @@ class Child:
         life, self._life = self._life, None
         assert life is not None
         try:
-            reply = life.exchange(request, time.monotonic() + seconds, cancelled)
+            reply = life.exchange(request, seconds, cancelled)
         except (EOFError, BrokenPipeError):
             raise RunnerDied(*diagnose(self._title, *life.end())) from None
         except TimeoutError:

@@ -1,6 +1,5 @@
-"""The ways to take one shard through llc. Each call is one llc run, and may raise LlvmError."""
+"""The ways to take one shard through llc. Each call is at most one llc run, and may raise LlvmError."""
 
-import functools
 import resource
 from collections.abc import Sequence
 from typing import Final
@@ -11,15 +10,13 @@ from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.repairs import repair
 from scheduler_core.results import Allocated
 from worker.assembly import REMARKS_FLAG, CompiledFunction, read_functions
-from worker.errors import LlvmError
+from worker.llc_flags import pass_after_scheduler
 from worker.messages import Shard
 from worker.toolchain import Llc
 
 _FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
 # Not -start-after: that would also skip the passes that ride on the scheduler's name.
 _RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
-# Those passes. Which of them comes first depends on the LLVM version.
-_RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
 
 
 class Compiled(Struct, frozen=True, kw_only=True):
@@ -42,6 +39,7 @@ class Compiler:
         is_mir = shard.kind == "mir"
         self._input = repair(split_module(shard.text)).text() if is_mir else shard.text
         self._start = _FROM_SCHEDULER if is_mir else ()
+        self._resumed: dict[tuple[str, ...], Compiled] = {}
 
     def direct(self, flags: Sequence[str] = ()) -> Compiled:
         """The input straight through, with LLVM's scheduler."""
@@ -49,13 +47,16 @@ class Compiler:
 
     def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
         """The input as LLVM's scheduler leaves it."""
-        stop = f"-stop-before={_pass_after_scheduler(self._llc, self._mcpu, self._flags)}"
+        stop = f"-stop-before={pass_after_scheduler(self._llc, self._mcpu, self._flags)}"
         return self._dump(self._input, [*self._start, *flags, stop])
 
     def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
         """Scheduled MIR through the rest of llc. The machine verifier is slow."""
         verifier = ["-verify-machineinstrs"] if verified else []
-        return self._compile(repair(module).text(), [*_RESUME, *verifier, *flags])
+        key = (repair(module).text(), *_RESUME, *verifier, *flags)
+        if key not in self._resumed:  # on small functions, strategies often agree
+            self._resumed[key] = self._compile(key[0], key[1:])
+        return self._resumed[key]
 
     def resume_until(self, module: MirModule, stop: str) -> MirModule:
         """Scheduled MIR up to `stop`, which is a -stop-before or -stop-after flag."""
@@ -72,15 +73,6 @@ class Compiler:
             functions=read_functions(done.stdout, done.stderr, self._mcpu),
             cpu_seconds=_children_cpu_seconds() - started,
         )
-
-
-@functools.cache
-def _pass_after_scheduler(llc: Llc, mcpu: str, flags: tuple[str, ...]) -> str:
-    listing = llc.run("", mcpu, [*flags, "-debug-pass=Arguments"]).stderr
-    for argument in listing.partition(" -machine-scheduler ")[2].split():
-        if argument in _RIDERS:
-            return argument[1:]
-    raise LlvmError("llc runs no machine scheduler with these flags", "llvm")
 
 
 def _children_cpu_seconds() -> float:

@@ -21,7 +21,6 @@ _MESSAGES: Final = tuple(
         r"(Assertion .* failed)",
         r"<(?:stdin|string)>:(\d+:\d+: (?!warning|note).+)",
         r"\berror: (?:/\S+: )?(.+)",
-        r"^(\w+Error: .+)",
     )
 )
 _POSITION: Final = re.compile(r"^(\d+):\d+: (?:error: )?")
@@ -48,8 +47,10 @@ def diagnose(program: str, status: int, stderr: str) -> tuple[str, Failure, str 
     suspect = function_in_hand(stderr)
     if _OUT_OF_MEMORY.search(stderr):
         return f"{program} ran out of memory", "memory", suspect
-    message = error_message(stderr)
-    if message:
+    if "Traceback (most recent call last):" in stderr:
+        exception = stderr.strip().rpartition("\n")[2][:_LONGEST_CAUSE]
+        return f"a bug in gcnsched: {exception}", "internal", suspect
+    if message := error_message(stderr):
         return f"{program}: {message}", "llvm", suspect
     if status >= 0:
         said = (line for line in stderr.splitlines() if line and not line.startswith(_BREADCRUMB))

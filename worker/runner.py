@@ -58,7 +58,7 @@ def run_isolating(
                 break
             attempts += 1
             if death.failure != "crash" or attempts == _ATTEMPTS_AFTER_CRASH:
-                return failed_result(shard, job, _blame(shard, death), death.failure)
+                return failed_result(shard, job, _cause(shard, job, death), death.failure)
     parts = (narrow(shard, units, job) for units in groups)
     return merge_results([run_isolating(runner, part, job, cancelled) for part in parts])
 
@@ -81,10 +81,13 @@ def _regroup(units: Sequence[Unit], death: RunnerDied) -> list[Sequence[Unit]]:
     return [units[:middle], units[middle:]]
 
 
-def _blame(shard: Shard, death: RunnerDied) -> str:
-    if death.suspect is None or shard.units[0].functions == (death.suspect,):
-        return death.cause
-    return f"{death.cause} (in {death.suspect})"
+def _cause(shard: Shard, job: Job, death: RunnerDied) -> str:
+    cause = death.cause
+    if death.failure == "memory":
+        cause += f"; the limit is {job.memory_limit_mib} MiB"
+    if death.suspect is not None and shard.units[0].functions != (death.suspect,):
+        cause += f" (in {death.suspect})"
+    return cause
 
 
 def merge_results(results: Sequence[ShardResult]) -> ShardResult:

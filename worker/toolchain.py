@@ -21,6 +21,7 @@ _LLC_NAMES: Final = ("llc-22", "llc")
 _OPT_LEVEL: Final = "-O3"
 _DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
 _FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
+_LARGE_MODULE_BYTES: Final = 32 << 20
 _BUILD_ID_NOTE: Final = re.compile(rb"\x04\0\0\0[\x08-\x40]\0\0\0\x03\0\0\0GNU\0.{8}", re.DOTALL)
 
 
@@ -94,6 +95,8 @@ class Embedded(Toolchain):
                 accepted, text = self._reader.ask((name, arguments), tuple[bool, str])
         except WorkFailed as death:
             raise InputError(death.cause) from None
+        if len(text) > _LARGE_MODULE_BYTES:  # only by ending does LLVM give its memory back
+            self.close()
         if not accepted:
             raise InputError(_refusal(text))
         return str(text)

@@ -60,7 +60,7 @@ def only_failure(result, others):
     ("guilty", "failure", "cause"),
     [
         ("crashes", "crash", "the runner died: Segmentation fault"),
-        ("hoards", "memory", "the runner ran out of memory"),
+        ("hoards", "memory", "the runner ran out of memory; the limit is 512 MiB"),
         ("raises", "internal", "a bug in gcnsched: RuntimeError: planted fault"),
         ("miscounts", "mismatch", "miscounts"),
     ],
@@ -85,7 +85,7 @@ def test_a_fatal_error_in_llvm_is_the_cause_and_its_reproducer_repeats_it(runner
 
 def test_a_hang_ends_at_the_time_limit_and_names_the_function(runner, llc):
     shard = one_shard(llc, tiny_module("a", "hangs"))
-    runner.run(one_shard(llc, tiny_module("a")), Job())  # so that booting is not timed
+    runner.run(one_shard(llc, tiny_module("a")), Job())  # so that loading LLVM is not timed
     with pytest.raises(RunnerDied, match="over the time limit of 2 s") as death:
         runner.run(shard, Job(time_limit_seconds=2))
     assert (death.value.failure, death.value.suspect) == ("timeout", "hangs")

@@ -118,6 +118,7 @@ def test_a_gpu_that_llc_would_ignore_is_an_error():
     [
         ("-no-such-flag", "Unknown command line argument '-no-such-flag'"),
         ("-amdgpu-sched-strategy=max-ipl", "LLVM has only max-occupancy, max-ilp"),
+        ("-O0", "runs no machine scheduler"),
         ("-stop-after=greedy", "sets this itself"),
     ],
 )
