@@ -1,4 +1,4 @@
-"""The ways to take one shard through llc. Each call is at most one llc run, and may raise LlvmError."""
+"""The ways to take one shard through llc. Each is one run at most, and may raise LlvmError."""
 
 import resource
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.repairs import repair
 from scheduler_core.results import Allocated
 from worker.assembly import REMARKS_FLAG, CompiledFunction, read_functions
+from worker.errors import LlvmError, LlvmParseError
 from worker.llc_flags import pass_after_scheduler
 from worker.messages import Shard
 from worker.toolchain import Llc
@@ -25,7 +26,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
     cpu_seconds: float
 
     def figures(self, name: str) -> Allocated:
-        function = self.functions.get(name)
+        function = self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
         return function.figures if function else Allocated()
 
 
@@ -34,6 +35,7 @@ class Compiler:
 
     def __init__(self, llc: Llc, shard: Shard, flags: Sequence[str] = ()) -> None:
         self._llc = llc
+        self._shard = shard
         self._mcpu = shard.mcpu
         self._flags = tuple(flags)
         is_mir = shard.kind == "mir"
@@ -43,7 +45,12 @@ class Compiler:
 
     def direct(self, flags: Sequence[str] = ()) -> Compiled:
         """The input straight through, with LLVM's scheduler."""
-        return self._compile(self._input, [*self._start, *flags])
+        try:
+            return self._compile(self._input, [*self._start, *flags])
+        except LlvmParseError as error:
+            if self._shard.kind == "ir":
+                raise
+            raise self._in_users_file(error) from None
 
     def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
         """The input as LLVM's scheduler leaves it."""
@@ -61,6 +68,17 @@ class Compiler:
     def resume_until(self, module: MirModule, stop: str) -> MirModule:
         """Scheduled MIR up to `stop`, which is a -stop-before or -stop-after flag."""
         return self._dump(repair(module).text(), [*_RESUME, stop])
+
+    def _in_users_file(self, error: LlvmParseError) -> LlvmError:
+        """Repairs add lines only above a body, so count from the end of the function."""
+        given, repaired = (split_module(text).documents for text in (self._shard.text, self._input))
+        for original, document in zip(given, repaired, strict=True):
+            from_end = document.first_line + document.text.count("\n") - error.line
+            if error.line >= document.first_line and from_end > 0:
+                first_line = self._shard.first_lines.get(original.name, original.first_line)
+                line = first_line + original.text.count("\n") - from_end
+                return LlvmError(f"line {line}: {error.cause}", "input", original.name)
+        return LlvmError(error.cause, "input")
 
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
         return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)

@@ -25,5 +25,13 @@ class LlvmError(WorkFailed):
     """An LLVM program refused its input, or crashed on it."""
 
 
+class LlvmParseError(LlvmError):
+    """llc cannot read its input. `line` counts in the text that it was given."""
+
+    def __init__(self, cause: str, line: int) -> None:
+        super().__init__(cause, "llvm")
+        self.line = line
+
+
 class RunnerDied(WorkFailed):
     """A child process crashed or passed a limit, or LLVM failed inside it."""

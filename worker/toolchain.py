@@ -14,7 +14,7 @@ from typing import Final
 from scheduler_core.errors import InputError
 from worker.child import Child
 from worker.diagnose import diagnose, error_message
-from worker.errors import LlvmError, WorkFailed
+from worker.errors import LlvmError, LlvmParseError, WorkFailed
 from worker.process import Finished, run_program
 
 _LLC_NAMES: Final = ("llc-22", "llc")
@@ -157,8 +157,10 @@ class Llc(Toolchain):
             raise LlvmError(f"llc {self.version} does not know {mcpu}", "llvm")
         if finished.status != 0:
             cause, failure, suspect = diagnose("llc", finished.status, finished.stderr)
-            # Its line numbers count in a text of our making, which the user never sees.
-            raise LlvmError(re.sub(r"^llc: line \d+:", "llc:", cause), failure, suspect)
+            # The user never sees the text in which these lines count.
+            if located := re.fullmatch(r"llc: line (\d+): (.*)", cause):
+                raise LlvmParseError(f"llc: {located[2]}", int(located[1]))
+            raise LlvmError(cause, failure, suspect)
         return finished
 
     @functools.cached_property

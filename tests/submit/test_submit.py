@@ -80,12 +80,19 @@ def test_a_hanging_function_fails_alone(module):
     assert [row["failure"] for row in report["functions"]] == [None, "timeout", None]
 
 
-def test_a_mir_error_gives_the_line_of_the_users_file_and_the_rest_run(tmp_path):
-    lines = lower(tiny_module("a", "b"), "gfx906").splitlines()
+@pytest.mark.parametrize(
+    ("damage", "options"),
+    [
+        pytest.param(("V_MUL_LO_U32_e64", "= ("), (), id="our-parser"),
+        pytest.param((", implicit $exec", ", 1, 2"), ("--verify",), id="only-llc"),
+    ],
+)
+def test_a_mir_error_gives_the_line_of_the_users_file_and_the_rest_run(tmp_path, damage, options):
+    lines = lower(tiny_module("a", "b", mcpu="gfx1100"), "gfx1100").splitlines()
     last = max(index for index, line in enumerate(lines) if "V_MUL_LO_U32" in line)
-    lines[last] = "    %7:vgpr_32 = = ("
+    lines[last] = lines[last].replace(*damage)
     (tmp_path / "m.mir").write_text("\n".join(lines))
-    done = gcnsched("submit", "m.mir", "--shard-cost", 0, "--json", "-", cwd=tmp_path, status=2)
+    done = gcnsched("submit", "m.mir", *options, "--json", "-", cwd=tmp_path, status=2)
     assert f"gcnsched: m.mir: line {last + 1}: " in done.stderr
     assert [row["status"] for row in json.loads(done.stdout)["functions"]] == ["ok", "failed"]
 
