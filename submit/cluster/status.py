@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from submit.names import printable
 from worker.service.census import Census
-from worker.service.records import MIB, RunStatus
+from worker.service.records import ABANDONED, MIB, RunStatus
 
 
 def summary(status: RunStatus, census: Census) -> dict[str, object]:
@@ -61,7 +61,7 @@ def tabulate(runs: Sequence[RunStatus]) -> str:
 
 def _problem(status: RunStatus, census: Census) -> str | None:
     if status.state == "abandoned":
-        return "its client died while submitting; `results` on that machine finishes the job"
+        return ABANDONED
     if status.shards_pending:
         return census.why_unserved(status)
     return status.cause or None

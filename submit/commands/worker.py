@@ -33,6 +33,7 @@ def worker(
     ] = 512,
 ) -> None:
     """Run a Celery worker until SIGTERM or Ctrl-C."""
+    from worker.pool import core_count
     from worker.service.address import parse_address
     from worker.service.connection import STARTUP_GRACE_SECONDS, connect
     from worker.service.logs import log_to_stderr
@@ -44,5 +45,5 @@ def worker(
     toolchains = worker_toolchains(llc or [])
     connection = connect(address, STARTUP_GRACE_SECONDS)
     log_to_stderr(address)
-    slots = jobs or len(os.sched_getaffinity(0))
-    Supervisor(connection, toolchains, slots, cache_mib * MIB).run()
+    os.environ.pop("GCNSCHED_REDIS", None)  # runners and llc have no need of the password
+    Supervisor(connection, toolchains, jobs or core_count(), cache_mib * MIB).run()

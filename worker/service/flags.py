@@ -17,7 +17,7 @@ _ALLOWED: Final = frozenset(
     O0 O1 O2 O3 mattr global-isel global-isel-abort verify-machineinstrs verify-misched
     fp-contract denormal-fp-math denormal-fp-math-f32 enable-no-infs-fp-math
     enable-no-nans-fp-math enable-no-signed-zeros-fp-math enable-no-trapping-fp-math
-    enable-unsafe-fp-math frame-pointer relocation-model
+    frame-pointer relocation-model
     disable-lsr disable-machine-cse disable-machine-licm disable-machine-sink disable-peephole
     disable-early-taildup disable-tail-duplicate disable-branch-fold sink-insts-to-avoid-spills
     enable-aa-sched-mi enable-post-misched join-liveintervals pre-RA-sched
@@ -25,8 +25,7 @@ _ALLOWED: Final = frozenset(
     misched-postra-direction misched-regpressure
     greedy-regclass-priority-trumps-globalness greedy-reverse-local-assignment split-spill-mode
     sgpr-regalloc vgpr-regalloc wwm-regalloc
-    amdhsa-code-object-version amdgpu-atomic-optimizer-strategy amdgpu-codegenprepare-mul24
-    amdgpu-codegenprepare-widen-constant-loads amdgpu-dce-in-ra
+    amdhsa-code-object-version amdgpu-atomic-optimizer-strategy amdgpu-dce-in-ra
     amdgpu-disable-clustered-low-occupancy-reschedule amdgpu-disable-loop-alignment
     amdgpu-disable-unclustered-high-rp-reschedule amdgpu-dpp-combine amdgpu-early-ifcvt
     amdgpu-early-inline-all amdgpu-enable-delay-alu amdgpu-enable-lower-module-lds

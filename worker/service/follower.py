@@ -9,7 +9,7 @@ from worker.service.census import take_census
 from worker.service.connection import Connection, Outage, RedisFull
 from worker.service.feeder import Feeder
 from worker.service.patience import Patience
-from worker.service.records import RunStatus
+from worker.service.records import ABANDONED, RunStatus
 from worker.service.runs import Runs
 from worker.service.spool import Spool
 
@@ -57,7 +57,7 @@ class Follower:
             self._patience.endure(str(outage))
             return None
         if trouble:
-            self._patience.endure(trouble, _PATIENCE_FOR_LOST_WORKERS if self._was_served else 1)
+            self._patience.endure(*trouble)
         else:
             self._patience.restore()
         return status
@@ -103,19 +103,18 @@ class Follower:
             raise ServiceError(f"run {self._run} was cancelled")
         if status.state == "failed":
             raise ServiceError(f"run {self._run} failed: {status.cause}")
-        if status.state == "abandoned" and self._feeder is None:
-            raise ServiceError(
-                f"run {self._run} is incomplete: its client died before it had submitted "
-                "everything; ask for `results` on the machine that submitted it, or submit again"
-            )
 
     def _is_still(self) -> bool:
         return time.monotonic() - self._moved_at >= _STILL_SECONDS
 
-    def _trouble(self, status: RunStatus) -> str | None:
+    def _trouble(self, status: RunStatus) -> tuple[str, int] | None:
+        """What holds the run up, and how many times the usual patience it deserves."""
+        if status.state == "abandoned" and self._feeder is None:
+            return f"run {self._run} is incomplete: {ABANDONED}", 1
         if not (status.shards_pending and self._is_still()):
             return None
         memory = self._connection.memory()
         if memory.limit and memory.used > memory.limit:
             raise RedisFull(self._connection.address)
-        return take_census(self._connection).why_unserved(status)
+        reason = take_census(self._connection).why_unserved(status)
+        return (reason, _PATIENCE_FOR_LOST_WORKERS if self._was_served else 1) if reason else None

@@ -18,6 +18,7 @@ MIB: Final = 1 << 20
 MOST_UNPACKED_BYTES: Final = 2048 * MIB  # of one shard or one result
 MOST_PACKED_BYTES: Final = 256 * MIB
 CLIENT_SILENCE_SECONDS: Final = 15.0  # after which a half-submitted run counts as abandoned
+ABANDONED: Final = "its client went silent while submitting; `results` on that machine resumes it"
 
 
 class Damaged(ServiceError):

@@ -1,0 +1,122 @@
+"""What the service costs: time against the local pool, and Redis's work for each shard.
+
+    python -m tools.service_cost INPUT... [--rounds N]
+
+It starts a Redis and a worker of its own. Options that it does not know go to `submit`.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from scheduler_core.results import Row, Timing
+from submit.report import read_report
+from worker.service.address import parse_address
+from worker.service.census import take_census
+from worker.service.connection import Connection, connect
+
+_GCNSCHED: Final = (sys.executable, "-m", "submit")
+_REDIS_CONF: Final = Path(__file__).parents[1] / "deploy" / "redis.conf"
+_START_SECONDS: Final = 30
+_CPU: Final = ("used_cpu_sys", "used_cpu_user")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--rounds", type=int, default=3)
+    options, arguments = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as name, _cluster(Path(name)) as connection:
+        folder, url = Path(name), str(connection.address)
+        local, cluster = [], []
+        cost: Counter[str] = Counter()
+        for turn in range(options.rounds):
+            # Empty caches, so that each side does all of its work and also stores the results.
+            cold = [*arguments, "--cache-dir"]
+            local.append(_submit([*cold, f"{folder}/local{turn}"], folder / "local.json"))
+            with connection.commands() as client:
+                client.delete("gcnsched:cache", "gcnsched:cache:used", "gcnsched:cache:bytes")
+            cost.subtract(_redis_totals(connection))
+            remote = [*cold, f"{folder}/cluster{turn}", "--redis", url]
+            cluster.append(_submit(remote, folder / "cluster.json"))
+            cost.update(_redis_totals(connection))
+            print(f"round {turn + 1}: local {local[-1]:.1f} s, cluster {cluster[-1]:.1f} s")
+        rows = _stable_rows(folder / "local.json")
+        if rows != _stable_rows(folder / "cluster.json"):
+            sys.exit("the cluster's rows differ from the local ones")
+        print(f"{len(rows)} equal rows")
+        print(f"cluster / local: {statistics.median(cluster) / statistics.median(local):.3f}")
+        _print_cost(cost, connection, options.rounds * len(rows))
+
+
+@contextmanager
+def _cluster(folder: Path) -> Iterator[Connection]:
+    socket = folder / "redis.sock"
+    place = ("--port", "0", "--unixsocket", socket, "--dir", folder, "--logfile", "redis.log")
+    with _running("redis-server", _REDIS_CONF, *place):
+        connection = connect(parse_address(f"unix://{socket}"), _START_SECONDS)
+        with _running(*_GCNSCHED, "worker", "--redis", str(connection.address)):
+            yield connection
+
+
+@contextmanager
+def _running(*command: str | Path) -> Iterator[None]:
+    with subprocess.Popen(command) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+def _submit(arguments: Sequence[str], report: Path) -> float:
+    started = time.monotonic()
+    command = [*_GCNSCHED, "submit", *arguments, "--json", str(report)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.monotonic() - started
+
+
+def _stable_rows(report: Path) -> list[Row]:
+    return [msgspec.structs.replace(row, timing=Timing()) for row in read_report(report).functions]
+
+
+def _redis_totals(connection: Connection) -> dict[str, int]:
+    """Times are in microseconds."""
+    with connection.commands() as client:
+        info = client.info("all")
+    counters = take_census(connection).counters
+    cpu = sum(value for name, value in info.items() if name.removesuffix("_children") in _CPU)
+    return {
+        "shards": round(sum(v for k, v in counters.items() if k.startswith("stage_bucket:parse"))),
+        "work": round(1e6 * sum(v for k, v in counters.items() if k.startswith("stage_seconds"))),
+        "cpu": round(1e6 * cpu),
+        "commands": info["total_commands_processed"],
+        "scripts": info.get("cmdstat_evalsha", {}).get("calls", 0),
+        "bytes": info["total_net_input_bytes"] + info["total_net_output_bytes"],
+    }
+
+
+def _print_cost(cost: Counter[str], connection: Connection, rows: int) -> None:
+    """The client's polling and the worker's ticks are counted in, as if the shards caused them."""
+    shards = cost["shards"]
+    with connection.commands() as client:
+        kept = sum(client.memory_usage(key, samples=0) for key in client.keys("gcnsched:run:*"))
+        peak = client.info("memory")["used_memory_peak"]
+    print(f"for each of {shards} shards, which took {cost['work'] / shards / 1e3:.0f} ms to run:")
+    print(f"  {cost['scripts'] / shards:.1f} scripts, {cost['commands'] / shards:.0f} commands")
+    print(f"  {cost['bytes'] / shards / 1e3:.1f} kB in and out")
+    print(f"  {cost['cpu'] / shards / 1e3:.2f} ms of Redis's CPU")
+    print(f"half a core of Redis feeds {cost['work'] / cost['cpu'] / 2:.0f} runners")
+    print(f"a stored row takes {kept / rows:.0f} bytes; Redis's peak was {peak / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
