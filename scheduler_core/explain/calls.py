@@ -1,15 +1,8 @@
 """The functions whose registers LLVM counts as a function's own."""
 
-from msgspec import Struct
-
+from scheduler_core.explain.results import Calls
 from scheduler_core.shard.graph import reachable
 from scheduler_core.shard.index import ModuleIndex
-
-
-class Calls(Struct, frozen=True, kw_only=True):
-    callees: list[str]  # reached by direct calls, at any depth
-    # For a call through a pointer or out of the module, LLVM allows for every other function too.
-    strangers: list[str]
 
 
 def find_calls(index: ModuleIndex, name: str) -> Calls:

@@ -3,9 +3,8 @@
 import re
 from typing import Final, final
 
-from msgspec import Struct
-
 from scheduler_core.arrays import counting
+from scheduler_core.explain.results import LiveValue, Loop, Peak, Place
 from scheduler_core.ir.locations import source_locations
 from scheduler_core.ir.metadata import Metadata
 from scheduler_core.mir.function import DEF, Function
@@ -15,46 +14,9 @@ from scheduler_core.pressure.packed import agprs, sgprs, vgprs
 from scheduler_core.pressure.trace import Trace
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import Subtarget
-from scheduler_core.target.registers import FILE_NAMES, SGPR, count_registers
+from scheduler_core.target.registers import AGPR, AV, FILE_NAMES, SGPR, VGPR, count_registers
 
 _DEBUG_LOCATION: Final = re.compile(r"debug-location (![0-9]+|!DILocation\([^)]*\))")
-
-
-class Place(Struct, frozen=True, kw_only=True):
-    """A source line of the function itself: for inlined code, the line of the outermost call."""
-
-    file: str
-    directory: str
-    line: int
-    inlined_from: str | None = None  # the innermost function
-
-
-class LiveValue(Struct, frozen=True, kw_only=True):
-    name: str  # as in the MIR
-    file: str
-    registers: int  # those of its 32-bit registers that are live
-    opcode: str  # of the instruction that defines it
-    place: Place | None
-    idle: bool  # the peak's loop neither reads nor writes it
-
-
-class Loop(Struct, frozen=True, kw_only=True):
-    header: int  # as in `bb.N`
-    depth: int
-    instructions: int
-    lines: tuple[int, int] | None
-
-
-class Peak(Struct, frozen=True, kw_only=True):
-    position: int  # counted from 1
-    block: int
-    opcode: str
-    place: Place | None  # of the nearest instruction that has one
-    sgpr: int
-    vgpr: int
-    agpr: int
-    loop: Loop | None
-    values: list[LiveValue]  # of the scalar file or of the vector files; the widest first
 
 
 def find_peak(
@@ -119,7 +81,7 @@ class _PeakFinder:
             definition = self._most_telling(definitions[register])
             values.append(
                 LiveValue(
-                    name=function.register_names[register],
+                    name=f"%{function.register_names[register]}",
                     file=FILE_NAMES[function.register_file[register]],
                     registers=count_registers(live[register]),
                     opcode=function.opcodes[definition].name,
@@ -130,7 +92,7 @@ class _PeakFinder:
         return values
 
     def _live_at(self, position: int) -> dict[int, int]:
-        """Lanes by register, just after or just before the instruction: whichever has more."""
+        """Lanes by register. Each file counts just before or just after it, where it has more."""
         function, live_out = self._function, self._liveness.live_out
         block = self._block_of[position]
         registers, lanes = live_out.registers(block), live_out.lanes(block)
@@ -142,7 +104,10 @@ class _PeakFinder:
             register = function.register[operand]
             after[register] = after.get(register, 0) | function.lanes[operand]
         self._recede(live, position)
-        return max(self._wanted(after), self._wanted(live), key=_total)
+        fullest: dict[int, int] = {}
+        for file in [SGPR] if self._scalar else [VGPR, AGPR, AV]:
+            fullest.update(max(self._in_file(after, file), self._in_file(live, file), key=_total))
+        return fullest
 
     def _recede(self, live: dict[int, int], instruction: int) -> None:
         function = self._function
@@ -153,12 +118,10 @@ class _PeakFinder:
             register = function.register[operand]
             live[register] = live.get(register, 0) | self._liveness.reads[operand]
 
-    def _wanted(self, live: dict[int, int]) -> dict[int, int]:
+    def _in_file(self, live: dict[int, int], file: int) -> dict[int, int]:
         files = self._function.register_file
         return {
-            register: lanes
-            for register, lanes in live.items()
-            if lanes and (files[register] == SGPR) == self._scalar
+            register: lanes for register, lanes in live.items() if lanes and files[register] == file
         }
 
     def _definitions(self, position: int) -> dict[int, list[int]]:

@@ -21,7 +21,7 @@ _AFTER: Final[dict[Stage, str]] = {
     "before scheduling": "unscheduled",
     "scheduler": "scheduled",
     "clause forming": "with clauses",
-    "allocation": "allocated or spilled",
+    "allocation": "allocated and spilled",
 }
 
 
@@ -39,7 +39,7 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
     added = [gap - earlier for gap, earlier in zip(lasting, [0, *lasting], strict=False)]
     guilty = stages[added.index(max(added))] if any(added) else stages[-1]
-    trail = ", ".join(f"{olds[stage]} → {news[stage]} {_AFTER[stage]}" for stage in stages)
+    trail = ", ".join(f"{_AFTER[stage]} {olds[stage]} → {news[stage]}" for stage in stages)
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
 
 

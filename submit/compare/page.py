@@ -94,6 +94,7 @@ def _next_step(comparison: Comparison) -> str | None:
     if change is None:
         return None
     words = [change.module, change.name, "--mcpu", change.mcpu, "--verify"]
+    words += [f"--llc-arg={flag}" for flag in comparison.new.options.llc_args]
     return shlex.join(["gcnsched", "explain", *words])
 
 

@@ -1,5 +1,6 @@
 """A comparison for the terminal and as Markdown."""
 
+import functools
 import sys
 from collections.abc import Iterator
 from typing import Final
@@ -18,18 +19,23 @@ _STYLES: Final[dict[Tone, str]] = {"bad": "red", "good": "green", "plain": ""}
 
 def print_page(page: Page) -> None:
     console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
-    console.print(Text.assemble(_text(page.headline), f": {_counts(page)}", style="bold"))
+    say = functools.partial(console.print, soft_wrap=True)
+    say(Text.assemble(_text(page.headline), f": {_counts(page)}", style="bold"))
     for label, fact in page.facts.items():
-        console.print(Text(f"{label}: {printable(fact)}"))
+        say(Text(f"{label}: {printable(fact)}"))
     for warning in page.warnings:
-        console.print(Text(f"Warning: {printable(warning)}", "yellow"))
+        say(Text(f"Warning: {printable(warning)}", "yellow"))
     for table in page.tables:
-        console.print(Text(f"\n{table.title}", "bold"))
-        console.print(_rich_table(table))
+        say(Text(f"\n{table.title}", "bold"))
+        if table.numeric:
+            console.print(_grid(table))
+        else:  # names and evidence are too long for columns
+            for row in table.rows:
+                say(Text.assemble("  ", Text("\n      ").join(filter(None, map(_text, row)))))
         if table.left_out:
-            console.print(Text(_left_out(table), "dim"))
+            say(Text(f"  {_left_out(table)}", "dim"))
     if page.next_step:
-        console.print(Text(f"\nNext: {printable(page.next_step)}"), soft_wrap=True)
+        say(Text(f"\nNext: {printable(page.next_step)}"))
 
 
 def render_markdown(page: Page) -> str:
@@ -52,15 +58,14 @@ def _left_out(table: Table) -> str:
 
 
 def _text(cell: Cell) -> Text:
-    details = [(f"\n{printable(detail)}", "dim") for detail in cell.details]
-    return Text.assemble((printable(cell.text), _STYLES[cell.tone]), *details)
+    details = f" ({printable('; '.join(cell.details))})" if cell.details else ""
+    return Text.assemble((printable(cell.text), _STYLES[cell.tone]), (details, "dim"))
 
 
-def _rich_table(table: Table) -> rich.table.Table:
+def _grid(table: Table) -> rich.table.Table:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, column in enumerate(table.columns):
-        numeric = table.numeric and index > 0
-        grid.add_column(column, justify="right" if numeric else "left", overflow="fold")
+        grid.add_column(column, justify="right" if index else "left", overflow="fold")
     for row in table.rows:
         grid.add_row(*map(_text, row))
     return grid

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from scheduler_core.target import occupancy
-from scheduler_core.target.attributes import WAVES_PER_EU
+from scheduler_core.target.attributes import WAVES_PER_EU, WORKGROUP_SIZE
+from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
 from submit.calculator import next_wave
 from submit.explain.subject import Subject
 from submit.names import short_name
@@ -16,10 +17,11 @@ AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
 def causes(subject: Subject) -> list[str]:
     return [
         *_spills(subject),
+        *_stale_attribute(subject),
         _limit(subject),
+        *_unknown_lds(subject),
         *_callee(subject),
         *_growth(subject),
-        *_stale_attribute(subject),
         *_ignored_request(subject),
         *_hardware(subject),
     ]
@@ -65,6 +67,9 @@ def _spills(subject: Subject) -> Iterator[str]:
             f"{verb} {count(subject.spills, 'VGPR')}: its budget is {limits.vgpr_budget} "
             f"registers, set by {limits.budget_source()}."
         )
+        stated = limits.budget_source().startswith(f'"{WORKGROUP_SIZE}"')
+        if stated and limits.workgroup_size == (1, MAX_WORKGROUP_SIZE):
+            yield "That size is what HIP gives every kernel that has no __launch_bounds__."
     if llvm and llvm.sgpr_spills:
         yield f"It spills {count(llvm.sgpr_spills, 'SGPR')}: their budget is {limits.sgpr_budget}."
     if subject.standing.after.vgpr > limits.arch_vgpr_budget and _is_split(subject):
@@ -103,12 +108,27 @@ def _limit(subject: Subject) -> str:
     )
 
 
+def _unknown_lds(subject: Subject) -> Iterator[str]:
+    limits = subject.limits
+    if subject.unsized_lds:
+        most = occupancy.max_lds_bytes(
+            limits.target, subject.waves, limits.workgroup_size, limits.target.lds_per_workgroup
+        )
+        room = f"; more than {most - limits.lds_bytes:,} bytes cost a wave" if most else ""
+        yield (
+            f"But it uses dynamic LDS, whose size is set at launch and is counted as 0 here{room}. "
+            "Give the size with --dynamic-lds."
+        )
+
+
 def _callee(subject: Subject) -> Iterator[str]:
     callee, after = subject.heaviest_callee, subject.standing.after
     own = subject.limits.vector_registers(after.vgpr, after.agpr)
+    if subject.waves >= subject.limits.cap:
+        return
     if callee is None or callee.registers <= own or callee.registers < subject.vector_registers:
         return
-    whose = f"Its {subject.about}{callee.registers} vector registers are those of"
+    whose = f"Its vector registers, {subject.about}{callee.registers}, are those of"
     name = short_name(callee.name)
     if callee.direct:
         yield f"{whose} {name}, which it calls; its own code needs about {own}."

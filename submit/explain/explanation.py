@@ -8,7 +8,7 @@ from typing import Final
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.explain.peak import Peak
+from scheduler_core.explain.results import Peak
 from scheduler_core.results import Allocated, Estimate, Row
 from submit.console import warn
 from submit.explain.causes import causes, count, cuts, span
@@ -73,7 +73,7 @@ def explain(question: Question) -> Explanation:
         cuts=cuts(subject),
         fixes_tried=trials.tried,
         fixes=trials.worked,
-        notes=[*(f"The module: {warning}" for warning in source.warnings), *subject.row.notes],
+        notes=[*(f"The module: {warning}" for warning in subject.warnings), *subject.row.notes],
     )
 
 

@@ -1,12 +1,12 @@
 """The peak in words: where it is, and what holds the registers there."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
-from scheduler_core.explain.peak import LiveValue, Peak, Place
+from scheduler_core.explain.results import LiveValue, Peak, Place
 from submit.explain.causes import count, span
 
 _GROUPS_SHOWN: Final = 8
@@ -44,11 +44,12 @@ def _groups(values: Sequence[LiveValue]) -> Iterator[str]:
     ranked = sorted(groups.values(), key=_registers, reverse=True)
     for group in ranked[:_GROUPS_SHOWN]:
         first = group[0]
+        opcodes = Counter(value.opcode for value in group for _ in range(value.registers))
         names = " ".join(value.name for value in group[:_NAMES_SHOWN])
         if len(group) > _NAMES_SHOWN:
             names += f" and {len(group) - _NAMES_SHOWN} more"
         idle = ", unused in the loop" if first.idle else ""
-        yield f"{_registers(group):5}  {first.opcode} ({names}){idle}"
+        yield f"{_registers(group):5}  {opcodes.most_common(1)[0][0]} ({names}){idle}"
         if first.place:
             yield f"{'':5}  {_place(first.place)}"
     if rest := [value for group in ranked[_GROUPS_SHOWN:] for value in group]:

@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.explain.calls import Calls, find_calls
-from scheduler_core.explain.peak import Peak, find_peak
+from scheduler_core.explain.calls import find_calls
+from scheduler_core.explain.peak import find_peak
+from scheduler_core.explain.results import Calls, Peak
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import split_module
 from scheduler_core.mir.parser import parse_function
@@ -17,6 +18,7 @@ from scheduler_core.shard.index import ModuleIndex
 from scheduler_core.target.instructions import instruction_set
 from scheduler_core.target.limits import DEFAULT_TRIPLE, FunctionLimits, function_limits
 from submit.calculator import Usage
+from submit.inputs.pitfalls import lds_pitfalls
 from submit.plan import plan
 from submit.source import Source
 from submit.standing import Standing, launched_waves, standings
@@ -47,6 +49,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     waves: int
     spills: int
     usage: Usage
+    unsized_lds: bool  # it uses launch-time LDS, and nobody has said how much
+    warnings: list[str]  # those about its module that concern it
 
     @property
     def row(self) -> Row:
@@ -92,6 +96,8 @@ def examine(runner: Runner, source: Source, name: str, job: Job) -> Subject:
         waves=launched_waves(row, theirs) or estimate,
         spills=standing.after.excess if theirs.vgpr_spills is None else theirs.vgpr_spills,
         usage=usage,
+        unsized_lds=any(warning in source.warnings for warning in lds_pitfalls(shard.text, None)),
+        warnings=[each for each in source.warnings if each not in lds_pitfalls(source.text, None)],
     )
 
 

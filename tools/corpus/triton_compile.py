@@ -37,7 +37,7 @@ def _argument_type(name: str, dtype: str) -> str:
     return next((kind for suffix, kind in types.items() if name.endswith(suffix)), "i32")
 
 
-def compile_kernel(name: str, dtype: str, warps: int, constants: dict[str, int], gpu: str) -> str:
+def run_triton(name: str, dtype: str, warps: int, constants: dict[str, int], gpu: str) -> Any:
     kernel = getattr(triton_kernels, name)
     types = {
         argument: "constexpr" if argument in constants else _argument_type(argument, dtype)
@@ -49,9 +49,14 @@ def compile_kernel(name: str, dtype: str, warps: int, constants: dict[str, int],
         if kind not in ("constexpr", "fp32")
     }
     target = GPUTarget("hip", gpu, 64 if gpu.startswith("gfx9") else 32)
+    source = ASTSource(kernel, types, constants, aligned)
+    return triton.compile(source, target, {"num_warps": warps})
+
+
+def compile_kernel(name: str, dtype: str, warps: int, constants: dict[str, int], gpu: str) -> str:
     HIPBackend.make_amdgcn = staticmethod(_stop_at_llvm_ir)
     try:
-        triton.compile(ASTSource(kernel, types, constants, aligned), target, {"num_warps": warps})
+        run_triton(name, dtype, warps, constants, gpu)
     except _ReachedLlvmIr as reached:
         ir = re.sub(r"(?m)^define .* #\d+", rf'\g<0> "target-cpu"="{gpu}"', reached.ir)
         return f"; dynamic-lds-bytes: {reached.lds_bytes}\n{ir}"

@@ -52,21 +52,21 @@ function columnsFor(rows) {
   const waves = (row) =>
     element("span", row.win ? "good" : "", row.waves ? `${figure(row, "waves")} of ${row.ceiling}` : "");
   return [
-    { title: "Flag", width: "88px", className: "", key: (row) => row.rank, show: badge },
+    { title: "Flag", width: "98px", className: "", key: (row) => row.rank, show: badge },
     text("Function", "name", "minmax(0, 3fr)", "name"),
     text("Module", "module", "minmax(0, 2fr)", "muted"),
-    text("GPU", "mcpu", "72px"),
+    text("GPU", "mcpu", "76px"),
     rows.some((row) => row.strategy !== rows[0].strategy) && text("Strategy", "strategy", "126px"),
     number("Waves", (row) => row.waves, waves, "82px"),
     rows.some((row) => row.llvm_waves) && count("LLVM", "llvm_waves", false, "66px"),
-    text("Limit", "limit", "80px"),
+    text("Limit", "limit", "96px", "after-number"),
     count("VGPRs", "vgpr"),
     count("AGPRs", "agpr"),
     count("SGPRs", "sgpr"),
     count("Spills", "spills", undefined, "66px"),
     count("LDS", "lds", false, "66px"),
     count("Cycles", "cycles", true, "80px"),
-    number("Change", cycleChange, (row) => percent(cycleChange(row)), "78px"),
+    number("vs input", cycleChange, (row) => percent(cycleChange(row)), "88px"),
   ].filter(Boolean);
 }
 
@@ -78,9 +78,12 @@ function summary(row) {
     row.agpr && `${figure(row, "agpr")} AGPRs`,
     row.spills && `${figure(row, "spills")} spilled`,
     row.sgpr_spills && `${row.sgpr_spills} SGPRs spilled`,
-    percent(cycleChange(row)) && `~${percent(cycleChange(row))} cycles`,
   ];
   return parts.filter(Boolean).join(" · ");
+}
+
+function cycles(row) {
+  return row.cycles ? `estimated cycles ${grouped(row.cycles_before)} → ${grouped(row.cycles)}` : "";
 }
 
 function facts(row) {
@@ -91,7 +94,6 @@ function facts(row) {
     ["Limited by", row.limit],
     ["Budget", row.curve && `${row.curve.budget} vector registers`],
     ["Scratch", row.scratch && `${grouped(row.scratch)} bytes`],
-    ["Cycles", row.cycles && `~${grouped(row.cycles_before)} before scheduling, ~${grouped(row.cycles)} after`],
     ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
   ];
   for (const [label, value] of entries) {
@@ -107,6 +109,7 @@ function card(row, ...more) {
     element("h3", "", element("span", "name", row.name), badge(row)),
     element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
     element("p", "", summary(row)),
+    element("p", "muted", cycles(row)),
     ...more,
   );
   return element("article", "card", words, row.curve ? drawCurve(row.curve) : "");

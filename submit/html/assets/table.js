@@ -35,7 +35,7 @@ class Table {
   }
 
   #heading(column) {
-    const button = element("button", column.className === "number" ? "number" : "", column.title);
+    const button = element("button", column.className, column.title);
     button.setAttribute("role", "columnheader");
     button.addEventListener("click", () => {
       const ascending = button.getAttribute("aria-sort") !== "ascending";

@@ -1,0 +1,48 @@
+"""`compare` on real runs, against llc's own remarks."""
+
+import json
+from pathlib import Path
+
+from tests.support.cli import gcnsched
+from tests.support.llc import CASES, remarks, tool
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(output, *arguments):
+    gcnsched("submit", *arguments, "--verify", "--strategy=none", "--json", output)
+    return output
+
+
+def hurt(old, new):
+    return json.loads(gcnsched("compare", old, new, "--json", "-", status=1).stdout)["hurt"]
+
+
+def test_two_compilers(tmp_path):
+    module = CASES / "stale_agpr_attr.ll"
+    runs = [run(tmp_path / f"{n}.json", module, "--llc", tool(f"llc-{n}")) for n in (19, 22)]
+    theirs = [remarks(module.read_text(), "gfx90a", version=n)["tile8x12"] for n in (19, 22)]
+    (change,) = hurt(*runs)
+    assert change["metrics"]["vgpr_spills"] == [figures["VGPRs Spill"] for figures in theirs]
+
+
+def test_a_scheduler_flag_and_a_source_change_are_told_apart(tmp_path):
+    text, flag = (EXAMPLES / "stencil.ll").read_text(), "-amdgpu-sched-strategy=max-ilp"
+    capped = text.replace("@stencil(", "@smooth(").replace(
+        '"target-cpu"', '"amdgpu-waves-per-eu"="1,2" "target-cpu"'
+    )
+    (tmp_path / "moved.ll").write_text(capped)
+    base = run(tmp_path / "base.json", EXAMPLES / "stencil.ll")
+    waves = remarks(text, "gfx908")["stencil"]["Occupancy"]
+
+    (change,) = hurt(base, run(tmp_path / "ilp.json", EXAMPLES / "stencil.ll", f"--llc-arg={flag}"))
+    assert change["metrics"]["waves"] == [
+        waves,
+        remarks(text, "gfx908", flag)["stencil"]["Occupancy"],
+    ]
+    assert change["blame"]["stage"] == "scheduler"
+
+    (change,) = hurt(base, run(tmp_path / "capped.json", tmp_path / "moved.ll"))
+    assert change["metrics"]["waves"] == [waves, remarks(capped, "gfx908")["smooth"]["Occupancy"]]
+    assert (change["old_name"], change["name"]) == ("stencil", "smooth")
+    assert change["blame"]["stage"] == "before scheduling"

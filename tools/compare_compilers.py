@@ -1,0 +1,101 @@
+"""Hold `gcnsched compare` against llc's own remarks, for two compilers on the same bitcode.
+
+    python -m tools.corpus OUT --clang clang-19 --only clblast darktable hashcat
+    python -m tools.compare_compilers OUT
+
+Exits 1 unless the hurt and the helped are exactly the kernels whose occupancy or spills differ.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Final
+
+Kernel = tuple[str, str]  # module, symbol
+Figures = dict[str, str]
+
+_GCNSCHED: Final = (sys.executable, "-P", "-m", "submit")
+_REMARK: Final = re.compile(
+    r"(Function Name|Occupancy \[waves/SIMD\]|[SV]GPRs Spill|LDS Size \[bytes/block\]): (.*)"
+)
+
+
+def remarks(llc: str, module: Path) -> dict[str, Figures]:
+    """Occupancy and spills by kernel, from a plain compile of the whole module."""
+    gpu = module.suffixes[-2].lstrip(".")
+    flags = ["-O3", f"-mcpu={gpu}", "-pass-remarks-analysis=kernel-resource-usage"]
+    done = subprocess.run(
+        [llc, *flags, module, "-o", os.devnull], capture_output=True, text=True, check=True
+    )
+    kernels: dict[str, Figures] = {}
+    for label, value in _REMARK.findall(done.stderr):
+        if label == "Function Name":
+            name = value
+            figures: Figures = {}
+        elif label.startswith("LDS"):  # the last remark, and only kernels have it
+            kernels[name] = figures
+        else:
+            figures[label] = value
+    return kernels
+
+
+def all_remarks(llc: str, corpus: Path, jobs: int) -> dict[Kernel, Figures]:
+    modules = sorted(corpus.glob("[!.]*/*.bc"))
+    with ThreadPoolExecutor(jobs) as threads:
+        found = threads.map(lambda module: remarks(llc, module), modules)
+        return {
+            (module.relative_to(corpus).as_posix(), name): figures
+            for module, kernels in zip(modules, found, strict=True)
+            for name, figures in kernels.items()
+        }
+
+
+def our_comparison(compilers: list[str], corpus: Path, jobs: int, folder: Path) -> Any:
+    results = [folder / "old.json", folder / "new.json"]
+    for llc, result in zip(compilers, results, strict=True):
+        options = ["--strategy=none", "--verify", f"--llc={llc}", f"--jobs={jobs}", "--top=0"]
+        options.append("--time-limit=3600")  # a busy machine must not make failures
+        subprocess.run([*_GCNSCHED, "submit", corpus, *options, "--json", result], check=True)
+    output = folder / "compare.json"
+    if subprocess.run([*_GCNSCHED, "compare", *results, "--json", output]).returncode > 1:
+        sys.exit("compare failed")
+    return json.loads(output.read_bytes())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", type=Path, help="holds FAMILY/NAME.GPU.bc")
+    parser.add_argument("--old", default="llc-19")
+    parser.add_argument("--new", default="llc-22")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the JSON files here")
+    arguments = parser.parse_args()
+    compilers = [arguments.old, arguments.new]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        comparison = our_comparison(compilers, arguments.corpus, arguments.jobs, folder)
+    old, new = (all_remarks(llc, arguments.corpus, arguments.jobs) for llc in compilers)
+
+    expected = {kernel for kernel in old.keys() & new.keys() if old[kernel] != new[kernel]}
+    changes = [*comparison["hurt"], *comparison["helped"]]
+    listed = {(change["module"], change["name"]) for change in changes}
+    print(f"\n{len(new)} kernels; llc's remarks differ for {len(expected)}")
+    print(f"compare lists {len(comparison['hurt'])} hurt and {len(comparison['helped'])} helped")
+    stages = Counter(change["blame"]["stage"] for change in comparison["hurt"] if change["blame"])
+    print("hurt, by stage:", ", ".join(f"{stage} {n}" for stage, n in stages.most_common()))
+    for kernel in sorted(expected ^ listed):
+        fault = "missed" if kernel in expected else "wrongly listed"
+        print(f"{fault}: {' '.join(kernel)}: {old.get(kernel)} to {new.get(kernel)}")
+    sys.exit(expected != listed or not expected)
+
+
+if __name__ == "__main__":
+    main()
