@@ -7,6 +7,7 @@ a deep core of shared callees, libraries on top of it, recursion, indirect calls
 local and inlined functions, and hints set by the user. The same arguments give the same text.
 """
 
+import itertools
 import random
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +62,7 @@ class _Generator:
         handlers = [_Function(f"{self._prefix}handler{n}") for n in range(_HANDLERS)]
         handlers[0].lds = self._shared_lds[0]
         core = self._helpers("core", max(int(count * _CORE_SHARE), 2), [])
+        self._add_spine(core)
         functions = handlers + core
         libraries = 0
         while len(functions) < count:
@@ -104,6 +106,15 @@ class _Generator:
                 helper.attributes.append(rng.choice(_USER_HINTS))
             helpers.append(helper)
         return helpers
+
+    def _add_spine(self, core: list[_Function]) -> None:
+        """One chain of calls through the whole core, which every library gets to share.
+
+        Only one: llc evaluates a function's register count once for each path through its callees.
+        """
+        spine = [f for f in core if not f.callees and not f.attributes]
+        for callee, caller in itertools.pairwise(spine):
+            caller.callees.append(callee)
 
     def _close_cycle(self, function: _Function, peers: list[_Function]) -> None:
         """Make the function, or one a few calls below it, call it back."""

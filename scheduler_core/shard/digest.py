@@ -46,9 +46,8 @@ class Hasher:
         return any("@" in nodes.get(token, "") for token in METADATA_REFERENCE.findall(line))
 
     def _content(self, text: str) -> str:
-        # Strings go in as they are, since what looks like a reference inside one is none.
-        parts: list[str] = STRING.findall(text)
-        parts += [self._type(token) for token in self._index.types_in(text)]
+        parts = [self._type(token) for token in self._index.types_in(text)]
+        text = _move_strings(text, parts)
         parts += [self._attributes.get(token, token) for token in ATTRIBUTE_REFERENCE.findall(text)]
         self._add_with_metadata(ATTRIBUTE_REFERENCE.sub("#", text), parts)
         return digest_of(parts)
@@ -65,8 +64,7 @@ class Hasher:
                     numbers[token] = str(len(numbers))
                     node = self._index.metadata.get(token, "")
                     if node and not node.startswith(("!DI", "distinct !DI"), len(token) + 3):
-                        parts += STRING.findall(node)
-                        pending.append(node)
+                        pending.append(_move_strings(node, parts))
                 parts.append(numbers[token])
 
     def _type(self, token: str) -> str:
@@ -76,3 +74,11 @@ class Hasher:
             members = [self._type(member) for member in self._index.types_in(line)]
             self._types[token] = digest_of([line, *members])
         return self._types[token]
+
+
+def _move_strings(text: str, parts: list[str]) -> str:
+    """Strings count as they are: what looks like a reference inside one is none."""
+    if '"' not in text:
+        return text
+    parts += STRING.findall(text)
+    return STRING.sub('""', text)

@@ -66,9 +66,14 @@ def plain_name(token: str) -> str:
     """The name that `@name` or `@"escaped name"` stands for."""
     if not token.endswith('"'):
         return token[1:]
-    return _ESCAPE.sub(_unescape, token[2:-1].encode()).decode(errors="replace")
+    return unescape(token[2:-1]).decode(errors="replace")
 
 
-def _unescape(match: re.Match[bytes]) -> bytes:
+def unescape(string: str) -> bytes:
+    """The bytes of a string constant, given what stands between its quotes."""
+    return _ESCAPE.sub(_escaped_byte, string.encode())
+
+
+def _escaped_byte(match: re.Match[bytes]) -> bytes:
     code = match.group(1)
     return code if code == b"\\" else bytes([int(code, 16)])

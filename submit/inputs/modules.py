@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.shard.syntax import NAME, plain_name, unescape
 from submit.cache import Cache
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
@@ -23,12 +24,14 @@ _WORTH_CACHING_BYTES: Final = 1 << 14
 _LDS_COMMENT: Final = re.compile(rb"\s*[;#] *dynamic-lds-bytes:(.*)")
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
+_EXPORTED_IN_MIR: Final = re.compile(
+    rf"\n  define (?!available_externally|internal|private)[^@\n]*(@{NAME})"
+)
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
 _LAST_INSTRUCTION: Final = re.compile(
     r"S_ENDPGM \d+|SI_(?:TC)?RETURN|S_BRANCH %bb\.\d+|S_SETPC_B64"
 )
 _EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
-_ESCAPE: Final = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 
 class Unusable(InputError):
@@ -39,9 +42,7 @@ class HostModule(Unusable):
     def __init__(self, triple: str, text: str) -> None:
         super().__init__(f"not an AMDGPU module: its target is {triple}")
         # With -flto, the new offload driver keeps device code inside the host's bitcode.
-        self.embedded = [
-            _ESCAPE.sub(_unescape, constant.encode()) for constant in _EMBEDDED_OBJECT.findall(text)
-        ]
+        self.embedded = [unescape(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
 
 
 class Module(Struct, kw_only=True):
@@ -127,7 +128,18 @@ def _read_mir(data: bytes) -> Module:
     _check_complete(mir)
     if triple is None and _AMDGPU_CODE.search(text) is None:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
-    return Module(kind="mir", text=mir.text(), gpus=_gpus(mir.header, triple))
+    gpus = _gpus(mir.header, triple)
+    return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=_functions_without_code(mir))
+
+
+def _functions_without_code(mir: MirModule) -> list[str]:
+    """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
+    exported = {plain_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
+    missing = sorted(exported.difference(document.name for document in mir.documents))
+    if not missing:
+        return []
+    which = f"{len(missing)} of its functions, such as '{missing[0]}'"
+    return [f"has no machine code for {which}; is it truncated?"]
 
 
 def _check_complete(mir: MirModule) -> None:
@@ -162,7 +174,3 @@ def _declared_lds(data: bytes) -> int | None:
     if not comment[1].strip().isdigit():
         raise InputError("line 1: dynamic-lds-bytes must be a number of bytes")
     return int(comment[1])
-
-
-def _unescape(escape: re.Match[bytes]) -> bytes:
-    return escape[1] if escape[1] == b"\\" else bytes([int(escape[1], 16)])

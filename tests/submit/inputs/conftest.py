@@ -1,0 +1,68 @@
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from submit.inputs import Problems, load_sources
+from tests.support.llc import tool
+from worker.toolchain import Embedded
+
+HIP_SOURCE = """
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+extern "C" __attribute__((global)) void scale(float *p, float a) {
+  p[__builtin_amdgcn_workitem_id_x()] *= a;
+}
+"""
+
+
+@pytest.fixture(scope="package")
+def llvm():
+    with closing(Embedded()) as toolchain:
+        yield toolchain
+
+
+@pytest.fixture
+def load(llvm):
+    """Loads inputs, and returns the sources and the problems."""
+
+    def load_all(*paths, **options):
+        problems = Problems()
+        return list(load_sources(paths, toolchain=llvm, problems=problems, **options)), problems
+
+    return load_all
+
+
+@pytest.fixture
+def refusal(load):
+    """The one line with which a file is refused, after the file's name."""
+
+    def refuse(path, **options):
+        sources, problems = load(path, **options)
+        (error,) = problems.errors
+        assert sources == []
+        assert error.startswith(f"{path}: ")
+        assert "\n" not in error
+        return error.removeprefix(f"{path}: ")
+
+    return refuse
+
+
+@pytest.fixture(scope="package")
+def clang(tmp_path_factory):
+    """Compiles one HIP kernel with these flags, once, and returns the output's path."""
+    folder = tmp_path_factory.mktemp("hip")
+    (folder / "scale.hip").write_text(HIP_SOURCE)
+    outputs = {}
+
+    def compile_with(flags, gpus=("gfx90a", "gfx1100")):
+        if (flags, gpus) not in outputs:
+            output = outputs[flags, gpus] = folder / f"out{len(outputs)}"
+            common = "-x hip -nogpulib -nogpuinc -fuse-cuid=none -O3 -c scale.hip"
+            command = [tool("clang-22"), *f"{common} {flags}".split(), "-o", output]
+            subprocess.run(
+                [*command, *(f"--offload-arch={g}" for g in gpus)], cwd=folder, check=True
+            )
+        return outputs[flags, gpus]
+
+    return compile_with
