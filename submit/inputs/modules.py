@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import MirModule, split_module
-from scheduler_core.shard.syntax import NAME, plain_name, unescape
+from scheduler_core.shard import syntax
 from submit.cache import Cache
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
@@ -25,7 +25,7 @@ _LDS_COMMENT: Final = re.compile(rb"\s*[;#] *dynamic-lds-bytes:(.*)")
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
 _EXPORTED_IN_MIR: Final = re.compile(
-    rf"\n  define (?!available_externally|internal|private)[^@\n]*(@{NAME})"
+    rf"\n  define (?!available_externally|internal|private)[^@\n]*(@{syntax.NAME})"
 )
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
 _LAST_INSTRUCTION: Final = re.compile(
@@ -42,7 +42,7 @@ class HostModule(Unusable):
     def __init__(self, triple: str, text: str) -> None:
         super().__init__(f"not an AMDGPU module: its target is {triple}")
         # With -flto, the new offload driver keeps device code inside the host's bitcode.
-        self.embedded = [unescape(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
+        self.embedded = [syntax.unescape(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
 
 
 class Module(Struct, kw_only=True):
@@ -134,7 +134,7 @@ def _read_mir(data: bytes) -> Module:
 
 def _functions_without_code(mir: MirModule) -> list[str]:
     """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
-    exported = {plain_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
+    exported = {syntax.plain_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
     missing = sorted(exported.difference(document.name for document in mir.documents))
     if not missing:
         return []
