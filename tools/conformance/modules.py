@@ -40,6 +40,8 @@ def find_llc(path: Path | None) -> Llc:
 
 def find_modules(inputs: Sequence[Path]) -> Iterator[Path]:
     for path in inputs:
+        if not path.exists():
+            raise SystemExit(f"{path}: no such file or folder")
         if not path.is_dir():
             yield path
             continue
