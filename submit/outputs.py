@@ -26,12 +26,12 @@ class Outputs(Struct, frozen=True, kw_only=True):
     table_rows: int
 
 
-def check_outputs(outputs: Outputs, inputs: Iterable[str] = ()) -> None:
+def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
     """Raises InputError before any work is done for an output that cannot be had."""
     files = [path for path in (outputs.json, outputs.html) if path]
     if len({os.path.realpath(path) for path in files}) < len(files):
         raise InputError(f"--json and --html cannot both go to {outputs.json}")
-    read = {os.path.realpath(path) for path in inputs if path != str(STDOUT)}
+    read = {os.path.realpath(path) for path in inputs if Path(path) != STDOUT}
     for path in files:
         if os.path.realpath(path) in read and path.is_file():
             raise InputError(f"{path}: refusing to overwrite an input")

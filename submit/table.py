@@ -2,6 +2,7 @@
 
 import heapq
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
@@ -10,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from submit.names import printable, short_name
+from submit.names import demangle, printable, short_name
 from submit.report import Report
 from submit.standing import Standing, launched_waves, standings
 
@@ -75,7 +76,8 @@ def _as_text(cell: str | Text) -> Text:
 
 
 def _columns(lines: Sequence[Standing], shown: Sequence[Standing], verified: bool) -> list[_Column]:
-    columns = [_Column("function", lambda line: _shorten(short_name(line.row.name)))]
+    names = _distinct_names({line.row.name for line in shown})
+    columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
     if len({line.row.module for line in lines}) > 1:
         columns.append(_Column("module", lambda line: _shorten(line.row.module)))
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
@@ -98,6 +100,12 @@ def _columns(lines: Sequence[Standing], shown: Sequence[Standing], verified: boo
         _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True),
         _Column("verdict", _verdict),
     ]
+
+
+def _distinct_names(symbols: set[str]) -> dict[str, str]:
+    """Overloads keep their parameters."""
+    uses = Counter(map(short_name, symbols))
+    return {s: short_name(s) if uses[short_name(s)] == 1 else demangle(s) for s in symbols}
 
 
 def _shorten(name: str) -> str:

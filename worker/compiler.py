@@ -80,6 +80,15 @@ class Compiler:
                 return LlvmError(f"line {line}: {error.cause}", "input", original.name)
         return LlvmError(error.cause, "input")
 
+    def post_schedule(self, allocated: MirModule) -> MirModule:
+        """MIR from before `postmisched`, as LLVM's scheduler there leaves it."""
+        return self._dump(repair(allocated).text(), ["-x=mir", "-run-pass=postmisched"])
+
+    def finish(self, allocated: MirModule) -> Compiled:
+        """MIR that is allocated and scheduled through the rest of llc, under the verifier."""
+        skip = ("-start-before=postmisched", "-enable-post-misched=0")
+        return self._compile(repair(allocated).text(), ["-x=mir", *skip, "-verify-machineinstrs"])
+
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
         return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)
 

@@ -21,6 +21,7 @@ from worker.errors import LlvmError
 from worker.failures import fail_row
 from worker.messages import WARNING
 from worker.schedule import ScheduledShard
+from worker.shadow import fill_shadows
 
 _T = TypeVar("_T")
 
@@ -59,7 +60,11 @@ class Verifier:
             return None
         for row in self._scheduled.ok_rows(strategy):
             row.final = final.figures(row.name)
-        return final.assembly if self._check_descriptors(strategy, final) else None
+        fit = self._check_descriptors(strategy, final)
+        assembly: str | None = final.assembly
+        if self._scheduled.job.mfma_shadow:
+            assembly = fill_shadows(self._scheduled, self._compiler, strategy, module, final)
+        return assembly if fit else None
 
     def _record_refusal(self, strategy: Strategy, refusal: LlvmError) -> None:
         for row in self._scheduled.ok_rows(strategy):

@@ -12,6 +12,8 @@ from scheduler_core.shard.graph import strongly_connected
 from scheduler_core.shard.syntax import NAME, Signature, plain_name
 
 _IMPLICIT_VCC_LO: Final = re.compile(r"(\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc)_lo\b")
+_MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
+_KEY_AFTER_LLVM_22: Final = "\n  framePointerPolicy:"
 
 _NO_PRELOAD: Final = re.compile(r"^(  numKernargPreloadSGPRs: +)0$", re.MULTILINE)
 _FIRST_SYSTEM_SGPR: Final = re.compile(r"^    workGroupIDX: +\{ reg: '\$sgpr(\d+)' \}", re.M)
@@ -37,7 +39,7 @@ def repair(module: MirModule) -> MirModule:
 
 
 def _repair_document(document: Document) -> Document:
-    text = _restore_user_sgprs(_widen_implicit_vcc(document.text))
+    text = _restore_user_sgprs(_drop_memory_tags(_widen_implicit_vcc(document.text)))
     return Document(document.name, text, document.first_line)
 
 
@@ -53,6 +55,16 @@ def _widen_implicit_vcc(text: str) -> str:
         if "$vcc_lo" in line and "INLINEASM" not in line:
             lines[index] = _IMPLICIT_VCC_LO.sub(r"\1", line)
     return "\n".join(lines)
+
+
+def _drop_memory_tags(text: str) -> str:
+    """Up to LLVM 22, `mmra` is printed but not parsed.
+
+    It only ever relaxes an order, as in a fence for LDS alone, so the code stays right without it.
+    """
+    if " mmra !" not in text or _KEY_AFTER_LLVM_22 in text:
+        return text
+    return _MEMORY_TAG.sub("", text)
 
 
 def _restore_user_sgprs(text: str) -> str:

@@ -7,6 +7,18 @@ from typer import Option
 
 DEFAULT_TABLE_ROWS: Final = 15
 
+DynamicLdsOption = Annotated[
+    int | None, Option(min=0, max=1 << 31, metavar="BYTES", help="LDS given at launch.")
+]
+OptimiseOption = Annotated[
+    bool, Option("--optimise", "--optimize", help="Run LLVM's -O3 passes on IR first.")
+]
+LlcOption = Annotated[
+    Path | None, Option(metavar="PATH", help="Use this llc in place of the embedded LLVM.")
+]
+LlcArgOption = Annotated[
+    list[str] | None, Option(metavar="ARG", help="A flag for every llc run; may be repeated.")
+]
 JsonOption = Annotated[
     Path | None, Option("--json", metavar="FILE", help="Write the result file; - is stdout.")
 ]

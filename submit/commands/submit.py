@@ -3,7 +3,7 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 from typer import Argument, Option
@@ -19,6 +19,10 @@ from scheduler_core.options import (
 )
 from submit.commands import options as shared
 from worker.messages import Job
+
+if TYPE_CHECKING:
+    from submit.outputs import Outputs
+    from submit.run import Request
 
 _JOB = Job()
 _OPTIONS = _JOB.options
@@ -44,21 +48,13 @@ def submit(
     function: Annotated[
         str | None, Option(metavar="REGEX", help="Only functions whose symbol has a match.")
     ] = None,
-    dynamic_lds: Annotated[
-        int | None, Option(min=0, max=1 << 31, metavar="BYTES", help="LDS given at launch.")
-    ] = None,
-    optimise: Annotated[
-        bool, Option("--optimise", "--optimize", help="Run LLVM's -O3 passes on IR first.")
-    ] = False,
+    dynamic_lds: shared.DynamicLdsOption = None,
+    optimise: shared.OptimiseOption = False,
     verify: Annotated[
         bool, Option("--verify", help="Compile with llc for figures after register allocation.")
     ] = False,
-    llc: Annotated[
-        Path | None, Option(metavar="PATH", help="Use this llc in place of the embedded LLVM.")
-    ] = None,
-    llc_arg: Annotated[
-        list[str] | None, Option(metavar="ARG", help="A flag for every llc run; may be repeated.")
-    ] = None,
+    llc: shared.LlcOption = None,
+    llc_arg: shared.LlcArgOption = None,
     mfma_shadow: Annotated[
         bool, Option("--mfma-shadow", help="With --verify: fill MFMA shadows after allocation.")
     ] = False,
@@ -130,11 +126,9 @@ def submit(
     ] = None,
 ) -> None:
     """Schedule every function, and report its occupancy and what limits it."""
-    from submit import run
     from submit.collect import Folders
-    from submit.console import progress_bar
-    from submit.files import check_folder
-    from submit.outputs import Outputs, check_outputs, deliver, tell_problems
+    from submit.outputs import Outputs
+    from submit.run import Request
 
     job = Job(
         options=Options(
@@ -162,7 +156,7 @@ def submit(
     )
     if mfma_shadow and not job.verify:
         raise InputError("--mfma-shadow needs --verify")
-    request = run.Request(
+    request = Request(
         inputs=tuple(inputs),
         mcpus=_listed("--mcpu", mcpu),
         function=function,
@@ -181,23 +175,37 @@ def submit(
     )
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if detach:
-        if not redis:
-            raise InputError("--detach needs --redis")
-        if json or html or emit_triton:
-            raise InputError("--detach writes no files; give --json and --html to `results`")
-        info = run.detach(request, redis)
-        print(info.id)
-        raise typer.Exit(tell_problems(info))
     outputs = Outputs(json=json, html=html, folders=request.folders, table_rows=top)
-    check_outputs(outputs, inputs)
-    if emit_triton:
-        check_folder(emit_triton)
+    raise typer.Exit(_detach(request, outputs) if detach else _wait(request, outputs))
+
+
+def _wait(request: "Request", outputs: "Outputs") -> int:
+    from submit.console import progress_bar
+    from submit.files import check_folder
+    from submit.outputs import check_outputs, deliver
+    from submit.run import run
+
+    check_outputs(outputs, request.inputs)
+    if request.triton_swap:
+        check_folder(request.triton_swap)
     with progress_bar() as progress:
-        report = run.run(request, progress)
-    if function is not None and not (report.functions or report.run.input_errors):
-        raise InputError(f"--function: no function matches '{function}'")
-    raise typer.Exit(deliver(report, outputs))
+        report = run(request, progress)
+    if request.function is not None and not (report.functions or report.run.input_errors):
+        raise InputError(f"--function: no function matches '{request.function}'")
+    return deliver(report, outputs)
+
+
+def _detach(request: "Request", outputs: "Outputs") -> int:
+    from submit.outputs import tell_problems
+    from submit.run import detach
+
+    if request.redis is None:
+        raise InputError("--detach needs --redis")
+    if outputs.json or outputs.html or request.triton_swap:
+        raise InputError("--detach writes no files; give --json and --html to `results`")
+    info = detach(request, request.redis)
+    print(info.id)
+    return tell_problems(info)
 
 
 def _listed(option: str, values: list[str] | None) -> tuple[str, ...]:

@@ -1,13 +1,12 @@
 """Each trap in handing MIR back: llc falls into it without the repair, and not with it."""
 
 import re
-import subprocess
 
 import pytest
 
 from scheduler_core.mir.module import split_module
 from scheduler_core.mir.repairs import repair
-from tests.support.llc import RESUME, lower, remarks, resume, run_llc, tool
+from tests.support.llc import RESUME, lower, remarks, resume, run_llc
 from tools.measure.oracle import descriptors
 
 HSA = 'target triple = "amdgcn-amd-amdhsa"\n'
@@ -54,7 +53,14 @@ define amdgpu_kernel void @sized(i32 %n) {
   ret void
 }
 """
-EVERYTHING = HSA + DIVIDES + GROUP_IDS + CALLER_FIRST + DYNAMIC_LDS
+LDS_FENCE = """
+define void @fences() {
+  fence syncscope("workgroup") release, !mmra !0
+  ret void
+}
+!0 = !{!"amdgpu-synchronize-as", !"local"}
+"""
+EVERYTHING = HSA + LDS_FENCE + DIVIDES + GROUP_IDS + CALLER_FIRST + DYNAMIC_LDS
 
 
 def repaired(mir):
@@ -63,9 +69,8 @@ def repaired(mir):
 
 def test_wave32_mir_loads_only_once_its_implicit_vcc_is_widened():
     mir = lower(HSA + DIVIDES, "gfx1030")
-    command = [tool("llc-22"), "-x=mir", "-mcpu=gfx1030", *RESUME]
-    refused = subprocess.run(command, input=mir, capture_output=True, text=True, check=False)
-    assert "missing implicit register operand 'implicit $vcc'" in refused.stderr
+    with pytest.raises(AssertionError, match="missing implicit register operand"):
+        resume(mir, "gfx1030")
     assert "v_div_fmas_f32" in resume(repaired(mir), "gfx1030")
 
 
@@ -73,6 +78,16 @@ def test_the_clobbers_of_inline_assembly_stay_narrow():
     (line,) = re.findall(r".*INLINEASM.*", lower(HSA + DIVIDES, "gfx1030"))
     assert "$vcc_lo" in line
     assert line in repaired(lower(HSA + DIVIDES, "gfx1030"))
+
+
+def test_a_tagged_fence_loads_only_without_its_tag_but_a_newer_llvm_keeps_it():
+    mir = lower(HSA + LDS_FENCE, "gfx942")
+    with pytest.raises(AssertionError, match="mmra"):
+        resume(mir, "gfx942")
+    assert "s_waitcnt" in resume(repaired(mir), "gfx942")
+    assert "ATOMIC_FENCE" in repaired(mir)
+    newer = mir.replace("\nframeInfo:", "\nframeInfo:\n  framePointerPolicy: none")
+    assert repaired(newer) == newer
 
 
 def test_gfx11_kernels_keep_their_padded_user_sgprs():

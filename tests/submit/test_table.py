@@ -67,7 +67,13 @@ def test_real_figures_stand_unmarked_beside_their_cycle_cost_and_verdict(capsys)
 
 
 def test_names_are_demangled_and_stay_text(capsys):
-    names = ["_Z4gemmILi4EEvPf", "[bold red]x[/]:smile:", "a\x1b[2Jb\nc"]
+    names = ["_Z4gemmILi4EEvPf", "_Z1ff", "_Z1fd", "[bold red]x[/]:smile:", "a\x1b[2Jb\nc"]
     text = "\n".join(printed(capsys, [row(name, 4) for name in names]))
-    for shown in ("gemm<4> gfx90a", "[bold red]x[/]:smile:", r"a\x1b[2Jb\nc"):
+    for shown in (
+        "gemm<4> gfx90a",
+        "f(float)",
+        "f(double)",
+        "[bold red]x[/]:smile:",
+        r"a\x1b[2Jb\nc",
+    ):
         assert shown in text
