@@ -27,6 +27,8 @@ _AFTER: Final[dict[Stage, str]] = {
 
 def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
+    if "failed" in (old.status, new.status):
+        return None
     if changed_limit := _changed_ceiling(old, new, metrics) or _changed_budget(old, new, metrics):
         return Blame(stage="before scheduling", evidence=changed_limit)
     scalar = _is_scalar(new if worse else old, metrics)

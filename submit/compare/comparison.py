@@ -34,10 +34,11 @@ def compare(
     added = [_added(function, basis, gates) for function in matching.added]
     input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
     regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
+    bases = {pair.basis for pair in pairs} or {lone.basis for lone in added}
     return Comparison(
         old=old.run,
         new=new.run,
-        basis=basis if any(pair.basis == basis for pair in pairs) else "estimate",
+        basis=basis if basis in bases else "estimate",
         compared=len(pairs),
         regressions=regressions + (len(input_errors) if "failures" in gates.fail_on else 0),
         hurt=sorted(hurt, key=_severity, reverse=True),

@@ -175,7 +175,8 @@ def _stale_attribute(subject: Subject) -> Iterator[str]:
 
 
 def _ignored_request(subject: Subject) -> Iterator[str]:
-    if why := subject.limits.waves_ignored:
+    why = subject.limits.waves_ignored
+    if why and subject.limits.requested_waves != (0, 0):  # Triton's way to ask for nothing
         yield f'LLVM ignores "{WAVES_PER_EU}"="{subject.attributes[WAVES_PER_EU]}": {why}.'
 
 

@@ -19,6 +19,7 @@ from submit.explain.subject import Subject, examine
 from submit.inputs import Problems, load_sources
 from submit.names import demangle, printable
 from submit.source import Source
+from submit.standing import launched_waves
 from worker.llc_flags import check_llc_flags
 from worker.messages import Job
 from worker.runner import Runner
@@ -121,24 +122,22 @@ def _waves(subject: Subject) -> Iterator[str]:
     achieved = f"about {subject.waves}, estimated before register allocation"
     if row.llvm and row.llvm.waves:
         others = (("control", row.control), (row.strategy, row.final))
-        beside = ", ".join(f"{name} {figures.waves}" for name, figures in others if figures)
+        beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
         achieved = f"{subject.waves} in LLVM's own compile; {beside}"
-    if row.llvm and limits.dynamic_lds_bytes:
-        achieved += " as llc counts, without launch-time LDS"
     sizes = f"work-groups of {span(limits.workgroup_size)} and {limits.lds_bytes:,} bytes of LDS"
     yield from _aligned(
         ("requested", requested + (", ignored" if limits.waves_ignored else "")),
         ("effective", span((limits.min_waves, limits.max_waves))),
         ("range", f"{span(limits.range)}, for {sizes}"),
         ("achieved", achieved),
-        ("record", f"{record.initial} at the start{_hints(subject)}"),
+        ("record", f"{limits.cap} at the start{_hints(subject)}"),
         *(("", f"{change.waves}: {change.reason}") for change in record.history),
     )
 
 
 def _hints(subject: Subject) -> str:
     hints, record = subject.row.hints, subject.standing.occupancy
-    if hints is None or record.min_allowed >= record.initial:
+    if hints is None or record.min_allowed >= subject.limits.cap:
         return ""
     kind = "memory-bound" if hints.memory_bound else "wave-limited"
     return f"; it is {kind}, so latency may be bought down to {record.min_allowed}"

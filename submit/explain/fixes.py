@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import Final
 
 from msgspec import Struct
@@ -56,8 +56,8 @@ def try_fixes(subject: Subject, llc: Llc, runner: Runner, job: Job) -> Trials:
     if base is None or not (subject.spills or subject.waves < subject.limits.cap or capped):
         return Trials(0, [])
     trials = [*_attribute_trials(subject), *_flag_trials()]
-    with ThreadPoolExecutor(core_count()) as threads:
-        outcomes = list(threads.map(lambda trial: _compile(subject, llc, job, trial), trials))
+    with ThreadPool(core_count()) as threads:  # unlike an executor, it does not outwait Ctrl-C
+        outcomes = threads.map(lambda trial: _compile(subject, llc, job, trial), trials, 1)
     fixes = []
     to_beat: dict[str, Allocated] = {}
     for trial, figures in zip(trials, outcomes, strict=True):

@@ -15,6 +15,7 @@ from scheduler_core.mir.module import split_module
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.results import Allocated, Row
 from scheduler_core.shard.index import ModuleIndex
+from scheduler_core.shard.syntax import UnreadableIrError
 from scheduler_core.target.instructions import instruction_set
 from scheduler_core.target.limits import DEFAULT_TRIPLE, FunctionLimits, function_limits
 from submit.calculator import Usage
@@ -158,4 +159,7 @@ def _calls(source: Source, name: str) -> Calls:
         return find_calls(ModuleIndex(source.text), name)
     module = split_module(source.text)
     machine_code = {document.name: document.text for document in module.documents}
-    return find_calls(ModuleIndex(module.ir_text(), machine_code), name)
+    try:
+        return find_calls(ModuleIndex(module.ir_text(), machine_code), name)
+    except UnreadableIrError:  # hand-written, and laid out unlike LLVM's own print
+        return Calls(callees=[], strangers=[])

@@ -112,3 +112,9 @@ def test_odd_names_and_failures():
     module = tiny_module(r"a[b]\1B(", extra=ABORTS_LLVM)
     assert gcnsched("explain", "-", "a[b]\x1b(", stdin=module).stdout.startswith("a[b]\\x1b(\n")
     assert "Cannot select" in gcnsched("explain", "-", "aborts", stdin=module, status=1).stderr
+
+
+def test_mir_without_ir():
+    body = "  bb.0:\n    dead $sgpr30_sgpr31 = SI_CALL undef $sgpr4_sgpr5, 0, csr_amdgpu\n"
+    mir = f"---\nname: f\nbody: |\n{body}    S_ENDPGM 0\n...\n"
+    assert "Only the hardware" in gcnsched("explain", "-", "f", "--mcpu=gfx90a", stdin=mir).stdout

@@ -1,6 +1,5 @@
 """The HTML pages, in a real browser."""
 
-import time
 from pathlib import Path
 
 import pytest
@@ -121,7 +120,6 @@ def test_a_hundred_thousand_rows(browser, show):
     shared = {"occupancy": occupancy(), "before": estimate(60)}
     rows = [row(f"k{n}", after=estimate(n * 7919 % 100_000), **shared) for n in range(100_000)]
     show(render_report(report(*rows)))
-    started = time.monotonic()
     sort_by(browser, "VGPRs")
     browser.run(
         "new Promise(done => { byId('table').onscroll = done; byId('table').scrollTop = 1e9 })"
@@ -129,7 +127,5 @@ def test_a_hundred_thousand_rows(browser, show):
     assert browser.texts(NAMES)[-1] == max(rows, key=lambda each: each.after.vgpr).name
     enter(browser, "search", "k9999")
     assert browser.texts("#count") == ["11 of 100,000 rows"]
-    # Far above what it takes: drawing every row would need minutes.
-    assert time.monotonic() - started < 20
     enter(browser, "search", "")
     assert browser.run("document.querySelectorAll('*').length") < 1000

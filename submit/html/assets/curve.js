@@ -5,7 +5,7 @@ function drawCurve({ before, after, steps, budget }) {
   const [left, right, top, bottom, labelHeight] = [30, 344, 8, 150, 13];
   const peak = Math.max(...before, ...after, 1);
   const nextStep = Math.min(...steps.map(([, most]) => most).filter((most) => most >= peak));
-  const ceiling = 1.04 * Math.min(nextStep, 1.5 * peak);
+  const ceiling = 1.04 * (nextStep <= 1.5 * peak ? nextStep : peak);
   const y = (registers) => bottom - ((bottom - top) * registers) / ceiling;
 
   const shape = (tag, attributes, text = "") => {
@@ -16,6 +16,10 @@ function drawCurve({ before, after, steps, budget }) {
   };
   const level = (registers, kind) =>
     shape("line", { class: kind, x1: left, x2: right, y1: y(registers), y2: y(registers) });
+  const labels = (registers, meaning) => [
+    shape("text", { x: left - 5, y: y(registers) + 4, "text-anchor": "end" }, registers),
+    shape("text", { x: right + 5, y: y(registers) + 4 }, meaning),
+  ];
   const points = (values) =>
     (values.length > 1 ? values : [...values, ...values])
       .map((value, i, all) => `${left + ((right - left) * i) / (all.length - 1)},${y(value)}`)
@@ -28,15 +32,16 @@ function drawCurve({ before, after, steps, budget }) {
   });
   svg.append(level(0, "step"));
   let lastLabel = -Infinity;
+  if (nextStep > ceiling) {
+    lastLabel = y(peak);
+    svg.append(...labels(peak, "peak"));
+  }
   for (const [waves, most] of [...steps].sort((a, b) => b[1] - a[1] || b[0] - a[0])) {
     if (most > ceiling) continue;
     svg.append(level(most, "step"));
     if (y(most) - lastLabel < labelHeight) continue;
     lastLabel = y(most);
-    svg.append(
-      shape("text", { x: left - 5, y: y(most) + 4, "text-anchor": "end" }, most),
-      shape("text", { x: right + 5, y: y(most) + 4 }, waves === 1 ? "1 wave" : `${waves} waves`),
-    );
+    svg.append(...labels(most, waves === 1 ? "1 wave" : `${waves} waves`));
   }
   svg.append(
     shape("polyline", { class: "before", points: `${left},${bottom} ${points(before)} ${right},${bottom}` }),
