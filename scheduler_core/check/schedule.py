@@ -1,6 +1,7 @@
 """Judges a layout. It is legal if, block by block:
 
-- it has the same instructions, and none has crossed a boundary;
+- it has the same instructions, and none has crossed a boundary, or a `SCHED_BARRIER` whose mask
+  forbids it;
 - every read of a register, lane by lane, sees the def that it saw before, and so does the end
   of the block, with the new `undef` flags taken at their word;
 - no access has crossed a barrier, or a store that it may overlap.
@@ -11,6 +12,7 @@ A schedule that fails is a bug in gcnsched, and is never emitted.
 from mypy_extensions import i64
 
 from scheduler_core.arrays import filled
+from scheduler_core.check.markers import check_markers
 from scheduler_core.check.memory import check_memory
 from scheduler_core.check.registers import RegisterReplay
 from scheduler_core.check.violation import violation
@@ -32,6 +34,7 @@ def check_schedule(
         if layout.reorders(block):
             registers = registers or RegisterReplay(function, liveness, layout)
             _check_boundaries(function, block, layout)
+            check_markers(function, block, layout.order)
             registers.check_block(index)
             check_memory(function, facts, block, layout.order)
 

@@ -2,9 +2,11 @@
 
 from typing import final
 
+from scheduler_core.arrays import filled
 from scheduler_core.dag.clusters import find_clusters
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.graph import Graph
+from scheduler_core.dag.markers import add_barrier_edges, with_pipelines
 from scheduler_core.dag.memory import add_memory_edges
 from scheduler_core.dag.physical import PhysicalDependences
 from scheduler_core.dag.regions import Region
@@ -42,5 +44,10 @@ class GraphBuilder:
         values = finder.find(region)
         self._physical.add_edges(region, edges)
         add_memory_edges(function, region, self._facts, edges)
+        if region.markers:
+            add_barrier_edges(function, region, edges)
+        if region.has_pipelines:
+            graph = Graph(function, region, edges, values, filled(region.size, -1))
+            return graph if region.unmodelled_iglp else with_pipelines(function, graph)
         cluster = find_clusters(function, region, self._facts, values, self._cluster_stores)
         return Graph(function, region, edges, values, cluster)

@@ -1,11 +1,14 @@
 """Cuts blocks into regions: the runs of instructions between those that stay in place."""
 
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import IMPLICIT, Function
+from scheduler_core.mir.markers import BARRIER, IGLP, Marker
 from scheduler_core.target.instructions import BOUNDARY, MARKER
+
+_LAST_MODELLED_IGLP: Final = 1
 
 
 @final
@@ -17,6 +20,17 @@ class Region:
         self.first = first
         self.end = end
         self.size = end - first
+        self.markers: list[Marker] = []
+        self.has_pipelines = False  # it has groups or an IGLP_OPT, and takes no other mutation
+        self.iglp_variant = -1
+        self.unmodelled_iglp = False  # it keeps its input order
+
+    def add_marker(self, marker: Marker) -> None:
+        """As in LLVM, an IGLP_OPT counts only if no other marker follows it."""
+        self.markers.append(marker)
+        self.has_pipelines = self.has_pipelines or marker.name != BARRIER
+        self.iglp_variant = marker.operands[0] if marker.name == IGLP else -1
+        self.unmodelled_iglp = self.iglp_variant > _LAST_MODELLED_IGLP
 
 
 def find_regions(function: Function) -> list[Region]:
@@ -28,13 +42,21 @@ def find_regions(function: Function) -> list[Region]:
         for instruction in range(block.first, block.end + 1):
             if instruction == block.end or _stays(function, instruction, allocated):
                 if instruction - first > 1:
-                    regions.append(Region(index, first, instruction))
+                    regions.append(_region(function, index, first, instruction))
                 first = instruction + 1
     return regions
 
 
+def _region(function: Function, block: int, first: i64, end: i64) -> Region:
+    region = Region(block, first, end)
+    for instruction in range(first, end):
+        if function.flags[instruction] & MARKER:
+            region.add_marker(Marker(function, instruction))
+    return region
+
+
 def _stays(function: Function, instruction: i64, allocated: bool) -> bool:
-    if function.flags[instruction] & (BOUNDARY | MARKER):
+    if function.flags[instruction] & BOUNDARY:
         return True
     return not allocated and _passes_argument(function, instruction)
 

@@ -18,7 +18,7 @@ from scheduler_core.mir.function import (
     UNDEF,
     Function,
 )
-from scheduler_core.mir.tokens import name_end, operand_end
+from scheduler_core.mir.tokens import name_end, operand_end, split_commas
 from scheduler_core.target.instructions import (
     BOUNDARY,
     COPY,
@@ -29,6 +29,7 @@ from scheduler_core.target.instructions import (
     MAI,
     MARKER,
     MATRIX,
+    META,
     SIDE_EFFECTS,
     STORE,
     InstructionSet,
@@ -44,6 +45,7 @@ from scheduler_core.target.registers import (
     count_registers,
     physical_register,
 )
+from scheduler_core.target.table_format import Timing
 
 _ROLES: Final = {
     "def": DEF,
@@ -61,6 +63,7 @@ _NOT_REGISTERS: Final = frozenset(
 _DECLARED: Final = re.compile(r"\{ *id: *(\d+), *class: *(\w+)")
 _ASM_EFFECTS: Final = re.compile(r'INLINEASM\w* +&(?:"[^"]*"|[^,]*), *(\d+)')
 _NO_CLASS: Final = RegisterClass("", SGPR, 32)
+_LAST_FP8_FORMAT: Final = 1
 
 
 @final
@@ -108,7 +111,8 @@ class InstructionReader:
             flags &= ~FP_EXCEPTION
         if in_bundle:
             last = function.size() - 1
-            function.flags[last] |= flags & ~COPY
+            function.flags[last] |= flags & ~(COPY | META | MARKER)
+            function.flags[last] |= BOUNDARY if flags & MARKER else 0
             function.bundle_members.setdefault(last, []).append(opcode)
         else:
             function.opcodes.append(opcode)
@@ -139,6 +143,8 @@ class InstructionReader:
         for instruction in range(function.size()):
             if function.flags[instruction] & (COPY | MAI):
                 self._choose_variant(instruction)
+        for instruction, members in function.bundle_members.items():
+            function.opcodes[instruction] = _bundled(function.opcodes[instruction], members)
 
     def _read_operands(self, at: i64, end: i64) -> bool:
         text = self.function.text
@@ -235,12 +241,30 @@ class InstructionReader:
         return 0
 
     def _choose_variant(self, instruction: i64) -> None:
+        function = self.function
+        opcode = function.opcodes[instruction]
+        if opcode.flags & MATRIX:
+            variant = self._format_variant(instruction) if "F8F6F4" in opcode.name else ""
+        else:
+            variant = self._register_variant(instruction)
+        if variant:
+            function.opcodes[instruction] = self.instructions.opcode(opcode.name + variant)
+
+    def _format_variant(self, instruction: i64) -> str:
+        """An f8f6f4 MFMA takes half the passes if neither matrix has 8-bit elements."""
+        function = self.function
+        sources = split_commas(function.line(instruction).partition("F8F6F4")[2])
+        formats = sources[3:5]  # cbsz and blgp
+        narrow = [text for text in formats if text.isdigit() and int(text) > _LAST_FP8_FORMAT]
+        return "/narrow" if len(narrow) == 2 else ""
+
+    def _register_variant(self, instruction: i64) -> str:
         """The timing of a copy depends on its destination, and of an AGPR write on its source."""
         function = self.function
         opcode = function.opcodes[instruction]
         operand = function.first_operand[instruction] + (0 if opcode.flags & COPY else 1)
-        if opcode.flags & MATRIX or operand >= function.first_operand[instruction + 1]:
-            return
+        if operand >= function.first_operand[instruction + 1]:
+            return ""
         register = function.register[operand]
         if register >= 0:
             file = function.register_file[register]
@@ -250,8 +274,8 @@ class InstructionReader:
             vector = function.physical[~register].name.startswith("vgpr")
             wide = len(function.physical[~register].units) > 1
         if vector and (opcode.flags & COPY or opcode.name == "V_ACCVGPR_WRITE_B32_e64"):
-            variant = "/wide" if wide else "/vector"
-            function.opcodes[instruction] = self.instructions.opcode(opcode.name + variant)
+            return "/wide" if wide else "/vector"
+        return ""
 
     def _read_declared_classes(self) -> None:
         function = self.function
@@ -278,3 +302,12 @@ class InstructionReader:
 
     def _error(self, offset: i64, cause: str) -> MirError:
         return MirError(self.function.line_number(offset), cause)
+
+
+def _bundled(header: Opcode, members: list[Opcode]) -> Opcode:
+    """The header, with the timing of the members issued back to back."""
+    latency = slots = 0
+    for member in members:
+        latency = max(latency, slots + int(member.latency))
+        slots += int(member.slots)
+    return Opcode(header.name, header.flags & ~META, Timing(latency, slots, 0, 0, 0), ())

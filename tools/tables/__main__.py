@@ -69,10 +69,8 @@ def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:
         if "isPreISelOpcode" not in generic and ("isPseudo" in generic or target & IMAGE_FLAGS):
             found[name] = tuple(sorted(target.union(generic) - {"isPseudo"}))
     for flag, (_, witness) in TARGET_FLAGS.items():
-        if (
-            flag not in found[witness]
-            or (flag in found["S_ENDPGM"] + found["COPY"]
-            and flag != "salu")
+        if flag not in found[witness] or (
+            flag in found["S_ENDPGM"] + found["COPY"] and flag != "salu"
         ):
             raise SystemExit(f"TSFlags has changed: {witness} does not show the bit for {flag}")
     return found

@@ -35,14 +35,14 @@ struct Sampler {
     return BuildMI(*block, block->end(), DebugLoc(), instructions.get(opcode));
   }
 
-  MachineInstr &sample(unsigned opcode) {
+  MachineInstr &sample(unsigned opcode, int immediates = 0) {
     const MCInstrDesc &description = instructions.get(opcode);
     auto builder = empty(opcode);
     for (unsigned index = 0; index < description.getNumOperands(); ++index) {
       auto *kind = instructions.getRegClass(description, index);
       if (kind) kind = registers.getAllocatableClass(kind);
       if (kind) builder.addReg(fresh(kind), getDefRegState(index < description.getNumDefs()));
-      else builder.addImm(0);
+      else builder.addImm(immediates);
     }
     return *builder;
   }
@@ -112,6 +112,10 @@ struct Sampler {
       } else if (name == "V_ACCVGPR_WRITE_B32_e64") {
         printTiming(name, *empty(opcode).addDef(fresh("AGPR_32")).addImm(0));
         printTiming(name + "/vector", *empty(opcode).addDef(fresh("AGPR_32")).addUse(fresh("VGPR_32")));
+      } else if (name.starts_with("V_MFMA") && name.contains("F8F6F4") && name.ends_with("_e64")) {
+        // As cbsz and blgp, 0 says that a matrix has 8-bit elements, and 4 that it has 4-bit ones.
+        printTiming(name, sample(opcode, 0));
+        printTiming(name + "/narrow", sample(opcode, 4));
       } else if (opcode > TargetOpcode::GENERIC_OP_END) {
         // A variant class can read operands that the sample lacks; such an opcode gets no line.
         CrashRecoveryContext().RunSafely([&] { printTiming(name, sample(opcode)); });

@@ -1,0 +1,36 @@
+"""Decodes the instructions by which a kernel's author steers the scheduler."""
+
+import re
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from scheduler_core.errors import MirError
+from scheduler_core.mir.function import Function
+
+BARRIER: Final = "SCHED_BARRIER"
+GROUP_BARRIER: Final = "SCHED_GROUP_BARRIER"
+IGLP: Final = "IGLP_OPT"
+
+_OPERANDS: Final = {
+    BARRIER: ("a mask",),
+    GROUP_BARRIER: ("a mask", "a size", "an id"),
+    IGLP: ("a variant",),
+}
+_NUMBERS: Final = re.compile(r"\w+ +(-?\d+(?: *, *-?\d+)*)(?!\w)")
+
+
+@final
+class Marker:
+    """Its operands are unsigned 32-bit numbers."""
+
+    def __init__(self, function: Function, instruction: i64) -> None:
+        self.instruction = instruction
+        self.name = function.opcodes[instruction].name
+        at = function.opcode_at[instruction]
+        found = _NUMBERS.match(function.text, at, function.text_end[instruction])
+        numbers = found.group(1).split(",") if found else []
+        self.operands = [int(number) & 0xFFFFFFFF for number in numbers]
+        if len(self.operands) != len(_OPERANDS[self.name]):
+            cause = f"{self.name} takes {', '.join(_OPERANDS[self.name])}, in decimal"
+            raise MirError(function.line_number(at), cause)
