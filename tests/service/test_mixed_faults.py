@@ -7,6 +7,7 @@ import time
 
 from tests.service.rig import finish, rows_of
 from tests.support.cli import stable_rows, submit
+from tests.support.redis import wait_for
 from tests.support.service import send, tiny_module, wait_until_gone
 from worker.service.leases import LEASE_SECONDS
 
@@ -14,6 +15,7 @@ FUNCTIONS = int(os.environ.get("SOAK_FUNCTIONS", 200))
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 1))
 SEED = int(os.environ.get("SOAK_SEED", 0))
 LONG = "SOAK_FUNCTIONS" in os.environ
+SHARD_COST = 120 if LONG else 0
 
 
 class Storm:
@@ -24,7 +26,7 @@ class Storm:
         self.workers = [rig.worker(), rig.worker()]
         self.seen = set()
         self.hold()
-        self.client = rig.start_client("submit", module, "--no-cache", "--shard-cost", 20)
+        self.client = rig.start_client("submit", module, "--no-cache", "--shard-cost", SHARD_COST)
         self.run = rig.wait_for_run(lambda run: run.shards_pending).id
 
     def hold(self):
@@ -35,6 +37,15 @@ class Storm:
     def release(self):
         for worker in self.workers:
             worker.release()
+
+    def calm_until(self, rows):
+        def reached():
+            assert self.client.poll() is None, self.client.communicate()[1]
+            return self.rig.runs()[0].rows_done >= rows
+
+        self.release()
+        wait_for(reached, 600, f"{rows} rows")
+        self.hold()
 
     def kill_runner(self):
         send(self.workers[0].runners(), signal.SIGKILL)
@@ -78,10 +89,7 @@ def test_all_faults_mixed(rig, tmp_path):
         storm = Storm(rig, module)
         for number, fault in enumerate(faults):
             if LONG:  # spread over the run
-                storm.release()
-                share = FUNCTIONS * number // (len(faults) + 2)
-                rig.wait_for_run(lambda run, share=share: run.rows_done >= share)
-                storm.hold()
+                storm.calm_until(FUNCTIONS * number // (len(faults) + 2))
             [run] = rig.runs()
             print(f"{time.monotonic() - started:5.1f} s, {run.rows_done:5} done: {fault}")
             getattr(storm, fault)()

@@ -41,12 +41,11 @@ class Feeder:
         self._items.append(msgspec.msgpack.encode(item))
         self.rows += item.rows
 
-    def send(self, status: RunStatus | None) -> bool:
-        """Send what Redis lacks and has room for. True if it took anything."""
+    def send(self, status: RunStatus | None) -> None:
+        """Send what Redis lacks and has room for."""
         if status is None or not self._openings:
             self._open()
         first, pending_bytes = (status.items, status.pending_bytes) if status else (0, 0)
-        sent = status is None
         for index in range(first, len(self._items)):
             size = self._items.size_of(index)
             if pending_bytes and pending_bytes + size > self._window:
@@ -57,8 +56,6 @@ class Feeder:
                 break
             self._bell.ring(self._opening.pool, bells)
             pending_bytes += size if item.kind == "shard" else 0
-            sent = True
-        return sent
 
     def close(self) -> None:
         self._bell.close()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Final
+from typing import Final, NamedTuple
 
 from worker.errors import ServiceError
 from worker.service.census import take_census
@@ -16,9 +16,14 @@ from worker.service.spool import Spool
 Progress = Callable[[int, int], None]  # rows done, rows in all
 
 _POLL_SECONDS: Final = 0.05
-_STILL_SECONDS: Final = 0.5  # without progress, before we look for a reason
+_INQUIRY_SECONDS: Final = 0.5  # between searches for the reason why a run stands still
 # Workers that were serving the run are likely to be back, as after an upgrade of their hosts.
 _PATIENCE_FOR_LOST_WORKERS: Final = 20
+
+
+class _Trouble(NamedTuple):
+    reason: str
+    patience: int = 1  # as a multiple of the usual
 
 
 class Follower:
@@ -39,7 +44,8 @@ class Follower:
         self._on_progress = on_progress
         self._feeder = feeder
         self._rows_done: int | None = None
-        self._moved_at = time.monotonic()
+        self._next_inquiry = 0.0
+        self._trouble: _Trouble | None = None
         self._was_served = False
 
     def poll(self) -> RunStatus | None:
@@ -50,14 +56,16 @@ class Follower:
                 self._notice(status)
             elif self._feeder is None:
                 raise ServiceError(f"Redis has lost run {self._run}; submit it again")
-            if self._feeder and self._feeder.send(status):
-                status = self._runs.status(self._run)
-            trouble = self._trouble(status) if status else None
+            if self._feeder:
+                self._feeder.send(status)
+            if status and time.monotonic() >= self._next_inquiry:
+                self._trouble = self._inquire(status)
+                self._next_inquiry = time.monotonic() + _INQUIRY_SECONDS
         except Outage as outage:
             self._patience.endure(str(outage))
             return None
-        if trouble:
-            self._patience.endure(*trouble)
+        if self._trouble:
+            self._patience.endure(*self._trouble)
         else:
             self._patience.restore()
         return status
@@ -91,7 +99,7 @@ class Follower:
         self._refuse_if_hopeless(status)
         if status.rows_done != self._rows_done:
             self._rows_done = status.rows_done
-            self._moved_at = time.monotonic()
+            self._trouble, self._next_inquiry = None, time.monotonic() + _INQUIRY_SECONDS
             self._patience.restore()
         self._was_served |= status.shards_pending > status.shards_waiting
         self._on_progress(
@@ -104,17 +112,14 @@ class Follower:
         if status.state == "failed":
             raise ServiceError(f"run {self._run} failed: {status.cause}")
 
-    def _is_still(self) -> bool:
-        return time.monotonic() - self._moved_at >= _STILL_SECONDS
-
-    def _trouble(self, status: RunStatus) -> tuple[str, int] | None:
-        """What holds the run up, and how many times the usual patience it deserves."""
+    def _inquire(self, status: RunStatus) -> _Trouble | None:
         if status.state == "abandoned" and self._feeder is None:
-            return f"run {self._run} is incomplete: {ABANDONED}", 1
-        if not (status.shards_pending and self._is_still()):
+            return _Trouble(f"run {self._run} is incomplete: {ABANDONED}")
+        if not status.shards_pending:
             return None
         memory = self._connection.memory()
         if memory.limit and memory.used > memory.limit:
-            raise RedisFull(self._connection.address)
-        reason = take_census(self._connection).why_unserved(status)
-        return (reason, _PATIENCE_FOR_LOST_WORKERS if self._was_served else 1) if reason else None
+            return _Trouble(str(RedisFull(self._connection.address)))
+        if reason := take_census(self._connection).why_unserved(status):
+            return _Trouble(reason, _PATIENCE_FOR_LOST_WORKERS if self._was_served else 1)
+        return None
