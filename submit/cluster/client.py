@@ -87,7 +87,7 @@ class Cluster:
         opening = Opening(info.id, __version__, info.llvm_version, info.llvm_build, suite, spec)
         feeder = self._feeder = Feeder(self._connection, opening, journal.items, self._warn)
         follower = Follower(self._connection, info.id, self._patience, on_progress, feeder)
-        stay_seen = partial(self._runs.stamp, info.id, "client_seen")
+        stay_seen = partial(self._runs.stamp, info.id, "alive")
         try:
             with heartbeat(stay_seen, CLIENT_SILENCE_SECONDS / 10):
                 for item in items_after(feeder.items(), planned, info):

@@ -24,6 +24,7 @@ from worker.service.connection import connect
 from worker.service.runs import Opening, Runs, shard_item
 
 PASSWORD = "s3cret/with@odd#signs"
+DOCUMENTED_ACL = "~gcnsched:* +@all -@dangerous +info"
 SHARD = Shard(
     module="m", mcpu="gfx90a", kind="ir", text="", units=(Unit(functions=("f",)),), label="m/0"
 )
@@ -76,7 +77,7 @@ def test_celery_reads_an_address_as_we_do(url):
 
 @pytest.fixture
 def tls(tmp_path):
-    """A Redis with a password, and a certificate of its own making for `localhost`."""
+    """A Redis with a confined user, and a certificate of its own making for `localhost`."""
     key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
     names = ("-addext", "subjectAltName=DNS:localhost")
@@ -84,8 +85,9 @@ def tls(tmp_path):
     subprocess.run(command, check=True, capture_output=True)
     options = ("--bind", "127.0.0.1", "--tls-port", str(port), "--tls-auth-clients", "no")
     files = ("--tls-cert-file", certificate, "--tls-key-file", key)
-    with RedisServer(*options, *files, password=PASSWORD) as server:
-        login = f":{quote(PASSWORD, safe='')}"
+    user = ("--user", "service", "on", f">{PASSWORD}", *DOCUMENTED_ACL.split())
+    with RedisServer(*options, *files, *user, password=PASSWORD) as server:
+        login = f"service:{quote(PASSWORD, safe='')}"
         yield server, f"rediss://{login}@localhost:{port}/2?ssl_ca_certs={certificate}"
 
 

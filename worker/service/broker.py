@@ -23,9 +23,11 @@ _SETTINGS: Final = {
     "task_ignore_result": True,
     "task_publish_retry": False,
     "worker_prefetch_multiplier": 1,
+    "worker_enable_prefetch_count_reduction": False,
     "worker_enable_remote_control": False,
     "worker_hijack_root_logger": False,
     "worker_redirect_stdouts": False,
+    "worker_cancel_long_running_tasks_on_connection_loss": True,  # none is acknowledged late
     "worker_lost_wait": 1,
     "worker_proc_alive_timeout": 60,  # a loaded machine starts a slot slowly
     "broker_connection_retry_on_startup": True,

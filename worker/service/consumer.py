@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import time
 import warnings
 from collections.abc import Mapping
@@ -69,7 +70,7 @@ class Consumer:
         signals.worker_process_init.connect(self._open_slot, weak=False)
         signals.setup_logging.connect(lambda **_: None, weak=False)  # keep the supervisor's
         warnings.simplefilter("ignore", platforms.SecurityWarning)  # of pickle as root
-        app.Worker(
+        worker = app.Worker(
             hostname=self._worker.name,
             pool_cls="prefork",
             concurrency=self._worker.slots,
@@ -78,7 +79,9 @@ class Consumer:
             without_mingle=True,
             without_gossip=True,
             without_heartbeat=True,
-        ).start()
+        )
+        worker.start()
+        sys.exit(worker.exitcode)
 
     def _open_slot(self, **_: object) -> None:
         index = current_process().index

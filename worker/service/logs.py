@@ -11,7 +11,7 @@ class _Formatter(logging.Formatter):
         self._address = address
 
     def format(self, record: logging.LogRecord) -> str:
-        if record.levelno < logging.ERROR:  # Celery adds a traceback to every lost connection
+        if record.name.startswith("celery.worker"):  # the message has the cause already
             record.exc_info = None
         return self._address.redact(super().format(record)).strip()
 
@@ -21,4 +21,6 @@ def log_to_stderr(address: Address) -> None:
     handler.setFormatter(_Formatter(address))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("worker").setLevel(logging.INFO)
+    # It warns of a lost connection up to five times a second; the supervisor does so once.
+    logging.getLogger("celery.worker.consumer").setLevel(logging.ERROR)
     logging.captureWarnings(True)

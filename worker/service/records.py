@@ -77,7 +77,6 @@ class RunStatus(Struct, kw_only=True):
     updated: float
     expires: float
     client_seen: float
-    collected: float = 0.0
     sealed: bool = False  # every shard has been submitted
     stopped: Literal["cancelled", "failed"] | None = None
     cause: str = ""

@@ -10,7 +10,7 @@ import msgspec
 from scheduler_core.errors import InputError
 from worker.errors import ServiceError
 from worker.messages import FORMAT, Shard, ShardResult
-from worker.service.connection import Connection, RedisFull
+from worker.service.connection import Connection, Memory, RedisFull
 from worker.service.records import MIB, Damaged, RunStatus, Spec, pack, pool_name
 from worker.service.tally import result_arguments
 
@@ -63,7 +63,7 @@ class Runs:
 
     def create(self, opening: Opening) -> int:
         """Open a run. Gives its window: how many bytes of its shards Redis may hold at once."""
-        capacity = self._make_room()
+        capacity = self._admit()
         fields: dict[str, bytes | str | int] = {
             "format": FORMAT,
             "version": opening.version,
@@ -84,8 +84,8 @@ class Runs:
         bells: int | None = self._connection.script("append", *arguments, when_full=False)
         return bells
 
-    def stamp(self, run: str, field: Literal["client_seen", "collected"]) -> None:
-        self._connection.script("stamp", run, field)
+    def stamp(self, run: str, event: Literal["alive", "collected"]) -> None:
+        self._connection.script("stamp", run, event)
 
     def stop(self, run: str, state: Literal["cancelled", "failed"], cause: str = "") -> None:
         self._connection.script("stop", run, state, cause)
@@ -135,20 +135,25 @@ class Runs:
             end = start + _RESULTS_PER_READ - 1
             return list(client.lrange(f"gcnsched:run:{run}:results", start, end))
 
-    def _make_room(self) -> int:
-        """Under pressure, runs that have been collected go early. Gives Redis's capacity."""
+    def make_room(self) -> Memory:
+        """When memory is short, runs that have been collected go before their time."""
         memory = self._connection.memory()
+        while memory.used > _capacity(memory) * 3 // 4 and self._connection.script("forget"):
+            memory = self._connection.memory()
+        return memory
+
+    def _admit(self) -> int:
+        """Refuse a Redis that is unfit for a new run, or give its capacity."""
+        memory = self.make_room()
         if memory.limit and memory.policy != "noeviction":
             raise ServiceError(
                 f"Redis at {self._connection.address} would drop parts of a run: "
                 f"its maxmemory-policy is {memory.policy}, and must be noeviction"
             )
-        used, capacity = memory.used, memory.limit or _DEFAULT_CAPACITY
-        if used > capacity * 3 // 4:
-            for status in self.all():
-                if status.collected and used > capacity // 2:
-                    self._connection.script("delete", status.id)
-                    used = self._connection.memory().used
-        if used > capacity:
+        if memory.used > _capacity(memory):
             raise RedisFull(self._connection.address)
-        return capacity
+        return _capacity(memory)
+
+
+def _capacity(memory: Memory) -> int:
+    return memory.limit or _DEFAULT_CAPACITY

@@ -20,6 +20,7 @@ from worker.service.connection import CONNECT_SECONDS, Connection
 from worker.service.consumer import Consumer
 from worker.service.leases import Leases
 from worker.service.records import Llvm, WorkerInfo
+from worker.service.runs import Runs
 from worker.toolchain import Toolchain, find_toolchain
 
 _TICK_SECONDS: Final = 1.0
@@ -56,6 +57,7 @@ class Supervisor:
         by_pool = dict(zip(self._worker.pools(), toolchains, strict=True))
         self._new_consumer = partial(Consumer, self._address, self._worker, by_pool, cache_bytes)
         self._leases = Leases(connection)
+        self._runs = Runs(connection)
         self._bell = Bell(self._address)
         self._stalled_ticks = 0
         self._cut_off = False
@@ -91,9 +93,10 @@ class Supervisor:
     def _tick(self, consumer: Consumer) -> None:
         try:
             queues = self._leases.tick(self._worker)
+            self._runs.make_room()
         except ServiceError as error:
             if not self._cut_off:
-                _log.warning("%s; will keep trying", error)
+                _log.warning("still trying: %s", error)
             self._cut_off, self._stalled_ticks = True, 0
             return
         if self._cut_off:

@@ -7,4 +7,6 @@ redis.call('HSET', run_key(run), 'created', time, 'updated', time, 'client_seen'
   'expires', time + lifetime, unpack(ARGV, 3))
 redis.call('EXPIRE', run_key(run), lifetime)
 redis.call('ZADD', key('runs'), time, run)
-redis.call('ZREMRANGEBYSCORE', key('runs'), '-inf', time - lifetime)
+for _, index in ipairs({'runs', 'collected'}) do
+  redis.call('ZREMRANGEBYSCORE', key(index), '-inf', time - lifetime)
+end

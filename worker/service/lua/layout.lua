@@ -1,6 +1,7 @@
 -- The keys, and the helpers that every script starts with. All keys begin with "gcnsched:".
 --
 --   runs             zset  run -> when it was submitted
+--   collected        zset  the same, for those that may go early when memory is short
 --   run:R            hash  the run's format, job, state and counters (see RunStatus)
 --   run:R:shards     hash  shard -> packed Shard, until it has a result
 --   run:R:todo       list  the shards that nobody holds

@@ -1,3 +1,10 @@
--- Sets one field of a run, if it still exists, to the present time.
-local run, field = unpack(ARGV)
-if redis.call('EXISTS', run_key(run)) == 1 then redis.call('HSET', run_key(run), field, now()) end
+-- Notes of a run, if it still exists, that its client is `alive`, or has `collected` it.
+local run, event = unpack(ARGV)
+local created = redis.call('HGET', run_key(run), 'created')
+if not created then return end
+
+if event == 'alive' then
+  redis.call('HSET', run_key(run), 'client_seen', now())
+else
+  redis.call('ZADD', key('collected'), created, run)
+end
