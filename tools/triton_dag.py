@@ -16,6 +16,7 @@ from typing import Final
 import typer
 
 from scheduler_core.analysis import Analysis
+from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import Options
 from scheduler_core.pipeline import ModuleScheduler
@@ -30,7 +31,7 @@ Edge = tuple[int, int]
 @dataclass
 class DumpedRegion:
     block: int  # its place in the function, which need not be its number
-    opcodes: list[str] = field(default_factory=list)
+    opcodes: dict[int, str] = field(default_factory=dict)
     edges: list[tuple[int, int, str]] = field(default_factory=list)  # source, target, kind
 
 
@@ -43,14 +44,14 @@ class Comparison:
 
 
 def read_regions(trailer: str) -> list[DumpedRegion]:
-    """From the text after the marker. Nodes are numbered within their region."""
+    """From the text after the marker. A node is an instruction's position in its block."""
     regions: list[DumpedRegion] = []
     for line in trailer.splitlines():
         match line.split():
             case ["region", block, *_]:
                 regions.append(DumpedRegion(int(block)))
-            case ["node", _, _, opcode]:
-                regions[-1].opcodes.append(opcode)
+            case ["node", position, _, opcode]:
+                regions[-1].opcodes[int(position)] = opcode
             case ["edge", source, target, kind, *_]:
                 regions[-1].edges.append((int(source), int(target), kind))
     return regions
@@ -67,7 +68,8 @@ def compare(dump: str) -> Comparison:
     our_edges = list(_our_edges(analysis))
     we_order = _Paths(our_edges + list(_boundary_edges(analysis)))
     comparison = Comparison()
-    for first, region in _placed(read_regions(trailer), analysis):
+    for region in read_regions(trailer):
+        first = _block_start(region, analysis.function)
         edges = [(first + source, first + target, kind) for source, target, kind in region.edges]
         for source, target, kind in edges:
             comparison.theirs[kind] += 1
@@ -75,7 +77,7 @@ def compare(dump: str) -> Comparison:
                 lines = analysis.function.line(source), analysis.function.line(target)
                 comparison.lacking.append((kind, *lines))
         they_order = _Paths((source, target) for source, target, _ in edges)
-        inside = range(first, first + len(region.opcodes))
+        inside = {first + position for position in region.opcodes}
         shared = [edge for edge in our_edges if edge[0] in inside and edge[1] in inside]
         comparison.ours += len(shared)
         comparison.extra += sum(not they_order.joins(*edge) for edge in shared)
@@ -113,17 +115,12 @@ def _boundary_edges(analysis: Analysis) -> Iterator[Edge]:
         previous, position = current, current.stop
 
 
-def _placed(regions: list[DumpedRegion], analysis: Analysis) -> Iterator[tuple[int, DumpedRegion]]:
-    """Each region with the instruction at which it starts, found by its opcodes."""
-    opcodes = [opcode.name for opcode in analysis.function.opcodes]
-    unused = [range(block.first, block.end) for block in analysis.function.blocks]
-    for region in regions:
-        size, places = len(region.opcodes), unused[region.block]
-        first = next((at for at in places if opcodes[at : at + size] == region.opcodes), None)
-        if first is None:
-            raise ValueError(f"a region of block {region.block} matches none of its instructions")
-        unused[region.block] = range(first + size, places.stop)
-        yield first, region
+def _block_start(region: DumpedRegion, function: Function) -> int:
+    first = function.blocks[region.block].first
+    for position, opcode in region.opcodes.items():
+        if function.opcodes[first + position].name != opcode:
+            raise ValueError(f"instruction {position} of block {region.block} is no {opcode}")
+    return first
 
 
 def main(folder: Path) -> None:

@@ -101,15 +101,12 @@ class Needs:
         ]
         if not callers:
             return
-        members = self._reaching(callers)
+        compiled = [n for n in self._functions if self._symbols[n].is_compiled()]
+        members = [n for n in self._reaching(callers) if self._symbols[n].is_compiled()]
         # Without a kernel no descriptor holds that charge, and a library stays divisible.
         charged: list[int] = []
         if any(self._symbols[n].is_kernel() for n in members):
-            charged = [
-                n
-                for n in self._functions
-                if self._symbols[n].is_compiled() and not self._symbols[n].is_kernel()
-            ]
+            charged = [n for n in compiled if not self._symbols[n].is_kernel()]
         self.solitary = self._hub(members, members + charged)
 
 

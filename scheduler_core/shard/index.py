@@ -143,7 +143,7 @@ class ModuleIndex:
             self.source_filename = line
         elif line.startswith(("target ", "module asm")):
             self.preamble.append(line)
-        elif not line.startswith("uselistorder"):
+        elif not line.startswith(("uselistorder", "^")):  # `^` starts a ThinLTO summary
             raise UnreadableIrError(f"cannot read the line '{line[:60]}'")
 
     def _resolve_aliases(self) -> None:

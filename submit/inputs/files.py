@@ -3,7 +3,6 @@
 import glob
 import itertools
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -30,7 +29,7 @@ class InputFile(Struct, kw_only=True):
 
     def open(self) -> BinaryIO:
         if self.path is None:
-            return open(sys.stdin.fileno(), "rb", closefd=False)
+            return open(0, "rb", closefd=False)
         return self.path.open("rb")
 
 

@@ -21,6 +21,7 @@ from worker.toolchain import Toolchain
 
 _LAST_WITH_OLD_SPELLING: Final = 22
 _WORTH_CACHING_BYTES: Final = 1 << 14
+_LARGE_BYTES: Final = 1 << 22
 _LDS_COMMENT: Final = re.compile(rb"\s*[;#] *dynamic-lds-bytes:(.*)")
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
@@ -76,21 +77,25 @@ class ModuleReader:
         text = data.decode("latin-1") if is_text else self._print(data)  # latin-1 keeps any byte
         triple = targets.triple_of(text)
         _refuse_host(triple, text)
-        if is_text and newer_ir.is_newer(data) and self._spells_the_old_way():
-            text = newer_ir.respell(text)
-        elif triple and triple.startswith("amdgpu") and self._spells_the_old_way():
-            text = newer_ir.with_old_triple(text)
         if triple is None:  # on the first line, so that LLVM's line numbers hold
             text = f'target triple = "{targets.DEFAULT_TRIPLE}" {text}'
-        if is_text or triple is None:
+        if newer_ir.is_newer(text) and llvm_major(self._toolchain) <= _LAST_WITH_OLD_SPELLING:
+            text = self._print_respelt(text)
+        elif is_text or triple is None:
             text = self._print(text.encode("latin-1", errors="replace"))
         if _DEFINITION.search(text) is None:
             raise Unusable("defines no function")
         warnings = [] if triple else [f"has no target triple; assuming {targets.DEFAULT_TRIPLE}"]
         return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
 
-    def _spells_the_old_way(self) -> bool:
-        return llvm_major(self._toolchain) <= _LAST_WITH_OLD_SPELLING
+    def _print_respelt(self, text: str) -> str:
+        try:
+            return self._print(newer_ir.respell(text).encode("latin-1", errors="replace"))
+        except InputError as error:
+            advice = (
+                "a newer LLVM wrote this IR; if it is sound, pass --llc with an llc of that one"
+            )
+            raise InputError(f"{error} ({advice})") from error
 
     def _print(self, data: bytes) -> str:
         if self._cache is None or len(data) < _WORTH_CACHING_BYTES:
@@ -115,6 +120,9 @@ class ModuleReader:
                 f"bitcode from {versions[1]} is too new for LLVM {self._toolchain.version}; "
                 f"pass --llc with an llc of LLVM {versions[2]} or later"
             ) from error
+        finally:
+            if len(data) > _LARGE_BYTES:
+                self._toolchain.close()  # its process would keep 40 times that through the run
 
 
 def _read_mir(data: bytes) -> Module:
@@ -125,9 +133,9 @@ def _read_mir(data: bytes) -> Module:
     mir = split_module(text if text.endswith("\n") else text + "\n")
     triple = targets.triple_of(mir.header)
     _refuse_host(triple, "")
-    _check_complete(mir)
     if triple is None and _AMDGPU_CODE.search(text) is None:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
+    _check_complete(mir)
     gpus = _gpus(mir.header, triple)
     return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=_functions_without_code(mir))
 

@@ -19,12 +19,8 @@ _MANTISSA_BITS: Final = {"half": 10, "bfloat": 7, "float": 23, "double": 52}
 _DOUBLE_EXPONENT: Final = 0x7FF << 52
 
 
-def is_newer(data: bytes) -> bool:
-    return b'target triple = "amdgpu' in data or b" f0x" in data
-
-
-def with_old_triple(text: str) -> str:
-    return _VERSIONED_TRIPLE.sub(r"\1amdgcn", text, count=1)
+def is_newer(text: str) -> bool:
+    return 'target triple = "amdgpu' in text or " f0x" in text
 
 
 def respell(text: str) -> str:
@@ -35,7 +31,8 @@ def respell(text: str) -> str:
         current_type = token["type"] or current_type
         return _old_literal(token["literal"], current_type) if token["literal"] else token[0]
 
-    text = _BARE_UNIFORM_SIZE.sub(r'\1="true"', with_old_triple(text))
+    text = _VERSIONED_TRIPLE.sub(r"\1amdgcn", text, count=1)
+    text = _BARE_UNIFORM_SIZE.sub(r'\1="true"', text)
     return _TOKEN.sub(respell_token, text)
 
 

@@ -50,6 +50,18 @@ attributes #0 = { "amdgpu-no-lds-kernel-id" }
     )
 )
 
+CYCLE = """
+define void @heavy(ptr %p) {
+  store volatile <32 x i32> zeroinitializer, ptr %p
+  call void @light(ptr %p)
+  ret void
+}
+define void @light(ptr %p) {
+  call void @heavy(ptr %p)
+  ret void
+}
+"""
+
 DEBUG_SOURCE = """
 struct Point { float x, y; };
 enum Unrelated { FIRST, SECOND };
@@ -124,6 +136,22 @@ def test_a_lookup_table_couples_all_that_its_kernels_call():
     assert ["apart"] in map(owned, cut)
 
 
+def test_a_recursive_cycle_is_entered_where_the_whole_module_enters_it():
+    """Hints are summed once around a cycle, so @light gains @heavy's only if it comes second."""
+    texts = [
+        printed(
+            TRIPLE
+            + f"define void @main() {{\n  call void @{entry}(ptr null)\n  ret void\n}}\n"
+            + CYCLE
+        )
+        for entry in ("heavy", "light")
+    ]
+    wholes = [machine_code(lower(text, MCPU)) for text in texts]
+    assert wholes[0]["light"] != wholes[1]["light"]
+    for text, whole in zip(texts, wholes, strict=True):
+        assert lowered_in_shards(shards(text, shard_cost=0)) == whole
+
+
 @pytest.mark.parametrize(("module", "cost"), [("lto", 200), ("awkward", 0)])
 def test_final_code_and_figures_equal_the_whole_modules(module, cost, request):
     text = request.getfixturevalue(module)
@@ -164,6 +192,13 @@ def test_narrowing_twice_keeps_the_code(lto, verify):
     assert min(len(single.text) for single in singles) < len(shard.text) / 10
     assert len({part.label for part in (shard, half, *singles)}) == len(singles) + 2
     assert narrow(shard, singles[0].units, job).label == singles[0].label
+
+
+def test_narrowing_leaves_the_old_stand_ins_behind():
+    text = printed(TRIPLE + "define internal void @f(ptr %p) {\n  call void %p()\n  ret void\n}\n")
+    (shard,) = shards(text, verify=True)
+    again = narrow(shard, shard.units, Job(verify=True))
+    assert printed(again.text) == printed(shard.text)
 
 
 @pytest.mark.parametrize("verify", [False, True])
