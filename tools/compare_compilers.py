@@ -21,7 +21,6 @@ from typing import Any, Final
 Kernel = tuple[str, str]  # module, symbol
 Figures = dict[str, str]
 
-_GCNSCHED: Final = (sys.executable, "-P", "-m", "submit")
 _REMARK: Final = re.compile(
     r"(Function Name|Occupancy \[waves/SIMD\]|[SV]GPRs Spill|LDS Size \[bytes/block\]): (.*)"
 )
@@ -62,11 +61,17 @@ def our_comparison(compilers: list[str], corpus: Path, jobs: int, folder: Path) 
     for llc, result in zip(compilers, results, strict=True):
         options = ["--strategy=none", "--verify", f"--llc={llc}", f"--jobs={jobs}", "--top=0"]
         options.append("--time-limit=3600")  # a busy machine must not make failures
-        subprocess.run([*_GCNSCHED, "submit", corpus, *options, "--json", result], check=True)
+        _gcnsched("submit", corpus, *options, "--json", result)
     output = folder / "compare.json"
-    if subprocess.run([*_GCNSCHED, "compare", *results, "--json", output]).returncode > 1:
-        sys.exit("compare failed")
+    _gcnsched("compare", *results, "--json", output)
     return json.loads(output.read_bytes())
+
+
+def _gcnsched(*arguments: str | Path) -> None:
+    """Findings are expected; any other failure ends the check."""
+    status = subprocess.run([sys.executable, "-P", "-m", "submit", *arguments]).returncode
+    if status not in (0, 1):
+        sys.exit(status)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from scheduler_core.options import Options, Strategy
+from submit.commands import options as shared
 from submit.status import EXIT_FINDINGS
 from worker.messages import Job
 
@@ -24,21 +25,13 @@ def explain(
     strategy: Annotated[
         Strategy, Option(metavar="NAME", help="The schedule whose peak is shown.")
     ] = "max-occupancy",
-    dynamic_lds: Annotated[
-        int | None, Option(min=0, max=1 << 31, metavar="BYTES", help="LDS given at launch.")
-    ] = None,
-    optimise: Annotated[
-        bool, Option("--optimise", "--optimize", help="Run LLVM's -O3 passes on IR first.")
-    ] = False,
+    dynamic_lds: shared.DynamicLdsOption = None,
+    optimise: shared.OptimiseOption = False,
     verify: Annotated[
         bool, Option("--verify", help="Explain llc's real figures, and try cheap fixes.")
     ] = False,
-    llc: Annotated[
-        Path | None, Option(metavar="PATH", help="Use this llc in place of the embedded LLVM.")
-    ] = None,
-    llc_arg: Annotated[
-        list[str] | None, Option(metavar="ARG", help="A flag for every llc run; may be repeated.")
-    ] = None,
+    llc: shared.LlcOption = None,
+    llc_arg: shared.LlcArgOption = None,
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Write the explanation as JSON; - is stdout.")
     ] = None,

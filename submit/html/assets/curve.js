@@ -2,7 +2,7 @@
 
 // Vector registers before and after scheduling, against the counts at which a wave is lost.
 function drawCurve({ before, after, steps, budget }) {
-  const [left, right, top, bottom, labelHeight] = [30, 344, 8, 150, 13];
+  const [left, right, top, bottom, labelHeight] = [30, 340, 8, 150, 13];
   const peak = Math.max(...before, ...after, 1);
   const nextStep = Math.min(...steps.map(([, most]) => most).filter((most) => most >= peak));
   const ceiling = 1.04 * (nextStep <= 1.5 * peak ? nextStep : peak);
