@@ -11,8 +11,6 @@ from setuptools import setup
 
 # Declarations for msgspec, which needs their annotations at run time, and the package fronts.
 UNCOMPILED = {"__init__.py", "api.py", "errors.py", "options.py", "results.py", "table_format.py"}
-# Compiled apart, so that they build in parallel. Calls within a group are the fastest.
-SEPARATE_GROUPS = {"ir": "ir", "hints": "ir", "shard": "shard"}
 
 
 def has_compiler():
@@ -27,13 +25,13 @@ def extensions():
         return []
     from mypyc.build import mypycify
 
-    groups = {}
+    groups = {}  # one for each subpackage: they build in parallel, and only when changed
     for path in sorted(Path("scheduler_core").rglob("*.py")):
         if path.name not in UNCOMPILED:
-            groups.setdefault(SEPARATE_GROUPS.get(path.parts[1], "main"), []).append(str(path))
+            groups.setdefault(path.parts[1].removesuffix(".py"), []).append(str(path))
     return mypycify(
         [path for paths in groups.values() for path in paths],
-        opt_level="2",
+        opt_level="1",
         debug_level="0",
         separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
     )

@@ -14,10 +14,13 @@ from scheduler_core.ir.module import IrModule
 from scheduler_core.memory_facts import MemoryFacts
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.loops import Loops
+from scheduler_core.mir.module import Document
+from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.printer import print_function
 from scheduler_core.pressure.liveness import Liveness
 from scheduler_core.pressure.packed import highest
 from scheduler_core.pressure.trace import Trace
+from scheduler_core.target.instructions import instruction_set
 from scheduler_core.target.limits import FunctionLimits
 
 
@@ -33,6 +36,12 @@ class Analysis:
         self.memory = MemoryFacts(function, module)
         self.regions = find_regions(function)
         self._graphs: list[Graph] = []
+
+    def of_text(self, text: str) -> "Analysis":
+        """The analysis of another version of this function."""
+        document = Document(self.function.name, text)
+        function = parse_function(document, instruction_set(self.limits.target.name))
+        return Analysis(function, self.module, self.limits)
 
     def graphs(self) -> list[Graph]:
         """One for each region."""

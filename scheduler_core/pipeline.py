@@ -81,6 +81,7 @@ class Evaluation:
             total=len(regions),
             changed=sum([1 for order in plan.orders if order.is_changed()]),
             largest=max([int(region.size) for region in regions], default=0),
+            unmodelled_iglp=sum([1 for region in regions if region.unmodelled_iglp]),
             unknown_opcodes=_count(self.analysis.function, UNKNOWN),
             rematerialised=plan.rematerialised,
         )

@@ -73,6 +73,13 @@ class Graph:
             finish = max(finish, start + self.exit_latency[node])
         return max(clock, finish)
 
+    def fewest_cycles(self) -> i64:
+        """No order is shorter than one that never stalls."""
+        total: i64 = 0
+        for slots in self.slots:
+            total += slots
+        return total
+
     def _nearest_order(self, edges: Edges) -> vec[i64]:
         """The input's order, changed only as far as edges that point backwards demand."""
         for edge in range(len(edges.source)):

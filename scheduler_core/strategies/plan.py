@@ -5,11 +5,13 @@ from typing import final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.allocation.first_fit import forecast
 from scheduler_core.analysis import Analysis, CheckedOrder
 from scheduler_core.arrays import counting
 from scheduler_core.dag.graph import Graph
 from scheduler_core.pressure.packed import highest
 from scheduler_core.pressure.probe import Probe, Probing
+from scheduler_core.pressure.trace import Trace
 from scheduler_core.strategies.goal import Goal
 from scheduler_core.strategies.list_scheduler import list_schedule
 from scheduler_core.strategies.policy import Policy
@@ -53,10 +55,13 @@ class Plan:
         self.goal = Goal(analysis.limits)
         self.fixed_peak = analysis.fixed_peak()
         self.rematerialised = 0
+        self._forecast: i64 = -1
+        self._forecast_orders: list[Order] = []
 
     def copy(self) -> "Plan":
         twin = Plan(self.analysis, self.orders.copy(), self.record.copy(), self.probing)
         twin.rematerialised = self.rematerialised
+        twin._forecast, twin._forecast_orders = self._forecast, self._forecast_orders
         return twin
 
     def peak(self) -> i64:
@@ -86,13 +91,25 @@ class Plan:
         )
         return Order(graph, list_schedule(graph, order.nodes, policy, limit, probe))
 
-    def checked(self) -> CheckedOrder:
+    def instructions(self) -> vec[i64]:
         instructions = counting(self.analysis.function.size())
         for order in self.orders:
             first = order.graph.region.first
             for position in range(len(order.nodes)):
                 instructions[first + position] = first + order.nodes[position]
-        return CheckedOrder(self.analysis, instructions)
+        return instructions
+
+    def checked(self) -> CheckedOrder:
+        return CheckedOrder(self.analysis, self.instructions())
+
+    def allocation(self) -> i64:
+        """The packed registers that LLVM's allocator is forecast to use."""
+        if self._forecast_orders != self.orders or self._forecast < 0:
+            analysis = self.analysis
+            trace = Trace(analysis.function, analysis.liveness, self.instructions())
+            self._forecast = forecast(analysis, trace, self.record.min_allowed())
+            self._forecast_orders = self.orders.copy()
+        return self._forecast
 
 
 def plan_as_written(analysis: Analysis, record: OccupancyRecord, probing: Probing) -> Plan:

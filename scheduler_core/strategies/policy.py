@@ -58,7 +58,12 @@ class Policy:
         self.weighs_pressure = self.excess + self.grows + self.growth > 0
 
 
-HIDE_LATENCY: Final = Policy((STALL, CLUSTER, DEADLINE), upward=False, guarded=True)
+# Runs first, so that registers go to the loads that need them before any go to filling stalls.
+MEET_DEADLINES: Final = Policy((DEADLINE,), upward=False, guarded=True)
+FILL_STALLS: Final = Policy((STALL, CLUSTER, DEADLINE), upward=False, guarded=True)
+FILL_STALLS_UP: Final = Policy((STALL, CLUSTER, DEADLINE), upward=True, guarded=True)
+CRITICAL_PATH: Final = Policy((STALL, PATH), upward=False, guarded=True)
+CRITICAL_PATH_UP: Final = Policy((STALL, PATH), upward=True, guarded=True)
 # Each takes at once whatever costs no register, and so never raises the base order's peak.
 SINK_FREE: Final = Policy((GROWS,), upward=True, guarded=True)
 HOIST_FREE: Final = Policy((GROWS,), upward=False, guarded=True)

@@ -4,14 +4,13 @@ A stage proposes a new order for a region, and the driver keeps or drops it: not
 """
 
 from collections.abc import Callable
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import i64
 
 from scheduler_core.pressure.packed import fits, highest
 from scheduler_core.strategies.plan import Order, Plan
 from scheduler_core.strategies.policy import (
-    HIDE_LATENCY,
     HOIST_FREE,
     LEAST_GROWTH_DOWN,
     LEAST_GROWTH_UP,
@@ -35,7 +34,7 @@ class Stage:
         self.settles = settles  # a region that stays over the limit lowers the record
 
 
-def run_stage(plan: Plan, stage: Stage) -> None:
+def run_stage(plan: Plan, stage: Stage, most_waves: int) -> None:
     """Highest pressure first: once one region has lowered the record, the rest have more room."""
     goal, record = plan.goal, plan.record
     peak = plan.peak()
@@ -44,7 +43,7 @@ def run_stage(plan: Plan, stage: Stage) -> None:
     ranks = [(-int(goal.rank(order.peak)), index) for index, order in enumerate(plan.orders)]
     for _, index in sorted(ranks):
         old = plan.orders[index]
-        new = stage.propose(plan, old, goal.aim(record.get(), peak))
+        new = stage.propose(plan, old, goal.aim(min(record.get(), most_waves), peak))
         if new is not old and stage.accept(plan, old, new):
             plan.orders[index] = new
         if stage.settles:
@@ -75,10 +74,6 @@ def _tightened(plan: Plan, order: Order, limit: i64) -> Order:
     return order
 
 
-def hide_latency(plan: Plan, order: Order, limit: i64) -> Order:
-    return plan.reschedule(order, HIDE_LATENCY, limit)
-
-
 def lowers_pressure(plan: Plan, old: Order, new: Order) -> bool:
     return plan.goal.rank(new.peak) < plan.goal.rank(old.peak)
 
@@ -94,5 +89,4 @@ def keeps_waves(plan: Plan, old: Order, new: Order) -> bool:
     )
 
 
-def is_faster(plan: Plan, old: Order, new: Order) -> bool:
-    return new.cycles() < old.cycles() and keeps_waves(plan, old, new)
+LEAST_PRESSURE: Final = Stage("min-reg trial", least_pressure, lowers_pressure, settles=True)

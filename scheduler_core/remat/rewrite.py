@@ -1,0 +1,126 @@
+"""Writes a function again with copies of chosen defs ahead of their uses."""
+
+import re
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from scheduler_core.mir.function import DEF, Function
+from scheduler_core.remat.choice import Choice, copy_sites
+from scheduler_core.remat.recipes import Recipes
+
+_DECLARED_ID: Final = re.compile(r"\{ *id: *(\d+), *class:")
+_KILLED: Final = re.compile(r"(?<= )killed %")  # stale once an input lives longer
+_DEBUG_NUMBER: Final = re.compile(r",? debug-instr-number \d+")
+
+
+@final
+class Rewrite:
+    def __init__(self, recipes: Recipes, choice: Choice) -> None:
+        self.origins: list[int] = []  # by new instruction: the old one, or ~old for a copy
+        self._recipes = recipes
+        self._function = function = recipes.function
+        self._kept = choice.kept
+        declared = _DECLARED_ID.findall(function.text, 0, function.body_offset)
+        numbers = [int(name) for name in declared + function.register_names if name.isdigit()]
+        self._next_number = max(numbers, default=-1) + 1
+        self._copies: dict[int, list[tuple[int, str]]] = {}  # by the use that they go before
+        self._renamed: dict[int, dict[int, str]] = {}  # by use
+        self._readers: dict[int, int] = {}  # by register: how its count of reads changes
+        self._removed: set[int] = set()
+        self._keeps_names = choice.moves_only
+        # Latest first, so that no copy is made for a use that is itself removed.
+        for register in sorted(choice.dropped, key=recipes.first_def, reverse=True):
+            for site in copy_sites(recipes, register, choice.hot):
+                uses = [use for use in site if use not in self._removed]
+                if uses:
+                    self._serve(register, uses)
+            self._remove_if_unread(register)
+        self.text = self._print()
+
+    def _serve(self, register: int, uses: list[int]) -> None:
+        names: dict[int, str] = {}
+        self._copy(register, names, self._copies.setdefault(uses[0], []))
+        for use in uses:
+            self._renamed.setdefault(use, {})[register] = names[register]
+        self._readers[register] = self._readers.get(register, 0) - len(uses)
+
+    def _copy(self, register: int, names: dict[int, str], copies: list[tuple[int, str]]) -> None:
+        for needed in self._recipes.inputs(register) or []:
+            if needed not in self._kept and needed not in names:
+                self._copy(needed, names, copies)
+        for instruction in self._recipes.defs.of(register):
+            for defined in self._registers(instruction, DEF):
+                if defined != register or defined not in names:
+                    names[defined] = self._new_name(defined)
+            for read in self._registers(instruction, 0):
+                if read not in names:
+                    self._readers[read] = self._readers.get(read, 0) + 1
+            line = _with_names(self._function, instruction, names).partition("\n")[0]
+            copies.append((instruction, _DEBUG_NUMBER.sub("", line) + "\n"))
+
+    def _new_name(self, register: int) -> str:
+        if self._keeps_names:
+            return self._function.register_names[register]
+        self._next_number += 1
+        return str(self._next_number - 1)
+
+    def _remove_if_unread(self, register: int) -> None:
+        recipes = self._recipes
+        defs = [int(instruction) for instruction in recipes.defs.of(register)]
+        if register in self._kept or recipes.inputs(register) is None or defs[0] in self._removed:
+            return
+        reads = [read for each in defs for read in self._registers(each, 0, renamed=True)]
+        for defined in {other for each in defs for other in self._registers(each, DEF)}:
+            if recipes.uses.count(defined) + self._readers.get(defined, 0) > reads.count(defined):
+                return
+        self._removed.update(defs)
+        for read in reads:
+            self._readers[read] = self._readers.get(read, 0) - 1
+        for read in reads:
+            self._remove_if_unread(read)
+
+    def _registers(self, instruction: i64, role: i64, renamed: bool = False) -> list[int]:
+        """Those that it defines or reads; with `renamed`, only those that keep their names."""
+        function = self._function
+        gone = self._renamed.get(instruction, {}) if renamed else {}
+        return [
+            int(function.register[operand])
+            for operand in range(
+                function.first_operand[instruction], function.first_operand[instruction + 1]
+            )
+            if function.register[operand] >= 0
+            and function.role[operand] & DEF == role
+            and function.register[operand] not in gone
+        ]
+
+    def _print(self) -> str:
+        function = self._function
+        parts: list[str] = []
+        done: i64 = 0
+        for instruction in range(function.size()):
+            parts.append(function.text[done : function.text_start[instruction]])
+            done = function.text_end[instruction]
+            for original, line in self._copies.get(instruction, []):
+                parts.append(line)
+                self.origins.append(~original)
+            if instruction not in self._removed:
+                parts.append(_with_names(function, instruction, self._renamed.get(instruction, {})))
+                self.origins.append(instruction)
+        parts.append(function.text[done:])
+        return _KILLED.sub("%", "".join(parts))
+
+
+def _with_names(function: Function, instruction: i64, names: dict[int, str]) -> str:
+    parts: list[str] = []
+    done = function.text_start[instruction]
+    for operand in range(
+        function.first_operand[instruction], function.first_operand[instruction + 1]
+    ):
+        register = function.register[operand]
+        if register in names:
+            at = function.operand_at[operand] + 1
+            parts += [function.text[done:at], names[register]]
+            done = at + len(function.register_names[register])
+    parts.append(function.text[done : function.text_end[instruction]])
+    return "".join(parts)
