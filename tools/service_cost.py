@@ -6,6 +6,7 @@ It starts a Redis and a worker of its own. Options that it does not know go to `
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 import msgspec
 
@@ -29,6 +30,14 @@ _GCNSCHED: Final = (sys.executable, "-m", "submit")
 _REDIS_CONF: Final = Path(__file__).parents[1] / "deploy" / "redis.conf"
 _START_SECONDS: Final = 30
 _CPU: Final = ("used_cpu_sys", "used_cpu_user")
+
+
+class _Times(NamedTuple):
+    wall: float
+    cpu: float
+
+    def __str__(self) -> str:
+        return f"{self.wall:.1f} s ({self.cpu:.1f} s of CPU)"
 
 
 def main() -> None:
@@ -49,12 +58,14 @@ def main() -> None:
             remote = [*cold, f"{folder}/cluster{turn}", "--redis", url]
             cluster.append(_submit(remote, folder / "cluster.json"))
             cost.update(_redis_totals(connection))
-            print(f"round {turn + 1}: local {local[-1]:.1f} s, cluster {cluster[-1]:.1f} s")
+            print(f"round {turn + 1}: local {local[-1]}, cluster {cluster[-1]}")
         rows = _stable_rows(folder / "local.json")
         if rows != _stable_rows(folder / "cluster.json"):
             sys.exit("the cluster's rows differ from the local ones")
         print(f"{len(rows)} equal rows")
-        print(f"cluster / local: {statistics.median(cluster) / statistics.median(local):.3f}")
+        for index, kind in enumerate(_Times._fields):
+            ratios = [ours[index] / pool[index] for ours, pool in zip(cluster, local, strict=True)]
+            print(f"cluster / local, {kind} time: {statistics.median(ratios):.3f}")
         _print_cost(cost, connection, options.rounds * len(rows))
 
 
@@ -77,11 +88,19 @@ def _running(*command: str | Path) -> Iterator[None]:
             process.terminate()
 
 
-def _submit(arguments: Sequence[str], report: Path) -> float:
-    started = time.monotonic()
+def _submit(arguments: Sequence[str], report: Path) -> _Times:
+    wall, cpu = time.monotonic(), _cpu_seconds(os.getpid())
     command = [*_GCNSCHED, "submit", *arguments, "--json", str(report)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.monotonic() - started
+    return _Times(time.monotonic() - wall, _cpu_seconds(os.getpid()) - cpu)
+
+
+def _cpu_seconds(pid: int) -> float:
+    """Of a process and all its descendants, ended or not: client, worker and Redis alike."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return own + sum(_cpu_seconds(int(child)) for child in children)
 
 
 def _stable_rows(report: Path) -> list[Row]:

@@ -114,7 +114,8 @@ class Cluster:
         status, packed_info, results = follower.collect()
         info = unpack(packed_info, RunInfo)
         info.compiled = not status.uncompiled
-        info.finished = info.started + status.updated - status.created  # two clocks, unmixed
+        if self._feeder is None:  # it may have ended long ago, by a clock other than Redis's
+            info.finished = info.started + status.updated - status.created
         return info, _unpack_all(run, results, status.rows_total)
 
     def publish(self, report: Report) -> None:

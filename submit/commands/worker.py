@@ -37,13 +37,14 @@ def worker(
     from worker.service.address import parse_address
     from worker.service.connection import STARTUP_GRACE_SECONDS, connect
     from worker.service.logs import log_to_stderr
+    from worker.service.offer import Offer
     from worker.service.records import MIB
-    from worker.service.supervisor import Supervisor, worker_toolchains
+    from worker.service.supervisor import Supervisor
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     address = parse_address(redis)
-    toolchains = worker_toolchains(llc or [])
+    offer = Offer(llc or [])
     connection = connect(address, STARTUP_GRACE_SECONDS)
     log_to_stderr(address)
     os.environ.pop("GCNSCHED_REDIS", None)  # runners and llc have no need of the password
-    Supervisor(connection, toolchains, jobs or core_count(), cache_mib * MIB).run()
+    Supervisor(connection, offer, jobs or core_count(), cache_mib * MIB).run()

@@ -93,6 +93,13 @@ def test_a_run_is_pinned_to_its_llvm(rig, module, tmp_path):
     assert rig.runs()[0].rows_done == 0
 
 
+def test_a_worker_stops_when_its_llc_is_rebuilt(rig, tmp_path):
+    worker = rig.worker("--llc", llc_wrapper(tmp_path))
+    llc_wrapper(tmp_path, "# another build")
+    assert worker.process.wait(30) == 2
+    assert rig.census().workers == []
+
+
 def test_bad_functions_fail_alone(rig, module, undisturbed):
     """A crash, a hang, and a corrupted PressureDiff, each through Celery and into the metrics."""
     rig.worker(faults="crash=k2,hang=k5,corrupt-diff=k8", jobs=2)

@@ -27,8 +27,8 @@ def opening(run, build=LLVM.build):
     return Opening(run, "1", LLVM.version, build, "", Spec(job=Job(), use_cache=False))
 
 
-def shard_of(names, noise=0):
-    units = tuple(Unit(functions=(name,)) for name in names)
+def shard_of(names, noise=0, cost=0):
+    units = tuple(Unit(functions=(name,), cost=cost) for name in names)
     text = os.urandom(noise).hex()
     return Shard(module="m", mcpu="gfx90a", kind="ir", text=text, units=units, label="m/0")
 
@@ -132,6 +132,16 @@ def test_items_are_taken_once_and_in_order(runs):
     taken = [runs.append("r", index, item) is not None for index in (1, 0, 0, 1)]
     assert taken == [False, True, False, True]
     assert runs.status("r").rows_total == 4
+
+
+def test_lost_work_goes_first_and_then_the_costliest(rig, runs, leases):
+    runs.create(opening("r"))
+    runs.append("r", 0, shard_item(shard_of("a", cost=1), 1))
+    lost = leases.claim("w/0", POOLS)
+    for index, (name, cost) in enumerate([("b", 5), ("c", 900)], start=1):
+        runs.append("r", index, shard_item(shard_of(name, cost=cost), 1))
+    expire(rig, leases, lost)
+    assert [names_in(leases.claim(f"w/{n}", POOLS)) for n in (1, 2, 3)] == [["a"], ["c"], ["b"]]
 
 
 def test_a_small_run_overtakes_a_large_one(runs, leases):

@@ -50,7 +50,7 @@ class Item(NamedTuple):
 
 def shard_item(shard: Shard, strategies: int) -> Item:
     rows = strategies * sum(len(unit.functions) for unit in shard.units)
-    return Item("shard", pack(shard), [rows])
+    return Item("shard", pack(shard), [rows, sum(unit.cost for unit in shard.units)])
 
 
 def result_item(result: ShardResult) -> Item:

@@ -5,23 +5,20 @@ import secrets
 import signal
 import socket
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Final
 
 import scheduler_core
-from scheduler_core.errors import InputError
 from worker.errors import ServiceError
 from worker.messages import FORMAT
 from worker.service.broker import Bell
 from worker.service.connection import CONNECT_SECONDS, Connection
 from worker.service.consumer import Consumer
 from worker.service.leases import Leases
+from worker.service.offer import Offer
 from worker.service.records import Llvm, WorkerInfo
 from worker.service.runs import Runs
-from worker.toolchain import Toolchain, find_toolchain
 
 _TICK_SECONDS: Final = 1.0
 # Celery can be alive and deaf after a reconnect, so progress is what counts, not the process.
@@ -30,20 +27,10 @@ _STALLED_TICKS: Final = 8
 _log = logging.getLogger(__name__)
 
 
-def worker_toolchains(llcs: Sequence[Path]) -> list[Toolchain]:
-    """The embedded LLVM, and each llc named; if none is, the one on PATH, where there is one."""
-    toolchains = [find_toolchain(None, verify=False)]
-    toolchains += [find_toolchain(llc, verify=True) for llc in llcs]
-    if not llcs:
-        with suppress(InputError):
-            toolchains.append(find_toolchain(None, verify=True))
-    return list({toolchain.build: toolchain for toolchain in toolchains}.values())
-
-
 class Supervisor:
-    def __init__(
-        self, connection: Connection, toolchains: Sequence[Toolchain], slots: int, cache_bytes: int
-    ) -> None:
+    def __init__(self, connection: Connection, offer: Offer, slots: int, cache_bytes: int) -> None:
+        toolchains = offer.toolchains
+        self._offer = offer
         self._address = connection.address
         self._worker = WorkerInfo(
             name=f"{socket.gethostname()}-{secrets.token_hex(4)}",
@@ -63,7 +50,7 @@ class Supervisor:
         self._cut_off = False
 
     def run(self) -> None:
-        """Until a signal handler raises. No process is left then, and no shard held."""
+        """Until a signal handler raises or an llc changes. It leaves no process and no lease."""
         consumer = self._new_consumer()
         try:
             self._tick(consumer)
@@ -74,6 +61,7 @@ class Supervisor:
             )
             while True:
                 time.sleep(_TICK_SECONDS)
+                self._offer.check_unchanged()
                 if complaint := self._complaint(consumer):
                     _log.warning("Celery %s; starting it again", complaint)
                     consumer.kill()

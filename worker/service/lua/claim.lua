@@ -17,7 +17,7 @@ local function next_shard()
   while true do
     local pool, run = least_served()
     if not run then return end
-    local shard = redis.call('LPOP', run_key(run, 'todo'))
+    local shard = redis.call('ZPOPMIN', run_key(run, 'todo'))[1]
     if shard then
       redis.call('ZADD', key('pool', pool), redis.call('HINCRBY', run_key(run), 'claims', 1), run)
       return run, shard

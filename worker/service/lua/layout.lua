@@ -4,7 +4,7 @@
 --   collected        zset  the same, for those that may go early when memory is short
 --   run:R            hash  the run's format, job, state and counters (see RunStatus)
 --   run:R:shards     hash  shard -> packed Shard, until it has a result
---   run:R:todo       list  the shards that nobody holds
+--   run:R:todo       zset  shard that nobody holds -> its rank
 --   run:R:attempts   hash  shard -> leases on it that expired
 --   run:R:results    list  packed ShardResults
 --   pools            set   the pools that may have shards waiting
@@ -42,20 +42,20 @@ local function count(counter, amount)
   redis.call('HINCRBYFLOAT', key('metrics'), counter, amount)
 end
 
--- An emptied hash or list loses its expiry, so every write to a part of a run sets it again.
+-- An emptied key loses its expiry, so every write to a part of a run sets it again.
 local function write(run, part, command, ...)
-  local reply = redis.call(command, run_key(run, part), ...)
+  redis.call(command, run_key(run, part), ...)
   redis.call('PEXPIREAT', run_key(run, part), redis.call('PEXPIRETIME', run_key(run)))
-  return reply
 end
 
 local function is_pending(run, shard)
   return redis.call('HEXISTS', run_key(run, 'shards'), shard) == 1
 end
 
--- `push` is RPUSH for new work, and LPUSH for work that has waited once already.
-local function offer(run, shard, push)
-  local waiting = write(run, 'todo', push, shard)
+-- The costliest shards go first, after those without a cost, which have had their turn already.
+local function offer(run, shard, cost)
+  write(run, 'todo', 'ZADD', cost and -cost or '-inf', shard)
+  local waiting = redis.call('ZCARD', run_key(run, 'todo'))
   if waiting == 1 then
     local pool, claims = unpack(redis.call('HMGET', run_key(run), 'pool', 'claims'))
     redis.call('ZADD', key('pool', pool), claims or 0, run)
@@ -64,10 +64,10 @@ local function offer(run, shard, push)
   return waiting
 end
 
-local function add_shard(run, shard, packed, push)
+local function add_shard(run, shard, packed, cost)
   write(run, 'shards', 'HSET', shard, packed)
   redis.call('HINCRBY', run_key(run), 'pending_bytes', #packed)
-  return offer(run, shard, push)
+  return offer(run, shard, cost)
 end
 
 -- Gives the run and shard that the token held, or nothing if its lease is gone.
@@ -79,12 +79,16 @@ local function end_lease(token)
   return string.match(hold, '(%S+) (%S+)')
 end
 
+local function is_holder(token, run, shard)
+  return redis.call('HGET', key('holds'), token) == run .. ' ' .. shard
+end
+
 -- Takes a shard out of its run, whoever holds it now. False if another did so first.
 local function retire(token, run, shard)
-  local held = end_lease(token)
+  if is_holder(token, run, shard) then end_lease(token) end
   local size = redis.call('HSTRLEN', run_key(run, 'shards'), shard)
   if size == 0 then return false end
-  if not held then redis.call('LREM', run_key(run, 'todo'), 1, shard) end
+  redis.call('ZREM', run_key(run, 'todo'), shard)
   redis.call('HDEL', run_key(run, 'shards'), shard)
   redis.call('HINCRBY', run_key(run), 'pending_bytes', -size)
   return true
@@ -124,7 +128,7 @@ end
 local function shards_waiting(pool)
   local waiting = 0
   for _, run in ipairs(redis.call('ZRANGE', key('pool', pool), 0, -1)) do
-    waiting = waiting + redis.call('LLEN', run_key(run, 'todo'))
+    waiting = waiting + redis.call('ZCARD', run_key(run, 'todo'))
   end
   return waiting
 end

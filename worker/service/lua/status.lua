@@ -14,7 +14,7 @@ for name, value in pairs({
   id = run,
   now = now(),
   shards_pending = redis.call('HLEN', run_key(run, 'shards')),
-  shards_waiting = redis.call('LLEN', run_key(run, 'todo')),
+  shards_waiting = redis.call('ZCARD', run_key(run, 'todo')),
 }) do
   table.insert(fields, name)
   table.insert(fields, tostring(value))

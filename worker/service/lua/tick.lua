@@ -26,7 +26,7 @@ local function reap()
     local run, shard = end_lease(token)
     if run and is_pending(run, shard) then
       write(run, 'attempts', 'HINCRBY', shard, 1)
-      offer(run, shard, 'LPUSH')
+      offer(run, shard)
       redis.call('HINCRBY', run_key(run), 'retries', 1)
       count('retries', 1)
     end
