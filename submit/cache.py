@@ -12,8 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final, Protocol, Self
 
-DEFAULT_MAX_BYTES: Final = 1 << 30
+from scheduler_core.errors import InputError
 
+_DEFAULT_MIB: Final = 1024
 _FILE_NAME: Final = "results-1.sqlite"  # the number is the format of the tables
 _KEYS_PER_QUERY: Final = 500
 _BUSY_SECONDS: Final = 10.0
@@ -39,13 +40,20 @@ def default_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gcnsched"
 
 
+def _configured_cap() -> int:
+    mib = os.environ.get("GCNSCHED_CACHE_MIB") or str(_DEFAULT_MIB)
+    if not mib.isdecimal():
+        raise InputError(f"GCNSCHED_CACHE_MIB must be a number of MiB, not {mib!r}")
+    return int(mib) << 20
+
+
 class DiskCache:
     """Past `max_bytes`, the entries that have gone unused for longest are dropped."""
 
-    def __init__(self, directory: Path | None = None, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+    def __init__(self, directory: Path | None = None, max_bytes: int | None = None) -> None:
         self.path = (directory or default_directory()) / _FILE_NAME
         self.warning: str | None = None  # why the cache could not be used, if so
-        self._max_bytes = max_bytes
+        self._max_bytes = _configured_cap() if max_bytes is None else max_bytes
         self._connection: sqlite3.Connection | None = None
         self._turn = threading.Lock()
 

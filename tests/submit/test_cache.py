@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from scheduler_core.errors import InputError
 from scheduler_core.options import Options
 from scheduler_core.results import Row
 from submit.cache import DiskCache
@@ -149,6 +150,16 @@ def test_the_cap_drops_what_has_gone_unused_for_longest(tmp_path):
             assert cache.path.stat().st_size <= 200_000
         cache.put_many({"huge": bytes(300_000)})
         assert cache.get_many(["entry-1", "huge", "entry-149"]) == [None, None, value]
+
+
+def test_the_environment_sets_the_cap(tmp_path, monkeypatch):
+    monkeypatch.setenv("GCNSCHED_CACHE_MIB", "1")
+    with DiskCache(tmp_path) as cache:
+        cache.put_many({"fits": bytes(1000), "does not": bytes(1 << 20)})
+        assert cache.get_many(["fits", "does not"]) == [bytes(1000), None]
+    monkeypatch.setenv("GCNSCHED_CACHE_MIB", "1G")
+    with pytest.raises(InputError, match="GCNSCHED_CACHE_MIB"):
+        DiskCache(tmp_path)
 
 
 def test_clients_share_a_cache(tmp_path):
