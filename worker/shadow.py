@@ -6,6 +6,7 @@ from scheduler_core.errors import IllegalScheduleError, InputError
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.options import Strategy
+from scheduler_core.postra.frame import with_scavenge_slot_renumbered
 from scheduler_core.postra.scheduler import as_written, schedule_allocated
 from scheduler_core.results import Failure, MfmaShadow
 from worker.assembly import CompiledFunction, descriptor_differences
@@ -15,9 +16,11 @@ from worker.failures import fail_row
 from worker.messages import WARNING
 from worker.schedule import ScheduledShard
 
+KEPT_LLVMS: Final = "LLVM's order after allocation is kept: its MFMA shadows are fuller"
+
 _MATRIX_OPCODES: Final = ("V_MFMA_", "V_SMFMAC_")
 _NO_SHADOWS: Final = MfmaShadow(slots=0, salu_before=0, salu_after=0)
-# Not the counts of spills, which MIR forgets after allocation.
+_METADATA: Final = "\n\t.amdgpu_metadata\n"
 _KEPT_FIGURES: Final = ("waves", "sgpr", "vgpr", "agpr", "scratch_bytes", "lds_bytes")
 
 
@@ -39,6 +42,7 @@ def fill_shadows(
     filler = _Filler(scheduled, strategy)
     try:
         allocated = compiler.resume_until(module, "-stop-before=postmisched")
+        allocated.documents = [with_scavenge_slot_renumbered(each) for each in allocated.documents]
         usual = {each.name: each for each in compiler.post_schedule(allocated).documents}
         documents = [filler.choose(each, usual[each.name]) for each in allocated.documents]
         filled = compiler.finish(MirModule(allocated.header, documents))
@@ -48,7 +52,12 @@ def fill_shadows(
         for row in scheduled.ok_rows(strategy):
             filler.fail(row.name, f"llc refused the allocated MIR: {error.cause}", "check")
         return None
-    return filled.assembly if filler.check_resources(final, filled) else None
+    if not filler.check_resources(final, filled):
+        return None
+    # MIR forgets the counts of spills after allocation. All else in the metadata is the same.
+    return filled.assembly.partition(_METADATA)[0] + "".join(
+        final.assembly.partition(_METADATA)[1:]
+    )
 
 
 class _Filler:
@@ -58,7 +67,8 @@ class _Filler:
 
     def choose(self, allocated: Document, usual: Document) -> Document:
         """Our order of `allocated`, unless LLVM's `usual` one has fuller shadows."""
-        if not _has_mfma(allocated):
+        row = self._scheduled.rows[allocated.name][self._strategy]
+        if row.status != "ok" or not _has_mfma(allocated):
             return usual
         scheduler = self._scheduled.scheduler
         try:
@@ -70,14 +80,12 @@ class _Filler:
         except InputError as error:
             self.fail(allocated.name, f"cannot read the MIR that LLVM made: {error}", "internal")
             return usual
-        row = self._scheduled.rows[allocated.name][self._strategy]
         if after.scalars < before.scalars:
             after = before
-            row.notes += ("LLVM's order after allocation is kept: its MFMA shadows are fuller",)
-        if row.status == "ok":
-            row.mfma_shadow = MfmaShadow(
-                slots=after.slots, salu_before=before.scalars, salu_after=after.scalars
-            )
+            row.notes += (KEPT_LLVMS,)
+        row.mfma_shadow = MfmaShadow(
+            slots=after.slots, salu_before=before.scalars, salu_after=after.scalars
+        )
         return after.document
 
     def fail(self, name: str, cause: str, failure: Failure) -> None:

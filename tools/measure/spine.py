@@ -73,7 +73,7 @@ class Suite:
 
 def rows(suite: Suite) -> Iterator[Figure]:
     run = suite.plain
-    failed = [f"{_title(row)}: {row.error}" for row in run.rows if row.status != "ok"]
+    failed = [f"{title(row)}: {row.error}" for row in run.rows if row.status != "ok"]
     modules = len({row.module for row in run.rows})
     yield Figure(
         f"rows are ok ({modules} modules, {run.wall_seconds:.0f} s)", len(run.rows), failed
@@ -87,7 +87,7 @@ def emitted(suite: Suite) -> Iterator[Figure]:
     before = suite.on_files_before(oracle.resumed)
     after = {row.asm: (suite.folder / row.asm).read_text() for row in suite.verified if row.asm}
     refused = [
-        f"{_title(row)}: {row.error or row.notes}"
+        f"{title(row)}: {row.error or row.notes}"
         for row in suite.verified
         if not (row.mir and before[row.mir.before] and row.asm)
     ]
@@ -97,7 +97,7 @@ def emitted(suite: Suite) -> Iterator[Figure]:
     direct = {module: oracle.descriptors(text) for module, (text, _) in suite.whole.items()}
     kernels = [row for row in suite.verified if row.name in direct[row.module]]
     differing = [
-        _title(row)
+        title(row)
         for row in kernels
         if not (row.mir and row.asm)
         or any(
@@ -114,7 +114,7 @@ def pressure(suite: Suite) -> Iterator[Figure]:
         ours = row.before and (row.before.sgpr, max(row.before.vgpr, row.before.agpr))
         theirs = row.mir and peaks[row.mir.before].get(row.name)
         if ours is None or ours != theirs:
-            misses.append(f"{_title(row)}: {ours}, and llc has {theirs}")
+            misses.append(f"{title(row)}: {ours}, and llc has {theirs}")
     yield Figure("`before` peaks equal amdgpu-print-rp", len(suite.verified), misses)
 
 
@@ -123,7 +123,7 @@ def control(suite: Suite) -> Iterator[Figure]:
     waves = [[(f and f.waves) or 0 for f in (row.final, row.control)] for row in kernels]
     spills = [[(f and f.vgpr_spills) or 0 for f in (row.final, row.control)] for row in kernels]
     misses = [
-        f"{_title(row)}: {ours} waves, and control has {theirs}"
+        f"{title(row)}: {ours} waves, and control has {theirs}"
         for row, (ours, theirs) in zip(kernels, waves, strict=True)
         if ours < max(theirs, 1)
     ]
@@ -141,7 +141,7 @@ def whole(suite: Suite) -> Iterator[Figure]:
         llvm, theirs = row.llvm, suite.whole[row.module][1].get(row.name)
         ours = llvm and (llvm.occupancy, llvm.vgpr_spills, llvm.sgpr_spills, llvm.lds_bytes)
         if ours is None or ours != theirs:
-            misses.append(f"{_title(row)}: {ours}, and the whole module has {theirs}")
+            misses.append(f"{title(row)}: {ours}, and the whole module has {theirs}")
     claim = "kernels have the `llvm` occupancy, spills and LDS of whole-module llc"
     yield Figure(claim, len(kernels), misses, 0.99)
 
@@ -178,7 +178,7 @@ def _for_each(keys: Iterable[str], work: Callable[[str], _T]) -> dict[str, _T]:
         return dict(zip(keys, threads.map(work, keys), strict=True))
 
 
-def _title(row: Row) -> str:
+def title(row: Row) -> str:
     return f"{row.module}: {row.name}"
 
 
@@ -209,7 +209,7 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _show(figure: Figure) -> None:
+def show(figure: Figure) -> None:
     count = f"{figure.total - len(figure.misses)} of {figure.total}"
     print(f"  {'ok  ' if figure.holds else 'MISS'} {count} {figure.claim}", flush=True)
     for miss in figure.misses[:_MISSES_SHOWN]:
@@ -223,7 +223,7 @@ def main() -> None:
             print(suite.title, flush=True)
             for section in sections:
                 for figure in SECTIONS[section](suite):
-                    _show(figure)
+                    show(figure)
                     all_hold &= figure.holds
     sys.exit(0 if all_hold else 1)
 
