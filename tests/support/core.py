@@ -1,0 +1,102 @@
+"""Short ways into the scheduling core."""
+
+from hypothesis import HealthCheck, settings
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.analysis import CheckedOrder
+from scheduler_core.errors import IllegalScheduleError
+from scheduler_core.mir.module import split_module
+from scheduler_core.options import STRATEGIES, Options
+from scheduler_core.pipeline import ModuleScheduler
+from tests.support.random_mir import mir_module
+
+SCHEDULERS = tuple(strategy for strategy in STRATEGIES if strategy != "none")
+
+
+def examples(count):
+    """Hypothesis settings under which every run tries the same examples."""
+    return settings(
+        max_examples=count,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def load(text, mcpu="gfx942", **options):
+    """A scheduler for MIR text, and its functions' documents."""
+    module = split_module(text)
+    scheduler = ModuleScheduler(module, module="m", mcpu=mcpu, options=Options(**options))
+    return scheduler, module.documents
+
+
+def analyse(text, mcpu="gfx942"):
+    scheduler, (document,) = load(text, mcpu)
+    return scheduler.analyse(document)
+
+
+def analyse_body(body, mcpu="gfx942"):
+    return analyse(mir_module({"f": body}, mcpu), mcpu)
+
+
+def evaluate(text, mcpu="gfx942", *, corrupt_diff=False, **options):
+    scheduler, (document,) = load(text, mcpu, **options)
+    return scheduler.evaluate(document, corrupt_diff=corrupt_diff)
+
+
+def checked(analysis, order):
+    """The function's text in this order. Raises IllegalScheduleError."""
+    return CheckedOrder(analysis, vec[i64](list(order))).text()
+
+
+def is_accepted(analysis, order):
+    try:
+        checked(analysis, order)
+    except IllegalScheduleError:
+        return False
+    return True
+
+
+def successors(graph, node):
+    links = graph.successors
+    return [links.node[edge] for edge in range(links.start[node], links.start[node + 1])]
+
+
+def must_precede(analysis, earlier, later):
+    """Whether a boundary, or a path in the graph, keeps two instructions in order."""
+    for graph in analysis.graphs():
+        first = graph.region.first
+        if first <= earlier and later < graph.region.end:
+            reached, pending = set(), [earlier - first]
+            while pending:
+                found = set(successors(graph, pending.pop())) - reached
+                reached |= found
+                pending += found
+            return later - first in reached
+    return True
+
+
+def random_nodes(graph, random):
+    """A topological order. Its bias to the latest ready node carries instructions far."""
+    waiting = list(graph.predecessors.counts())
+    ready = [node for node in range(graph.size) if waiting[node] == 0]
+    order, bias = [], random.random()
+    while ready:
+        order.append(max(ready) if random.random() < bias else random.choice(ready))
+        ready.remove(order[-1])
+        for later in successors(graph, order[-1]):
+            waiting[later] -= 1
+            if waiting[later] == 0:
+                ready.append(later)
+    return order
+
+
+def random_order(analysis, random):
+    """An order of the whole function that its graphs allow."""
+    order = list(range(analysis.function.size()))
+    for graph in analysis.graphs():
+        first = graph.region.first
+        order[first : graph.region.end] = [first + node for node in random_nodes(graph, random)]
+    return order
