@@ -19,7 +19,7 @@ _UNSHARED: Final = (objects.NOALIAS_ARGUMENT, objects.ALLOCA)
 def proven_independent(facts: MemoryFacts, earlier: i64, later: i64) -> bool:
     """For two instructions that both have memory operands."""
     one, other = facts.use(earlier), facts.use(later)
-    # Had a base register changed in between, the register replay would order the two.
+    # Had a base register changed in between, the register replay would have refused the swap.
     if one.base and one.base == other.base:
         sizes = one.operands[0].size, other.operands[0].size
         if _ranges_miss(one.offset, sizes[0], other.offset, sizes[1]):

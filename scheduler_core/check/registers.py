@@ -10,6 +10,7 @@ from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEAD, DEF, INTERNAL, SUBREGISTER, UNDEF, Block, Function
 from scheduler_core.mir.printer import Layout
 from scheduler_core.pressure.liveness import Liveness
+from scheduler_core.target.instructions import LOAD, STORE
 from scheduler_core.target.registers import UNIT_COUNT
 
 _FROM_EARLIER_BLOCK: Final = -1
@@ -83,6 +84,7 @@ class RegisterReplay:
         self._old = _Contents(function, filled(len(function.register), 0))
         self._new = _Contents(function, layout.undef_flips)
         self._live_into = filled(len(function.register_file), -1)  # the latest such block
+        self._newest_accessed = filled(len(self._new.cells), _FROM_EARLIER_BLOCK)  # by cell
 
     def check_block(self, index: int) -> None:
         function = self._function
@@ -103,6 +105,8 @@ class RegisterReplay:
                     raise violation(function, instruction, f"reads {self._describe(seen)}")
                 at += 1
             self._check_partial_defs(instruction, index)
+            if function.flags[instruction] & (LOAD | STORE):
+                self._check_access_operands(instruction)
             self._new.write(instruction)
         self._check_block_end(block, index)
 
@@ -128,6 +132,24 @@ class RegisterReplay:
                 continue
             if self._live_into[register] != block and not new.was_written(register):
                 raise violation(function, instruction, "lacks 'undef' on a register's first def")
+
+    def _check_access_operands(self, instruction: i64) -> None:
+        """Accesses must see a register's values in their old order.
+
+        The alias rules rely on it: they take equal base registers for equal addresses.
+        """
+        function, new = self._function, self._new
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            if function.role[operand] & (DEF | UNDEF | INTERNAL):
+                continue
+            for cell in new.cells_of(function.register[operand], self._liveness.reads[operand]):
+                newest = self._newest_accessed[cell]
+                if newest >= new.block_start and newest > new.holds(cell):
+                    cause = "was overtaken by an access that uses a later value of its register"
+                    raise violation(function, instruction, cause)
+                self._newest_accessed[cell] = new.holds(cell)
 
     def _check_block_end(self, block: Block, index: int) -> None:
         function, old = self._function, self._old

@@ -141,6 +141,7 @@ class ValueFinder:
         self.early_clobber = filled(edges.nodes, 0)
         self._function = function
         self._reads = liveness.reads
+        self._partly_undefined = liveness.partly_undefined
         self._trace = trace
         self._pieces = pieces
         self._edges = edges
@@ -208,6 +209,8 @@ class ValueFinder:
         function, pieces = self._function, self._pieces
         register = function.register[operand]
         written = whole_registers(function.lanes[operand])
+        if function.role[operand] & UNDEF and self._partly_undefined[register]:
+            self._keep_discarding(node, register)
         if function.role[operand] & EARLY_CLOBBER:
             file = function.register_file[register]
             self.early_clobber[node] += in_file(file, count_registers(written))
@@ -220,6 +223,19 @@ class ValueFinder:
                 self._readers.precede(piece, node, self._edges)
                 self._readers.clear(piece)
                 self._new_value(register, piece, node)
+
+    def _keep_discarding(self, node: i64, register: i64) -> None:
+        """Nothing passes this `undef` def, or an old value would fill a gap and stay live."""
+        first, end = self._pieces.first[register], self._pieces.end(register)
+        holds_value = False
+        for piece in range(first, end):
+            if self._value[piece] >= 0:
+                holds_value = True
+                self._edges.add(self.definer[self._value[piece]], node, 0)
+                self._readers.precede(piece, node, self._edges)
+                self._readers.clear(piece)
+        for piece in range(first, end if holds_value else first):
+            self._readers.push(piece, node)
 
     def _new_value(self, register: i64, piece: i64, definer: i64) -> None:
         file = self._function.register_file[register]

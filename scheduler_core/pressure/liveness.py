@@ -1,8 +1,8 @@
 """Which lanes of each virtual register are live at the ends of blocks.
 
 A lane is live where a def of it may reach and a read of it lies ahead, as in LLVM's live
-intervals. So a read of a tuple that is only partly defined reads only that part. No legal
-schedule changes any of this.
+intervals. So a read of a tuple that is only partly defined reads only that part. No order that
+the dependence graph allows changes any of this.
 """
 
 from typing import final
@@ -37,6 +37,12 @@ class Liveness:
         self.live_in = LiveSets(blocks, flow.in_block, flow.in_register, flow.in_lanes)
         self.live_out = LiveSets(blocks, flow.out_block, flow.out_register, flow.out_lanes)
         self.reads = _defined_reads(function, self.live_in)  # by operand: the lanes that it reads
+        self.partly_undefined = flow.partly_undefined  # by register: 1 if a read may find a gap
+        for operand in range(len(function.register)):
+            register = function.register[operand]
+            is_read = register >= 0 and function.role[operand] & (DEF | UNDEF | INTERNAL) == 0
+            if is_read and self.reads[operand] != function.lanes[operand]:
+                self.partly_undefined[register] = 1
 
 
 @final
@@ -98,6 +104,7 @@ class _Dataflow:
         self._predecessors = Buckets(blocks, targets, sources)
         self.in_block, self.in_register, self.in_lanes = vec[i64](), vec[i64](), vec[i64]()
         self.out_block, self.out_register, self.out_lanes = vec[i64](), vec[i64](), vec[i64]()
+        self.partly_undefined = filled(len(function.register_file), 0)
         # By block, for the register being solved; all zero between registers.
         self._overwritten, self._written = filled(blocks, 0), filled(blocks, 0)
         self._needed_in, self._needed_out = filled(blocks, 0), filled(blocks, 0)
@@ -126,6 +133,8 @@ class _Dataflow:
         for block in visited:
             live_in = self._needed_in[block] & self._defined_in[block]
             live_out = self._needed_out[block] & self._defined_out(block)
+            if live_out != self._needed_out[block]:
+                self.partly_undefined[register] = 1
             if live_in:
                 self.in_block = append(self.in_block, block)
                 self.in_register = append(self.in_register, register)

@@ -30,6 +30,7 @@ class Trace:
         self.live_after = filled(len(function.register), 0)  # by operand: its register's lanes
         self._function = function
         self._reads = liveness.reads
+        self._has_bundles = len(function.bundle_members) > 0
         self._live = filled(len(function.register_file), 0)
         self._current: i64 = 0  # without AV classes
         self._current_av: i64 = 0
@@ -79,12 +80,14 @@ class Trace:
         defined_av: i64 = 0
         early: i64 = 0
         early_av: i64 = 0
+        counted_end = self._header_end(instruction, end) if self._has_bundles else end
         for operand in range(first, end):
             register, role = function.register[operand], function.role[operand]
             if register < 0 or role & DEF == 0:
                 continue
             file = function.register_file[register]
-            size = in_file(file, count_registers(function.lanes[operand]))
+            lanes = function.lanes[operand] if operand < counted_end else 0
+            size = in_file(file, count_registers(lanes))
             if file == AV:
                 defined_av += size
                 early_av += size if role & EARLY_CLOBBER else 0
@@ -100,6 +103,15 @@ class Trace:
                 self._set_live(register, live[register] | self._reads[operand])
         either = max(vgprs(defined_av), vgprs(self._current_av + early_av))
         return highest(defined, self._current + early) + pack(0, either, 0)
+
+    def _header_end(self, instruction: i64, end: i64) -> i64:
+        """Past the operands of a bundle's header, which repeats what its members define."""
+        function = self._function
+        if instruction in function.bundle_members:
+            line_end = function.text.find("\n", function.text_start[instruction])
+            while end > 0 and function.operand_at[end - 1] > line_end:
+                end -= 1
+        return end
 
     def _set_live(self, register: i64, lanes: i64) -> None:
         previous = self._live[register]
