@@ -150,6 +150,8 @@ class _Generator:
     def __init__(self, random, mcpu):
         self.random = random
         self.has_agprs = mcpu == "gfx942"
+        self.reuse = random.choice([0.05, 0.5, 0.5])  # how often a def overwrites a register
+        self.typed = random.choice([0, 0.3, 1])  # how often an access has a type
         self.lines = []
         self.registers = []
         self.numbers = 0
@@ -261,7 +263,7 @@ class _Generator:
     def define(self, file, halves=2):
         """Call it after every `use` of the instruction."""
         old = self.parts(file, halves)
-        if old and self.chance(0.5):
+        if old and self.chance(self.reuse):
             return self.write(self.random.choice(old))
         size = min((halves + 1) // 2 * self.random.choice([1, 1, 2, 4]), 8)
         first = self.random.randrange(0, 2 * size, halves)
@@ -447,8 +449,9 @@ class _Generator:
             text += f" {preposition} {pointer.reference}{f' + {offset}' * (offset > 0)}"
         start = pointer.address + offset
         end = start + 4 * words
-        if self.chance(0.3):
-            text += ", !tbaa " + ("!5" if end <= 16 else "!6" if start >= 16 else "!4")
+        if self.chance(self.typed):
+            exact = "!5" if end <= 16 else "!6" if start >= 16 else "!4"
+            text += f", !tbaa {self.random.choice([exact, exact, '!4'])}"
         if self.chance(0.3) and (end <= 12 or start >= 12):
             inside, outside = ("!10", "!11") if end <= 12 else ("!11", "!10")
             text += f", !alias.scope {inside}, !noalias {outside}"
