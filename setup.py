@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 from setuptools import setup
@@ -29,12 +30,14 @@ def extensions():
     for path in sorted(Path("scheduler_core").rglob("*.py")):
         if path.name not in UNCOMPILED:
             groups.setdefault(path.parts[1].removesuffix(".py"), []).append(str(path))
-    return mypycify(
-        [path for paths in groups.values() for path in paths],
-        opt_level="1",
-        debug_level="0",
-        separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
-    )
+    # With a cache from an earlier build, mypyc crashes on classes shared between groups.
+    with tempfile.TemporaryDirectory() as cache:
+        return mypycify(
+            ["--cache-dir", cache, *(path for paths in groups.values() for path in paths)],
+            opt_level="1",
+            debug_level="0",
+            separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
+        )
 
 
 setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})

@@ -1,0 +1,78 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+# -P keeps the checkout off the front of the path, so that tools use the compiled core.
+TOOL := $(BIN)/python -P -m tools
+CORPUS ?= corpus
+SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
+TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 redis-server prometheus chromium \
+	iproute2 openssl systemd util-linux procps zstd
+CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
+
+.PHONY: demo test lint stack stack-stop corpus measure bench soak check-install lock clean
+
+demo: $(VENV)/.installed
+	$(BIN)/gcnsched submit examples/*.ll
+
+test: $(VENV)/.development
+	tools/system_packages.sh $(TEST_PACKAGES)
+	$(MAKE) --no-print-directory lint
+	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+stack: $(VENV)/.installed
+	tools/system_packages.sh redis-server prometheus
+	GCNSCHED=$(BIN)/gcnsched deploy/stack.sh start
+
+stack-stop:
+	deploy/stack.sh stop
+
+corpus: $(VENV)/.development
+	tools/system_packages.sh llvm-22 clang-22
+	$(TOOL).corpus $(CORPUS)
+
+measure: corpus
+	$(TOOL).measure.spine $(CORPUS)
+
+bench: corpus
+	tools/system_packages.sh redis-server
+	$(TOOL).bench $(CORPUS)
+
+soak: $(VENV)/.development
+	tools/system_packages.sh llvm-22 redis-server
+	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/soak.sh
+
+check-install:
+	tools/check_install.sh
+
+lock:
+	uv pip compile --quiet --no-header --no-annotate pyproject.toml -o requirements.lock
+	uv pip compile --quiet --no-header --no-annotate pyproject.toml --extra dev \
+		--constraint requirements.lock -o requirements-dev.lock
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/.created: requirements.lock
+	$(PYTHON) -c '$(CAN_BUILD)' 2>/dev/null && command -v gcc >/dev/null || \
+		tools/system_packages.sh python3-venv python3-dev gcc libc6-dev
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.created pyproject.toml setup.py $(SOURCES)
+	@echo "Compiling the core; this takes a minute or two."
+	rm -rf build/lib.* dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
+	touch $@
+
+$(VENV)/.development: $(VENV)/.installed requirements-dev.lock
+	$(BIN)/pip install --quiet --requirement requirements-dev.lock
+	echo "$(CURDIR)" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/checkout.pth"
+	touch $@

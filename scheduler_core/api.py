@@ -1,0 +1,50 @@
+"""The public library API. Every other module of the package may change between releases."""
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.mir.module import Document, split_module
+from scheduler_core.mir.repairs import repair
+from scheduler_core.options import HintThresholds, Options
+from scheduler_core.pipeline import ModuleScheduler
+from scheduler_core.results import Row
+
+__all__ = ["HintThresholds", "InputError", "Options", "Row", "Scheduled", "schedule_mir"]
+
+
+class Scheduled(Struct, frozen=True):
+    rows: list[Row]  # by function in the module's order, then by strategy
+    mir: dict[str, str]  # by strategy: the whole module, ready for llc
+
+
+def schedule_mir(
+    text: str,
+    mcpu: str,
+    options: Options | None = None,
+    *,
+    module: str = "",
+    dynamic_lds_bytes: int = 0,
+) -> Scheduled:
+    """Schedules MIR from `llc -stop-before=machine-scheduler`, which was made for `mcpu`.
+
+    Raises InputError if it cannot be read. A function whose row failed keeps its input order.
+    """
+    options = options or Options()
+    mir = split_module(text)
+    if not mir.documents:
+        raise InputError("the text has no machine function")
+    scheduler = ModuleScheduler(
+        mir, module=module, mcpu=mcpu, options=options, dynamic_lds_bytes=dynamic_lds_bytes
+    )
+    rows: list[Row] = []
+    scheduled: dict[str, list[Document]] = {name: [] for name in options.strategies}
+    for document in mir.documents:
+        evaluation = scheduler.evaluate(document)
+        rows += evaluation.rows
+        for row in evaluation.rows:
+            result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
+            scheduled[row.strategy].append(result)
+    texts = {
+        name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()
+    }
+    return Scheduled(rows, texts)
