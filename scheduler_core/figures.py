@@ -11,8 +11,10 @@ from scheduler_core.cycles import estimate_cycles
 from scheduler_core.mir.function import Function
 from scheduler_core.pressure.packed import agprs, sgprs, vgprs
 from scheduler_core.pressure.trace import Trace
-from scheduler_core.results import Curve, Estimate, Occupancy
+from scheduler_core.results import Curve, Estimate, Occupancy, Regions
 from scheduler_core.strategies.goal import Goal
+from scheduler_core.strategies.plan import Plan
+from scheduler_core.target.instructions import UNKNOWN
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.record import OccupancyRecord
 
@@ -48,6 +50,20 @@ def occupancy(record: OccupancyRecord, after: Estimate) -> Occupancy:
         hardware_range=limits.hardware_range(),
         lds_bytes=limits.lds_bytes,
         dynamic_lds_bytes=limits.dynamic_lds_bytes,
+    )
+
+
+def regions(analysis: Analysis, plan: Plan) -> Regions:
+    found = analysis.regions
+    # Rematerialisation starts anew from the scheduled text, so its plan has lost the input order.
+    changed = [order for order in plan.orders if order.is_changed() or plan.rematerialised]
+    return Regions(
+        total=len(found),
+        changed=min(len(changed), len(found)),
+        largest=max([int(region.size) for region in found], default=0),
+        unmodelled_iglp=sum([1 for region in found if region.unmodelled_iglp]),
+        unknown_opcodes=analysis.function.count(UNKNOWN),
+        rematerialised=plan.rematerialised,
     )
 
 

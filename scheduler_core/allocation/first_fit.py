@@ -39,7 +39,9 @@ def forecast(analysis: Analysis, trace: Trace, fewest_waves: int) -> i64:
         base: i64 = -1
         for at in range(partners.start[register], partners.start[register + 1]):
             wanted, there = assigned[partners.items[at]], file_of[partners.items[at]]
-            allowed = wanted >= 0 and wanted % step == 0 and (there is file or register_class.file == AV)
+            allowed = (
+                wanted >= 0 and wanted % step == 0 and (there is file or register_class.file == AV)
+            )
             if base < 0 and allowed and there.is_free(register, wanted):
                 file, base = there, wanted
         if base < 0:

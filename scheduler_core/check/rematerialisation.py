@@ -4,7 +4,8 @@ The argument: map each register of the new function to the old one that it stand
 instruction must then be its old self, and the ones that are not copies keep their order. A copy
 gives the old value if its instruction is pure and each register in it is written once, by defs
 that dominate all reads: then no input can change between the old def and a use without that def
-running again. An instruction may go only if it is pure and nothing reads what it wrote.
+running again. It is written only for the active threads, so EXEC must hold until its last
+read. An instruction may go only if it is pure and nothing reads what it wrote.
 """
 
 import re
@@ -42,6 +43,7 @@ def check_rematerialisation(old: Function, new: Function, origins: list[int]) ->
         if origin < 0:
             before.require_repeatable(original)
             after.require_repeatable(instruction)
+            after.require_same_threads(instruction)
         elif before.dominators.block_of[origin] != after.dominators.block_of[instruction]:
             raise violation(new, instruction, "has left its block")
     for removed in set(range(old.size())).difference(kept):
@@ -95,6 +97,22 @@ class _Flow:
         ):
             if not self._is_unchanging(operand):
                 raise violation(function, instruction, "has an operand that may change")
+
+    def require_same_threads(self, instruction: i64) -> None:
+        """All readers of a copy follow it in its block, before anything can change EXEC."""
+        function = self.function
+        last = instruction
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            if function.register[operand] >= 0 and function.role[operand] & DEF:
+                for use in self.uses.get(function.register[operand], []):
+                    if self.dominators.block_of[use] != self.dominators.block_of[instruction]:
+                        raise violation(function, use, "reads a copy made in another block")
+                    last = max(last, use)
+        for between in range(instruction, last):
+            if function.flags[between] & BOUNDARY:
+                raise violation(function, last, "reads a copy made under another EXEC")
 
     def _note(self, instruction: int, operand: i64) -> None:
         function = self.function

@@ -211,14 +211,17 @@ class ValueFinder:
         written = whole_registers(function.lanes[operand])
         if function.role[operand] & UNDEF and self._partly_undefined[register]:
             self._keep_discarding(node, register)
-        if function.role[operand] & EARLY_CLOBBER:
-            file = function.register_file[register]
-            self.early_clobber[node] += in_file(file, count_registers(written))
         for piece in range(pieces.first[register], pieces.end(register)):
             if pieces.lanes[piece] & written == 0:
                 continue
-            previous = self.definer[self._value[piece]] if self._value[piece] >= 0 else -1
+            old = self._value[piece]
+            previous = self.definer[old] if old >= 0 else -1
             if previous != node:
+                # A def tied to an input takes that input's place, early or not.
+                is_tied = old >= 0 and self._last_reader[old] == node
+                if function.role[operand] & EARLY_CLOBBER and not is_tied:
+                    size = count_registers(pieces.lanes[piece])
+                    self.early_clobber[node] += in_file(function.register_file[register], size)
                 self._edges.add(previous, node, 0)
                 self._readers.precede(piece, node, self._edges)
                 self._readers.clear(piece)

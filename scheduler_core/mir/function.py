@@ -69,6 +69,14 @@ class Function:
     def size(self) -> i64:
         return len(self.flags)
 
+    def count(self, flag: i64) -> int:
+        """Of the instructions that have it."""
+        count = 0
+        for flags in self.flags:
+            if flags & flag:
+                count += 1
+        return count
+
     def line(self, instruction: i64) -> str:
         """The instruction's first line, without indentation."""
         start = self.text_start[instruction]

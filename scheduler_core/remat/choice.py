@@ -50,6 +50,8 @@ class Choice:
             for _, needed, members in offers:
                 if self.saved >= wanted:
                     return
+                if not self.kept.issuperset(members):
+                    continue  # a cheaper offer has taken one of them
                 cost = sum([self._price(register, needed) for register in members])
                 if self.cost + cost > most_cost:
                     return
@@ -154,12 +156,14 @@ class Choice:
 
 def copy_sites(recipes: Recipes, register: int, hot: i64) -> list[list[int]]:
     """The uses that each new copy would serve. Those right after the def keep the original."""
-    block_of = recipes.dominators.block_of
+    block_of, boundaries = recipes.dominators.block_of, recipes.boundaries_above
     previous = recipes.defs.items[recipes.defs.start[register + 1] - 1]
     sites: list[list[int]] = []
     for use in recipes.uses.of(register):
         close = block_of[use] == block_of[previous] and use - previous <= NEARBY
-        if not close or previous < hot < use:
+        # A copy is written only for the threads active where it stands, and EXEC may change.
+        parted = len(sites) > 0 and boundaries[use] != boundaries[previous]
+        if not close or parted or previous < hot < use:
             sites.append([])
         if sites:
             sites[-1].append(int(use))

@@ -11,7 +11,7 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from scheduler_core.analysis import Analysis
-from scheduler_core.arrays import Buckets
+from scheduler_core.arrays import Buckets, filled
 from scheduler_core.mir.dominators import Dominators
 from scheduler_core.mir.function import DEF, IMPLICIT, SUBREGISTER, UNDEF, Function
 from scheduler_core.target.instructions import (
@@ -47,6 +47,10 @@ class Recipes:
         self.dominators = Dominators(function)
         self.defs = _instructions_by_register(function, DEF)
         self.uses = _instructions_by_register(function, 0)
+        self.boundaries_above = filled(function.size() + 1, 0)  # by instruction
+        for instruction in range(function.size()):
+            step = 1 if function.flags[instruction] & BOUNDARY else 0
+            self.boundaries_above[instruction + 1] = self.boundaries_above[instruction] + step
         self._loops = analysis.loops
         self._mode_is_fixed = not _may_change_mode(function)
         self._stable: dict[int, bool] = {}

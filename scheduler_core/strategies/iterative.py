@@ -6,7 +6,7 @@ from scheduler_core.pressure.packed import pack, sgprs
 from scheduler_core.strategies.latency import QUICK, Recipe, forecast_waves, spend_registers
 from scheduler_core.strategies.plan import Plan
 from scheduler_core.strategies.policy import CRITICAL_PATH, CRITICAL_PATH_UP
-from scheduler_core.strategies.stages import LEAST_PRESSURE, least_pressure, run_stage
+from scheduler_core.strategies.stages import LEAST_PRESSURE, least_pressure_thoroughly, run_stage
 
 _ILP: Final = Recipe((CRITICAL_PATH_UP,), (CRITICAL_PATH,), attempts=3)
 
@@ -24,5 +24,5 @@ def ilp(plan: Plan) -> Plan:
 def min_registers(plan: Plan) -> Plan:
     """The fewest vector registers in every region, whatever the cycles. It leaves the record."""
     limit = pack(sgprs(plan.goal.aim(plan.record.get(), plan.peak())), 0, 0)
-    plan.orders = [least_pressure(plan, order, limit) for order in plan.orders]
+    plan.orders = [least_pressure_thoroughly(plan, order, limit) for order in plan.orders]
     return plan

@@ -67,6 +67,13 @@ CRITICAL_PATH_UP: Final = Policy((STALL, PATH), upward=True, guarded=True)
 # Each takes at once whatever costs no register, and so never raises the base order's peak.
 SINK_FREE: Final = Policy((GROWS,), upward=True, guarded=True)
 HOIST_FREE: Final = Policy((GROWS,), upward=False, guarded=True)
-# These ignore the base order but for ties, and may do better or worse than it.
-LEAST_GROWTH_UP: Final = Policy((GROWTH, AGE), upward=True)
-LEAST_GROWTH_DOWN: Final = Policy((GROWTH,), upward=False)
+# These ignore the base order but for ties. Each wins on some shape of graph, by up to sevenfold,
+# and they stand in the order in which they add most to those before them.
+LOW_PRESSURE: Final = (
+    Policy((GROWS, PATH), upward=True),  # level by level: many short chains over shared inputs
+    Policy((EXCESS, AGE), upward=True),  # tree by tree, from the results
+    Policy((AGE,), upward=False),  # consumers as soon as they can run
+    Policy((PATH,), upward=False),
+    Policy((GROWTH, AGE), upward=False),
+    Policy((GROWTH, AGE), upward=True),
+)

@@ -10,12 +10,9 @@ from mypy_extensions import i64
 
 from scheduler_core.pressure.packed import fits, highest
 from scheduler_core.strategies.plan import Order, Plan
-from scheduler_core.strategies.policy import (
-    HOIST_FREE,
-    LEAST_GROWTH_DOWN,
-    LEAST_GROWTH_UP,
-    SINK_FREE,
-)
+from scheduler_core.strategies.policy import HOIST_FREE, LOW_PRESSURE, SINK_FREE
+
+_QUICK_POLICIES: Final = 3
 
 Propose = Callable[[Plan, Order, i64], Order]
 Accept = Callable[[Plan, Order, Order], bool]
@@ -58,13 +55,24 @@ def run_stage(plan: Plan, stage: Stage, most_waves: int) -> None:
 def least_pressure(plan: Plan, order: Order, limit: i64) -> Order:
     """The best of a few greedy orders; it stops at the first that fits `limit`."""
     best = _tightened(plan, order, limit)
-    for policy in (LEAST_GROWTH_UP, LEAST_GROWTH_DOWN):
-        if fits(best.peak, limit):
+    raw = order
+    for policy in LOW_PRESSURE[:_QUICK_POLICIES]:
+        if fits(best.peak, limit) or fits(raw.peak, limit):
             break
-        candidate = _tightened(plan, plan.reschedule(order, policy, limit), limit)
-        if plan.goal.rank(candidate.peak) < plan.goal.rank(best.peak):
-            best = candidate
+        raw = _lower(plan, raw, plan.reschedule(order, policy, limit))
+    return best if raw is order else _lower(plan, best, _tightened(plan, raw, limit))
+
+
+def least_pressure_thoroughly(plan: Plan, order: Order, limit: i64) -> Order:
+    best = _tightened(plan, order, limit)
+    for policy in LOW_PRESSURE:
+        if not fits(best.peak, limit):
+            best = _lower(plan, best, _tightened(plan, plan.reschedule(order, policy, limit), limit))
     return best
+
+
+def _lower(plan: Plan, old: Order, new: Order) -> Order:
+    return new if lowers_pressure(plan, old, new) else old
 
 
 def _tightened(plan: Plan, order: Order, limit: i64) -> Order:
@@ -89,4 +97,4 @@ def keeps_waves(plan: Plan, old: Order, new: Order) -> bool:
     )
 
 
-LEAST_PRESSURE: Final = Stage("min-reg trial", least_pressure, lowers_pressure, settles=True)
+LEAST_PRESSURE: Final = Stage("min-reg trial", least_pressure_thoroughly, lowers_pressure, settles=True)

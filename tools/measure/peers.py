@@ -1,0 +1,68 @@
+"""What LLVM's own scheduling options give each kernel of a module.
+
+llc is deterministic and these runs are slow, so their answers are kept in a folder, under a key
+of the module's content, the llc build and the flags.
+"""
+
+import hashlib
+import resource
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+from scheduler_core.results import Allocated
+from tools.measure.oracle import LLC
+from worker.assembly import REMARKS_FLAG, read_functions
+
+PORTFOLIO: Final = {
+    "max-occupancy": (),
+    "max-ilp": ("-amdgpu-sched-strategy=max-ilp",),
+    "iterative-minreg": ("-amdgpu-sched-strategy=iterative-minreg",),
+    "iterative-maxocc": ("-amdgpu-sched-strategy=iterative-maxocc",),
+    "iterative-ilp": ("-amdgpu-sched-strategy=iterative-ilp",),
+    "trackers": ("-amdgpu-use-amdgpu-trackers",),
+    "unscheduled": ("-enable-misched=0",),
+}
+OPTIONS: Final = PORTFOLIO | {"max-memory-clause": ("-amdgpu-sched-strategy=max-memory-clause",)}
+
+
+class PeerRun(Struct):
+    functions: dict[str, Allocated]  # empty if llc crashed
+    cpu_seconds: float
+
+
+def gpu_of(module: Path) -> str:
+    """Corpus files are named NAME.GPU.bc."""
+    return module.suffixes[-2][1:]
+
+
+def run_peer(module: Path, option: str, store: Path) -> PeerRun:
+    """Call it from one thread per process: it reads the CPU time of all children."""
+    flags = ("-O3", f"-mcpu={gpu_of(module)}", *OPTIONS[option], REMARKS_FLAG)
+    key = hashlib.sha256(module.read_bytes() + repr((_llc_version(), flags)).encode()).hexdigest()
+    stored = store / f"{key}.json"
+    if stored.exists():
+        return msgspec.json.decode(stored.read_bytes(), type=PeerRun)
+    start = _children_cpu_seconds()
+    done = subprocess.run([LLC, *flags, module, "-o", "-"], capture_output=True, text=True)
+    seconds = _children_cpu_seconds() - start
+    compiled = read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
+    run = PeerRun({name: function.figures for name, function in compiled.items()}, seconds)
+    store.mkdir(parents=True, exist_ok=True)
+    stored.write_bytes(msgspec.json.encode(run))
+    return run
+
+
+@cache
+def _llc_version() -> str:
+    banner = subprocess.run([LLC, "--version"], capture_output=True, text=True, check=True).stdout
+    return banner.partition("\n")[0]
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
