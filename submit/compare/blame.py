@@ -2,7 +2,7 @@
 
 Take the gap in registers between the runs after each stage. A gap that a later stage closes again
 explains nothing, so only the part that lasts to the end counts. The stage that adds the most to
-that part gets the blame.
+that part gets the blame; of equals, the last.
 """
 
 from collections.abc import Callable, Collection
@@ -40,7 +40,7 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     gaps = [(news[stage] - olds[stage]) * (1 if worse else -1) for stage in stages]
     lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
     added = [gap - earlier for gap, earlier in zip(lasting, [0, *lasting], strict=False)]
-    guilty = stages[added.index(max(added))] if any(added) else stages[-1]
+    guilty = stages[max(range(len(stages)), key=lambda index: (added[index], index))]
     trail = ", ".join(f"{_AFTER[stage]} {olds[stage]} → {news[stage]}" for stage in stages)
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
 
