@@ -13,7 +13,8 @@ from rich.text import Text
 
 from submit.names import demangle, printable, short_name
 from submit.report import Report
-from submit.standing import Standing, launched_waves, standings
+from submit.standing import Standing, standings
+from worker.gains import launched_waves
 
 _LONGEST_NAME: Final = 48
 _WIDTH_OFF_TERMINAL: Final = 240

@@ -3,6 +3,7 @@
 from scheduler_core.errors import InputError
 from scheduler_core.mir.repairs import repair
 from scheduler_core.results import MirFiles
+from worker.advice import advise
 from worker.compiler import Compiler
 from worker.errors import WorkFailed
 from worker.failures import attach_reproducers
@@ -10,6 +11,7 @@ from worker.messages import Job, Shard, ShardResult
 from worker.schedule import ScheduledShard
 from worker.stopwatch import Stopwatch
 from worker.toolchain import Llc, Toolchain
+from worker.tournament import Tournament
 from worker.verify import Verifier
 
 
@@ -47,7 +49,9 @@ def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
     shard, job = scheduled.shard, scheduled.job
-    verifier = Verifier(scheduled, Compiler(toolchain, shard, job.llc_args))
+    compiler = Compiler(toolchain, shard, job.llc_args)
+    verifier = Verifier(scheduled, compiler)
+    Tournament(scheduled, compiler).play(verifier.rivals())
     verifier.record_llvm()
     files = {}
     for strategy in job.options.strategies:
@@ -57,6 +61,10 @@ def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
             files[path] = assembly
             for row in scheduled.ok_rows(strategy):
                 row.asm = path
+    if "best" in job.options.strategies:
+        advise(
+            scheduled.ok_rows("best"), shard, lambda each: Compiler(toolchain, each, job.llc_args)
+        )
     return files
 
 

@@ -4,6 +4,7 @@ import traceback
 from pathlib import Path
 
 from scheduler_core.errors import InputError, MirError
+from scheduler_core.evaluation import Evaluation
 from scheduler_core.mir.module import Document, MirModule, split_module
 from scheduler_core.options import Strategy
 from scheduler_core.pipeline import ModuleScheduler
@@ -26,6 +27,7 @@ class ScheduledShard:
         self.job = job
         self.owned = [name for unit in shard.units for name in unit.functions]
         self.rows: dict[str, dict[str, Row]] = {}  # by function, then by strategy
+        self.contestants: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self._before: dict[str, Document] = {}
         self._after: dict[tuple[str, str], Document] = {}
         self._keeps_documents = job.verify or job.emit_mir
@@ -64,11 +66,14 @@ class ScheduledShard:
     def before(self) -> MirModule:
         return self.scheduler.assemble(list(self._before.values()))
 
-    def after(self, strategy: Strategy) -> MirModule:
+    def after(self, strategy: Strategy, instead: dict[str, Document] | None = None) -> MirModule:
         """A function that failed keeps its input order, so that the module stays whole."""
-        return self.scheduler.assemble(
-            [self._after.get((name, strategy), before) for name, before in self._before.items()]
-        )
+        ours = {name: self._after.get((name, strategy), old) for name, old in self._before.items()}
+        return self.scheduler.assemble(list((ours | (instead or {})).values()))
+
+    def replace(self, row: Row, document: Document) -> None:
+        self.rows[row.name][row.strategy] = row
+        self._after[row.name, row.strategy] = document
 
     def _schedule_function(self, document: Document) -> None:
         name = document.name
@@ -85,6 +90,8 @@ class ScheduledShard:
                 for strategy in self.job.options.strategies:
                     if self.rows[name][strategy].status == "ok":
                         self._after[name, strategy] = evaluation.after(strategy)
+            if self.job.verify and "best" in evaluation.schedules:
+                self.contestants[name] = evaluation
         except MemoryError:
             raise
         except Exception as error:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import MirModule
 from scheduler_core.options import Strategy
-from scheduler_core.results import LlvmStages
+from scheduler_core.results import Allocated, LlvmStages
 from worker.assembly import descriptor_differences
 from worker.compiler import Compiled, Compiler
 from worker.errors import LlvmError
@@ -36,10 +36,16 @@ class Verifier:
         self._compiler = compiler
         self._direct = compiler.direct()
         self._llvm_schedule = compiler.llvm_schedule()
+        self._control = self._attempt(lambda: compiler.resume(self._llvm_schedule, verified=False))
+
+    def rivals(self) -> dict[str, tuple[Allocated, ...]]:
+        """By function, the figures that a win must beat."""
+        runs = [run for run in (self._direct, self._control) if isinstance(run, Compiled)]
+        return {name: tuple(run.figures(name) for run in runs) for name in self._scheduled.rows}
 
     def record_llvm(self) -> None:
         """Fill in what LLVM does without us: `llvm`, `control`, its stages and its time."""
-        control = self._attempt(lambda: self._compiler.resume(self._llvm_schedule, verified=False))
+        control = self._control
         stages = self._stages()
         seconds = self._compile_seconds()
         for strategy in self._scheduled.job.options.strategies:

@@ -16,7 +16,7 @@ from scheduler_core.mir.function import Function
 from scheduler_core.pressure.packed import agprs, pack, sgprs, vgprs
 from scheduler_core.pressure.trace import Trace
 from scheduler_core.target.instructions import COPY
-from scheduler_core.target.registers import AGPR, AV, SGPR
+from scheduler_core.target.registers import AGPR, AV, SGPR, count_registers
 
 _WORD: Final = 32  # slots in one word of the occupancy map
 _INDEX_BITS: Final = 24
@@ -32,11 +32,14 @@ def forecast(analysis: Analysis, trace: Trace, fewest_waves: int) -> i64:
     vector = _File(intervals, function.size(), vgprs(trace.peak))
     accumulator = _File(intervals, function.size(), agprs(trace.peak))
     file_of = [vector] * len(function.register_file)
-    for register in _by_priority(analysis, intervals):
+    fixed = _argument_registers(function)
+    for register in _by_priority(analysis, intervals, fixed):
         register_class = function.register_classes[register]
         file = accumulator if register_class.file == AGPR else vector
-        step = 2 if register_class.name.endswith("_align2") else 1
-        base: i64 = -1
+        step = 2 if register_class.is_aligned else 1
+        base = fixed[register]
+        if base >= 0 and (base % step != 0 or not file.is_free(register, base)):
+            base = -1
         for at in range(partners.start[register], partners.start[register + 1]):
             wanted, there = assigned[partners.items[at]], file_of[partners.items[at]]
             allowed = (
@@ -67,6 +70,8 @@ class _File:
         return base
 
     def is_free(self, register: i64, base: i64) -> bool:
+        if base > self._last_base:
+            return False
         intervals, segments = self._intervals, self._intervals.segments
         for at in range(segments.start[register], segments.start[register + 1]):
             segment = segments.items[at]
@@ -94,9 +99,9 @@ def _slots_in(word: i64, start: i64, end: i64) -> i64:
     return (one << high) - (one << low)
 
 
-def _by_priority(analysis: Analysis, intervals: Intervals) -> vec[i64]:
-    """Classes bound to one file first, wide before narrow; then long lives, longest first; then
-    those within a block, in order."""
+def _by_priority(analysis: Analysis, intervals: Intervals, fixed: vec[i64]) -> vec[i64]:
+    """Arguments first, then long lives, then those within a block. Within each, classes bound to
+    one file go first, and wide before narrow. Last, the longest goes first, or the earliest."""
     function = analysis.function
     last_slot = 2 * function.size()
     budget: i64 = analysis.limits.arch_vgpr_budget
@@ -107,14 +112,33 @@ def _by_priority(analysis: Analysis, intervals: Intervals) -> vec[i64]:
             continue
         size, length = register_class.size, intervals.length[register]
         places = budget + (analysis.limits.agpr_budget if register_class.file == AV else 0)
-        places //= 2 if register_class.name.endswith("_align2") else 1
+        places //= 2 if register_class.is_aligned else 1
+        places *= 2 if register_class.is_half else 1
         is_long = intervals.crosses_blocks[register] != 0 or size >= 16 or length > 4 * places
-        rank = (0 if register_class.file == AV else 64) + size
+        rank = (256 if fixed[register] >= 0 else 0) + (128 if is_long else 0)
+        rank += (0 if register_class.file == AV else 64) + (3 if register_class.is_half else size)
         weight = length if is_long else last_slot - intervals.first[register]
-        priority = (2 * rank + (1 if is_long else 0) << _INDEX_BITS) + weight
-        keys.append((-priority << _INDEX_BITS) + register)
+        keys.append((-((rank << _INDEX_BITS) + weight) << _INDEX_BITS) + register)
     keys.sort()
     return vec[i64]([key & (1 << _INDEX_BITS) - 1 for key in keys])
+
+
+def _argument_registers(function: Function) -> vec[i64]:
+    """By register: the VGPR that it is copied from or to, or -1."""
+    fixed = filled(len(function.register_file), -1)
+    for instruction in range(function.size()):
+        operand = function.first_operand[instruction]
+        if (
+            function.flags[instruction] & COPY
+            and function.first_operand[instruction + 1] > operand + 1
+        ):
+            one, other = function.register[operand], function.register[operand + 1]
+            if min(one, other) < 0 <= max(one, other):
+                number = function.physical[~min(one, other)].vgpr_number
+                lanes = function.lanes[operand] | function.lanes[operand + 1]
+                if number >= 0 and fixed[max(one, other)] < 0:
+                    fixed[max(one, other)] = number - count_registers((lanes & -lanes) - 1)
+    return fixed
 
 
 def _copy_partners(function: Function) -> Buckets:

@@ -52,7 +52,11 @@ class Ladder:
                 best = plan
         for each in (best, plan) if plan is not best else (best,):
             ceiling = above(each.goal.ceiling(waves, each.peak()), pack(0, margin, 0))
-            if shortfall(best, waves, margin) and each.orders and vgprs(each.peak()) <= vgprs(ceiling):
+            if (
+                shortfall(best, waves, margin)
+                and each.orders
+                and vgprs(each.peak()) <= vgprs(ceiling)
+            ):
                 tighter = shaken(each, ceiling, self._shakes, self._dice)
                 if shortfall(tighter, waves, margin) < shortfall(best, waves, margin):
                     best = tighter

@@ -67,7 +67,9 @@ def least_pressure_thoroughly(plan: Plan, order: Order, limit: i64) -> Order:
     best = _tightened(plan, order, limit)
     for policy in LOW_PRESSURE:
         if not fits(best.peak, limit):
-            best = _lower(plan, best, _tightened(plan, plan.reschedule(order, policy, limit), limit))
+            best = _lower(
+                plan, best, _tightened(plan, plan.reschedule(order, policy, limit), limit)
+            )
     return best
 
 
@@ -97,4 +99,6 @@ def keeps_waves(plan: Plan, old: Order, new: Order) -> bool:
     )
 
 
-LEAST_PRESSURE: Final = Stage("min-reg trial", least_pressure_thoroughly, lowers_pressure, settles=True)
+LEAST_PRESSURE: Final = Stage(
+    "min-reg trial", least_pressure_thoroughly, lowers_pressure, settles=True
+)

@@ -61,6 +61,7 @@ class RegisterClass:
         self.size: i64 = (bits + 31) // 32
         self.lanes: i64 = lane_mask(0, max(bits, 32))
         self.is_half = bits == 16
+        self.is_aligned = "_align2" in name  # starts at an even register
 
 
 @final
@@ -71,6 +72,7 @@ class PhysicalRegister:
         self.name = name
         self.units = vec[i64](units)
         self.allocatable = allocatable
+        self.vgpr_number: i64 = units[0] - _FIRST_UNIT["vgpr"] if name.startswith("vgpr") else -1
         self.is_exec = name.startswith("exec")
 
 

@@ -19,7 +19,7 @@ from submit.explain.subject import Subject, examine
 from submit.inputs import Problems, load_sources
 from submit.names import demangle, printable
 from submit.source import Source
-from submit.standing import launched_waves
+from worker.gains import launched_waves
 from worker.llc_flags import check_llc_flags
 from worker.messages import Job
 from worker.runner import Runner

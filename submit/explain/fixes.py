@@ -1,6 +1,5 @@
 """Cheap fixes, each compiled with llc. Only those that gain a wave or spill less are kept."""
 
-import re
 from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
 from typing import Final
@@ -8,15 +7,15 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.ir.module import IrModule
 from scheduler_core.options import STRATEGIES
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import WAVES_PER_EU, WORKGROUP_SIZE
 from submit.explain.causes import AGPR_ALLOC
 from submit.explain.subject import Subject
-from submit.standing import is_gain, launched_waves
+from worker.attributes import with_attribute
 from worker.compiler import Compiler
 from worker.errors import LlvmError
+from worker.gains import is_gain, launched_waves
 from worker.messages import Job
 from worker.pool import core_count
 from worker.runner import Runner, run_isolating
@@ -25,9 +24,6 @@ from worker.toolchain import Llc
 _LLVM_STRATEGIES: Final = [name for name in STRATEGIES[1:] if name not in ("best", "none")]
 _WORKGROUP_BOUNDS: Final = (512, 256, 64)
 _NUM_VGPR: Final = "amdgpu-num-vgpr"
-_END_OF_ATTRIBUTES: Final = re.compile(
-    r" #[0-9]+| (?=(?:section|partition|comdat|align|gc|prefix|prologue|personality)\b|!|$)"
-)
 
 
 class Fix(Struct, frozen=True, kw_only=True):
@@ -68,24 +64,6 @@ def try_fixes(subject: Subject, llc: Llc, runner: Runner, job: Job) -> Trials:
     fixes += _our_schedule(subject, base, runner, job)
     fixes.sort(key=lambda fix: (fix.figures.vgpr_spills or 0, -(fix.waves or 0)))
     return Trials(len(trials) + 1, fixes)
-
-
-def with_attribute(text: str, name: str, attribute: str, value: str | None) -> str:
-    """Printed IR in which one function has a group of its own, with this attribute changed."""
-    module = IrModule(text)
-    function = module.function(name)
-    assert function is not None
-    header, start = function.text.header, function.signature_end
-    place = _END_OF_ATTRIBUTES.search(header, start)
-    assert place is not None
-    old = module.attribute_groups.get(place[0].strip(), "")
-    kept = re.sub(rf'"{attribute}"(="[^"]*")?', "", old)
-    group = f"#{1 + max((int(each[1:]) for each in module.attribute_groups), default=0)}"
-    lines = module.lines.copy()
-    lines[function.text.line] = f"{header[: place.start()]} {group} {header[place.end() :]}{{"
-    # LLVM refuses an empty group, so a removed attribute leaves a meaningless one behind.
-    added = '"unused"' if value is None else f'"{attribute}"="{value}"'
-    return "\n".join([*lines, f"attributes {group} = {{ {kept} {added} }}\n"])
 
 
 def _attribute_trials(subject: Subject) -> Iterator[_Trial]:

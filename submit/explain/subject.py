@@ -22,7 +22,8 @@ from submit.calculator import Usage
 from submit.inputs.pitfalls import lds_pitfalls
 from submit.plan import plan
 from submit.source import Source
-from submit.standing import Standing, launched_waves, standings
+from submit.standing import Standing, standings
+from worker.gains import launched_waves
 from worker.messages import Job, Shard, ShardResult
 from worker.runner import Runner, run_isolating
 

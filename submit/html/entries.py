@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from scheduler_core.results import Curve, Row
 from submit.names import demangle, printable, short_name
-from submit.standing import Standing, launched_waves, standings
+from submit.standing import Standing, standings
+from worker.gains import launched_waves
 
 Flag = Literal["failed", "spills", "limited", ""]
 
