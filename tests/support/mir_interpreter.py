@@ -157,7 +157,8 @@ class _Machine:
         opcode, threads = instruction.opcode, self.active()
         clobbers_memory = opcode == "INLINEASM" and instruction.sources[1] & 1
         if clobbers_memory or opcode in ("S_BARRIER", "ATOMIC_FENCE", "S_SETPRIO", "S_ENDPGM"):
-            self.record(opcode, [half for t in _THREADS for half in self.inputs(instruction, t)])
+            readers = threads if opcode == "INLINEASM" else _THREADS
+            self.record(opcode, [half for t in readers for half in self.inputs(instruction, t)])
             self.synchronise()
         if instruction.traps:
             self.seen["trap", self.epoch, _mix(*self.inputs(instruction, 0))] = 0
