@@ -15,7 +15,9 @@ from worker.service.spool import Spool
 
 Progress = Callable[[int, int], None]  # rows done, rows in all
 
-_POLL_SECONDS: Final = 0.05
+_SHORTEST_PAUSE_SECONDS: Final = 0.05
+_LONGEST_PAUSE_SECONDS: Final = 0.25
+_PAUSE_GROWTH: Final = 1.02  # a long wait does not notice a longer pause, and Redis does
 _INQUIRY_SECONDS: Final = 0.5  # between searches for the reason why a run stands still
 # Workers that were serving the run are likely to be back, as after an upgrade of their hosts.
 _PATIENCE_FOR_LOST_WORKERS: Final = 20
@@ -71,8 +73,10 @@ class Follower:
         return status
 
     def wait(self, reached: Callable[[RunStatus], bool]) -> RunStatus:
+        pause = _SHORTEST_PAUSE_SECONDS
         while not ((status := self.poll()) and reached(status)):
-            time.sleep(_POLL_SECONDS)
+            time.sleep(pause)
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
         return status
 
     def collect(self) -> tuple[RunStatus, bytes, Spool]:
