@@ -34,7 +34,7 @@ def extensions():
     with tempfile.TemporaryDirectory() as cache:
         return mypycify(
             ["--cache-dir", cache, *(path for paths in groups.values() for path in paths)],
-            opt_level="1",
+            opt_level="2",
             debug_level="0",
             separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
         )

@@ -44,7 +44,5 @@ def schedule_mir(
         for row in evaluation.rows:
             result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
             scheduled[row.strategy].append(result)
-    texts = {
-        name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()
-    }
+    texts = {name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()}
     return Scheduled(rows, texts)

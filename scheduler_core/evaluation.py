@@ -121,7 +121,7 @@ class Evaluation:
             row.before, row.hints = self._before, self.hints
             row.occupancy = figures.occupancy(plan.record, after)
             row.regions = figures.regions(self.analysis, plan)
-            row.curve = figures.curve(self.analysis.limits, self.analysis.trace, trace)
+            row.curve = figures.curve(plan.record, self.analysis.trace, trace)
         row.queries = probing.queries()
         return row
 

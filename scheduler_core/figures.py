@@ -9,7 +9,7 @@ from mypy_extensions import i64
 from scheduler_core.analysis import Analysis
 from scheduler_core.cycles import estimate_cycles
 from scheduler_core.mir.function import Function
-from scheduler_core.pressure.packed import agprs, sgprs, vgprs
+from scheduler_core.pressure.packed import agprs, fits, highest, sgprs, vgprs
 from scheduler_core.pressure.trace import Trace
 from scheduler_core.results import Curve, Estimate, Occupancy, Regions
 from scheduler_core.strategies.goal import Goal
@@ -67,11 +67,13 @@ def regions(analysis: Analysis, plan: Plan) -> Regions:
     )
 
 
-def curve(limits: FunctionLimits, before: Trace, after: Trace) -> Curve | None:
-    """None unless registers limit the function, before or after."""
+def curve(record: OccupancyRecord, before: Trace, after: Trace) -> Curve | None:
+    """None unless registers limit the function, or nearly do."""
+    limits = record.limits
     goal = Goal(limits)
-    peaks = (before.peak, after.peak)
-    if all(goal.waves(peak) == limits.cap and goal.excess(peak) == 0 for peak in peaks):
+    # Gaps and clauses can cost a wave that pressure alone would keep.
+    peak = highest(before.peak, after.peak)
+    if record.get() == limits.cap and fits(peak, goal.aim(limits.cap, peak)):
         return None
     fewest = min(limits.min_waves, limits.cap)
     # Where several wave counts share a limit, the highest of them stands for it.

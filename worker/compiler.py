@@ -93,15 +93,15 @@ class Compiler:
         return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)
 
     def _compile(self, text: str, flags: Sequence[str]) -> Compiled:
-        started = _children_cpu_seconds()
+        started = children_cpu_seconds()
         done = self._llc.run(text, self._mcpu, [*self._flags, *flags, REMARKS_FLAG])
         return Compiled(
             assembly=done.stdout,
             functions=read_functions(done.stdout, done.stderr, self._mcpu),
-            cpu_seconds=_children_cpu_seconds() - started,
+            cpu_seconds=children_cpu_seconds() - started,
         )
 
 
-def _children_cpu_seconds() -> float:
+def children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime

@@ -19,6 +19,9 @@ from worker.process import Finished, run_program
 
 _LLC_NAMES: Final = ("llc-22", "llc")
 _OPT_LEVEL: Final = "-O3"
+# An older llc crashes on a definition without machine code, so it must compile a shard's anchors.
+_FIRST_TO_SKIP_ANCHORS: Final = 20
+_ANCHOR: Final = re.compile(r"define available_externally (?=[^@\n]*@gcnsched\.anchor\.)")
 _DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
 _FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
 _LARGE_MODULE_BYTES: Final = 32 << 20
@@ -149,6 +152,8 @@ class Llc(Toolchain):
 
     def run(self, text: str, mcpu: str, flags: Sequence[str]) -> Finished:
         """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
+        if int(self.version.partition(".")[0]) < _FIRST_TO_SKIP_ANCHORS:
+            text = _ANCHOR.sub("define ", text)
         triple = [] if "target triple = " in text else [f"-mtriple={_DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         command = [str(self.llc), _OPT_LEVEL, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]

@@ -36,9 +36,9 @@ class Tournament:
                     raise
                 break  # the final compile meets the same refusal, and reports it
             verified = False
-            for name, schedule in candidates.items():
+            for name in candidates:
                 start = process_time()
-                self._entrants[name].contest().report(schedule.plan, compiled.figures(name))
+                self._entrants[name].contest().report(compiled.figures(name))
                 self._seconds[name] += process_time() - start
         for name, evaluation in self._entrants.items():
             self._settle(name, evaluation, rivals.get(name, ()))

@@ -9,11 +9,11 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from scheduler_core.target.registers import AGPR, SGPR
+from scheduler_core.target.registers import AGPR, SGPR, VGPR
 
 _WIDTH: Final = 21
 _FIELD: Final = (1 << 20) - 1
-_GUARDS: Final[i64] = 0x4000020000100000
+GUARDS: Final[i64] = 0x4000020000100000
 _BIAS: Final[i64] = 0x2000010000080000  # half of each file's range
 UNLIMITED: Final = 1 << 18
 
@@ -41,13 +41,13 @@ def agprs(pressure: i64) -> i64:
 
 
 def fits(pressure: i64, limit: i64) -> bool:
-    return ((limit | _GUARDS) - pressure) & _GUARDS == _GUARDS
+    return ((limit | GUARDS) - pressure) & GUARDS == GUARDS
 
 
 def above(pressure: i64, limit: i64) -> i64:
     """By how much each file exceeds its limit, or zero."""
-    difference = (pressure | _GUARDS) - limit
-    kept = difference & _GUARDS
+    difference = (pressure | GUARDS) - limit
+    kept = difference & GUARDS
     return difference & (kept - (kept >> 20))
 
 
@@ -62,3 +62,9 @@ def highest_change(one: i64, other: i64) -> i64:
 
 def file_change(difference: i64, file: i64) -> i64:
     return ((difference + _BIAS) >> file * _WIDTH & _FIELD) - (_BIAS & _FIELD)
+
+
+def weighted_change(difference: i64, with_sgprs: bool) -> i64:
+    """Four for each vector register gained, and perhaps one for each scalar one."""
+    vector = file_change(difference, VGPR) + file_change(difference, AGPR)
+    return 4 * vector + (file_change(difference, SGPR) if with_sgprs else 0)

@@ -30,7 +30,6 @@ from scheduler_core.target.instructions import (
     STORE,
     VALU,
 )
-
 from scheduler_core.target.registers import SGPR
 
 _NOT_CHEAP: Final = (
@@ -176,7 +175,7 @@ def _instructions_by_register(function: Function, role: i64) -> Buckets:
 def _may_change_mode(function: Function) -> bool:
     for operand in range(len(function.register)):
         register = function.register[operand]
-        if register < 0 and function.role[operand] & DEF:
-            if function.physical[~register].name == "mode":
-                return True
-    return any(flags & CALL for flags in function.flags)
+        writes = register < 0 and function.role[operand] & DEF != 0
+        if writes and function.physical[~register].name == "mode":
+            return True
+    return function.count(CALL) > 0

@@ -21,7 +21,7 @@ _UNPLACED: Final = 2
 
 
 def pressure_bound(graph: Graph, weights: Weights, order: vec[i64], probes: i64) -> i64:
-    """Probes the peak of each of `probes` stretches of `order`, where that could raise the bound."""
+    """Probes the peak of each of `probes` stretches of `order`, if that could raise the bound."""
     bound = max(weights.top, weights.count(graph.values.bottom))
     profile = graph.values.profile(order)
     stretches = min(probes, graph.size)

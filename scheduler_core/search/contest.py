@@ -40,65 +40,62 @@ class Contest:
         self._ladder = Ladder(plan, effort)
         self._for_latency = objective == "latency"
         self._rounds_left = 2 + effort // 3
-        self._margin: i64 = 0
-        self._tries = 0
-        self._waves = self._ladder.top
+        self._waves = self._ladder.top  # what the candidates aim at
         self._base = self._ladder.rungs[self._waves]
+        self._margin: i64 = FORECAST_MARGIN
+        self._overshoots = 0
+        self._tried_alternatives = False
         self._score: tuple[int, int, int] | None = None
-        self.winner = self._finish(self._base, self._waves, FORECAST_MARGIN)
+        self.winner = self._finish()
         self.figures: Allocated | None = None  # of the winner, once the allocator has spoken
-        self._safe = self.winner
-        self._started = False
+        self._queue = [self.winner]
+        if self._ladder.near_miss is not None and not self._for_latency:
+            self._queue.insert(0, _aimed_at(self._ladder.near_miss, self._waves + 1))
 
     def candidate(self) -> Plan | None:
         """None once the contest is over."""
-        if self._rounds_left == 0:
-            return None
-        if not self._started:
-            self._started = True
-            near_miss = self._ladder.near_miss
-            if near_miss is None or self._for_latency:
-                return self._safe
-            self._base, self._waves = near_miss, self._waves + 1
-            self._tries = _TRIES_PER_STEP - 1
-        elif self._tries == 0 and self._waves == self._ladder.top:
-            return self._safe
-        return self._finish(self._base, self._waves, self._margin)
+        return self._queue[0] if self._queue and self._rounds_left else None
 
-    def report(self, plan: Plan, figures: Allocated) -> None:
+    def report(self, figures: Allocated) -> None:
+        plan = self._queue.pop(0)
         self._rounds_left -= 1
-        goal = plan.goal
+        limits = plan.goal.limits
         vgpr, agpr = figures.vgpr or 0, figures.agpr or 0
-        waves = min(figures.waves or goal.limits.waves_for(0, vgpr, agpr), goal.limits.cap)
+        waves = min(figures.waves or limits.waves_for(0, vgpr, agpr), limits.cap)
         spills, cycles = figures.vgpr_spills or 0, plan.weighted_cycles()
         score = (spills, cycles, -waves) if self._for_latency else (spills, -waves, cycles)
         if self._score is None or score < self._score:
             self._score, self.winner, self.figures = score, plan, figures
-        if spills == 0 and (waves >= self._waves or self._for_latency):
-            self._rounds_left = 0
-        elif self._rounds_left:
-            over = vgpr - vgprs(goal.ceiling(self._waves, plan.allocation()))
-            self._tighten(plan, max(over, min(spills, 16), 1))
+        if spills == 0 and (waves >= plan.record.get() or self._for_latency):
+            self._queue.clear()
+        elif self._rounds_left and not self._queue:
+            self._plan_next(plan, vgpr, spills)
 
-    def _tighten(self, plan: Plan, over: i64) -> None:
-        self._tries += 1
-        spills = self._score is not None and self._score[0] > 0
-        if self._tries >= _TRIES_PER_STEP and not spills:
-            self._step_down()
+    def _plan_next(self, plan: Plan, vgpr: i64, spills: i64) -> None:
+        if plan.goal.excess(self._base.peak()):
+            if not self._tried_alternatives:
+                self._tried_alternatives = True
+                others = self._ladder.alternatives(self._base)
+                self._queue = [_aimed_at(other, self._waves) for other in others]
             return
-        slack = vgprs(plan.goal.ceiling(self._waves, plan.allocation())) - vgprs(plan.allocation())
-        self._margin = max(self._margin, slack) + over + 1
-        self._base = self._ladder.reach(self._base, self._waves, self._margin)
+        self._overshoots += 1
+        if self._overshoots >= _TRIES_PER_STEP and spills == 0 and self._waves > 1:
+            self._waves, self._overshoots, self._margin = self._waves - 1, 0, FORECAST_MARGIN
+        else:
+            ceiling = vgprs(plan.goal.ceiling(self._waves, plan.allocation()))
+            slack = max(self._margin, ceiling - vgprs(plan.allocation()))
+            self._margin = slack + max(vgpr - ceiling, min(spills, 16), 1) + 1
+            self._base = self._ladder.reach(self._base, self._waves, self._margin)
+        self._queue.append(self._finish())
 
-    def _step_down(self) -> None:
-        self._waves = max(self._waves - 1, 1)
-        self._tries, self._margin = 0, FORECAST_MARGIN
-        rungs = self._ladder.rungs
-        self._base = rungs[min([waves for waves in rungs if waves >= self._waves])]
-
-    def _finish(self, base: Plan, waves: int, margin: i64) -> Plan:
-        plan = base.copy()
-        plan.record.limit(waves, "the most waves that the search reached")
-        if self._for_latency and margin <= FORECAST_MARGIN:
+    def _finish(self) -> Plan:
+        plan = _aimed_at(self._base, self._waves)
+        if self._for_latency and self._overshoots == 0:
             return fastest(plan, _THOROUGH, 1)
-        return spend_registers(plan, _THOROUGH, waves, margin)
+        return spend_registers(plan, _THOROUGH, self._waves, self._margin)
+
+
+def _aimed_at(plan: Plan, waves: int) -> Plan:
+    aimed = plan.copy()
+    aimed.record.limit(waves, "the most waves that the search reached")
+    return aimed

@@ -10,11 +10,12 @@ from scheduler_core.search.shake import shaken
 from scheduler_core.search.squeeze import Squeezer
 from scheduler_core.strategies.max_occupancy import lower_pressure
 from scheduler_core.strategies.plan import Plan
+from scheduler_core.strategies.policy import LOW_PRESSURE
 
 _ROUNDS: Final = 4
 _SCALAR_MARGIN: Final = 2
 # A forecast this close to a step is worth asking the real allocator about.
-_NEAR_MISS: Final = 3
+_NEAR_MISS: Final = 2
 
 
 @final
@@ -61,6 +62,12 @@ class Ladder:
                 if shortfall(tighter, waves, margin) < shortfall(best, waves, margin):
                     best = tighter
         return best
+
+    def alternatives(self, plan: Plan) -> list[Plan]:
+        """For a plan that must spill: others with other humps, those with least excess first."""
+        limit = plan.goal.aim(self.top, plan.peak())
+        plans = [self._squeezer.restart(plan, limit, policy) for policy in LOW_PRESSURE[:4]]
+        return sorted(plans, key=lambda other: plan.goal.excess(other.peak()))
 
     def _climb(self) -> None:
         plan = self.rungs[self.top]

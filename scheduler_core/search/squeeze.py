@@ -10,13 +10,16 @@ from scheduler_core.search.exact import FOUND, LARGEST_REGION, ExactSearch
 from scheduler_core.search.local import LocalSearch
 from scheduler_core.search.weights import Weights
 from scheduler_core.strategies.plan import Order, Plan
+from scheduler_core.strategies.policy import Policy
 from scheduler_core.strategies.rematerialise import rematerialised
-from scheduler_core.strategies.stages import least_pressure_thoroughly
+from scheduler_core.strategies.stages import least_pressure_thoroughly, tightened
 
 # Work for each unit of effort: positions evaluated, for each node of a region.
 _WORK_PER_SEARCH: Final = 60
 _WORK_PER_FUNCTION: Final = 900
-_REMAT_COST_PERCENT: Final = 15
+# The cycles that rematerialisation may add.
+_REMAT_PERCENT: Final = 15
+_REMAT_PERCENT_AGAINST_SPILLS: Final = 40
 
 
 @final
@@ -36,20 +39,29 @@ class Squeezer:
         plan = self.reorder(plan, limit)
         if vgprs(plan.peak()) <= vgprs(limit):
             return plan
-        lighter = rematerialised(
-            plan, vgprs(limit), cost_percent=_REMAT_COST_PERCENT, moves_only=False
-        )
+        spills = plan.goal.excess(plan.peak()) > 0
+        percent = _REMAT_PERCENT_AGAINST_SPILLS if spills else _REMAT_PERCENT
+        lighter = rematerialised(plan, vgprs(limit), cost_percent=percent, moves_only=False)
         if lighter is plan:
             return plan
         lighter = self.reorder(lighter, limit)
-        return lighter if plan.goal.rank(lighter.peak()) < plan.goal.rank(plan.peak()) else plan
+        is_lower = plan.goal.rank(lighter.peak()) < plan.goal.rank(plan.peak())
+        return lighter if is_lower or (spills and fits(lighter.peak(), plan.peak())) else plan
 
     def reorder(self, plan: Plan, limit: i64) -> Plan:
         result = plan.copy()
         ranks = [(-int(plan.goal.rank(order.peak)), at) for at, order in enumerate(plan.orders)]
         for _, index in sorted(ranks):
-            order = self._reorder_region(plan, plan.orders[index], limit)
-            result.orders[index] = order
+            result.orders[index] = self._reorder_region(plan, plan.orders[index], limit)
+        return result
+
+    def restart(self, plan: Plan, limit: i64, policy: Policy) -> Plan:
+        """The regions over `limit`, searched again from another greedy order, better or worse."""
+        result = plan.copy()
+        for index, order in enumerate(plan.orders):
+            if not fits(order.peak, limit):
+                start = tightened(plan, plan.reschedule(order, policy, limit), limit)
+                result.orders[index] = self._search_locally(start, limit)
         return result
 
     def _reorder_region(self, plan: Plan, order: Order, limit: i64) -> Order:
@@ -83,6 +95,13 @@ def _better(limit: i64, old: Order, new: Order) -> Order:
     return new if _overshoot(new, limit) < _overshoot(old, limit) else old
 
 
-def _overshoot(order: Order, limit: i64) -> i64:
-    over = above(order.peak, limit)
-    return vgprs(over) + agprs(over) + sgprs(over)
+def _overshoot(order: Order, limit: i64) -> tuple[int, int]:
+    """At the peak, then over all positions: where spills are certain, each hump costs its own."""
+    area: i64 = 0
+    for pressure in order.graph.values.profile(order.nodes):
+        area += _registers(above(pressure, limit))
+    return _registers(above(order.peak, limit)), area
+
+
+def _registers(pressure: i64) -> i64:
+    return vgprs(pressure) + agprs(pressure) + sgprs(pressure)

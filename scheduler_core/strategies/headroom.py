@@ -11,7 +11,18 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.arrays import filled
-from scheduler_core.pressure.packed import above, highest, highest_change
+from scheduler_core.pressure.packed import (
+    GUARDS,
+    UNLIMITED,
+    above,
+    agprs,
+    fits,
+    highest,
+    highest_change,
+    pack,
+    sgprs,
+    vgprs,
+)
 
 # More than twice the longest memory latency, and what keeps the work linear.
 REACH: Final = 768
@@ -24,24 +35,40 @@ class Headroom:
         """`peaks` are packed, by position, in the direction of scheduling."""
         self._peaks = peaks
         self._limit = limit
-        self._highest = filled(len(peaks) + 1, 0)  # over the unplaced positions before each one
-        self._known: i64 = 0  # the last position for which `_highest` is up to date
+        # By position: the change with which it was last refused, and the peak in its way.
+        self._refused_change = filled(len(peaks), 0)
+        self._refused_at = filled(len(peaks), -1)
 
-    def allows(self, position: i64, change: i64, own_peak: i64) -> bool:
-        while self._known < position:
-            peak = max(self._peaks[self._known], 0)
-            self._highest[self._known + 1] = highest(self._highest[self._known], peak)
-            self._known += 1
-        overtaken = self._highest[position]
-        allowed = highest(self._limit, overtaken)
-        return above(highest(overtaken + highest_change(change, 0), own_peak), allowed) == 0
+    def allows(self, front: i64, position: i64, change: i64, own_peak: i64) -> bool:
+        """`front` is the first position that is unplaced."""
+        if self._refused_at[position] >= front and self._refused_change[position] == change:
+            return False
+        peaks = self._peaks
+        if not fits(own_peak, highest(self._limit, peaks[front])):
+            return False
+        growth = highest_change(change, 0)
+        if growth == 0:
+            return True
+        most = self._most_before(growth) | GUARDS
+        for overtaken in range(front, position):
+            if peaks[overtaken] != _PLACED and (most - peaks[overtaken]) & GUARDS != GUARDS:
+                self._refused_at[position], self._refused_change[position] = overtaken, change
+                return False
+        return True
 
     def take(self, front: i64, position: i64, change: i64) -> None:
-        """`front` is the first position that was unplaced."""
+        peaks = self._peaks
         if change:
             for overtaken in range(front, position):
-                if self._peaks[overtaken] != _PLACED:
-                    self._peaks[overtaken] += change
-        self._peaks[position] = _PLACED
-        self._known = front
-        self._highest[front] = 0
+                if peaks[overtaken] != _PLACED:
+                    peaks[overtaken] += change
+        peaks[position] = _PLACED
+
+    def _most_before(self, growth: i64) -> i64:
+        """The most pressure that can take this growth; a file that does not grow has no limit."""
+        room = above(self._limit, growth)
+        return pack(
+            sgprs(room) if sgprs(growth) else UNLIMITED,
+            vgprs(room) if vgprs(growth) else UNLIMITED,
+            agprs(room) if agprs(growth) else UNLIMITED,
+        )

@@ -10,7 +10,7 @@ from scheduler_core.strategies.policy import FILL_STALLS, MEET_DEADLINES, Policy
 
 _SCALAR_MARGIN: Final = 6
 # The forecast of allocation is seldom short by more than this.
-FORECAST_MARGIN: Final = 2
+FORECAST_MARGIN: Final = 1
 
 
 @final

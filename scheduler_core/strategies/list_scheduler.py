@@ -12,16 +12,16 @@ from mypy_extensions import i64
 
 from scheduler_core.arrays import backwards, filled, positions
 from scheduler_core.dag.graph import Graph
-from scheduler_core.pressure.packed import above, agprs, file_change, sgprs, vgprs
+from scheduler_core.pressure.packed import above, agprs, sgprs, vgprs, weighted_change
 from scheduler_core.pressure.probe import Probe
 from scheduler_core.strategies.headroom import REACH, Headroom
 from scheduler_core.strategies.policy import MOST_EXCESS, MOST_GROWTH, MOST_STALL, Policy
 from scheduler_core.strategies.urgency import deadlines
 from scheduler_core.target.instructions import UNITS
-from scheduler_core.target.registers import AGPR, SGPR, VGPR
 
 _MOST_READY: Final = 160
 _REFILL_BELOW: Final = 128  # leaves room for nodes that have just become ready
+_SCALAR_WARNING: Final = 16  # SGPRs count for nothing until they are this near their limit
 _WORST: Final[i64] = 1 << 62
 
 
@@ -48,6 +48,7 @@ class _Pass:
         self.front: i64 = 0  # the first rank that is unplaced; its node is always ready
         self.waiting = (graph.successors if upward else graph.predecessors).counts()
         self.ready = filled(_MOST_READY + 1, 0)
+        self.keys = filled(_MOST_READY + 1, 0)  # of the ready nodes, at this step
         self.ready_count: i64 = 0
         self.overflow: list[int] = []  # a heap of ranks
         self.urgency = filled(graph.size, 0)  # the part of the key that is fixed once ready
@@ -55,6 +56,7 @@ class _Pass:
             latest = deadlines(graph, self.sequence, upward, policy.deadline != 0)
             for node in range(graph.size):
                 self.urgency[node] = latest[node] * (policy.deadline or policy.path)
+        self.scalars_are_scarce = False
         self.clock: i64 = 0
         self.operands_at = graph.exit_latency[:] if upward else filled(graph.size, 0)
         self.unit_at = filled(UNITS, -MOST_STALL)
@@ -78,26 +80,48 @@ class _Pass:
         return order
 
     def _pick(self) -> i64:
-        policy, cluster, rank = self.policy, self.graph.cluster, self.rank
-        ready, urgency = self.ready, self.urgency
-        best_index: i64 = 0
-        best_rank: i64 = 0
-        best_key: i64 = _WORST
+        """The index of the best ready node. The costly guard is asked only about a winner."""
+        policy, cluster = self.policy, self.graph.cluster
+        ready, keys, urgency, rank = self.ready, self.keys, self.urgency, self.rank
+        too_far = self.front + REACH if policy.guarded else self.graph.size
         for index in range(self.ready_count):
             node = ready[index]
+            if rank[node] > too_far:
+                keys[index] = _WORST
+                continue
             key = urgency[node]
             if policy.stall:
                 key += policy.stall * min(self._issue_time(node) - self.clock, MOST_STALL)
-            if cluster[node] != self.cluster:
+            if policy.cluster and cluster[node] != self.cluster:
                 key += policy.cluster
-            if key > best_key:
-                continue
             if policy.weighs_pressure:
                 key += self._pressure_key(node)
-            better = key < best_key or (key == best_key and rank[node] < best_rank)
-            if better and (not policy.guarded or self._has_room(node)):
-                best_index, best_rank, best_key = index, rank[node], key
-        return best_index
+            keys[index] = key
+        best = self._least_key()
+        if policy.guarded and not self._has_room(ready[best]):
+            return self._least_key_with_room()
+        return best
+
+    def _least_key(self) -> i64:
+        best: i64 = 0
+        for index in range(1, self.ready_count):
+            if self.keys[index] <= self.keys[best] and self._precedes(index, best):
+                best = index
+        return best
+
+    def _least_key_with_room(self) -> i64:
+        best: i64 = 0
+        while self.rank[self.ready[best]] != self.front:
+            best += 1
+        for index in range(self.ready_count):
+            if self._precedes(index, best) and self._has_room(self.ready[index]):
+                best = index
+        return best
+
+    def _precedes(self, index: i64, other: i64) -> bool:
+        if self.keys[index] != self.keys[other]:
+            return self.keys[index] < self.keys[other]
+        return self.rank[self.ready[index]] < self.rank[self.ready[other]]
 
     def _issue_time(self, node: i64) -> i64:
         time = max(self.clock, self.operands_at[node])
@@ -111,36 +135,31 @@ class _Pass:
     def _pressure_key(self, node: i64) -> i64:
         policy = self.policy
         change = self.probe.change(node)
-        key: i64 = 0
         if policy.excess:
             over = above(self.probe.current + change, self.limit)
-            excess = 4 * (vgprs(over) + agprs(over)) + sgprs(over)
-            key += policy.excess * min(excess, MOST_EXCESS)
-        if policy.grows or policy.growth:
-            growth = 4 * (file_change(change, VGPR) + file_change(change, AGPR))
-            # Scalar registers count only once they are scarce.
-            if sgprs(self.probe.current) + 16 > sgprs(self.limit):
-                growth += file_change(change, SGPR)
-            key += policy.grows if growth > 0 else 0
-            key += policy.growth * max(0, min(growth + MOST_GROWTH // 2, MOST_GROWTH))
-        return key
+            excess = 4 * (vgprs(over) + agprs(over)) + sgprs(over) if over else 0
+            return policy.excess * min(excess, MOST_EXCESS)
+        growth = weighted_change(change, self.scalars_are_scarce)
+        if policy.grows:
+            return policy.grows if growth > 0 else 0
+        return policy.growth * max(0, min(growth + MOST_GROWTH // 2, MOST_GROWTH))
 
     def _has_room(self, node: i64) -> bool:
         position = self.rank[node]
         if position == self.front:
             return True
-        if position > self.front + REACH:
-            return False
         change = self.probe.change(node)
         now, beyond = self.probe.current, self.probe.current + change
         if self.policy.upward:
             now, beyond = beyond, now
-        return self.headroom.allows(position, change, self.graph.values.peak_at(node, now, beyond))
+        own_peak = self.graph.values.peak_at(node, now, beyond)
+        return self.headroom.allows(self.front, position, change, own_peak)
 
     def _place(self, node: i64, placed: i64) -> None:
         graph, upward = self.graph, self.policy.upward
         change = self.probe.change(node)
         self.probe.place(node, change)
+        self.scalars_are_scarce = sgprs(self.probe.current) + _SCALAR_WARNING > sgprs(self.limit)
         if self.policy.guarded:
             self.headroom.take(self.front, self.rank[node], change)
         self.waiting[node] = -1

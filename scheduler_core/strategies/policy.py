@@ -55,6 +55,7 @@ class Policy:
         self.deadline: i64 = weights.get(DEADLINE, 0)
         self.path: i64 = weights.get(PATH, 0)
         self.age: i64 = weights.get(AGE, 0)
+        assert len(weights.keys() & {EXCESS, GROWS, GROWTH}) <= 1, "one measure of pressure"
         self.weighs_pressure = self.excess + self.grows + self.growth > 0
 
 

@@ -54,22 +54,20 @@ def run_stage(plan: Plan, stage: Stage, most_waves: int) -> None:
 
 def least_pressure(plan: Plan, order: Order, limit: i64) -> Order:
     """The best of a few greedy orders; it stops at the first that fits `limit`."""
-    best = _tightened(plan, order, limit)
+    best = tightened(plan, order, limit)
     raw = order
     for policy in LOW_PRESSURE[:_QUICK_POLICIES]:
         if fits(best.peak, limit) or fits(raw.peak, limit):
             break
         raw = _lower(plan, raw, plan.reschedule(order, policy, limit))
-    return best if raw is order else _lower(plan, best, _tightened(plan, raw, limit))
+    return best if raw is order else _lower(plan, best, tightened(plan, raw, limit))
 
 
 def least_pressure_thoroughly(plan: Plan, order: Order, limit: i64) -> Order:
-    best = _tightened(plan, order, limit)
+    best = tightened(plan, order, limit)
     for policy in LOW_PRESSURE:
         if not fits(best.peak, limit):
-            best = _lower(
-                plan, best, _tightened(plan, plan.reschedule(order, policy, limit), limit)
-            )
+            best = _lower(plan, best, tightened(plan, plan.reschedule(order, policy, limit), limit))
     return best
 
 
@@ -77,7 +75,7 @@ def _lower(plan: Plan, old: Order, new: Order) -> Order:
     return new if lowers_pressure(plan, old, new) else old
 
 
-def _tightened(plan: Plan, order: Order, limit: i64) -> Order:
+def tightened(plan: Plan, order: Order, limit: i64) -> Order:
     for policy in (HOIST_FREE, SINK_FREE):
         if not fits(order.peak, limit):
             order = plan.reschedule(order, policy, limit)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pytest
 
 from scheduler_core.mir.module import split_module
-from scheduler_core.strategies.registry import GREEDY_STRATEGIES
 from tests.support.cli import submit
+from tests.support.core import SCHEDULERS
 from tests.support.llc import RESUME, lower, run_llc
 from tests.support.marked_kernels import (
     ALU,
@@ -83,7 +83,7 @@ def run(tmp_path_factory):
     """The rows by strategy and kernel, and the emitted MIR by strategy."""
     folder = tmp_path_factory.mktemp("markers")
     (folder / "marked.ll").write_text(IR)
-    options = ("--strategy", ",".join([*GREEDY_STRATEGIES, "none"]), "--shard-cost", 10**9)
+    options = ("--strategy", ",".join([*SCHEDULERS, "none"]), "--shard-cost", 10**9)
     report = submit(folder / "marked.ll", *options, "--llc", "llc-22", "--emit-mir", folder)
     rows = {(row["strategy"], row["name"]): row for row in report["functions"]}
     assert all(row["status"] == "ok" for row in rows.values())
@@ -101,7 +101,7 @@ def test_llc_reads_the_markers_as_these_tests_do():
         assert spell(compiled[name], case.asked) == case.asked, name
 
 
-@pytest.mark.parametrize("strategy", GREEDY_STRATEGIES)
+@pytest.mark.parametrize("strategy", SCHEDULERS)
 def test_every_strategy_gives_what_is_asked(run, strategy):
     mir = run[1][strategy]
     scheduled = documents(mir)
@@ -118,7 +118,7 @@ def test_every_strategy_gives_what_is_asked(run, strategy):
         assert spell(code["alu_may_cross"], "LS|").index("|") == 6
 
 
-@pytest.mark.parametrize("strategy", GREEDY_STRATEGIES)
+@pytest.mark.parametrize("strategy", SCHEDULERS)
 def test_each_marker_closes_its_group(run, strategy):
     assert spell(documents(run[1][strategy])["bursts"], "LS#") == "LLL#S#LLL#SSSSS#"
 
@@ -127,7 +127,7 @@ def test_what_the_mask_allows_does_cross(run):
     assert spell(documents(run[1]["max-occupancy"])["loads_may_cross"], "L|") == "LLLLLL|"
 
 
-@pytest.mark.parametrize("strategy", GREEDY_STRATEGIES)
+@pytest.mark.parametrize("strategy", SCHEDULERS)
 def test_only_an_unmodelled_variant_keeps_its_order_and_is_counted(run, strategy):
     rows, mir = run
     counted = {name for (_, name), row in rows.items() if row["regions"]["unmodelled_iglp"]}

@@ -13,6 +13,7 @@ from typing import Final, NamedTuple
 from scheduler_core.results import Row
 from submit.report import read_report
 from submit.status import EXIT_FINDINGS, EXIT_OK
+from tools.measure.memory import MemoryWatch
 from worker.process import Tethered
 
 GCNSCHED: Final = (sys.executable, "-P", "-m", "submit")
@@ -22,22 +23,34 @@ class Measured(NamedTuple):
     rows: list[Row]
     wall_seconds: float
     peak_mib: int  # of the largest single process
+    cpu_seconds: float  # of all processes
+    client_mib: int
+    runner_mib: int
 
 
-def submit(inputs: Sequence[Path], *options: str | Path) -> Measured:
-    """A cold local run, unless `options` name a Redis."""
+def submit(inputs: Sequence[Path], *options: str | Path, cache: Path | None = None) -> Measured:
+    """A local run, unless `options` name a Redis. Without `cache` it is cold."""
     environment = {name: value for name, value in os.environ.items() if name != "GCNSCHED_REDIS"}
+    caching = ["--cache-dir", str(cache)] if cache else ["--no-cache"]
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
-        command = [*GCNSCHED, "submit", *inputs, *options, "--no-cache", "--json", result]
+        command = [*GCNSCHED, "submit", *inputs, *options, *caching, "--json", result]
         started = time.monotonic()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - started
+        with MemoryWatch(process.pid) as memory:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.monotonic() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in (EXIT_OK, EXIT_FINDINGS):
             raise SystemExit(f"gcnsched submit exited with status {process.returncode}")
-        return Measured(read_report(result).functions, seconds, usage.ru_maxrss >> 10)
+        return Measured(
+            read_report(result).functions,
+            seconds,
+            usage.ru_maxrss >> 10,
+            usage.ru_utime + usage.ru_stime,
+            memory.client_mib,
+            memory.runner_mib,
+        )
 
 
 @contextmanager

@@ -34,7 +34,9 @@ def _cycles(loop: list[str], mcpu: str) -> float:
     views = ["-all-views=false", "-summary-view", "-skip-unsupported-instructions=any"]
     command = [_MCA, "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", f"-iterations={_TRIPS}", *views]
     source = "".join(_FIRST_MFMA_SOURCE.sub(_last_registers, line) + "\n" for line in loop)
-    done = subprocess.run(command, input=source, capture_output=True, text=True, check=True, timeout=_PATIENCE_SECONDS)
+    done = subprocess.run(
+        command, input=source, capture_output=True, text=True, check=True, timeout=_PATIENCE_SECONDS
+    )
     return int(re.findall(r"Total Cycles: +(\d+)", done.stdout)[0]) / _TRIPS
 
 

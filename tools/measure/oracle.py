@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Final
 
 LLC: Final = "llc-22"
-_RESUME: Final = ("-start-before=machine-scheduler", "-enable-misched=0", "-verify-machineinstrs")
+RESUME: Final = ("-start-before=machine-scheduler", "-enable-misched=0")
 _SIZE: Final = re.compile(
     r"next_free_|accum_offset|reserve_(vcc|flat_scratch)|inst_pref_size"
     r"|private_segment_(fixed_size|wavefront_offset)|enable_private_segment"
@@ -16,13 +16,13 @@ _REMARKS: Final = ("Occupancy [waves/SIMD]", "VGPRs Spill", "SGPRs Spill", "LDS 
 
 def resumed(mir: Path, mcpu: str) -> str | None:
     """The assembly, or None if llc or its verifier refuses the file."""
-    done = _llc(mir, mcpu, *_RESUME)
+    done = run_llc(mir, mcpu, *RESUME, "-verify-machineinstrs")
     return done.stdout if done.returncode == 0 else None
 
 
 def compiled_whole(module: Path, mcpu: str) -> tuple[str, dict[str, tuple[int | None, ...]]]:
     """The assembly, and each kernel's occupancy, VGPR spills, SGPR spills and LDS."""
-    done = _llc(module, mcpu, "-pass-remarks-analysis=kernel-resource-usage")
+    done = run_llc(module, mcpu, "-pass-remarks-analysis=kernel-resource-usage")
     done.check_returncode()
     kernels = {}
     for section in done.stderr.split("Function Name: ")[1:]:
@@ -44,13 +44,13 @@ def descriptors(assembly: str) -> dict[str, list[str]]:
 def pressure_peaks(mir: Path, mcpu: str) -> dict[str, tuple[int, int]]:
     """Each function's most SGPRs, and its most VGPRs or AGPRs."""
     peaks = {}
-    for section in _llc(mir, mcpu, "-run-pass=amdgpu-print-rp").stderr.split("---\nname: ")[1:]:
+    for section in run_llc(mir, mcpu, "-run-pass=amdgpu-print-rp").stderr.split("---\nname: ")[1:]:
         pairs = re.findall(r"^ +(\d+) +(\d+)\b", section, re.MULTILINE)
         scalar, vector = (max(map(int, column)) for column in zip(*pairs, strict=True))
         peaks[section.partition("\n")[0]] = scalar, vector
     return peaks
 
 
-def _llc(path: Path, mcpu: str, *flags: str) -> subprocess.CompletedProcess[str]:
+def run_llc(path: Path, mcpu: str, *flags: str) -> subprocess.CompletedProcess[str]:
     command = [LLC, "-O3", f"-mcpu={mcpu}", *flags, str(path), "-o", "-"]
     return subprocess.run(command, capture_output=True, text=True, check=False)

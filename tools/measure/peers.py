@@ -5,9 +5,11 @@ of the module's content, the llc build and the flags.
 """
 
 import hashlib
-import resource
 import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import Final
 
@@ -17,6 +19,8 @@ from msgspec import Struct
 from scheduler_core.results import Allocated
 from tools.measure.oracle import LLC
 from worker.assembly import REMARKS_FLAG, read_functions
+from worker.compiler import children_cpu_seconds
+from worker.pool import core_count
 
 PORTFOLIO: Final = {
     "max-occupancy": (),
@@ -40,6 +44,18 @@ def gpu_of(module: Path) -> str:
     return module.suffixes[-2][1:]
 
 
+def run_peers(
+    modules: Sequence[Path], options: Sequence[str], store: Path
+) -> dict[tuple[str, str], PeerRun]:
+    """By the module's file name and the option."""
+    pairs = [(module, option) for module in modules for option in options]
+    with ProcessPoolExecutor(core_count()) as pool:
+        runs = pool.map(run_peer, *zip(*pairs, strict=True), repeat(store))
+        return {
+            (module.name, option): run for (module, option), run in zip(pairs, runs, strict=True)
+        }
+
+
 def run_peer(module: Path, option: str, store: Path) -> PeerRun:
     """Call it from one thread per process: it reads the CPU time of all children."""
     flags = ("-O3", f"-mcpu={gpu_of(module)}", *OPTIONS[option], REMARKS_FLAG)
@@ -47,10 +63,12 @@ def run_peer(module: Path, option: str, store: Path) -> PeerRun:
     stored = store / f"{key}.json"
     if stored.exists():
         return msgspec.json.decode(stored.read_bytes(), type=PeerRun)
-    start = _children_cpu_seconds()
+    start = children_cpu_seconds()
     done = subprocess.run([LLC, *flags, module, "-o", "-"], capture_output=True, text=True)
-    seconds = _children_cpu_seconds() - start
-    compiled = read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
+    seconds = children_cpu_seconds() - start
+    compiled = (
+        read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
+    )
     run = PeerRun({name: function.figures for name, function in compiled.items()}, seconds)
     store.mkdir(parents=True, exist_ok=True)
     stored.write_bytes(msgspec.json.encode(run))
@@ -61,8 +79,3 @@ def run_peer(module: Path, option: str, store: Path) -> PeerRun:
 def _llc_version() -> str:
     banner = subprocess.run([LLC, "--version"], capture_output=True, text=True, check=True).stdout
     return banner.partition("\n")[0]
-
-
-def _children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

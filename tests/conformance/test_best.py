@@ -1,0 +1,80 @@
+"""`--strategy best` on the examples, judged by llc."""
+
+from pathlib import Path
+
+import pytest
+
+from scheduler_core.allocation.first_fit import forecast
+from scheduler_core.pressure.packed import vgprs
+from tests.support.cli import rows_by_name, stable_rows, submit
+from tests.support.core import load
+from tests.support.llc import remarks
+from worker.attributes import with_attribute
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HEAVY = [EXAMPLES / f"{name}.ll" for name in ("attention", "gemm", "nbody", "saxpy", "stencil")]
+RESUME = ("-x=mir", "-start-before=machine-scheduler", "-enable-misched=0", "-verify-machineinstrs")
+WAVES, SPILLS = "Occupancy [waves/SIMD]", "VGPRs Spill"
+
+
+@pytest.fixture(scope="module")
+def verified(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("best")
+    options = ("--strategy", "best", "--verify", "--emit-mir", folder, "--emit-asm", folder)
+    return rows_by_name(submit(*HEAVY, *options, "--no-cache")), folder
+
+
+def score(figures):
+    return -figures["vgpr_spills"], figures["occupancy"]
+
+
+def test_final_is_what_llc_makes_of_the_emitted_schedule(verified):
+    rows, folder = verified
+    for name, row in rows.items():
+        said = remarks((folder / row["mir"]["after"]).read_text(), row["mcpu"], *RESUME)[name]
+        assert (-said[SPILLS], said[WAVES]) == score(row["final"])
+        assert said["VGPRs"] == row["final"]["vgpr"]
+        assert f"{name}:" in (folder / row["asm"]).read_text()
+
+
+def test_it_wins_somewhere_loses_nowhere_and_says_which(verified):
+    rows, _ = verified
+    for row in rows.values():
+        assert score(row["final"]) >= score(row["control"])
+        wins = score(row["final"]) > max(score(row["llvm"]), score(row["control"]))
+        assert (row["verdict"]["outcome"] == "improved") == wins
+        assert row["verdict"]["bound"] <= row["after"]["vgpr"] + row["after"]["agpr"]
+        assert row["advice"]["use"] != "llvm" if wins else row["advice"]["use"] != "flag"
+    assert {"improved", "at-ceiling"} <= {row["verdict"]["outcome"] for row in rows.values()}
+
+
+def test_an_advised_flag_or_attribute_gives_the_same_gain(verified):
+    advised = [row for row in verified[0].values() if row["advice"]["use"] == "flag"]
+    assert advised
+    for row in advised:
+        text, advice = (EXAMPLES / row["module"]).read_text(), row["advice"]
+        if advice["attribute"]:
+            text = with_attribute(
+                text, row["name"], *advice["attribute"].replace('"', "").split("=")
+            )
+        said = remarks(text, row["mcpu"], *filter(None, [advice["flag"]]))[row["name"]]
+        assert (-said[SPILLS], said[WAVES]) >= score(row["final"])
+
+
+def test_results_repeat_exactly_and_latency_trades_waves_for_cycles():
+    options = (EXAMPLES / "gemm.ll", "--strategy", "best", "--no-cache")
+    first, again = submit(*options), submit(*options, "--jobs", 1)
+    assert stable_rows(first) == stable_rows(again)
+    (dense,), (fast,) = first["functions"], submit(*options, "--objective", "latency")["functions"]
+    assert fast["after"]["weighted_cycles"] < dense["after"]["weighted_cycles"]
+    assert fast["occupancy"]["achieved"] <= dense["occupancy"]["achieved"]
+
+
+@pytest.mark.parametrize("name", ["attention", "gemm", "stencil"])
+def test_the_forecast_of_allocation_is_within_two_registers_of_llc(verified, name):
+    rows, folder = verified
+    row = next(row for row in rows.values() if row["module"] == f"{name}.ll")
+    scheduler, (document,) = load((folder / row["mir"]["after"]).read_text(), row["mcpu"])
+    analysis = scheduler.analyse(document)
+    predicted = vgprs(forecast(analysis, analysis.trace, row["occupancy"]["record"]))
+    assert abs(predicted - row["final"]["vgpr"]) <= 2

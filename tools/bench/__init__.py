@@ -1,0 +1,1 @@
+"""Times gcnsched beside its peers: `python -m tools.bench CORPUS`."""

@@ -1,0 +1,30 @@
+"""Runs gcnsched and its peers side by side, in turns, and prints medians and ratios."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from scheduler_core import COMPILED
+from tools.bench import cases
+
+CASES = {
+    case.__name__: case for case in (cases.start, cases.region, cases.mir, cases.libclc, cases.huge)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if not COMPILED:
+        parser.error("the core is not compiled; use `make bench`")
+    for name in arguments.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in CASES[name](arguments.corpus, Path(folder), arguments.repeats):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Running the sides of a comparison in turn, and stating the result."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    work: str
+    ours: float
+    peer: float
+    peer_name: str
+    reach: float | None  # the ratio that we aim not to exceed
+    unit: str = "s"
+
+    def __str__(self) -> str:
+        ratio = self.ours / self.peer
+        verdict = "" if self.reach is None else "ok" if ratio <= self.reach else "MISS"
+        aim = "" if self.reach is None else f", at most {self.reach:g}"
+        return (
+            f"{verdict:4} {self.work}: {self.ours:.2f} {self.unit}; "
+            f"{self.peer_name}: {self.peer:.2f} {self.unit}; ratio {ratio:.3f}{aim}"
+        )
+
+
+Side = Callable[[], Mapping[str, float]]
+
+
+def alternate(sides: Sequence[Side], repeats: int) -> dict[str, float]:
+    """The median of each named figure. Taking turns spreads any drift of the machine evenly."""
+    figures: dict[str, list[float]] = {}
+    for _ in range(repeats):
+        for side in sides:
+            for name, value in side().items():
+                figures.setdefault(name, []).append(value)
+    return {name: median(values) for name, values in figures.items()}
+
+
+def wall_seconds(*commands: Sequence[str | Path]) -> float:
+    """Runs the commands at the same time."""
+    start = time.monotonic()
+    for process in [subprocess.Popen(each, stdout=subprocess.DEVNULL) for each in commands]:
+        if process.wait() != 0:
+            raise SystemExit(f"{process.args!r} exited with status {process.returncode}")
+    return time.monotonic() - start
+
+
+@contextmanager
+def cores(count: int) -> Iterator[None]:
+    """Confines this process, and all that it starts, to so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
