@@ -17,7 +17,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.development
 	tools/system_packages.sh $(TEST_PACKAGES)
 	$(MAKE) --no-print-directory lint
-	$(BIN)/pytest --quiet --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/pytest --quiet --numprocesses=3 --dist=worksteal
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check

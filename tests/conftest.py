@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -17,3 +18,8 @@ def _own_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and the Ctrl-C tests would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -27,12 +27,13 @@ def forecast(analysis: Analysis, trace: Trace, fewest_waves: int) -> i64:
     """Packed registers after allocation. Clauses may cost waves down to `fewest_waves`."""
     intervals = Intervals(analysis, trace, inputs_kept_until(analysis, trace, fewest_waves))
     function = analysis.function
-    partners = _copy_partners(function)
+    copies = _copies(function)
+    partners = _copy_partners(function, copies)
     assigned = filled(len(function.register_file), -1)
     vector = _File(intervals, function.size(), vgprs(trace.peak))
     accumulator = _File(intervals, function.size(), agprs(trace.peak))
     file_of = [vector] * len(function.register_file)
-    fixed = _argument_registers(function)
+    fixed = _argument_registers(function, copies)
     for register in _by_priority(analysis, intervals, fixed):
         register_class = function.register_classes[register]
         file = accumulator if register_class.file == AGPR else vector
@@ -123,36 +124,35 @@ def _by_priority(analysis: Analysis, intervals: Intervals, fixed: vec[i64]) -> v
     return vec[i64]([key & (1 << _INDEX_BITS) - 1 for key in keys])
 
 
-def _argument_registers(function: Function) -> vec[i64]:
+def _copies(function: Function) -> vec[i64]:
+    """The first operand of each copy; its source is the next."""
+    operands = vec[i64]()
+    for instruction in range(function.size()):
+        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
+        if function.flags[instruction] & COPY and end > first + 1:
+            operands = append(operands, first)
+    return operands
+
+
+def _argument_registers(function: Function, copies: vec[i64]) -> vec[i64]:
     """By register: the VGPR that it is copied from or to, or -1."""
     fixed = filled(len(function.register_file), -1)
-    for instruction in range(function.size()):
-        operand = function.first_operand[instruction]
-        if (
-            function.flags[instruction] & COPY
-            and function.first_operand[instruction + 1] > operand + 1
-        ):
-            one, other = function.register[operand], function.register[operand + 1]
-            if min(one, other) < 0 <= max(one, other):
-                number = function.physical[~min(one, other)].vgpr_number
-                lanes = function.lanes[operand] | function.lanes[operand + 1]
-                if number >= 0 and fixed[max(one, other)] < 0:
-                    fixed[max(one, other)] = number - count_registers((lanes & -lanes) - 1)
+    for operand in copies:
+        one, other = function.register[operand], function.register[operand + 1]
+        if min(one, other) < 0 <= max(one, other):
+            number = function.physical[~min(one, other)].vgpr_number
+            lanes = function.lanes[operand] | function.lanes[operand + 1]
+            if number >= 0 and fixed[max(one, other)] < 0:
+                fixed[max(one, other)] = number - count_registers(~lanes & lanes - 1)
     return fixed
 
 
-def _copy_partners(function: Function) -> Buckets:
+def _copy_partners(function: Function, copies: vec[i64]) -> Buckets:
     """A value is first tried in the register that it is copied from or to."""
     registers, partners = vec[i64](), vec[i64]()
-    for instruction in range(function.size()):
-        operand = function.first_operand[instruction]
-        if (
-            function.flags[instruction] & COPY
-            and function.first_operand[instruction + 1] > operand + 1
-        ):
-            one, other = function.register[operand], function.register[operand + 1]
-            if min(one, other) < 0 or function.lanes[operand] != function.lanes[operand + 1]:
-                continue
+    for operand in copies:
+        one, other = function.register[operand], function.register[operand + 1]
+        if min(one, other) >= 0 and function.lanes[operand] == function.lanes[operand + 1]:
             registers = append(append(registers, one), other)
             partners = append(append(partners, other), one)
     return Buckets(len(function.register_file), registers, partners)

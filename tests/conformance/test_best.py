@@ -14,7 +14,7 @@ from worker.attributes import with_attribute
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEAVY = [EXAMPLES / f"{name}.ll" for name in ("attention", "gemm", "nbody", "saxpy", "stencil")]
 RESUME = ("-x=mir", "-start-before=machine-scheduler", "-enable-misched=0", "-verify-machineinstrs")
-WAVES, SPILLS = "Occupancy [waves/SIMD]", "VGPRs Spill"
+WAVES, SPILLS = "Occupancy", "VGPRs Spill"
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +65,19 @@ def test_results_repeat_exactly_and_latency_trades_waves_for_cycles():
     options = (EXAMPLES / "gemm.ll", "--strategy", "best", "--no-cache")
     first, again = submit(*options), submit(*options, "--jobs", 1)
     assert stable_rows(first) == stable_rows(again)
-    (dense,), (fast,) = first["functions"], submit(*options, "--objective", "latency")["functions"]
-    assert fast["after"]["weighted_cycles"] < dense["after"]["weighted_cycles"]
-    assert fast["occupancy"]["achieved"] <= dense["occupancy"]["achieved"]
+    dense, fast = (
+        [row["after"] for row in report["functions"]]
+        for report in (first, submit(*options, "--objective", "latency"))
+    )
+    for figure in ("weighted_cycles", "waves"):
+        assert sum(after[figure] for after in fast) < sum(after[figure] for after in dense)
 
 
 @pytest.mark.parametrize("name", ["attention", "gemm", "stencil"])
 def test_the_forecast_of_allocation_is_within_two_registers_of_llc(verified, name):
     rows, folder = verified
     row = next(row for row in rows.values() if row["module"] == f"{name}.ll")
-    scheduler, (document,) = load((folder / row["mir"]["after"]).read_text(), row["mcpu"])
-    analysis = scheduler.analyse(document)
+    scheduler, documents = load((folder / row["mir"]["after"]).read_text(), row["mcpu"])
+    analysis = scheduler.analyse(next(each for each in documents if each.name == row["name"]))
     predicted = vgprs(forecast(analysis, analysis.trace, row["occupancy"]["record"]))
     assert abs(predicted - row["final"]["vgpr"]) <= 2

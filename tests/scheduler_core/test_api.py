@@ -6,14 +6,14 @@ from scheduler_core import api
 from tests.support.cli import submit
 from tests.support.llc import lower, resume
 
-GEMM = Path(__file__).parents[2] / "examples" / "gemm.ll"
+STENCIL = Path(__file__).parents[2] / "examples" / "stencil.ll"
 
 
 def test_the_library_gives_the_commands_figures_and_mir_that_llc_accepts():
-    (expected,) = submit(GEMM)["functions"]
+    (expected,) = submit(STENCIL)["functions"]
     mcpu = expected["mcpu"]
     options = api.Options(strategies=("max-occupancy", "none"))
-    result = api.schedule_mir(lower(GEMM.read_text(), mcpu), mcpu, options)
+    result = api.schedule_mir(lower(STENCIL.read_text(), mcpu), mcpu, options)
     ours, unchanged = result.rows
     assert (ours.after.vgpr, ours.after.cycles) == tuple(
         map(expected["after"].get, ("vgpr", "cycles"))
