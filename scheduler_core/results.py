@@ -8,7 +8,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "attribute", "hardware"]
-Failure = Literal["input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal"]
+Failure = Literal[
+    "input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal", "removed"
+]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 
 

@@ -31,7 +31,8 @@ def collect(info: RunInfo, results: Iterable[ShardResult], folders: Folders) -> 
     info.finished = info.finished or time.time()
     info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))
     info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows)]))
-    return Report(run=info, functions=rows)
+    # LLVM makes no code for these, so as in its own output they have no figures and fail nothing.
+    return Report(run=info, functions=[row for row in rows if row.failure != "removed"])
 
 
 def _save_emitted(result: ShardResult, folders: Folders) -> None:
@@ -70,6 +71,8 @@ def _input_errors(rows: list[Row]) -> Iterator[str]:
 
 def _warnings(rows: list[Row]) -> Iterator[str]:
     for row in rows:
+        if row.failure == "removed":
+            yield f"{row.module}: {row.name} has no row: {row.error}"
         for note in row.notes:
             if note.startswith(WARNING):
                 yield f"{row.module}: {row.name}: {note.removeprefix(WARNING)}"

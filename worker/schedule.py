@@ -56,7 +56,8 @@ class ScheduledShard:
         leave_breadcrumb("")
         for name in owned - self.rows.keys():
             cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
-            self._fail(name, cause, "llvm")
+            is_kernel = any(name in unit.kernels for unit in self.shard.units)
+            self._fail(name, cause, "llvm" if is_kernel else "removed")
 
     def ok_rows(self, strategy: Strategy) -> list[Row]:
         """Those of the shard's own functions."""

@@ -22,7 +22,6 @@ from worker.toolchain import Toolchain
 _LAST_WITH_OLD_SPELLING: Final = 22
 _WORTH_CACHING_BYTES: Final = 1 << 14
 _LARGE_BYTES: Final = 1 << 22
-_LDS_COMMENT: Final = re.compile(rb"\s*[;#] *dynamic-lds-bytes:(.*)")
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
 _EXPORTED_IN_MIR: Final = re.compile(
@@ -68,7 +67,6 @@ class ModuleReader:
         data = as_unix_text(payload.data) if is_text else payload.data
         module = _read_mir(data) if payload.form == "mir" else self._read_ir(data, is_text)
         module.prelink = payload.prelink
-        module.dynamic_lds_bytes = _declared_lds(data) if is_text else None
         if not module.gpus and payload.mcpu:
             module.gpus = [payload.mcpu]
         return module
@@ -173,12 +171,3 @@ def _refuse_host(triple: str | None, text: str) -> None:
 def _gpus(text: str, triple: str | None) -> list[str]:
     in_triple = targets.gpu_in_triple(triple)
     return targets.gpus_in_attributes(text) or ([in_triple] if in_triple else [])
-
-
-def _declared_lds(data: bytes) -> int | None:
-    comment = _LDS_COMMENT.match(data)
-    if comment is None:
-        return None
-    if not comment[1].strip().isdigit():
-        raise InputError("line 1: dynamic-lds-bytes must be a number of bytes")
-    return int(comment[1])

@@ -197,3 +197,11 @@ def test_help_imports_nothing_heavy():
     heavy = {"celery", "jinja2", "llvmlite", "redis", "rich", "scheduler_core.pipeline"}
     assert "submit.commands.submit" in done.stdout.split()
     assert not heavy & set(done.stdout.split())
+
+
+def test_a_function_that_llvm_removes_gets_a_warning_in_place_of_a_row(tmp_path):
+    extra = 'define void @newer() "target-features"="+gfx11-insts" "target-cpu"="gfx906" {ret void}'
+    (tmp_path / "m.ll").write_text(tiny_module("a", extra=extra))
+    report = submit(tmp_path / "m.ll", "--verify", "--shard-cost", 0)
+    assert [(row["name"], row["status"]) for row in report["functions"]] == [("a", "ok")]
+    assert any("newer has no row: LLVM removed" in line for line in report["run"]["warnings"])

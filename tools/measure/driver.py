@@ -29,12 +29,25 @@ class Measured(NamedTuple):
 
 
 def submit(inputs: Sequence[Path], *options: str | Path, cache: Path | None = None) -> Measured:
-    """A local run, unless `options` name a Redis. Without `cache` it is cold."""
+    """A local run, unless `options` name a Redis. Without `cache` it is cold.
+
+    Launch-time LDS is left out, as llc leaves it out.
+    """
     environment = {name: value for name, value in os.environ.items() if name != "GCNSCHED_REDIS"}
     caching = ["--cache-dir", str(cache)] if cache else ["--no-cache"]
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
-        command = [*GCNSCHED, "submit", *inputs, *options, *caching, "--json", result]
+        command = [
+            *GCNSCHED,
+            "submit",
+            *inputs,
+            *options,
+            *caching,
+            "--dynamic-lds",
+            "0",
+            "--json",
+            result,
+        ]
         started = time.monotonic()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
         with MemoryWatch(process.pid) as memory:

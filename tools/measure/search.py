@@ -1,6 +1,6 @@
 """The figures of `--strategy best --verify`, against `llvm`, `control` and LLVM's portfolio.
 
-llc cannot see LDS given at launch, so the run sets it to 0 and the figures that count it cap
+llc cannot see LDS given at launch, so the run leaves it out, and the figures that count it cap
 every side's waves afterwards.
 """
 
@@ -42,7 +42,7 @@ def report(modules: Sequence[Path], store: Path) -> Iterator[str]:
     peers = run_peers(modules, list(PORTFOLIO), store)
     paths = {path.name: path for path in modules}
     with tempfile.TemporaryDirectory() as folder:
-        options = ("--strategy", "best", "--verify", "--dynamic-lds", "0", "--emit-asm", folder)
+        options = ("--strategy", "best", "--verify", "--emit-asm", folder)
         run = driver.submit(modules, *options)
         kernels = [
             Kernel(

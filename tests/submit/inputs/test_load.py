@@ -58,7 +58,6 @@ def write(tmp_path):
             "gfx90a and gfx942; choose with --mcpu",
             id="two-gpus",
         ),
-        pytest.param("; dynamic-lds-bytes: 4k\n" + KERNEL, "line 1: dynamic-lds", id="bad-lds"),
     ],
 )
 def test_bad_input_gets_one_line_with_the_cause(write, refusal, content, cause):
@@ -165,17 +164,10 @@ def test_a_module_without_a_triple_is_taken_for_amdgpu(write, load, encode):
 
 
 @pytest.mark.parametrize(
-    ("comment", "option", "expected", "warned"),
-    [
-        ("", None, 0, True),
-        ("", 0, 0, False),
-        ("; dynamic-lds-bytes: 4096\r\n", None, 4096, False),
-        ("; dynamic-lds-bytes: 4096\n", 0, 0, False),
-        ("; dynamic-lds-bytes: 4096\n", 512, 512, False),
-    ],
+    ("option", "expected", "warned"), [(None, 0, True), (0, 0, False), (512, 512, False)]
 )
-def test_launch_time_lds(write, load, comment, option, expected, warned):
-    (source,), problems = load(write("k.ll", comment + DYNAMIC_LDS), dynamic_lds_bytes=option)
+def test_launch_time_lds(write, load, option, expected, warned):
+    (source,), problems = load(write("k.ll", DYNAMIC_LDS), dynamic_lds_bytes=option)
     assert source.dynamic_lds_bytes == expected
     assert any("--dynamic-lds" in line for line in problems.warnings) == warned
 
