@@ -6,7 +6,6 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import counting, filled
 from scheduler_core.mir.function import EARLY_CLOBBER, KILLED, UNDEF, Block, Function
 
 _INFO: Final = re.compile(r"^machineFunctionInfo: *(\{ *\})? *\n", re.MULTILINE)
@@ -25,10 +24,6 @@ class Layout:
             if self.order[position] != position:
                 return True
         return False
-
-
-def input_layout(function: Function) -> Layout:
-    return Layout(counting(function.size()), filled(len(function.register), 0))
 
 
 def print_function(function: Function, layout: Layout) -> str:

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 
 from scheduler_core.mir.module import Document, split_module
 from scheduler_core.mir.parser import parse_function
-from scheduler_core.mir.printer import Layout, input_layout, print_function
+from scheduler_core.mir.printer import Layout, print_function
 from scheduler_core.target.instructions import instruction_set
 from tests.support.core import load
 from tests.support.examples import EXAMPLES, example_ir, example_mir
@@ -68,11 +68,15 @@ def embedded():
         yield toolchain
 
 
+def layout_of(function, order):
+    return Layout(vec[i64](order), vec[i64]([0] * len(function.register)))
+
+
 def upside_down(document, mcpu):
     """With every block reversed, so that the printer must cut out each instruction."""
     function = parse_function(document, instruction_set(mcpu))
     order = [at for block in function.blocks for at in reversed(range(block.first, block.end))]
-    layout = Layout(vec[i64](order), input_layout(function).undef_flips)
+    layout = layout_of(function, order)
     return Document(document.name, print_function(function, layout))
 
 
@@ -83,7 +87,9 @@ def assert_round_trip(text, mcpu):
     assert module.documents
     for document in module.documents:
         function = parse_function(document, instruction_set(mcpu))
-        assert print_function(function, input_layout(function)) == document.text
+        assert (
+            print_function(function, layout_of(function, range(function.size()))) == document.text
+        )
         once = upside_down(document, mcpu)
         assert once.text != document.text
         twice = upside_down(once, mcpu)

@@ -173,9 +173,6 @@ class Libclc(Recipe):
         subprocess.run(["opt-22", f"-mcpu={gpu}", library, "-o", output], check=True)
 
 
-OPENCL_FAMILIES: Final = (Clblast.family, Hashcat.family, Darktable.family)
-
-
 def xgemm(targets: str, precision: int, m: int, n: int, unroll: int, lds: int) -> Clblast:
     """CLBlast's register-blocked GEMM on tiles of m by n, staged in LDS or not."""
     tile = {"PRECISION": precision, "MWG": m, "NWG": n, "KWG": 16, "KWI": unroll}

@@ -7,21 +7,24 @@ from scheduler_core.mir.module import split_module
 from scheduler_core.mir.repairs import repair
 from scheduler_core.results import Allocated
 from tools.measure.oracle import RESUME, run_llc
-from worker.assembly import REMARKS_FLAG, read_functions
+from worker.assembly import REMARKS_FLAG, CompiledFunction, read_functions
 
 
 def allocated(mir: Path, mcpu: str) -> dict[str, Allocated]:
     """Scheduled MIR's figures by function, without the slow verifier."""
-    done = run_llc(mir, mcpu, *RESUME, REMARKS_FLAG)
-    done.check_returncode()
-    functions = read_functions(done.stdout, done.stderr, mcpu)
-    return {name: function.figures for name, function in functions.items()}
+    return {name: function.figures for name, function in _compiled(mir, mcpu).items()}
 
 
-def control(module: Path, mcpu: str) -> str:
-    """The assembly of LLVM's own schedule, dumped and resumed as ours is."""
+def control(module: Path, mcpu: str) -> dict[str, CompiledFunction]:
+    """LLVM's own schedule, dumped and resumed as ours is."""
     scheduled = run_llc(module, mcpu, "-stop-before=amdgpu-pre-ra-optimizations").stdout
     with tempfile.NamedTemporaryFile("w", suffix=".mir") as file:
         file.write(repair(split_module(scheduled)).text())
         file.flush()
-        return run_llc(Path(file.name), mcpu, *RESUME).stdout
+        return _compiled(Path(file.name), mcpu)
+
+
+def _compiled(mir: Path, mcpu: str) -> dict[str, CompiledFunction]:
+    done = run_llc(mir, mcpu, *RESUME, REMARKS_FLAG)
+    done.check_returncode()
+    return read_functions(done.stdout, done.stderr, mcpu)

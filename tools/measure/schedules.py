@@ -16,38 +16,44 @@ from scheduler_core.results import Row
 from scheduler_core.strategies.registry import GREEDY_STRATEGIES
 from tools.conformance.modules import find_modules
 from tools.measure import driver, resumed, search
-from tools.measure.peers import run_peers
+from tools.measure.peers import gpu_of, run_peers
+from tools.measure.spine import title
 from worker.pool import core_count
 
 _MODES: Final = ("full", "classic", "off")
 
 
 def strategies(modules: Sequence[Path], store: Path) -> Iterator[str]:
-    """`max-occupancy` is held against `control` by `tools.measure.spine`."""
-    names = [name for name in GREEDY_STRATEGIES if name != "max-occupancy"]
-    peers = run_peers(modules, names, store)
-    with tempfile.TemporaryDirectory() as folder:
-        rows = driver.submit(modules, "--strategy", ",".join(names), "--emit-mir", folder).rows
+    """`max-occupancy` is held against `control`, and the others against a direct compile."""
+    default, *others = GREEDY_STRATEGIES
+    theirs = {key: run.functions for key, run in run_peers(modules, others, store).items()}
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(core_count()) as pool:
+        options = ("--strategy", ",".join(GREEDY_STRATEGIES), "--emit-mir", folder)
+        rows = driver.submit(modules, *options).rows
         gpus = {row.mir.after: row.mcpu for row in rows if row.mir}
         paths = [Path(folder, file) for file in gpus]
-        with ProcessPoolExecutor(core_count()) as pool:
-            compiled = dict(
-                zip(gpus, pool.map(resumed.allocated, paths, gpus.values()), strict=True)
-            )
+        ours = dict(zip(gpus, pool.map(resumed.allocated, paths, gpus.values()), strict=True))
+        controls = pool.map(resumed.control, modules, map(gpu_of, modules))
+        for module, functions in zip(modules, controls, strict=True):
+            theirs[module.name, default] = {name: each.figures for name, each in functions.items()}
     yield f"{sum(row.status == 'ok' for row in rows)} of {len(rows)} rows are ok"
-    for name in names:
-        pairs = [
-            (compiled[row.mir.after][row.name], theirs)
+    for name in GREEDY_STRATEGIES:
+        pairs = {
+            title(row): (ours[row.mir.after][row.name], peer)
             for row in rows
             if row.strategy == name and row.kernel and row.mir
-            if (theirs := peers[row.module, name].functions.get(row.name))
-        ]
-        waves = [sum(pair[side].waves or 0 for pair in pairs) for side in (0, 1)]
-        spills = [sum(pair[side].vgpr_spills or 0 for pair in pairs) for side in (0, 1)]
+            if (peer := theirs[row.module, name].get(row.name))
+        }
+        waves = [sum(pair[side].waves or 0 for pair in pairs.values()) for side in (0, 1)]
+        spills = [sum(pair[side].vgpr_spills or 0 for pair in pairs.values()) for side in (0, 1)]
+        lower = [key for key, (one, peer) in pairs.items() if (one.waves or 0) < (peer.waves or 0)]
         yield (
             f"{name}: {waves[0]} waves against {waves[1]} ({waves[0] / waves[1] - 1:+.1%}), "
-            f"{spills[0]} spilled VGPRs against {spills[1]}, on {len(pairs)} kernels"
+            f"{spills[0]} spilled VGPRs against {spills[1]}; "
+            f"no fewer waves on {len(pairs) - len(lower)} of {len(pairs)} kernels"
         )
+        if name == default:
+            yield from (f"  {key}: {pairs[key][0].waves} < {pairs[key][1].waves}" for key in lower)
 
 
 def checks(modules: Sequence[Path], _store: Path) -> Iterator[str]:

@@ -127,16 +127,14 @@ def _cycles(kernels: list[Kernel], paths: dict[str, Path], folder: Path) -> Iter
 
     def ratio(kernel: Kernel) -> float | None:
         row = kernel.row
-        sides = (folder / (row.asm or "")).read_text(), control[row.module]
-        ours, theirs = (
-            loop_cycles(read_functions(text, "", row.mcpu)[row.name].assembly, row.mcpu)
-            for text in sides
-        )
+        final = read_functions((folder / (row.asm or "")).read_text(), "", row.mcpu)
+        sides = final[row.name], control[row.module][row.name]
+        ours, theirs = (loop_cycles(side.assembly, row.mcpu) for side in sides)
         return ours / theirs if ours and theirs else None
 
     with ThreadPoolExecutor(core_count()) as threads:
-        texts = threads.map(lambda module: resumed.control(paths[module], gpus[module]), gpus)
-        control = dict(zip(gpus, texts, strict=True))
+        compiled = threads.map(lambda module: resumed.control(paths[module], gpus[module]), gpus)
+        control = dict(zip(gpus, compiled, strict=True))
         ratios = list(threads.map(ratio, kernels))
     groups: dict[str, Callable[[Kernel], bool]] = {
         "equal waves": lambda k: k.final.waves == k.control.waves,
