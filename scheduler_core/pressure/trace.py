@@ -46,28 +46,44 @@ class Trace:
             self._forget(liveness.live_in.registers(index), block.first, block.end)
 
     def layout(self) -> Layout:
-        """The order, with `undef` on exactly the partial defs that no other lane lives across."""
+        """The order, with `undef` on the partial defs that no other lane lives across.
+
+        A tuple that is built once keeps a single `undef`, even if its parts no longer overlap in
+        time: a second would cut its live interval in two, which llc's verifier refuses.
+        """
         function = self._function
         layout = Layout(self.order, filled(len(function.register), 0))
-        for block in function.blocks:
+        rebuilt = _rebuilt_registers(function)
+        begun_in = filled(len(function.register_file), -1)  # the block of the latest partial def
+        for index, block in enumerate(function.blocks):
             if not layout.reorders(block):
                 continue
-            for instruction in range(block.first, block.end):
-                self._place_undef(instruction, layout.undef_flips)
+            for position in range(block.first, block.end):
+                instruction = self.order[position]
+                for operand in range(
+                    function.first_operand[instruction], function.first_operand[instruction + 1]
+                ):
+                    role, register = function.role[operand], function.register[operand]
+                    if role & DEF and role & SUBREGISTER:
+                        continues = begun_in[register] == index and not rebuilt[register]
+                        undef = not continues and self._surviving(instruction, operand) == 0
+                        layout.undef_flips[operand] = 1 if undef != (role & UNDEF != 0) else 0
+                        begun_in[register] = index
         return layout
 
-    def _place_undef(self, instruction: i64, flips: vec[i64]) -> None:
+    def _surviving(self, instruction: i64, operand: i64) -> i64:
+        """The lanes of the operand's register that live across the instruction."""
         function = self._function
-        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
-        for operand in range(first, end):
-            role = function.role[operand]
-            if role & DEF and role & SUBREGISTER:
-                surviving = self.live_after[operand]
-                for other in range(first, end):
-                    same = function.register[other] == function.register[operand]
-                    if same and function.role[other] & DEF:
-                        surviving &= ~function.lanes[other]
-                flips[operand] = 1 if (surviving == 0) != (role & UNDEF != 0) else 0
+        surviving = self.live_after[operand]
+        for other in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            if (
+                function.register[other] == function.register[operand]
+                and function.role[other] & DEF
+            ):
+                surviving &= ~function.lanes[other]
+        return surviving
 
     def _recede(self, instruction: i64) -> i64:
         """Moves above the instruction, and returns the peak at it."""
@@ -132,3 +148,23 @@ class Trace:
             if function.register[operand] >= 0:
                 self._live[function.register[operand]] = 0
         self._current = self._current_av = 0
+
+
+def _rebuilt_registers(function: Function) -> vec[i64]:
+    """By register: 1 if any lane is written twice, or discarded after it was written."""
+    written, rebuilt = (
+        filled(len(function.register_file), 0),
+        filled(len(function.register_file), 0),
+    )
+    for instruction in range(function.size()):
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            register, role = function.register[operand], function.role[operand]
+            if register >= 0 and role & DEF:
+                touched = -1 if role & UNDEF else function.lanes[operand]
+                # Defs that share a bundle take effect together, so each needs its own flag.
+                if written[register] & touched or instruction in function.bundle_members:
+                    rebuilt[register] = 1
+                written[register] |= function.lanes[operand]
+    return rebuilt

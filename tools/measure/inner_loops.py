@@ -6,7 +6,7 @@ from typing import Final
 
 _MCA: Final = "llvm-mca-22"
 _TRIPS: Final = 4
-_PATIENCE_SECONDS: Final = 5
+_PATIENCE_SECONDS: Final = 120
 _BLOCK_START: Final = re.compile(r"^(?=\.LBB\d+_\d+:|; %bb\.\d+:)", re.MULTILINE)
 _FIRST_MFMA_SOURCE: Final = re.compile(r"^(v_mfma\w+ [^,]+, [va])(?:\[(\d+):(\d+)\]|\d+)")
 _INSTRUCTION: Final = re.compile(r"^\t([a-z]\w*[^;\n]*)", re.MULTILINE)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from scheduler_core.pressure.packed import vgprs
 from scheduler_core.remat.relief import relieve
-from tests.support.core import analyse, examples
+from tests.support.core import analyse, analyse_body, checked, examples
+from tests.support.llc import run_llc
 from tests.support.mir_interpreter import differences, run_mir
 from tests.support.random_mir import functions, mir_module
 
@@ -57,3 +58,17 @@ def test_a_copy_made_for_some_threads_does_not_serve_the_others(moves_only):
     )
     rewritten, _ = relieve(analyse(text), 8, ANY_COST, moves_only)
     assert differences(run_mir(text), run_mir(rewritten.function.text)) == []
+
+
+def test_a_tuple_whose_parts_no_longer_overlap_stays_one_live_interval():
+    """A copy can take over the one use of the whole tuple, and leave only uses of its parts."""
+    analysis = analyse_body(
+        "bb.0:\n"
+        "undef %0.sub0:vreg_64_align2 = V_MOV_B32_e32 1, implicit $exec\n"
+        "%0.sub1:vreg_64_align2 = V_MOV_B32_e32 2, implicit $exec\n"
+        "%1:vgpr_32 = V_NOT_B32_e32 %0.sub0, implicit $exec\n"
+        "S_ENDPGM 0, implicit %1, implicit %0.sub1"
+    )
+    text = checked(analysis, [0, 2, 1, 3])
+    assert text.count("undef %0") == 1
+    run_llc(text, "gfx942", "-run-pass=machine-scheduler", "-verify-machineinstrs")
