@@ -5,11 +5,10 @@ so unknown keys stay as they are, and repairing twice is the same as repairing o
 """
 
 import re
-from typing import Final, final
+from typing import Final
 
+from scheduler_core.mir.ir_repairs import repair_ir
 from scheduler_core.mir.module import Document, MirModule
-from scheduler_core.shard.graph import strongly_connected
-from scheduler_core.shard.syntax import NAME, Signature, plain_name
 
 _IMPLICIT_VCC_LO: Final = re.compile(r"(\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc)_lo\b")
 _MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
@@ -23,19 +22,10 @@ _USER_SGPR: Final = re.compile(
     re.MULTILINE,
 )
 
-_CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
-_DEFINITION: Final = re.compile(r"^(?:; Function Attrs:.*\n)?(define .*\{)$", re.MULTILINE)
-_DEFINITION_END: Final = "\n}"
-_SYMBOL: Final = re.compile(rf"@{NAME}")
-_GLOBAL: Final = re.compile(rf"\n(@{NAME}) = ")
-_DYNAMIC_LDS: Final = re.compile(rf"\n(@{NAME}) = external [a-z_ ]*addrspace\(3\) global \[0 x ")
-_EMPTY_LDS: Final = "external addrspace(3) global [0 x i8]"
-_ADDRESSES: Final = "@gcnsched.saves.registers"
-
 
 def repair(module: MirModule) -> MirModule:
     documents = [_repair_document(document) for document in module.documents]
-    return _repair_ir(MirModule(module.header, documents))
+    return repair_ir(MirModule(module.header, documents))
 
 
 def _repair_document(document: Document) -> Document:
@@ -86,85 +76,3 @@ def _restore_user_sgprs(text: str) -> str:
     preload = f"    firstKernArgPreloadReg: {{ reg: '$sgpr{counted}' }}\n"
     info = info[: system.start()] + preload + info[system.start() :]
     return text[:start] + _NO_PRELOAD.sub(rf"\g<1>{padding}", info) + text[end:]
-
-
-@final
-class _Definition:
-    """A function in the embedded IR, with the comment above it."""
-
-    def __init__(self, ir_text: str, opening: re.Match[str]) -> None:
-        self.signature = Signature(opening.group(1))
-        self.name = plain_name(self.signature.token)
-        self.start = opening.start()
-        self.end = ir_text.find(_DEFINITION_END, opening.end()) + len(_DEFINITION_END)
-        self.text = ir_text[self.start : self.end]
-
-
-def _repair_ir(module: MirModule) -> MirModule:
-    ir_text = module.ir_text()
-    callees = _callees(module.documents)
-    dynamic_lds = _DYNAMIC_LDS.findall(ir_text)
-    if not (ir_text and (any(callees) or dynamic_lds)):
-        return module
-    names = [document.name for document in module.documents]
-    compiled = set(names)
-    found = [_Definition(ir_text, opening) for opening in _DEFINITION.finditer(ir_text)]
-    definitions = {each.name: each for each in found if each.name in compiled}
-    # Within a cycle, the documents' order is that of a direct compile.
-    cycles = strongly_connected(callees, list(range(len(names))))
-    order = [names[index] for cycle in cycles for index in sorted(cycle)]
-    ordered = [definitions[name] for name in order if name in definitions]
-    called = {names[index] for indices in callees for index in indices}
-    additions = _address_table([each for each in ordered if each.name in called])
-    additions += _dynamic_lds_markers(ordered, set(dynamic_lds))
-    return module.with_ir(_with_globals(_put_in_order(ir_text, ordered), additions))
-
-
-def _callees(documents: list[Document]) -> list[list[int]]:
-    index_of = {document.name: index for index, document in enumerate(documents)}
-    calls = [[plain_name(token) for token in _CALLEE.findall(each.text)] for each in documents]
-    return [[index_of[name] for name in names if name in index_of] for names in calls]
-
-
-def _put_in_order(ir_text: str, ordered: list[_Definition]) -> str:
-    """Callees first. A resumed llc follows the IR, and has numbers only for what it has seen."""
-    pieces: list[str] = []
-    position = 0
-    for index, place in enumerate(sorted(ordered, key=lambda definition: definition.start)):
-        pieces += [ir_text[position : place.start], ordered[index].text]
-        position = place.end
-    return "".join(pieces) + ir_text[position:]
-
-
-def _address_table(called: list[_Definition]) -> list[tuple[str, str]]:
-    """Make local callees save the registers that the calling convention promises.
-
-    A local function whose address is not taken saves none, because LLVM tells its callers what
-    it clobbers. That word is lost in MIR, so callers would keep values in clobbered registers.
-    The table that takes the addresses is in a section that is never emitted.
-    """
-    pointers = [f"ptr {each.signature.token}" for each in called if each.signature.is_local]
-    table = f"[{len(pointers)} x ptr] [{', '.join(pointers)}]"
-    value = f'private addrspace(4) constant {table}, section "llvm.metadata"'
-    return [(_ADDRESSES, value)] if pointers else []
-
-
-def _dynamic_lds_markers(
-    definitions: list[_Definition], variables: set[str]
-) -> list[tuple[str, str]]:
-    """MIR forgets that a kernel uses dynamic LDS, whose size the runtime then does not pass.
-
-    A variable with this name reminds LLVM.
-    """
-    markers: list[tuple[str, str]] = []
-    for each in definitions:
-        if each.signature.is_kernel and not variables.isdisjoint(_SYMBOL.findall(each.text)):
-            kernel = each.signature.token[1:].strip('"')
-            markers.append((f'@"llvm.amdgcn.{kernel}.dynlds"', _EMPTY_LDS))
-    return markers
-
-
-def _with_globals(ir_text: str, additions: list[tuple[str, str]]) -> str:
-    defined = {plain_name(token) for token in _GLOBAL.findall(ir_text)}
-    lines = [f"{token} = {value}" for token, value in additions if plain_name(token) not in defined]
-    return "\n".join([ir_text, *lines])

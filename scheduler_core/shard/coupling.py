@@ -121,10 +121,12 @@ class CallOrder:
         symbols = index.symbols
         functions = [n for n, symbol in enumerate(symbols) if symbol.signature]
         visible = [n for n in functions if _is_visible(symbols[n])]
+        self.callees = [symbol.callees for symbol in symbols]
+        self.reached = reachable(self.callees, visible)  # llc compiles no other function
         self.rank = [0] * len(symbols)  # callees first, and a cycle's entry before its others
         self.cycle_entries: set[int] = set()
         rank = 0
-        for cycle in strongly_connected([s.callees for s in symbols], visible + functions):
+        for cycle in strongly_connected(self.callees, visible + functions):
             if len(cycle) > 1:
                 self.cycle_entries.add(cycle[0])
             for function in cycle:

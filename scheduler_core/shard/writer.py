@@ -12,6 +12,7 @@ import re
 from typing import Final, final
 
 from scheduler_core.shard.coupling import CallOrder
+from scheduler_core.shard.graph import reachable
 from scheduler_core.shard.index import ModuleIndex, Symbol
 from scheduler_core.shard.syntax import (
     ATTRIBUTE_REFERENCE,
@@ -79,12 +80,17 @@ class ModuleWriter:
         """The anchors, and the functions that need one but cannot be called."""
         anchors: list[str] = []
         pinned: list[str] = []
+        called = reachable(self._order.callees, list(owned))
         for number in sorted(present, key=self._order.rank.__getitem__):
             symbol = self._index.symbols[number]
             signature = symbol.signature
             if signature is None:
                 continue
-            at_risk = number in owned and self._may_be_dropped(symbol, signature)
+            if number in owned:
+                at_risk = self._may_be_dropped(symbol, signature)
+            else:  # carried for the sake of an unknown call, without its callers
+                stranded = number not in called and number not in uncompiled
+                at_risk = stranded and signature.is_local and self._is_kept_in_module(number)
             tail_called = symbol.tail_called and number not in uncompiled
             if at_risk or tail_called or number in self._order.cycle_entries:
                 if _is_callable(signature):
@@ -97,6 +103,10 @@ class ModuleWriter:
         if signature.linkage.startswith("linkonce"):
             return "alwaysinline" in self._index.attributes_of(symbol)
         return signature.is_local
+
+    def _is_kept_in_module(self, number: int) -> bool:
+        inlined = "alwaysinline" in self._index.attributes_of(self._index.symbols[number])
+        return number in self._order.reached and not inlined
 
     def _types(self, text: str) -> list[str]:
         found = self._index.types_in(text)

@@ -60,7 +60,16 @@ define void @fences() {
 }
 !0 = !{!"amdgpu-synchronize-as", !"local"}
 """
-EVERYTHING = HSA + LDS_FENCE + DIVIDES + GROUP_IDS + CALLER_FIRST + DYNAMIC_LDS
+UNUSED = """
+define internal fastcc noundef i32 @"never called"(i32 %x) unnamed_addr {
+  %y = call i32 @only_from_there(i32 %x)
+  ret i32 %y
+}
+define private i32 @only_from_there(i32 %x) {
+  ret i32 %x
+}
+"""
+EVERYTHING = HSA + UNUSED + LDS_FENCE + DIVIDES + GROUP_IDS + CALLER_FIRST + DYNAMIC_LDS
 
 
 def repaired(mir):
@@ -125,6 +134,14 @@ def test_a_kernel_is_still_told_the_size_of_its_dynamic_lds():
     mir = lower(HSA + DYNAMIC_LDS, "gfx90a")
     assert argument not in resume(mir, "gfx90a")
     assert argument in resume(repaired(mir), "gfx90a")
+
+
+def test_an_unused_local_function_no_longer_crashes_llc():
+    mir = lower(HSA + UNUSED + GROUP_IDS, "gfx90a")
+    with pytest.raises(AssertionError, match="never called"):
+        resume(mir, "gfx90a")
+    direct = descriptors(run_llc(HSA + UNUSED + GROUP_IDS, "gfx90a").stdout)
+    assert descriptors(resume(repaired(mir), "gfx90a")) == direct
 
 
 @pytest.mark.parametrize(

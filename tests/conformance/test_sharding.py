@@ -62,6 +62,24 @@ define void @light(ptr %p) {
 }
 """
 
+LOCAL_GIANT = (
+    TRIPLE
+    + """
+define internal void @giant() noinline {
+  call void asm sideeffect "; clobber", "~{v120}"()
+  ret void
+}
+define amdgpu_kernel void @elsewhere() {
+  call void @giant()
+  ret void
+}
+define amdgpu_kernel void @dispatch(ptr %target) {
+  call void %target()
+  ret void
+}
+"""
+)
+
 DEBUG_SOURCE = """
 struct Point { float x, y; };
 enum Unrelated { FIRST, SECOND };
@@ -169,6 +187,16 @@ def test_an_indirect_call_is_charged_for_a_function_it_never_names():
     text = printed((CASES / "indirect_call_shard.ll").read_text())
     (shard,) = shards(text, verify=True, function_pattern="dispatch")
     assert "('vgpr_count', '198')" in allocated(shard.text, "gfx900")["dispatch"]
+
+
+@pytest.mark.parametrize("called", [True, False])
+def test_an_indirect_call_is_charged_for_a_local_function_only_if_llc_compiles_it(called):
+    text = printed(LOCAL_GIANT if called else LOCAL_GIANT.replace("  call void @giant()\n", ""))
+    whole = allocated(text)["dispatch"]
+    assert (int(re.search(r"'vgpr_count', '(\d+)'", whole)[1]) > 100) == called
+    (shard,) = shards(text, verify=True, function_pattern="dispatch")
+    assert "@elsewhere" not in shard.text
+    assert allocated(shard.text)["dispatch"] == whole
 
 
 def test_a_shard_has_only_the_debug_info_that_it_needs(with_debug_info):
