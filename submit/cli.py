@@ -2,49 +2,43 @@
 
 import io
 import sys
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
+import scheduler_core
 from scheduler_core.errors import InputError
 from submit.commands import compare, explain, exporter, nightly, occupancy, runs, submit, worker
 from submit.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
 from worker.errors import ServiceError
 
-# Plain help, because importing rich would take longer than all the rest of `--help`.
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+_CORE = "compiled" if scheduler_core.COMPILED else "uncompiled"
+
+
+# Each command imports its own machinery as it starts, which keeps `--help` quick. For the same
+# reason this is plain click: typer and its pydantic would add a quarter of a second to every run.
+@click.group(
+    commands=[
+        submit.submit,
+        explain.explain,
+        compare.compare,
+        nightly.nightly,
+        occupancy.occupancy,
+        worker.worker,
+        exporter.exporter,
+        runs.runs,
+        runs.status,
+        runs.results,
+        runs.cancel,
+    ],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
-submit.register(app)
-worker.register(app)
-runs.register(app)
-exporter.register(app)
-occupancy.register(app)
-explain.register(app)
-compare.register(app)
-nightly.register(app)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        import scheduler_core
-
-        core = "compiled" if scheduler_core.COMPILED else "uncompiled"
-        print(f"gcnsched {scheduler_core.__version__} ({core} core)")
-        raise typer.Exit
-
-
-@app.callback()
-def _gcnsched(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.version_option(scheduler_core.__version__, message=f"gcnsched %(version)s ({_CORE} core)")
+def gcnsched() -> None:
     """Occupancy analysis and instruction scheduling for AMD GPU kernels."""
 
 
@@ -52,12 +46,17 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="gcnsched")
+        sys.exit(gcnsched.main(prog_name="gcnsched", standalone_mode=False))
+    except click.ClickException as usage:
+        usage.show()
+        sys.exit(usage.exit_code)
     except InputError as error:
         _fail(str(error), EXIT_BAD_INPUT)
     except ServiceError as error:
         _fail(str(error), EXIT_NO_SERVICE)
-    except KeyboardInterrupt:
+    except click.Abort as abort:
+        if not isinstance(abort.__cause__, KeyboardInterrupt):  # click takes EOFError for one too
+            raise
         sys.exit(EXIT_INTERRUPTED)
 
 

@@ -11,9 +11,9 @@ import itertools
 import random
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Final
 
-import typer
+import click
 
 _CORE_SHARE: Final = 0.2
 _LIBRARY_SIZE: Final = 20
@@ -223,15 +223,15 @@ class _Body:
         return self._value(f"load volatile float, ptr addrspace(3) {variable}")
 
 
-def main(
-    out: Path,
-    functions: Annotated[int, typer.Option(min=10)] = 2000,
-    seed: int = 0,
-    mcpu: str = "gfx90a",
-    prefix: str = "",
-) -> None:
+@click.command(help=__doc__)
+@click.argument("out", type=Path)
+@click.option("--functions", type=click.IntRange(10), default=2000)
+@click.option("--seed", default=0)
+@click.option("--mcpu", default="gfx90a")
+@click.option("--prefix", default="")
+def main(out: Path, functions: int, seed: int, mcpu: str, prefix: str) -> None:
     out.write_text(generate(functions, seed, mcpu, prefix))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -9,9 +9,8 @@ which walks the whole shard for each function.
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from submit.inputs import Problems, load_sources
 from submit.plan import plan
@@ -19,19 +18,19 @@ from worker.messages import Job, Shard
 from worker.toolchain import Embedded
 
 
-def main(
-    module: Path,
-    cost: Annotated[list[int] | None, typer.Option(help="Sizes besides the default.")] = None,
-    function: str | None = None,
-    allocating: Annotated[bool, typer.Option(help="Compile carried callees too.")] = False,
-) -> None:
+@click.command(help=__doc__)
+@click.argument("module", type=Path)
+@click.option("--cost", type=int, multiple=True, help="Sizes besides the default.")
+@click.option("--function")
+@click.option("--allocating", is_flag=True, help="Compile carried callees too.")
+def main(module: Path, cost: tuple[int, ...], function: str | None, allocating: bool) -> None:
     problems = Problems()
     with closing(Embedded()) as llvm:
         sources = list(load_sources([module], toolchain=llvm, problems=problems))
     if problems.errors:
         raise SystemExit("\n".join(problems.errors))
     print(f"{'cost':>10} {'shards':>7} {'text MB':>8} {'cut s':>6} {'lower s':>8}")
-    for size in [None, *(cost or [])]:
+    for size in [None, *cost]:
         started = time.process_time()
         work = plan(sources, Job(emit_mir=allocating), function_pattern=function, shard_cost=size)
         shards = [shard for shard in work if isinstance(shard, Shard)]
@@ -46,4 +45,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-import typer
+import click
 
 from scheduler_core.analysis import Analysis
 from scheduler_core.mir.function import Function
@@ -123,6 +123,8 @@ def _block_start(region: DumpedRegion, function: Function) -> int:
     return first
 
 
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
 def main(folder: Path) -> None:
     dumps = sorted(folder.glob("*.txt"))
     if not dumps:
@@ -139,8 +141,8 @@ def main(folder: Path) -> None:
     ours = sum(comparison.ours for comparison in comparisons)
     extra = sum(comparison.extra for comparison in comparisons)
     print(f"LLVM's graphs imply {ours - extra} of our {ours} edges")
-    raise typer.Exit(any(kind == TRUE_DEPENDENCE for kind, *_ in lacking))
+    raise SystemExit(any(kind == TRUE_DEPENDENCE for kind, *_ in lacking))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 from typing import Final
 
-import typer
+import click
 
 from tools.corpus.packages import pypi
 from tools.measure.driver import GCNSCHED
@@ -39,7 +39,10 @@ print(json.dumps([run_triton(*launch).asm["amdgcn"] for launch in json.load(sys.
 _SIZES: Final = re.compile(r"next_free|accum_offset|private_segment|inst_pref_size|reserve_vcc")
 
 
-def main(work: Path, strategy: str = "max-occupancy") -> None:
+@click.command(help=__doc__)
+@click.argument("work", type=Path)
+@click.option("--strategy", default="max-occupancy")
+def main(work: Path, strategy: str) -> None:
     work = work.absolute()
     dump, as_dumped, swap, cache = (
         work / name for name in ("dump", "unscheduled", "swap", "cache")
@@ -63,7 +66,7 @@ def main(work: Path, strategy: str = "max-occupancy") -> None:
         faults += fault is not None
         first, second, third = map(_vgprs, versions)
         print(f"{launch[0]:12}{launch[-1]:8} {first:>7} {second:>8} {third:>5}  {fault or 'ok'}")
-    raise typer.Exit(faults > 0)
+    raise SystemExit(faults > 0)
 
 
 def _compile(environment: dict[str, str]) -> list[str]:
@@ -97,4 +100,4 @@ def _vgprs(assembly: str) -> str:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -2,13 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
+from typing import TYPE_CHECKING, Literal, cast, get_args
 
-import typer
-from typer import Argument, Option
+from click import Choice, argument, command, option
 
 from scheduler_core.errors import InputError
-from submit.commands.options import DEFAULT_TABLE_ROWS
+from submit.commands import options as shared
 from submit.status import EXIT_FINDINGS, EXIT_OK
 
 if TYPE_CHECKING:
@@ -18,36 +17,39 @@ if TYPE_CHECKING:
 Figures = Literal["auto", "llvm", "control", "final", "estimate"]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(compare)
-
-
+@command()
+@argument("old", type=Path, metavar="OLD.json", help="The result file to measure against.")
+@argument("new", type=Path, metavar="NEW.json", help="The result file to judge.")
+@option(
+    "--figures",
+    type=Choice(get_args(Figures)),
+    default="auto",
+    help="auto: final across strategies; llvm across compilers, flags and sources.",
+)
+@option("--strategy", metavar="OLD[,NEW]", help="Compare only the rows of these strategies.")
+@option(
+    "--fail-on",
+    default="waves,spills,failures",
+    metavar="GATE[,GATE]",
+    help="Any of waves, spills, scratch and failures; or none.",
+)
+@option("--waivers", type=Path, metavar="FILE", help="TOML: known regressions, with budgets.")
+@shared.json
+@option("--markdown", type=Path, metavar="FILE", help="Write it as Markdown; - is stdout.")
+@shared.html
+@shared.top
 def compare(
-    old: Annotated[Path, Argument(metavar="OLD.json", help="The result file to measure against.")],
-    new: Annotated[Path, Argument(metavar="NEW.json", help="The result file to judge.")],
-    figures: Annotated[
-        Figures,
-        Option(help="auto: final across strategies; llvm across compilers, flags and sources."),
-    ] = "auto",
-    strategy: Annotated[
-        str | None, Option(metavar="OLD[,NEW]", help="Compare only the rows of these strategies.")
-    ] = None,
-    fail_on: Annotated[
-        str,
-        Option(metavar="GATE[,GATE]", help="Any of waves, spills, scratch and failures; or none."),
-    ] = "waves,spills,failures",
-    waivers: Annotated[
-        Path | None, Option(metavar="FILE", help="TOML: known regressions, with budgets.")
-    ] = None,
-    json: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the comparison as JSON; - is stdout.")
-    ] = None,
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="The same, as Markdown.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="The same, as HTML.")] = None,
-    top: Annotated[
-        int, Option(min=0, metavar="N", help="Rows in each list of the text and Markdown.")
-    ] = DEFAULT_TABLE_ROWS,
-) -> None:
+    old: Path,
+    new: Path,
+    figures: Figures,
+    strategy: str | None,
+    fail_on: str,
+    waivers: Path | None,
+    json: Path | None,
+    markdown: Path | None,
+    html: Path | None,
+    top: int,
+) -> int:
     """List what got worse or better between two runs. Exit 1 on a regression."""
     from submit.compare import comparison, files, page, text
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
@@ -68,7 +70,7 @@ def compare(
         write_output(path, files.render(result, form, top).encode())
     if STDOUT not in outputs.values():
         text.print_page(page.lay_out(result, top))
-    raise typer.Exit(EXIT_FINDINGS if result.regressions else EXIT_OK)
+    return EXIT_FINDINGS if result.regressions else EXIT_OK
 
 
 def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:

@@ -1,41 +1,44 @@
 """`gcnsched explain`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-from typer import Argument, Option
+from click import Choice, argument, command, option
 
-from scheduler_core.options import Options, Strategy
+from scheduler_core.options import STRATEGIES, Options, Strategy
 from submit.commands import options as shared
-from submit.status import EXIT_FINDINGS
+from submit.status import EXIT_FINDINGS, EXIT_OK
 from worker.messages import Job
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(explain)
-
-
+@command()
+@argument("input", help="Anything that `submit` reads.")
+@argument("function", help="A symbol, a demangled name, or a part of one.")
+@option("--mcpu", metavar="GPU", help="Default: the IR's target-cpu.")
+@option(
+    "--strategy",
+    type=Choice(STRATEGIES),
+    default=STRATEGIES[0],
+    metavar="NAME",
+    help="The schedule whose peak is shown.",
+)
+@shared.dynamic_lds
+@shared.optimise
+@option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
+@shared.llc
+@shared.llc_arg
+@shared.json
 def explain(
-    input: Annotated[str, Argument(metavar="INPUT", help="Anything that `submit` reads.")],
-    function: Annotated[
-        str, Argument(metavar="FUNCTION", help="A symbol, a demangled name, or a part of one.")
-    ],
-    mcpu: Annotated[str | None, Option(metavar="GPU", help="Default: the IR's target-cpu.")] = None,
-    strategy: Annotated[
-        Strategy, Option(metavar="NAME", help="The schedule whose peak is shown.")
-    ] = "max-occupancy",
-    dynamic_lds: shared.DynamicLdsOption = None,
-    optimise: shared.OptimiseOption = False,
-    verify: Annotated[
-        bool, Option("--verify", help="Explain llc's real figures, and try cheap fixes.")
-    ] = False,
-    llc: shared.LlcOption = None,
-    llc_arg: shared.LlcArgOption = None,
-    json: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the explanation as JSON; - is stdout.")
-    ] = None,
-) -> None:
+    input: str,
+    function: str,
+    mcpu: str | None,
+    strategy: Strategy,
+    dynamic_lds: int | None,
+    optimise: bool,
+    verify: bool,
+    llc: Path | None,
+    llc_arg: tuple[str, ...],
+    json: Path | None,
+) -> int:
     """Say why a function has its occupancy, and what would raise it."""
     import msgspec
 
@@ -49,9 +52,7 @@ def explain(
     question = explanation.Question(
         input=input,
         function=function,
-        job=Job(
-            options=Options(strategies=(strategy,)), verify=verify, llc_args=(*(llc_arg or ()),)
-        ),
+        job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
         mcpu=mcpu,
         llc=llc,
         dynamic_lds_bytes=dynamic_lds,
@@ -61,8 +62,9 @@ def explain(
         answer = explanation.explain(question)
     except Failed as failure:
         tell(f"{function} failed: {failure}")
-        raise typer.Exit(EXIT_FINDINGS) from None
+        return EXIT_FINDINGS
     if json:
         write_output(json, msgspec.json.encode(answer) + b"\n")
     if json != STDOUT:
         print(explanation.render(answer))
+    return EXIT_OK

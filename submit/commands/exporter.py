@@ -2,26 +2,19 @@
 
 import signal
 import sys
-from typing import Annotated
 
-import typer
+from click import IntRange, command, option
 
-from submit.commands.redis_option import RedisUrl
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(exporter)
+from submit.commands import options as shared
 
 
-def exporter(
-    redis: RedisUrl,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")
-    ] = 9477,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen. There is no login.")
-    ] = "127.0.0.1",
-) -> None:
+@command()
+@shared.required_redis
+@option("--port", type=IntRange(0, 65535), default=9477, metavar="N", help="0 picks a free one.")
+@option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. There is no login."
+)
+def exporter(redis: str, port: int, host: str) -> None:
     """Serve the cluster's metrics to Prometheus, at /metrics."""
     from worker.service.address import parse_address
     from worker.service.connection import STARTUP_GRACE_SECONDS, connect

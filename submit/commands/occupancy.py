@@ -1,35 +1,39 @@
 """`gcnsched occupancy`."""
 
 import re
-from typing import Annotated
+from pathlib import Path
 
-import typer
-from typer import Option
+from click import command, option
 
 from scheduler_core.errors import InputError
-from submit.commands.options import JsonOption
+from submit.commands import options as shared
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(occupancy)
-
-
+@command()
+@option("--mcpu", required=True, metavar="GPU", help="Such as gfx90a.")
+@option("--vgprs", default=0, metavar="N", help="VGPRs in a wave.")
+@option("--agprs", default=0, metavar="N", help="AGPRs in a wave.")
+@option("--sgprs", default=0, metavar="N", help="SGPRs, the reserved ones included.")
+@option("--lds", default=0, metavar="BYTES", help="LDS of one work-group.")
+@option(
+    "--workgroup-size",
+    default="1,1024",
+    metavar="LO[,HI]",
+    help="One work-group size, or a range of them.",
+)
+@option("--wave-size", type=int, metavar="32|64", help="Default: 32 from gfx10 on, else 64.")
+@option("--cu-mode", is_flag=True, help="From gfx10 on: keep a work-group on one CU, not a WGP.")
+@shared.json
 def occupancy(
-    mcpu: Annotated[str, Option(metavar="GPU", help="Such as gfx90a.")],
-    vgprs: Annotated[int, Option(metavar="N", help="VGPRs in a wave.")] = 0,
-    agprs: Annotated[int, Option(metavar="N", help="AGPRs in a wave.")] = 0,
-    sgprs: Annotated[int, Option(metavar="N", help="SGPRs, the reserved ones included.")] = 0,
-    lds: Annotated[int, Option(metavar="BYTES", help="LDS of one work-group.")] = 0,
-    workgroup_size: Annotated[
-        str, Option(metavar="LO[,HI]", help="One work-group size, or a range of them.")
-    ] = "1,1024",
-    wave_size: Annotated[
-        int | None, Option(metavar="32|64", help="Default: 32 from gfx10 on, else 64.")
-    ] = None,
-    cu_mode: Annotated[
-        bool, Option("--cu-mode", help="From gfx10 on: keep a work-group on one CU, not a WGP.")
-    ] = False,
-    json: JsonOption = None,
+    mcpu: str,
+    vgprs: int,
+    agprs: int,
+    sgprs: int,
+    lds: int,
+    workgroup_size: str,
+    wave_size: int | None,
+    cu_mode: bool,
+    json: Path | None,
 ) -> None:
     """Calculate the waves per EU, what limits them, and what to cut for one more."""
     import msgspec

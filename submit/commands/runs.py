@@ -1,31 +1,23 @@
 """`gcnsched runs`, `status`, `results` and `cancel`: the runs on a cluster."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from click import argument, command
 
 from scheduler_core.errors import InputError
 from submit.commands import options as shared
-from submit.commands.redis_option import RedisUrl
 
 if TYPE_CHECKING:
     from worker.service.connection import Connection
 
-RunId = Annotated[
-    str, typer.Argument(metavar="RUN", help="As `submit --detach` or `runs` gave it.")
-]
-JsonSummary = Annotated[
-    Path | None, typer.Option("--json", metavar="FILE", help="Write it as JSON; - is stdout.")
-]
+_run_id = argument("run", help="As `submit --detach` or `runs` gave it.")
 
 
-def register(app: typer.Typer) -> None:
-    for command in (runs, status, results, cancel):
-        app.command()(command)
-
-
-def runs(redis: RedisUrl, json: JsonSummary = None) -> None:
+@command()
+@shared.required_redis
+@shared.json
+def runs(redis: str, json: Path | None) -> None:
     """List the runs on a cluster, oldest first."""
     from submit.cluster.status import summary, tabulate
     from submit.console import tell
@@ -42,7 +34,11 @@ def runs(redis: RedisUrl, json: JsonSummary = None) -> None:
         tell("there are no runs")
 
 
-def status(run: RunId, redis: RedisUrl, json: JsonSummary = None) -> None:
+@command()
+@_run_id
+@shared.required_redis
+@shared.json
+def status(run: str, redis: str, json: Path | None) -> None:
     """Show how far a run is, and what holds it up."""
     from submit.cluster.status import describe, summary
     from worker.service.census import take_census
@@ -56,16 +52,25 @@ def status(run: RunId, redis: RedisUrl, json: JsonSummary = None) -> None:
         print(describe(found, census))
 
 
+@command()
+@_run_id
+@shared.required_redis
+@shared.json
+@shared.html
+@shared.emit_mir
+@shared.emit_asm
+@shared.reproducers
+@shared.top
 def results(
-    run: RunId,
-    redis: RedisUrl,
-    json: shared.JsonOption = None,
-    html: shared.HtmlOption = None,
-    emit_mir: shared.EmitMirOption = None,
-    emit_asm: shared.EmitAsmOption = None,
-    reproducers: shared.ReproducersOption = None,
-    top: shared.TopOption = shared.DEFAULT_TABLE_ROWS,
-) -> None:
+    run: str,
+    redis: str,
+    json: Path | None,
+    html: Path | None,
+    emit_mir: Path | None,
+    emit_asm: Path | None,
+    reproducers: Path | None,
+    top: int,
+) -> int:
     """Wait for a run, and report it as `submit` would have."""
     from submit.cluster.client import Cluster
     from submit.collect import Folders, collect
@@ -84,10 +89,13 @@ def results(
             raise InputError(f"run {run} kept no such files: `submit` too needs {option}")
         report = collect(*cluster.collect(run, progress), folders)
         cluster.publish(report)
-    raise typer.Exit(deliver(report, outputs))
+    return deliver(report, outputs)
 
 
-def cancel(run: RunId, redis: RedisUrl) -> None:
+@command()
+@_run_id
+@shared.required_redis
+def cancel(run: str, redis: str) -> None:
     """Stop a run, its running shards included, and free its memory."""
     from worker.service.runs import Runs
 

@@ -3,10 +3,9 @@
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, cast, get_args
 
-import typer
-from typer import Argument, Option
+from click import Choice, FloatRange, IntRange, argument, command, option
 
 from scheduler_core.errors import InputError
 from scheduler_core.options import (
@@ -29,102 +28,157 @@ _OPTIONS = _JOB.options
 _HINTS = _OPTIONS.hint_thresholds
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(submit)
-
-
+@command()
+@argument(
+    "inputs",
+    nargs=-1,
+    required=True,
+    metavar="INPUT...",
+    help="Bitcode, IR or MIR files, folders or globs; - is stdin.",
+)
+@option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
+@option(
+    "--strategy",
+    multiple=True,
+    metavar="NAME[,NAME]",
+    help=f"{', '.join(STRATEGIES)}. Default: the first.",
+)
+@option("--function", metavar="REGEX", help="Only functions whose symbol has a match.")
+@shared.dynamic_lds
+@shared.optimise
+@option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
+@shared.llc
+@shared.llc_arg
+@option("--mfma-shadow", is_flag=True, help="With --verify: fill MFMA shadows after allocation.")
+@option(
+    "--objective",
+    type=Choice(get_args(Objective)),
+    default=_OPTIONS.objective,
+    help="What `best` puts first.",
+)
+@option(
+    "--effort",
+    type=IntRange(1, 1000),
+    default=_OPTIONS.effort,
+    metavar="N",
+    help="The work budget of `best`.",
+)
+@option(
+    "--pressure-diff",
+    type=Choice(get_args(PressureDiffMode)),
+    default=_OPTIONS.pressure_diff,
+    help="Which pressure queries PressureDiff answers.",
+)
+@option("--expensive-checks", is_flag=True, help="Check each such answer against the full tracker.")
+@option("--keep-hints", is_flag=True, help="Trust the hint attributes in MIR input.")
+@option(
+    "--membound-threshold",
+    type=shared.COUNT,
+    default=_HINTS.memory_bound_percent,
+    metavar="PERCENT",
+    help="Memory-bound above this share.",
+)
+@option(
+    "--limit-wave-threshold",
+    type=shared.COUNT,
+    default=_HINTS.wave_limiter_percent,
+    metavar="PERCENT",
+    help="Wave-limited above this share.",
+)
+@option(
+    "--indirect-access-weight",
+    type=shared.COUNT,
+    default=_HINTS.indirect_access_weight,
+    metavar="N",
+    help="Weight of an indirect access.",
+)
+@option(
+    "--large-stride-weight",
+    type=shared.COUNT,
+    default=_HINTS.large_stride_weight,
+    metavar="N",
+    help="Weight of a large-stride access.",
+)
+@option(
+    "--large-stride-threshold",
+    type=shared.COUNT,
+    default=_HINTS.large_stride_bytes,
+    metavar="BYTES",
+    help="A stride is large above this.",
+)
+@shared.json
+@shared.html
+@shared.emit_mir
+@shared.emit_asm
+@option("--emit-triton", type=Path, metavar="DIR", help="Write a folder for TRITON_SWAP_MIR.")
+@shared.reproducers
+@shared.top
+@option("--jobs", type=IntRange(1, 4096), metavar="N", help="Local runners. Default: all cores.")
+@option(
+    "--time-limit",
+    type=FloatRange(0.1, 1e7),
+    default=_JOB.time_limit_seconds,
+    metavar="SECONDS",
+    help="For one function.",
+)
+@option(
+    "--memory-limit",
+    type=IntRange(128, 1 << 31),
+    default=_JOB.memory_limit_mib,
+    metavar="MIB",
+    help="For each runner and each llc.",
+)
+@option(
+    "--shard-cost",
+    type=IntRange(0),
+    metavar="LINES",
+    help="Shard size; 0 is the smallest. Default: by module.",
+)
+@option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
+@option("--cache-dir", type=Path, metavar="DIR", help="Default: ~/.cache/gcnsched.")
+@option(
+    "--redis", envvar=shared.REDIS_VARIABLE, metavar="URL", help="Run on the workers of this Redis."
+)
+@option("--detach", is_flag=True, help="With --redis: print the run's id and return.")
+@option("--suite", metavar="NAME", help="With --redis: publish metrics under this name.")
 def submit(
-    inputs: Annotated[
-        list[str],
-        Argument(metavar="INPUT", help="Bitcode, IR or MIR files, folders or globs; - is stdin."),
-    ],
-    mcpu: Annotated[
-        list[str] | None, Option(metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
-    ] = None,
-    strategy: Annotated[
-        list[str] | None,
-        Option(metavar="NAME[,NAME]", help=f"{', '.join(STRATEGIES)}. Default: the first."),
-    ] = None,
-    function: Annotated[
-        str | None, Option(metavar="REGEX", help="Only functions whose symbol has a match.")
-    ] = None,
-    dynamic_lds: shared.DynamicLdsOption = None,
-    optimise: shared.OptimiseOption = False,
-    verify: Annotated[
-        bool, Option("--verify", help="Compile with llc for figures after register allocation.")
-    ] = False,
-    llc: shared.LlcOption = None,
-    llc_arg: shared.LlcArgOption = None,
-    mfma_shadow: Annotated[
-        bool, Option("--mfma-shadow", help="With --verify: fill MFMA shadows after allocation.")
-    ] = False,
-    objective: Annotated[Objective, Option(help="What `best` puts first.")] = _OPTIONS.objective,
-    effort: Annotated[
-        int, Option(min=1, max=1000, metavar="N", help="The work budget of `best`.")
-    ] = _OPTIONS.effort,
-    pressure_diff: Annotated[
-        PressureDiffMode, Option(help="Which pressure queries PressureDiff answers.")
-    ] = _OPTIONS.pressure_diff,
-    expensive_checks: Annotated[
-        bool, Option("--expensive-checks", help="Check each such answer against the full tracker.")
-    ] = False,
-    keep_hints: Annotated[
-        bool, Option("--keep-hints", help="Trust the hint attributes in MIR input.")
-    ] = False,
-    membound_threshold: Annotated[
-        int, Option(min=0, max=1 << 31, metavar="PERCENT", help="Memory-bound above this share.")
-    ] = _HINTS.memory_bound_percent,
-    limit_wave_threshold: Annotated[
-        int, Option(min=0, max=1 << 31, metavar="PERCENT", help="Wave-limited above this share.")
-    ] = _HINTS.wave_limiter_percent,
-    indirect_access_weight: Annotated[
-        int, Option(min=0, max=1 << 31, metavar="N", help="Weight of an indirect access.")
-    ] = _HINTS.indirect_access_weight,
-    large_stride_weight: Annotated[
-        int, Option(min=0, max=1 << 31, metavar="N", help="Weight of a large-stride access.")
-    ] = _HINTS.large_stride_weight,
-    large_stride_threshold: Annotated[
-        int, Option(min=0, max=1 << 31, metavar="BYTES", help="A stride is large above this.")
-    ] = _HINTS.large_stride_bytes,
-    json: shared.JsonOption = None,
-    html: shared.HtmlOption = None,
-    emit_mir: shared.EmitMirOption = None,
-    emit_asm: shared.EmitAsmOption = None,
-    emit_triton: Annotated[
-        Path | None, Option(metavar="DIR", help="Write a folder for TRITON_SWAP_MIR.")
-    ] = None,
-    reproducers: shared.ReproducersOption = None,
-    top: shared.TopOption = shared.DEFAULT_TABLE_ROWS,
-    jobs: Annotated[
-        int | None, Option(min=1, max=4096, metavar="N", help="Local runners. Default: all cores.")
-    ] = None,
-    time_limit: Annotated[
-        float, Option(min=0.1, max=1e7, metavar="SECONDS", help="For one function.")
-    ] = _JOB.time_limit_seconds,
-    memory_limit: Annotated[
-        int, Option(min=128, max=1 << 31, metavar="MIB", help="For each runner and each llc.")
-    ] = _JOB.memory_limit_mib,
-    shard_cost: Annotated[
-        int | None,
-        Option(min=0, metavar="LINES", help="Shard size; 0 is the smallest. Default: by module."),
-    ] = None,
-    no_cache: Annotated[
-        bool, Option("--no-cache", help="Neither read nor fill the cache.")
-    ] = False,
-    cache_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: ~/.cache/gcnsched.")
-    ] = None,
-    redis: Annotated[
-        str | None,
-        Option(metavar="URL", envvar="GCNSCHED_REDIS", help="Run on the workers of this Redis."),
-    ] = None,
-    detach: Annotated[
-        bool, Option("--detach", help="With --redis: print the run's id and return.")
-    ] = False,
-    suite: Annotated[
-        str | None, Option(metavar="NAME", help="With --redis: publish metrics under this name.")
-    ] = None,
-) -> None:
+    inputs: tuple[str, ...],
+    mcpu: tuple[str, ...],
+    strategy: tuple[str, ...],
+    function: str | None,
+    dynamic_lds: int | None,
+    optimise: bool,
+    verify: bool,
+    llc: Path | None,
+    llc_arg: tuple[str, ...],
+    mfma_shadow: bool,
+    objective: Objective,
+    effort: int,
+    pressure_diff: PressureDiffMode,
+    expensive_checks: bool,
+    keep_hints: bool,
+    membound_threshold: int,
+    limit_wave_threshold: int,
+    indirect_access_weight: int,
+    large_stride_weight: int,
+    large_stride_threshold: int,
+    json: Path | None,
+    html: Path | None,
+    emit_mir: Path | None,
+    emit_asm: Path | None,
+    emit_triton: Path | None,
+    reproducers: Path | None,
+    top: int,
+    jobs: int | None,
+    time_limit: float,
+    memory_limit: int,
+    shard_cost: int | None,
+    no_cache: bool,
+    cache_dir: Path | None,
+    redis: str | None,
+    detach: bool,
+    suite: str | None,
+) -> int:
     """Schedule every function, and report its occupancy and what limits it."""
     from submit.collect import Folders
     from submit.outputs import Outputs
@@ -150,14 +204,14 @@ def submit(
         mfma_shadow=mfma_shadow,
         emit_mir=bool(emit_mir or emit_triton),
         emit_asm=emit_asm is not None,
-        llc_args=tuple(llc_arg or ()),
+        llc_args=llc_arg,
         time_limit_seconds=time_limit,
         memory_limit_mib=memory_limit,
     )
     if mfma_shadow and not job.verify:
         raise InputError("--mfma-shadow needs --verify")
     request = Request(
-        inputs=tuple(inputs),
+        inputs=inputs,
         mcpus=_listed("--mcpu", mcpu),
         function=function,
         dynamic_lds_bytes=dynamic_lds,
@@ -176,7 +230,7 @@ def submit(
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     outputs = Outputs(json=json, html=html, folders=request.folders, table_rows=top)
-    raise typer.Exit(_detach(request, outputs) if detach else _wait(request, outputs))
+    return _detach(request, outputs) if detach else _wait(request, outputs)
 
 
 def _wait(request: "Request", outputs: "Outputs") -> int:
@@ -208,15 +262,15 @@ def _detach(request: "Request", outputs: "Outputs") -> int:
     return tell_problems(info)
 
 
-def _listed(option: str, values: list[str] | None) -> tuple[str, ...]:
+def _listed(flag: str, values: tuple[str, ...]) -> tuple[str, ...]:
     """Comma-separated and repeated values, each once."""
-    names = [name.strip() for value in values or () for name in value.split(",")]
+    names = [name.strip() for value in values for name in value.split(",")]
     if "" in names:
-        raise InputError(f"{option}: a name is empty")
+        raise InputError(f"{flag}: a name is empty")
     return tuple(dict.fromkeys(names))
 
 
-def _strategies(values: list[str] | None) -> tuple[Strategy, ...]:
+def _strategies(values: tuple[str, ...]) -> tuple[Strategy, ...]:
     names = _listed("--strategy", values)
     for name in names:
         if name not in STRATEGIES:

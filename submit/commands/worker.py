@@ -4,34 +4,31 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from click import IntRange, command, option
 
-from submit.commands.redis_option import RedisUrl
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(worker)
+from submit.commands import options as shared
 
 
-def worker(
-    redis: RedisUrl,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Runners. Default: all cores.")
-    ] = None,
-    llc: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="PATH",
-            help="An llc to offer beside the embedded LLVM; may be repeated. "
-            "Default: llc-22 or llc on PATH.",
-        ),
-    ] = None,
-    cache_mib: Annotated[
-        int, typer.Option(min=0, metavar="MIB", help="The cap on the result cache in Redis.")
-    ] = 512,
-) -> None:
+@command()
+@shared.required_redis
+@option("--jobs", type=IntRange(1), metavar="N", help="Runners. Default: all cores.")
+@option(
+    "--llc",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="An llc to offer beside the embedded LLVM; may be repeated. "
+    "Default: llc-22 or llc on PATH.",
+)
+@option(
+    "--cache-mib",
+    type=IntRange(0),
+    default=512,
+    metavar="MIB",
+    help="The cap on the result cache in Redis.",
+)
+def worker(redis: str, jobs: int | None, llc: tuple[Path, ...], cache_mib: int) -> None:
     """Run a Celery worker until SIGTERM or Ctrl-C."""
     from worker.pool import core_count
     from worker.service.address import parse_address
@@ -43,8 +40,8 @@ def worker(
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     address = parse_address(redis)
-    offer = Offer(llc or [])
+    offer = Offer(llc)
     connection = connect(address, STARTUP_GRACE_SECONDS)
     log_to_stderr(address)
-    os.environ.pop("GCNSCHED_REDIS", None)  # runners and llc have no need of the password
+    os.environ.pop(shared.REDIS_VARIABLE, None)  # runners and llc have no need of the password
     Supervisor(connection, offer, jobs or core_count(), cache_mib * MIB).run()
