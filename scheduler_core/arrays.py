@@ -17,10 +17,6 @@ def counting(length: i64) -> vec[i64]:
     return numbers
 
 
-def copied(values: vec[i64]) -> vec[i64]:
-    return values[:]
-
-
 def backwards(values: vec[i64]) -> vec[i64]:
     length = len(values)
     result = filled(length, 0)
@@ -47,7 +43,7 @@ class Buckets:
             start[key + 1] += 1
         for key in range(key_count):
             start[key + 1] += start[key]
-        cursor = copied(start)
+        cursor = start[:]
         grouped = filled(len(keys), 0)
         for index in range(len(keys)):
             key = keys[index]

@@ -51,12 +51,12 @@ class _Machine:
         opcode = function.opcodes[instruction]
         flags = function.flags[instruction]
         first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
-        start = max(self.clock, self._unit_free[opcode.unit] if opcode.hold else 0)
+        start = max(self.clock, self._unit_free[opcode.unit] if opcode.hold else i64(0))
         delay = opcode.read_delay
         for operand in range(first, end):
             role = function.role[operand]
             if role & (DEF | UNDEF) == 0:
-                start = max(start, self._touch(operand, 0) + (0 if role & IMPLICIT else delay))
+                start = max(start, self._touch(operand, 0) + (i64(0) if role & IMPLICIT else delay))
                 delay = 0
         if flags & FENCE:
             start = max(start, self._memory_done)
@@ -73,7 +73,7 @@ class _Machine:
         """When the operand's lanes are ready; a write, at a time other than 0, resets that."""
         register = self._function.register[operand]
         slot = self._first_slot[register] if register >= 0 else ~register
-        lanes = self._function.lanes[operand] if register >= 0 else 3
+        lanes = self._function.lanes[operand] if register >= 0 else i64(3)
         ready: i64 = 0
         while lanes:
             if lanes & 3:

@@ -1,5 +1,7 @@
 """The errors that the core raises."""
 
+from typing import Literal
+
 
 class InputError(ValueError):
     """The input cannot be used. The message is one line and names the cause."""
@@ -14,9 +16,17 @@ class MirError(InputError):
         self.cause = cause
 
 
-class IllegalScheduleError(Exception):
-    """A new order would change what the function computes. Always a bug of ours."""
+class SelfCheckError(Exception):
+    """One of our own checks caught a bug of ours. `failure` is what the function's row says."""
+
+    failure: Literal["check", "mismatch"] = "check"
 
 
-class PressureMismatchError(Exception):
-    """PressureDiff and the full tracker disagree. Always a bug of ours."""
+class IllegalScheduleError(SelfCheckError):
+    """A new order would change what the function computes."""
+
+
+class PressureMismatchError(SelfCheckError):
+    """PressureDiff and the full tracker disagree."""
+
+    failure = "mismatch"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from scheduler_core import figures
 from scheduler_core.analysis import Analysis
-from scheduler_core.errors import IllegalScheduleError, PressureMismatchError
+from scheduler_core.errors import SelfCheckError
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document
@@ -79,9 +79,8 @@ class Evaluation:
         """The row of `best`, now that the allocator has chosen its winner."""
         limits, plan = self.analysis.limits, self.contest().winner
         row = self._row("best", plan.probing, lambda: plan, seconds)
-        vgpr, agpr = allocated.vgpr or 0, allocated.agpr or 0
-        waves = allocated.waves or limits.waves_for(0, vgpr, agpr)
-        registers, spills = limits.vector_registers(vgpr, agpr), bool(allocated.vgpr_spills)
+        registers = limits.vector_registers(allocated.vgpr or 0, allocated.agpr or 0)
+        waves, spills = limits.allocated_waves(allocated), bool(allocated.vgpr_spills)
         row.verdict = judge(plan, lower_bound(plan), registers, waves, improved, spills)
         return row
 
@@ -112,9 +111,8 @@ class Evaluation:
             plan = make_plan()
             row.timing = Timing(schedule_seconds=seconds + process_time() - start)
             self.schedules[strategy] = schedule = Schedule(plan)
-        except (IllegalScheduleError, PressureMismatchError) as error:
-            row.status, row.error = "failed", str(error)
-            row.failure = "check" if isinstance(error, IllegalScheduleError) else "mismatch"
+        except SelfCheckError as error:
+            row.status, row.error, row.failure = "failed", str(error), error.failure
         else:
             trace = schedule.checked.trace
             row.after = after = figures.estimate(plan.analysis, trace)

@@ -4,6 +4,7 @@ LLVM's options are process-wide and its fatal errors end the process, so only ch
 this: runners to lower shards, and `python -m worker.embedded` to read inputs for the client.
 """
 
+import ctypes
 import functools
 import re
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Final
 
 from llvmlite import binding as llvm
+from llvmlite.binding import ffi
 
 from worker.channel import Parent
 
@@ -25,9 +27,14 @@ def version() -> str:
 
 
 def read_ir(data: bytes) -> str:
-    with _parsed(data) as module:
-        module.verify()
-        return str(module)
+    """Not `str(module)`: that copies the text twice while the module, far larger, still lives."""
+    with ffi.OutputString() as printed:
+        with _parsed(data) as module:
+            module.verify()
+            ffi.lib.LLVMPY_PrintModuleToString(module, printed)
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep it all
+            trim(0)
+        return str(printed)
 
 
 def optimise(text: str, mcpu: str) -> str:

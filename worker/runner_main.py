@@ -19,8 +19,9 @@ _ALLOCATIONS_PER_COLLECTION: Final = 200_000
 
 
 def main() -> None:
-    parent = Parent()
     toolchain = Llc(Path(sys.argv[1])) if len(sys.argv) > 1 else Embedded()
+    toolchain.prepare_to_lower()  # while the client is still reading its input
+    parent = Parent()
     _set_limit(resource.RLIMIT_CORE, 0)
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

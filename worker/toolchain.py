@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 import os
 import re
 import shutil
@@ -53,6 +54,9 @@ class Toolchain(ABC):
     def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
         """IR to the MIR that LLVM's scheduler would get. For runners: it may end the process."""
 
+    def prepare_to_lower(self) -> None:  # noqa: B027
+        """Do now what the first `lower` would have to wait for."""
+
     def close(self) -> None:  # noqa: B027
         """End any helper process. The toolchain stays usable."""
 
@@ -87,6 +91,9 @@ class Embedded(Toolchain):
             return embedded.lower(text, mcpu)
         except RuntimeError as refusal:
             raise LlvmError(f"LLVM: {_refusal(str(refusal))}", "llvm") from None
+
+    def prepare_to_lower(self) -> None:
+        importlib.import_module("worker.embedded")
 
     def close(self) -> None:
         with self._turn:

@@ -65,8 +65,16 @@ class _File:
         self._taken = filled((2 * positions // _WORD + 2) * self._stride if pressure else 0, 0)
 
     def first_fit(self, register: i64, step: i64) -> i64:
+        """Most bases clash at once with the first segment, which is cheap to see."""
+        intervals, taken = self._intervals, self._taken
+        segment = intervals.segments.items[intervals.segments.start[register]]
+        start = intervals.start[segment]
+        slots = _slots_in(start >> 5, start, intervals.end[segment])
+        row = (start >> 5) * self._stride + intervals.part[segment]
         base: i64 = 0
-        while base + step <= self._last_base and not self.is_free(register, base):
+        while base + step <= self._last_base and (
+            taken[row + base] & slots != 0 or not self.is_free(register, base)
+        ):
             base += step
         return base
 

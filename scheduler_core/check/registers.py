@@ -13,7 +13,7 @@ from scheduler_core.pressure.liveness import Liveness
 from scheduler_core.target.instructions import LOAD, STORE
 from scheduler_core.target.registers import UNIT_COUNT
 
-_FROM_EARLIER_BLOCK: Final = -1
+_FROM_EARLIER_BLOCK: Final[i64] = -1
 _ALL_BUT_SIGN: Final[i64] = 0x7FFFFFFFFFFFFFFF
 
 

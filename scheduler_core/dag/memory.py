@@ -51,7 +51,7 @@ class _Chain:
         for earlier in self._since_barrier:
             opcode = function.opcodes[self._first + earlier]
             waits = waits_for_memory and opcode.flags & (LOAD | STORE) != 0
-            self._edges.add(earlier, node, opcode.latency if waits else 0)
+            self._edges.add(earlier, node, opcode.latency if waits else i64(0))
         self._barrier = node
         self._since_barrier = vec[i64]()
         self._loads, self._stores = [], []

@@ -61,7 +61,7 @@ class PhysicalDependences:
                     source = live_def[key]
                     if source >= 0:
                         latency = function.opcodes[region.first + source].latency
-                        edges.add(source, node, latency + (0 if role & IMPLICIT else delay))
+                        edges.add(source, node, latency + (i64(0) if role & IMPLICIT else delay))
                     # A `dead` flag can be wrong about a reserved register; keep the order.
                     dead_defs.precede(key, node, edges)
                     readers.push(key, node)

@@ -182,7 +182,7 @@ class ValueFinder:
                 if register >= 0:
                     named = whole_registers(function.lanes[operand])
                     read = whole_registers(self._reads[operand])
-                    self._read(node, register, named, read, 0 if role & IMPLICIT else delay)
+                    self._read(node, register, named, read, i64(0) if role & IMPLICIT else delay)
                 delay = 0
 
     def _read(self, node: i64, register: i64, named: i64, read: i64, delay: i64) -> None:
@@ -199,7 +199,9 @@ class ValueFinder:
             value = self._value[piece]
             definer = self.definer[value]
             if definer >= 0:
-                self._edges.add(definer, node, self._latency[definer] + delay if delay >= 0 else 0)
+                self._edges.add(
+                    definer, node, self._latency[definer] + delay if delay >= 0 else i64(0)
+                )
             if self._last_reader[value] != node:
                 self._last_reader[value] = node
                 self.read_value = append(self.read_value, value)
@@ -215,7 +217,7 @@ class ValueFinder:
             if pieces.lanes[piece] & written == 0:
                 continue
             old = self._value[piece]
-            previous = self.definer[old] if old >= 0 else -1
+            previous = self.definer[old] if old >= 0 else i64(-1)
             if previous != node:
                 # A def tied to an input takes that input's place, early or not.
                 is_tied = old >= 0 and self._last_reader[old] == node

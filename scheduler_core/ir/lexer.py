@@ -105,8 +105,12 @@ def symbol_name(token: str) -> str:
 def unescape(text: str) -> str:
     if "\\" not in text:
         return text
-    raw = _ESCAPE.sub(_escaped_byte, text.encode("utf-8", "surrogateescape"))
-    return raw.decode("utf-8", "replace")
+    return string_bytes(text).decode("utf-8", "replace")
+
+
+def string_bytes(text: str) -> bytes:
+    """The bytes of a string constant, given what stands between its quotes."""
+    return _ESCAPE.sub(_escaped_byte, text.encode("utf-8", "surrogateescape"))
 
 
 def string_attributes(text: str) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Function:
         self.text = document.text
         self.first_line = document.first_line
         self.body_offset: i64 = len(document.text)
+        self.info_offset: i64 = document.text.find("\nmachineFunctionInfo:")
         self.blocks: list[Block] = []
 
         # By instruction. A bundle is one instruction, with all its members' operands and flags.
@@ -88,7 +89,7 @@ class Function:
 
     def field(self, key: str) -> str | None:
         """A scalar of `machineFunctionInfo`."""
-        at = self.text.find(f"\n  {key}:", 0, self.body_offset)
-        if at < 0:
+        at = self.text.find(f"\n  {key}:", self.info_offset, self.body_offset)
+        if at < 0 or self.info_offset < 0:
             return None
         return self.text[at + len(key) + 4 : self.text.find("\n", at + 1)].strip()

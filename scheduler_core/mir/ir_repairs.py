@@ -3,9 +3,10 @@
 import re
 from typing import Final, final
 
+from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.shard.graph import strongly_connected
-from scheduler_core.shard.syntax import NAME, Signature, plain_name
+from scheduler_core.shard.syntax import NAME, Signature
 
 _CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
 _DEFINITION: Final = re.compile(r"^(?:; Function Attrs:.*\n)?(define .*\{)$", re.MULTILINE)
@@ -14,6 +15,7 @@ _DEFINITION_END: Final = "\n}"
 _SYMBOL: Final = re.compile(rf"@{NAME}")
 _GLOBAL: Final = re.compile(rf"\n(@{NAME}) = ")
 _DYNAMIC_LDS: Final = re.compile(rf"\n(@{NAME}) = external [a-z_ ]*addrspace\(3\) global \[0 x ")
+_UNSIZED_LDS: Final = "addrspace(3) global [0 x "
 _EMPTY_LDS: Final = "external addrspace(3) global [0 x i8]"
 _ADDRESSES: Final = "@gcnsched.saves.registers"
 
@@ -24,7 +26,7 @@ class _Definition:
 
     def __init__(self, ir_text: str, opening: re.Match[str]) -> None:
         self.signature = Signature(opening.group(1))
-        self.name = plain_name(self.signature.token)
+        self.name = symbol_name(self.signature.token)
         self.start = opening.start()
         self.end = ir_text.find(_DEFINITION_END, opening.end()) + len(_DEFINITION_END)
         self.text = ir_text[self.start : self.end]
@@ -38,10 +40,11 @@ def repair_ir(module: MirModule) -> MirModule:
     names = [document.name for document in module.documents]
     compiled = set(names)
     module = _without_unused_bodies(module, compiled)
-    ir_text = module.ir_text()
     callees = _callees(module.documents)
-    dynamic_lds = _DYNAMIC_LDS.findall(ir_text)
-    if not (ir_text and (any(callees) or dynamic_lds)):
+    if not (any(callees) or _UNSIZED_LDS in module.header):
+        return module
+    ir_text = module.ir_text()
+    if not ir_text:
         return module
     found = [_Definition(ir_text, opening) for opening in _DEFINITION.finditer(ir_text)]
     definitions = {each.name: each for each in found if each.name in compiled}
@@ -51,7 +54,7 @@ def repair_ir(module: MirModule) -> MirModule:
     ordered = [definitions[name] for name in order if name in definitions]
     called = {names[index] for indices in callees for index in indices}
     additions = _address_table([each for each in ordered if each.name in called])
-    additions += _dynamic_lds_markers(ordered, set(dynamic_lds))
+    additions += _dynamic_lds_markers(ordered, set(_DYNAMIC_LDS.findall(ir_text)))
     return module.with_ir(_with_globals(_put_in_order(ir_text, ordered), additions))
 
 
@@ -60,7 +63,9 @@ def _without_unused_bodies(module: MirModule, compiled: set[str]) -> MirModule:
 
     On resuming it takes that for a function of no blocks, and crashes.
     """
-    unused = {plain_name(token) for token in _LOCAL.findall(module.header)} - compiled
+    if "\n  define internal " not in module.header and "\n  define private " not in module.header:
+        return module
+    unused = {symbol_name(token) for token in _LOCAL.findall(module.header)} - compiled
     if not unused:
         return module
     ir_text = module.ir_text()
@@ -71,8 +76,14 @@ def _without_unused_bodies(module: MirModule, compiled: set[str]) -> MirModule:
 
 def _callees(documents: list[Document]) -> list[list[int]]:
     index_of = {document.name: index for index, document in enumerate(documents)}
-    calls = [[plain_name(token) for token in _CALLEE.findall(each.text)] for each in documents]
+    calls = [_called_names(document.text) for document in documents]
     return [[index_of[name] for name in names if name in index_of] for names in calls]
+
+
+def _called_names(text: str) -> list[str]:
+    if "SI_CALL" not in text and "SI_TCRETURN" not in text:  # far quicker than the pattern
+        return []
+    return [symbol_name(token) for token in _CALLEE.findall(text)]
 
 
 def _put_in_order(ir_text: str, ordered: list[_Definition]) -> str:
@@ -119,6 +130,8 @@ def _dynamic_lds_markers(
 
 
 def _with_globals(ir_text: str, additions: list[tuple[str, str]]) -> str:
-    defined = {plain_name(token) for token in _GLOBAL.findall(ir_text)}
-    lines = [f"{token} = {value}" for token, value in additions if plain_name(token) not in defined]
+    defined = {symbol_name(token) for token in _GLOBAL.findall(ir_text)}
+    lines = [
+        f"{token} = {value}" for token, value in additions if symbol_name(token) not in defined
+    ]
     return "\n".join([ir_text, *lines])

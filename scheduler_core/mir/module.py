@@ -45,7 +45,7 @@ class MirModule:
         return self.header + "".join([document.text for document in self.documents])
 
     def _ir_span(self) -> tuple[int, int]:
-        opening = ("\n" + self.header).find("\n--- |")
+        opening = 0 if self.header.startswith("--- |") else self.header.find("\n--- |") + 1 or -1
         if opening < 0:
             return 0, 0
         start = self.header.find("\n", opening)

@@ -45,17 +45,18 @@ def print_function(function: Function, layout: Layout) -> str:
 def with_fields(text: str, fields: dict[str, str]) -> str:
     """A function's document with these scalars of `machineFunctionInfo` set."""
     body = text.find("\nbody:") + 1
-    head = text[:body]
+    start = text.rfind("\nmachineFunctionInfo:", 0, body) + 1 or body
+    info = text[start:body]
     for key, value in fields.items():
         line = f"  {key + ':':<16} {value}"
-        at = head.find(f"\n  {key}:") + 1
+        at = info.find(f"\n  {key}:") + 1
         if at:
-            head = head[:at] + line + head[head.find("\n", at) :]
-        elif _INFO.search(head):
-            head = _INFO.sub(f"machineFunctionInfo:\n{line}\n", head)
+            info = info[:at] + line + info[info.find("\n", at) :]
+        elif _INFO.search(info):
+            info = _INFO.sub(f"machineFunctionInfo:\n{line}\n", info)
         else:
-            head += f"machineFunctionInfo:\n{line}\n"
-    return head + text[body:]
+            info += f"machineFunctionInfo:\n{line}\n"
+    return "".join([text[:start], info, text[body:]])
 
 
 def _print_instruction(

@@ -10,7 +10,7 @@ from typing import Final
 from scheduler_core.mir.ir_repairs import repair_ir
 from scheduler_core.mir.module import Document, MirModule
 
-_IMPLICIT_VCC_LO: Final = re.compile(r"(\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc)_lo\b")
+_IMPLICIT_VCC_LO: Final = re.compile(r"\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc_lo\b")
 _MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
 _KEY_AFTER_LLVM_22: Final = "\n  framePointerPolicy:"
 
@@ -38,13 +38,21 @@ def _widen_implicit_vcc(text: str) -> str:
 
     It does not narrow the clobbers of inline assembly, so those stay as they are.
     """
-    if "$vcc_lo" not in text:
-        return text
-    lines = text.split("\n")
-    for index, line in enumerate(lines):
-        if "$vcc_lo" in line and "INLINEASM" not in line:
-            lines[index] = _IMPLICIT_VCC_LO.sub(r"\1", line)
-    return "\n".join(lines)
+    parts: list[str] = []
+    done = 0
+    while (at := text.find("$vcc_lo", done)) >= 0:
+        start = text.rfind("\n", 0, at) + 1
+        end = text.find("\n", at) + 1 or len(text)
+        line = text[start:end]
+        parts.append(text[done:start])
+        parts.append(line if "INLINEASM" in line else _IMPLICIT_VCC_LO.sub(_without_half, line))
+        done = end
+    parts.append(text[done:])
+    return "".join(parts)
+
+
+def _without_half(operand: re.Match[str]) -> str:
+    return operand.group().removesuffix("_lo")
 
 
 def _drop_memory_tags(text: str) -> str:

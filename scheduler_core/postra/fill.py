@@ -12,7 +12,7 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import copied, positions
+from scheduler_core.arrays import positions
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.mutation import mutated
@@ -41,7 +41,7 @@ def fill_shadows(
 class _Walk:
     def __init__(self, function: Function, graph: Graph, order: vec[i64]) -> None:
         self.edges = Edges(graph.size)
-        self.cluster = copied(graph.cluster)  # an MFMA and its fillers become one
+        self.cluster = graph.cluster[:]  # an MFMA and its fillers become one
         self.taken = vec[i64]()
         self._function = function
         self._graph = graph

@@ -74,7 +74,7 @@ class _Summaries:
             register, role = function.register[operand], function.role[operand]
             if register >= 0 and role & DEF:
                 entry = self._latest[register]
-                self.overwritten[entry] |= -1 if role & UNDEF else function.lanes[operand]
+                self.overwritten[entry] |= i64(-1) if role & UNDEF else function.lanes[operand]
                 self.defined[entry] |= function.lanes[operand]
 
     def _entry(self, block: i64, register: i64) -> i64:

@@ -15,7 +15,7 @@ _WIDTH: Final = 21
 _FIELD: Final = (1 << 20) - 1
 GUARDS: Final[i64] = 0x4000020000100000
 _BIAS: Final[i64] = 0x2000010000080000  # half of each file's range
-UNLIMITED: Final = 1 << 18
+UNLIMITED: Final[i64] = 1 << 18
 
 
 def pack(sgpr: i64, vgpr: i64, agpr: i64) -> i64:
@@ -67,4 +67,4 @@ def file_change(difference: i64, file: i64) -> i64:
 def weighted_change(difference: i64, with_sgprs: bool) -> i64:
     """Four for each vector register gained, and perhaps one for each scalar one."""
     vector = file_change(difference, VGPR) + file_change(difference, AGPR)
-    return 4 * vector + (file_change(difference, SGPR) if with_sgprs else 0)
+    return 4 * vector + (file_change(difference, SGPR) if with_sgprs else i64(0))

@@ -70,30 +70,31 @@ class Probe:
         self._first = region.first
         self._probing = probing
         self._path = _paths(function, graph, upward, probing.mode)
-        self._diff = PressureDiff(graph.values, upward)
-        self._uses_diff = probing.mode == "full" or (probing.mode == "classic" and upward)
+        self._diff: PressureDiff | None = None
         self._tracker: Tracker | None = None
-        if probing.mode != "full" or probing.expensive_checks:
+        by_diff = _count(self._path, _DIFF)
+        if by_diff:
+            self._diff = diff = PressureDiff(graph.values, upward)
+            if probing.corrupt:
+                diff.change[graph.size // 2] += pack(0, 1, 0)
+        if by_diff < graph.size or probing.expensive_checks:
             self._tracker = Tracker(function, reads, live_after, region.first, region.end, upward)
-        if probing.corrupt:
-            self._diff.change[graph.size // 2] += pack(0, 1, 0)
 
     def change(self, node: i64) -> i64:
         """The packed pressure beyond a ready node, less `current`."""
-        tracker = self._tracker
+        diff, tracker = self._diff, self._tracker
         path = self._path[node]
         self._probing.by_path[path] += 1
-        if tracker is None:
-            return self._diff.change[node]
-        if path != _DIFF:
+        if diff is None or path != _DIFF:
+            assert tracker is not None
             return tracker.change(node)
-        if self._probing.expensive_checks:
-            self._compare(node, self._diff.change[node], tracker.change(node))
-        return self._diff.change[node]
+        if tracker is not None and self._probing.expensive_checks:
+            self._compare(node, diff.change[node], tracker.change(node))
+        return diff.change[node]
 
     def place(self, node: i64, change: i64) -> None:
         self.current += change
-        if self._uses_diff:
+        if self._diff is not None:
             self._diff.place(node)
         if self._tracker is not None:
             self._tracker.place(node)
@@ -113,6 +114,14 @@ class Probe:
             f"PressureDiff mismatch in {self._function.name} at "
             f"'{self._function.line(self._first + node)}': {'; '.join(differences)}"
         )
+
+
+def _count(paths: vec[i64], wanted: i64) -> i64:
+    count: i64 = 0
+    for path in paths:
+        if path == wanted:
+            count += 1
+    return count
 
 
 def _paths(function: Function, graph: Graph, upward: bool, mode: str) -> vec[i64]:

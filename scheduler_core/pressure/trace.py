@@ -102,14 +102,15 @@ class Trace:
             if register < 0 or role & DEF == 0:
                 continue
             file = function.register_file[register]
-            lanes = function.lanes[operand] if operand < counted_end else 0
+            lanes = function.lanes[operand] if operand < counted_end else i64(0)
             size = in_file(file, count_registers(lanes))
+            early_size = size if role & EARLY_CLOBBER else i64(0)
             if file == AV:
                 defined_av += size
-                early_av += size if role & EARLY_CLOBBER else 0
+                early_av += early_size
             else:
                 defined += size
-                early += size if role & EARLY_CLOBBER else 0
+                early += early_size
             self._set_live(register, live[register] & ~function.lanes[operand])
         defined += self._current
         defined_av += self._current_av
@@ -162,7 +163,7 @@ def _rebuilt_registers(function: Function) -> vec[i64]:
         ):
             register, role = function.register[operand], function.role[operand]
             if register >= 0 and role & DEF:
-                touched = -1 if role & UNDEF else function.lanes[operand]
+                touched = i64(-1) if role & UNDEF else function.lanes[operand]
                 # Defs that share a bundle take effect together, so each needs its own flag.
                 if written[register] & touched or instruction in function.bundle_members:
                     rebuilt[register] = 1

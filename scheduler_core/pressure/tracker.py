@@ -39,6 +39,9 @@ class Tracker:
         self._of_register = Buckets(len(self._file), self._register, counting(len(self._node)))
         self._first_unplaced = self._of_register.start[:]
         self._live = self._live_out[:]
+        self._ever_needed = self._live_out[:]
+        for access in range(len(self._node)):
+            self._ever_needed[self._register[access]] |= self._read[access]
         if not upward:
             for register in range(len(self._file)):
                 self._live[register] = self._needed_below(register, -1)
@@ -74,13 +77,15 @@ class Tracker:
             at += 1
         self._first_unplaced[register] = at
         needed: i64 = 0
-        undecided: i64 = -1
+        undecided = self._ever_needed[register]
         for index in range(at, end):
             access = accesses.items[index]
             node = self._node[access]
             if node != skipped and not self._placed[node]:
                 needed |= self._read[access] & undecided
-                undecided &= ~self._written[access]
+                undecided &= ~(self._written[access] | needed)
+                if undecided == 0:
+                    break
         return needed | self._live_out[register] & undecided
 
     def _collect(

@@ -60,8 +60,7 @@ class Contest:
         plan = self._queue.pop(0)
         self._rounds_left -= 1
         limits = plan.goal.limits
-        vgpr, agpr = figures.vgpr or 0, figures.agpr or 0
-        waves = min(figures.waves or limits.waves_for(0, vgpr, agpr), limits.cap)
+        waves = min(limits.allocated_waves(figures), limits.cap)
         spills, cycles = figures.vgpr_spills or 0, plan.weighted_cycles()
         score = (spills, cycles, -waves) if self._for_latency else (spills, -waves, cycles)
         if self._score is None or score < self._score:
@@ -69,7 +68,7 @@ class Contest:
         if spills == 0 and (waves >= plan.record.get() or self._for_latency):
             self._queue.clear()
         elif self._rounds_left and not self._queue:
-            self._plan_next(plan, vgpr, spills)
+            self._plan_next(plan, figures.vgpr or 0, spills)
 
     def _plan_next(self, plan: Plan, vgpr: i64, spills: i64) -> None:
         if plan.goal.excess(self._base.peak()):

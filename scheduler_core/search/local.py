@@ -61,7 +61,7 @@ class LocalSearch:
         size, excess = self._graph.size, self._excess
         best = self._dice.below(size)
         while excess[best] == 0:
-            best = best + 1 if best + 1 < size else 0
+            best = best + 1 if best + 1 < size else i64(0)
             self.work += 1 if best & 15 == 0 else 0
         for _ in range(3):
             other = min(size - 1, max(0, best + self._dice.below(65) - 32))
@@ -96,7 +96,7 @@ class LocalSearch:
     def _value_across(self, hot: i64, by_def: bool) -> i64:
         """A value live across `hot`, found from a def above it or from a last read below it."""
         values, size = self._graph.values, self._graph.size
-        step = -1 if by_def else 1
+        step: i64 = -1 if by_def else 1
         position = hot + step * (self._dice.distance(size) - 1)
         links = values.defs if by_def else values.reads
         for _ in range(24):
@@ -128,7 +128,8 @@ class LocalSearch:
     def _take_readers(self, value: i64, hot: i64) -> i64:
         """Takes the readers from `hot` on; they go to just behind the value's last earlier use."""
         values = self._graph.values
-        target = self._position[values.definer[value]] + 1 if values.definer[value] >= 0 else 0
+        definer = values.definer[value]
+        target = self._position[definer] + 1 if definer >= 0 else i64(0)
         for at in range(values.readers.start[value], values.readers.start[value + 1]):
             reader = values.readers.items[at]
             if self._position[reader] >= hot:
@@ -150,7 +151,7 @@ class LocalSearch:
         graph = self._graph
         ahead = graph.successors if sinks else graph.predecessors
         behind = graph.predecessors if sinks else graph.successors
-        sign = 1 if sinks else -1
+        sign: i64 = 1 if sinks else -1
         index: i64 = 0
         while index < self._group_size <= _LARGEST_GROUP:
             node = self._group[index]
@@ -161,7 +162,7 @@ class LocalSearch:
         self.work += self._group_size
         if self._group_size > _LARGEST_GROUP:
             return False
-        room = self._group_size + (self._dice.distance(64) if self._dice.below(3) else 0)
+        room = self._group_size + (self._dice.distance(64) if self._dice.below(3) else i64(0))
         index = 0
         while index < self._group_size < min(room, _LARGEST_GROUP):
             node = self._group[index]
@@ -222,7 +223,7 @@ class LocalSearch:
                     seen[value] = move
                     before += weight[value]
             over = above(values.peak_at(node, before, after), self._limit)
-            excess = vgprs(over) + agprs(over) + sgprs(over) if over else 0
+            excess = vgprs(over) + agprs(over) + sgprs(over) if over else i64(0)
             self._trial_after[position] = after
             self._trial_excess[position] = excess
             cost += excess * excess

@@ -24,8 +24,8 @@ class Weights:
         self.top = self.count(values.top)
 
     def count(self, pressure: i64) -> i64:
-        vector = vgprs(pressure) if self._count_vgprs else 0
-        return vector + (agprs(pressure) if self._count_agprs else 0)
+        vector = vgprs(pressure) if self._count_vgprs else i64(0)
+        return vector + (agprs(pressure) if self._count_agprs else i64(0))
 
     def _counts(self, pressures: vec[i64]) -> vec[i64]:
         counts = filled(len(pressures), 0)

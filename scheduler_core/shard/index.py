@@ -6,12 +6,12 @@ The text is walked once. Function bodies are kept as offsets, never as copies.
 import re
 from typing import Final, final
 
+from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.shard.syntax import (
     NAME,
     SYMBOL_OR_STRING,
     Signature,
     UnreadableIrError,
-    plain_name,
     without_strings,
 )
 
@@ -34,7 +34,7 @@ class Symbol:
 
     def __init__(self, token: str, start: int, end: int, signature: Signature | None) -> None:
         self.token = token  # as printed, with its `@`
-        self.name = plain_name(token)
+        self.name = symbol_name(token)
         self.start = start
         self.end = end
         self.signature = signature  # None unless it has a body

@@ -9,8 +9,6 @@ ATTRIBUTE_REFERENCE: Final = re.compile(r"#[0-9]+")
 STRING: Final = re.compile(r'"[^"\n]*"')
 SYMBOL_OR_STRING: Final = re.compile(rf'@{NAME}|"[^"\n]*"')
 
-_QUOTED_NAME_OR_STRING: Final = re.compile(r'([@%$]"[^"\n]*")|"[^"\n]*"')
-_ESCAPE: Final = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _DEFINITION: Final = re.compile(
     r"define +(?:(private|internal|available_externally|linkonce|linkonce_odr|weak|weak_odr"
     r"|external) )?((?:(?:dso_local|dso_preemptable|default|hidden|protected|dllexport) )*)"
@@ -59,21 +57,16 @@ class Signature:
 
 def without_strings(text: str) -> str:
     """Drop string constants, which may hold anything; quoted names stay."""
-    return _QUOTED_NAME_OR_STRING.sub(r"\1", text) if '"' in text else text
-
-
-def plain_name(token: str) -> str:
-    """The name that `@name` or `@"escaped name"` stands for."""
-    if not token.endswith('"'):
-        return token[1:]
-    return unescape(token[2:-1]).decode(errors="replace")
-
-
-def unescape(string: str) -> bytes:
-    """The bytes of a string constant, given what stands between its quotes."""
-    return _ESCAPE.sub(_escaped_byte, string.encode())
-
-
-def _escaped_byte(match: re.Match[bytes]) -> bytes:
-    code = match.group(1)
-    return code if code == b"\\" else bytes([int(code, 16)])
+    parts: list[str] = []
+    done = 0
+    start = text.find('"')
+    while start >= 0 and (end := text.find('"', start + 1)) >= 0:
+        if text.find("\n", start, end) >= 0:  # a lone quote, in a comment
+            start = end
+            continue
+        if start == 0 or text[start - 1] not in "@%$":
+            parts.append(text[done:start])
+            done = end + 1
+        start = text.find('"', end + 1)
+    parts.append(text[done:])
+    return "".join(parts)

@@ -22,6 +22,7 @@ from scheduler_core.target.instructions import UNITS
 _MOST_READY: Final = 160
 _REFILL_BELOW: Final = 128  # leaves room for nodes that have just become ready
 _SCALAR_WARNING: Final = 16  # SGPRs count for nothing until they are this near their limit
+_NO_CLUSTER: Final[i64] = -2  # not -1, which the unclustered nodes share
 _WORST: Final[i64] = 1 << 62
 
 
@@ -60,7 +61,7 @@ class _Pass:
         self.clock: i64 = 0
         self.operands_at = graph.exit_latency[:] if upward else filled(graph.size, 0)
         self.unit_at = filled(UNITS, -MOST_STALL)
-        self.cluster: i64 = -2  # of the node placed last
+        self.cluster: i64 = _NO_CLUSTER  # of the node placed last
         peaks = graph.values.profile(base) if policy.guarded else vec[i64]()
         self.headroom = Headroom(backwards(peaks) if upward else peaks, limit)
 
@@ -72,7 +73,7 @@ class _Pass:
                 self._release(node, 0)
         for step in range(size):
             self._refill()
-            index = self._pick() if self.ready_count > 1 else 0
+            index = self._pick() if self.ready_count > 1 else i64(0)
             order[step] = self.ready[index]
             self.ready_count -= 1
             self.ready[index] = self.ready[self.ready_count]
@@ -128,7 +129,7 @@ class _Pass:
         hold = self.graph.hold[node]
         if hold:
             return max(
-                time, self.unit_at[self.graph.unit[node]] + (hold if self.policy.upward else 0)
+                time, self.unit_at[self.graph.unit[node]] + (hold if self.policy.upward else i64(0))
             )
         return time
 
@@ -137,11 +138,11 @@ class _Pass:
         change = self.probe.change(node)
         if policy.excess:
             over = above(self.probe.current + change, self.limit)
-            excess = 4 * (vgprs(over) + agprs(over)) + sgprs(over) if over else 0
+            excess = 4 * (vgprs(over) + agprs(over)) + sgprs(over) if over else i64(0)
             return policy.excess * min(excess, MOST_EXCESS)
         growth = weighted_change(change, self.scalars_are_scarce)
         if policy.grows:
-            return policy.grows if growth > 0 else 0
+            return policy.grows if growth > 0 else i64(0)
         return policy.growth * max(0, min(growth + MOST_GROWTH // 2, MOST_GROWTH))
 
     def _has_room(self, node: i64) -> bool:
@@ -168,8 +169,8 @@ class _Pass:
         start = self._issue_time(node)
         self.clock = start + graph.slots[node]
         if graph.hold[node]:
-            self.unit_at[graph.unit[node]] = start + (0 if upward else graph.hold[node])
-        self.cluster = graph.cluster[node] if graph.cluster[node] >= 0 else -2
+            self.unit_at[graph.unit[node]] = start + (i64(0) if upward else graph.hold[node])
+        self.cluster = graph.cluster[node] if graph.cluster[node] >= 0 else _NO_CLUSTER
         onward = graph.predecessors if upward else graph.successors
         for edge in range(onward.start[node], onward.start[node + 1]):
             other = onward.node[edge]

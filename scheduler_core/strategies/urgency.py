@@ -24,7 +24,7 @@ def deadlines(graph: Graph, sequence: vec[i64], upward: bool, keep_pace: bool) -
     earliest: i64 = 0
     for position in range(graph.size - 1, -1, -1):
         node = sequence[position]
-        start = 0 if upward else -graph.exit_latency[node]
+        start = i64(0) if upward else -graph.exit_latency[node]
         if keep_pace:
             pace -= graph.slots[node]
             start = min(start, pace)

@@ -5,7 +5,7 @@ Register counts here are pressures: SGPRs leave out VCC and the other reserved r
 
 from typing import Final, final
 
-from scheduler_core.results import Limiter
+from scheduler_core.results import Allocated, Limiter
 from scheduler_core.target import occupancy
 from scheduler_core.target.attributes import (
     WAVES_PER_EU,
@@ -73,6 +73,10 @@ class FunctionLimits:
             occupancy.waves_for_sgprs(self.target, sgpr + self.extra_sgprs),
             occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr)),
         )
+
+    def allocated_waves(self, figures: Allocated) -> int:
+        """llc states waves only for kernels; another function has those of its registers."""
+        return figures.waves or self.waves_for(0, figures.vgpr or 0, figures.agpr or 0)
 
     def max_vgprs(self, waves: int) -> int:
         """The most vector registers within the budget that allow `waves`."""

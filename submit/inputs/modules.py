@@ -8,6 +8,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.ir.lexer import string_bytes, symbol_name
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.shard import syntax
 from submit.cache import Cache
@@ -42,7 +43,7 @@ class HostModule(Unusable):
     def __init__(self, triple: str, text: str) -> None:
         super().__init__(f"not an AMDGPU module: its target is {triple}")
         # With -flto, the new offload driver keeps device code inside the host's bitcode.
-        self.embedded = [syntax.unescape(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
+        self.embedded = [string_bytes(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
 
 
 class Module(Struct, kw_only=True):
@@ -140,7 +141,7 @@ def _read_mir(data: bytes) -> Module:
 
 def _functions_without_code(mir: MirModule) -> list[str]:
     """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
-    exported = {syntax.plain_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
+    exported = {symbol_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
     missing = sorted(exported.difference(document.name for document in mir.documents))
     if not missing:
         return []

@@ -17,12 +17,14 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep and reuse the huge module")
     arguments = parser.parse_args()
     if not COMPILED:
         parser.error("the core is not compiled; use `make bench`")
     for name in arguments.cases:
-        with tempfile.TemporaryDirectory() as folder:
-            for line in CASES[name](arguments.corpus, Path(folder), arguments.repeats):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = arguments.keep if arguments.keep and name == "huge" else Path(scratch)
+            for line in CASES[name](arguments.corpus, folder, arguments.repeats):
                 print(line, flush=True)
 
 

@@ -4,9 +4,10 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Final
@@ -20,6 +21,7 @@ from tools.conformance.modules import find_modules
 from tools.measure import driver
 from tools.measure.oracle import LLC
 from worker.messages import Job, Shard
+from worker.pool import Pool
 from worker.toolchain import Embedded
 
 _LLC_ON_LIBCLC: Final = (LLC, "-O3", f"-mcpu={inputs.GPU}", "-o", "-")
@@ -30,11 +32,11 @@ _COPIES: Final = 10
 
 def mir(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     kernels = [path for path in find_modules([corpus]) if path.parent.name != "libclc"]
-    rows = driver.submit(kernels, "--strategy", "none", "--emit-mir", folder / "in").rows
+    rows = _submit(kernels, "--strategy", "none", "--emit-mir", folder / "in").rows
     gpus = {folder / "in" / row.mir.before: row.mcpu for row in rows if row.mir}
 
     def ours() -> dict[str, float]:
-        run = driver.submit(list(gpus), "--jobs", "1", "--emit-mir", folder / "out")
+        run = _submit(list(gpus), "--jobs", "1", "--emit-mir", folder / "out")
         scheduling = sum(row.timing.schedule_seconds for row in run.rows)
         return {"ours": run.wall_seconds, "our pass": scheduling}
 
@@ -57,19 +59,19 @@ def libclc(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     module = next((corpus / "libclc").glob("*.bc"))
     text = inputs.with_edits(inputs.as_text(module), 100)
     edited = inputs.write_bitcode(text, folder / "edited" / module.name)
-    shards = _shards(module)
+    shards = [shard.text for shard in _shards(module)]
 
     def local() -> dict[str, float]:
         shutil.rmtree(folder / "cache", ignore_errors=True)
         cold, cached, again = (
-            driver.submit([path], cache=folder / "cache") for path in (module, module, edited)
+            _submit([path], cache=folder / "cache") for path in (module, module, edited)
         )
         seconds = {"cold": cold.wall_seconds, "cached": cached.wall_seconds}
         return seconds | {"edited": again.wall_seconds, "all CPU": cold.cpu_seconds}
 
     def cluster() -> dict[str, float]:
         with driver.private_cluster() as url:
-            run = driver.submit([module], "--redis", url, cache=folder / "unused")
+            run = _submit([module], "--redis", url, cache=folder / "unused")
         return {"cluster": run.wall_seconds, "client CPU": run.cpu_seconds}
 
     def llc() -> dict[str, float]:
@@ -87,7 +89,7 @@ def libclc(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
         return {"floor": time.monotonic() - start}
 
     with cores(2):
-        took = alternate([local, llc, cluster, split, floor], repeats)
+        took = alternate([local, llc, cluster, split, floor, partial(_overlap, module)], repeats)
     yield Line("libclc, cold", took["cold"], took["floor"], "lowering alone", 1.5)
     yield Line("libclc, cold", took["cold"], took["llc"], "llc", 0.5)
     yield Line("libclc, cold", took["cold"], took["split"], "llvm-split and two llc", None)
@@ -95,6 +97,7 @@ def libclc(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     yield Line("libclc, 1% edited", took["edited"], took["llc"], "llc", 0.1)
     yield Line("libclc through Celery", took["cluster"], took["cold"], "the local pool", 1.15)
     yield Line("the client's CPU", took["client CPU"], took["all CPU"], "all CPU", 0.05)
+    yield Line("a runner starts", took["first shard"], took["last cut"], "sharding ends", 1)
 
 
 def huge(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
@@ -103,14 +106,11 @@ def huge(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     copies = max(_COPIES, -(-120_000_000 // tenth.stat().st_size))
     whole = inputs.linked_copies(modules, copies, folder / "whole.bc")
 
-    def small() -> dict[str, float]:
-        return {"tenth": driver.submit([tenth]).wall_seconds * copies / _COPIES}
+    def small() -> dict[str, float]:  # one copy, scaled up to a tenth of them
+        return {"tenth": _submit([tenth]).wall_seconds * copies / _COPIES}
 
     def large() -> dict[str, float]:
-        run = driver.submit([whole])
-        failed = sum(row.status != "ok" for row in run.rows)
-        if failed:
-            raise SystemExit(f"{failed} rows of the huge module failed")
+        run = _submit([whole])
         return {"whole": run.wall_seconds, "client": run.client_mib, "runner": run.runner_mib}
 
     with cores(2):
@@ -146,10 +146,39 @@ def start(_corpus: Path, _folder: Path, repeats: int) -> Iterator[Line]:
     yield Line("--help", took["help"], 0.2, "limit", 1)
 
 
-def _shards(module: Path) -> list[str]:
+def _submit(
+    modules: Sequence[Path], *options: str | Path, cache: Path | None = None
+) -> driver.Measured:
+    """A run that fails fast must not pass for a fast one."""
+    run = driver.submit(modules, *options, cache=cache)
+    for row in run.rows:
+        if row.status != "ok":
+            raise SystemExit(f"{row.module}: {row.name} failed: {row.error}")
+    return run
+
+
+def _shards(module: Path) -> Iterator[Shard]:
     with closing(Embedded()) as llvm:
         sources = list(load_sources([module], toolchain=llvm, problems=Problems()))
-    return [shard.text for shard in plan(sources, Job()) if isinstance(shard, Shard)]
+    return (shard for shard in plan(sources, Job()) if isinstance(shard, Shard))
+
+
+def _overlap(module: Path) -> dict[str, float]:
+    """When a runner began the first shard to finish, and when the last one was cut."""
+    start = time.monotonic()
+    times: dict[str, float] = {}
+
+    def cutting() -> Iterator[Shard]:
+        yield from _shards(module)
+        times["last cut"] = time.monotonic() - start
+
+    with Pool(Embedded(), Job(), 2) as pool:
+        for _, result in pool.results(cutting()):
+            began = time.monotonic() - start - sum(result.stage_seconds.values())
+            times.setdefault("first shard", began)
+            if "last cut" in times:
+                break
+    return times
 
 
 def _lower(text: str, gpu: str) -> None:

@@ -41,6 +41,8 @@ def with_edits(text: str, period: int) -> str:
 
 def linked_copies(modules: Sequence[Path], copies: int, path: Path) -> Path:
     """One module with this many renamed copies of each, and as many LTO-style call graphs."""
+    if path.exists():
+        return path
     texts = [_MODULE_FLAGS.sub("", as_text(module)) for module in modules]
     parts = []
     for copy in range(copies):
@@ -50,8 +52,9 @@ def linked_copies(modules: Sequence[Path], copies: int, path: Path) -> Path:
             write_bitcode(text, path.with_suffix("") / f"{copy}.{number}.bc")
             for number, text in enumerate(sources)
         ]
-    subprocess.run(["llvm-link-22", "--suppress-warnings", *parts, "-o", path], check=True)
-    return path
+    linked = path.with_suffix("") / "linked.bc"
+    subprocess.run(["llvm-link-22", "--suppress-warnings", *parts, "-o", linked], check=True)
+    return linked.rename(path)
 
 
 def one_region(size: int) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ def alternate(sides: Sequence[Side], repeats: int) -> dict[str, float]:
         for side in sides:
             for name, value in side().items():
                 figures.setdefault(name, []).append(value)
+                print(f"     {name}: {value:.2f}", file=sys.stderr)
     return {name: median(values) for name, values in figures.items()}
 
 

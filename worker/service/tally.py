@@ -15,7 +15,7 @@ BUCKET_SECONDS: Final = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.
 
 def result_arguments(result: ShardResult) -> tuple[bytes, list[str | float]]:
     """A result as `record` in layout.lua takes it: packed, and the arguments that follow."""
-    failed = sum(row.status == "failed" for row in result.rows)
+    failed = sum(row.status == "failed" and row.failure != "removed" for row in result.rows)
     counts: list[str | float] = [len(result.rows), failed]
     for counter, amount in _tally(result).items():
         if amount:
