@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from scheduler_core.results import Allocated, Occupancy, Row
 from tests.service.rig import FUNCTIONS, SMALLEST_SHARDS
@@ -78,6 +79,14 @@ def kernel(estimate, final=None):
     )
     identity = {"module": "m", "name": "k", "mcpu": "gfx90a", "strategy": "best"}
     return Row(**identity, kernel=True, occupancy=occupancy, final=final)
+
+
+def test_a_suite_counts_the_waves_that_a_launch_gets(rig):
+    launched = kernel(2, Allocated(occupancy=8))
+    launched.occupancy = replace(launched.occupancy, range=(2, 2), dynamic_lds_bytes=32768)
+    publish_suite(rig.url, "suite", [launched, kernel(8, Allocated(resolved_occupancy=5))], 0, 1.0)
+    [quality] = read_suites(rig.connection)["suite"].quality
+    assert quality.kernels_by_waves == [(2, 1), (5, 1)]
 
 
 def test_a_suite_never_mixes_estimates_with_allocated_figures(rig):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from scheduler_core.results import Row
+from worker.gains import launched_waves
 from worker.messages import FORMAT
 from worker.service.address import parse_address
 from worker.service.connection import Connection, connect
@@ -101,5 +102,5 @@ def _quality(mcpu: str, strategy: str, rows: list[Row]) -> Quality:
 def _waves(row: Row, *, allocated: bool) -> int | None:
     """One distribution never mixes llc's figures with estimates."""
     if allocated:
-        return row.final.occupancy if row.final else None
+        return launched_waves(row, row.final) if row.final else None
     return row.occupancy.achieved if row.occupancy else None
