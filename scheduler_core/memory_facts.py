@@ -6,7 +6,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from scheduler_core.ir.aliasing import AccessTag, AliasMetadata
+from scheduler_core.ir.aliasing import AliasMetadata, TbaaType
 from scheduler_core.ir.metadata import node_number
 from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.pointers import Pointer, PointerFacts
@@ -29,9 +29,9 @@ class Location:
         self.pointer = pointer
         self.scopes = _scopes(metadata, operand.scopes)
         self.noalias = _scopes(metadata, operand.noalias)
-        self.tag: AccessTag | None = None
+        self.type: TbaaType | None = None
         if operand.tbaa:
-            self.tag = metadata.access_tag(node_number(operand.tbaa))
+            self.type = metadata.access_type(node_number(operand.tbaa))
 
 
 def _scopes(metadata: AliasMetadata, reference: str) -> dict[int, frozenset[int]]:

@@ -114,18 +114,18 @@ def next_wave(target: Subtarget, usage: Usage, waves: int) -> NextWave | None:
 
 
 def describe(result: Calculation) -> str:
-    sizes = _span(result.usage.workgroup_size)
+    sizes = span(result.usage.workgroup_size)
     lines = [
         f"{result.mcpu}, wave{result.wave_size}: {result.achieved} of {result.max_waves} waves"
         f" per EU, limited by {_LIMITER_NAMES[result.limited_by]}",
-        f"LDS and work-groups of {sizes} allow {_span(result.range)}",
+        f"LDS and work-groups of {sizes} allow {span(result.range)}",
     ]
     if result.true_range != result.range:
-        lines.append(f"  that is LLVM's formula; trying each size gives {_span(result.true_range)}")
+        lines.append(f"  that is LLVM's formula; trying each size gives {span(result.true_range)}")
     if result.hardware_range != result.true_range:
         lines.append(
             f"  the hardware allocates LDS in whole blocks, which gives"
-            f" {_span(result.hardware_range)}"
+            f" {span(result.hardware_range)}"
         )
     step = result.next_wave
     if step is not None:
@@ -139,7 +139,7 @@ def describe(result: Calculation) -> str:
     return "\n".join(lines)
 
 
-def _span(bounds: tuple[int, int]) -> str:
+def span(bounds: tuple[int, int]) -> str:
     return str(bounds[0]) if bounds[0] == bounds[1] else f"{bounds[0]} to {bounds[1]}"
 
 

@@ -18,6 +18,7 @@ from submit.inputs import Problems, load_sources
 from submit.plan import plan
 from submit.report import Report, RunInfo
 from submit.source import Source
+from submit.triton_swap import write_swap_folder
 from worker.cache_entry import entries_of
 from worker.llc_flags import check_llc_flags
 from worker.messages import Job, Shard, ShardResult
@@ -142,8 +143,6 @@ class _Run:
         return collect(self.info, results, self._request.folders)
 
     def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
-        from submit.inputs.triton import write_swap_folder
-
         rows = [row for result in results for row in result.rows]
         files = {path: text for result in results for path, text in result.files.items()}
         try:

@@ -1,32 +1,24 @@
 """The short table on the terminal: what needs attention, the worst first."""
 
 import heapq
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from submit.names import demangle, printable, short_name
 from submit.report import Report
 from submit.standing import Standing, standings
+from submit.terminal import output_console
 from worker.gains import launched_waves
 
 _LONGEST_NAME: Final = 48
-_WIDTH_OFF_TERMINAL: Final = 240
 _GUTTER: Final = 2
-_DISPENSABLE: Final = (
-    "SGPR",
-    "of",
-    "AGPR",
-    "module",
-    "limit",
-    "VGPR",
-)  # on a narrow terminal, in this order
+# Dropped on a narrow terminal, in this order.
+_DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = (
     "Figures are llc's. llvm: a direct compile. ctrl: LLVM's schedule, resumed like ours. "
@@ -43,7 +35,7 @@ class _Column(NamedTuple):
 def print_table(report: Report, most_rows: int) -> None:
     lines = standings(report.functions)
     shown = heapq.nsmallest(most_rows, lines, key=Standing.urgency)
-    console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
+    console = output_console()
     if shown:
         verified = report.run.options.verify
         console.print(_table(_columns(lines, shown, verified), shown, console.width))

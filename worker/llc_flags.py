@@ -11,7 +11,7 @@ from worker.errors import LlvmError
 from worker.toolchain import Llc
 
 _ANY_GPU: Final = "gfx900"
-_LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
+LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
 _STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
 _OUR_FLAGS: Final = re.compile(
     r"--?(?:o|x|mcpu|filetype|run-pass|passes|(?:start|stop)-(?:before|after))(?:=.*)?"
@@ -26,8 +26,8 @@ def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
         if _OUR_FLAGS.fullmatch(flag):
             raise InputError(f"--llc-arg {flag}: gcnsched sets this itself")
         strategy = _STRATEGY_FLAG.fullmatch(flag)
-        if strategy and strategy[1] not in _LLVM_STRATEGIES:  # llc would use its default
-            raise InputError(f"--llc-arg {flag}: LLVM has only {', '.join(_LLVM_STRATEGIES)}")
+        if strategy and strategy[1] not in LLVM_STRATEGIES:  # llc would use its default
+            raise InputError(f"--llc-arg {flag}: LLVM has only {', '.join(LLVM_STRATEGIES)}")
     if flags:
         try:
             pass_after_scheduler(llc, _ANY_GPU, tuple(flags))

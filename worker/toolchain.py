@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.limits import DEFAULT_TRIPLE
 from worker.child import Child
 from worker.diagnose import diagnose, error_message
 from worker.errors import LlvmError, LlvmParseError, WorkFailed
@@ -23,7 +24,6 @@ _OPT_LEVEL: Final = "-O3"
 # An older llc crashes on a definition without machine code, so it must compile a shard's anchors.
 _FIRST_TO_SKIP_ANCHORS: Final = 20
 _ANCHOR: Final = re.compile(r"define available_externally (?=[^@\n]*@gcnsched\.anchor\.)")
-_DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
 _FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
 _LARGE_MODULE_BYTES: Final = 32 << 20
 _BUILD_ID_NOTE: Final = re.compile(rb"\x04\0\0\0[\x08-\x40]\0\0\0\x03\0\0\0GNU\0.{8}", re.DOTALL)
@@ -36,6 +36,10 @@ class Toolchain(ABC):
     @abstractmethod
     def version(self) -> str:
         """Such as 22.1.8."""
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
 
     @property
     @abstractmethod
@@ -159,9 +163,9 @@ class Llc(Toolchain):
 
     def run(self, text: str, mcpu: str, flags: Sequence[str]) -> Finished:
         """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
-        if int(self.version.partition(".")[0]) < _FIRST_TO_SKIP_ANCHORS:
+        if self.major < _FIRST_TO_SKIP_ANCHORS:
             text = _ANCHOR.sub("define ", text)
-        triple = [] if "target triple = " in text else [f"-mtriple={_DEFAULT_TRIPLE}"]
+        triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         command = [str(self.llc), _OPT_LEVEL, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]
         finished = run_program(command, text.encode())

@@ -91,9 +91,9 @@ def _by_scope(a: Location, b: Location) -> bool:
 
 def _by_type(a: Location, b: Location) -> bool:
     """Two scalar types are unrelated if their paths down from a common root part."""
-    if a.tag is None or b.tag is None:
+    if a.type is None or b.type is None:
         return False
-    one, other = _path_from_root(a.tag.access), _path_from_root(b.tag.access)
+    one, other = _path_from_root(a.type), _path_from_root(b.type)
     shared = min(len(one), len(other))
     return shared > 0 and one[0] == other[0] and one[:shared] != other[:shared]
 

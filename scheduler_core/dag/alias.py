@@ -73,9 +73,9 @@ def _disjoint(one: Location, other: Location) -> bool:
             return True
     if _excludes(one, other) or _excludes(other, one):
         return True
-    if one.tag is None or other.tag is None:
+    if one.type is None or other.type is None:
         return False
-    return _unrelated(one.tag.access, other.tag.access)
+    return _unrelated(one.type, other.type)
 
 
 def _same_origin(one: Pointer, other: Pointer) -> bool:

@@ -20,22 +20,11 @@ class TbaaType:
 
 
 @final
-class AccessTag:
-    """An access of type `access`, at `offset` within an object of type `base`."""
-
-    def __init__(self, base: TbaaType, access: TbaaType, offset: int, immutable: bool) -> None:
-        self.base = base
-        self.access = access
-        self.offset = offset
-        self.immutable = immutable
-
-
-@final
 class AliasMetadata:
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
         self._scope_lists: dict[int, dict[int, frozenset[int]]] = {}
-        self._tags: dict[int, AccessTag | None] = {}
+        self._tags: dict[int, TbaaType | None] = {}
         self._types: dict[int, TbaaType | None] = {}
 
     def scopes(self, number: int) -> dict[int, frozenset[int]]:
@@ -44,8 +33,8 @@ class AliasMetadata:
             self._scope_lists[number] = self._read_scopes(number)
         return self._scope_lists[number]
 
-    def access_tag(self, number: int) -> AccessTag | None:
-        """None if the tag is missing, malformed, or in the experimental sized format."""
+    def access_type(self, number: int) -> TbaaType | None:
+        """The type that a tag accesses. None if it is missing, malformed or in the sized format."""
         if number not in self._tags:
             self._tags[number] = self._read_tag(number)
         return self._tags[number]
@@ -61,16 +50,14 @@ class AliasMetadata:
             domains.setdefault(domain, set()).add(scope)
         return {domain: frozenset(scopes) for domain, scopes in domains.items()}
 
-    def _read_tag(self, number: int) -> AccessTag | None:
+    def _read_tag(self, number: int) -> TbaaType | None:
         elements = self._metadata.elements(number)
         if len(elements) < 3:
             return None
         base = self._type(node_number(elements[0]))
-        access = self._type(node_number(elements[1]))
-        offset = integer_literal(elements[2])
-        if base is None or access is None or offset is None:
+        if base is None or integer_literal(elements[2]) is None:
             return None
-        return AccessTag(base, access, offset, len(elements) > 3 and elements[3] == "1")
+        return self._type(node_number(elements[1]))
 
     def _type(self, number: int) -> TbaaType | None:
         if number not in self._types:

@@ -10,11 +10,10 @@ from scheduler_core.ir.metadata import Metadata, string_value
 class SourceLocation:
     """Line 0 marks code that the compiler made up or merged."""
 
-    def __init__(self, file: str, directory: str, line: int, column: int, function: str) -> None:
+    def __init__(self, file: str, directory: str, line: int, function: str) -> None:
         self.file = file
         self.directory = directory
         self.line = line
-        self.column = column
         self.function = function
 
 
@@ -29,7 +28,6 @@ def source_locations(metadata: Metadata, reference: str) -> list[SourceLocation]
                 string_value(file.get("filename", "")),
                 string_value(file.get("directory", "")),
                 integer_literal(location.get("line", "")) or 0,
-                integer_literal(location.get("column", "")) or 0,
                 string_value(_first(scopes, "name")),
             )
         )

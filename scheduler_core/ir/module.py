@@ -34,7 +34,6 @@ class GlobalVariable:
     def __init__(self, definition: str, types: TypeTable) -> None:
         fields = split_fields(definition)
         tokens = fields[0] if fields else []
-        self.is_constant = "constant" in tokens
         self.address_space = FLAT
         self.aliasee = ""
         value_type = NO_TYPE

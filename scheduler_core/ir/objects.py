@@ -4,7 +4,7 @@ from typing import Final, final
 
 from scheduler_core.ir.function import IrFunction
 from scheduler_core.ir.instructions import Instruction
-from scheduler_core.ir.layout import CONSTANT, CONSTANT_32BIT, LDS, UNKNOWN_SPACE
+from scheduler_core.ir.layout import LDS, UNKNOWN_SPACE
 from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.types import POINTER
@@ -15,7 +15,6 @@ NOALIAS_ARGUMENT: Final = 2
 GLOBAL_VARIABLE: Final = 3
 ALLOCA: Final = 4
 
-CONSTANT_SPACES: Final = (CONSTANT, CONSTANT_32BIT)
 UNDEFINED_VALUES: Final = ("poison", "undef")
 _MAX_MERGED_VALUES: Final = 64
 _KERNARG_SEGMENT: Final = "@llvm.amdgcn.kernarg.segment.ptr"
@@ -30,13 +29,9 @@ _SAME_OBJECT_CALLS: Final = (
 
 @final
 class MemoryObject:
-    """`constant` memory is not written while the function runs."""
-
-    def __init__(self, id: int, kind: int, address_space: int, constant: bool) -> None:
+    def __init__(self, id: int, kind: int) -> None:
         self.id = id
         self.kind = kind
-        self.address_space = address_space
-        self.constant = constant or address_space in CONSTANT_SPACES
 
 
 @final
@@ -113,25 +108,21 @@ class ObjectFinder:
 
     def _object(self, value: str, definition: Instruction | None) -> MemoryObject:
         kind = OTHER
-        constant = False
-        space = self.address_space(value)
         if value in self._parameters:
             attributes = self._parameters[value].attributes
             kind = NOALIAS_ARGUMENT if "noalias" in attributes else ARGUMENT
-            constant = self._is_kernel and kind == NOALIAS_ARGUMENT and "readonly" in attributes
         elif value.startswith("@"):
             variable = self._module.variable(symbol_name(value))
             if variable is not None and not variable.aliasee:
                 kind = GLOBAL_VARIABLE
-                constant = variable.is_constant
-                if space == LDS and not variable.size:
+                if variable.address_space == LDS and not variable.size:
                     value = "launch-time LDS"  # every such variable starts at the same address
         elif definition is not None and definition.opcode == "alloca":
             kind = ALLOCA
         elif self._is_kernel and self._is_lowered_argument(definition):
             kind = ARGUMENT
         if value not in self._objects:
-            self._objects[value] = MemoryObject(len(self._objects), kind, space, constant)
+            self._objects[value] = MemoryObject(len(self._objects), kind)
         return self._objects[value]
 
     def _is_lowered_argument(self, definition: Instruction | None) -> bool:

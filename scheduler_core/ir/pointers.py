@@ -13,7 +13,6 @@ from scheduler_core.ir.lexer import split_fields
 from scheduler_core.ir.linear import ADDRESS, LinearSums
 from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.objects import (
-    CONSTANT_SPACES,
     UNDEFINED_VALUES,
     MemoryObject,
     ObjectFinder,
@@ -42,9 +41,6 @@ class Pointer:
         self.offset = offset
         self.address_space = address_space
         self.objects = objects  # it points into one of these; empty if unknown
-        self.constant = address_space in CONSTANT_SPACES or (
-            len(objects) > 0 and all(target.constant for target in objects)
-        )
 
 
 @final

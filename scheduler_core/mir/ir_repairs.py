@@ -6,13 +6,12 @@ from typing import Final, final
 from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.shard.graph import strongly_connected
-from scheduler_core.shard.syntax import NAME, Signature
+from scheduler_core.shard.syntax import NAME, SYMBOL, Signature
 
 _CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
 _DEFINITION: Final = re.compile(r"^(?:; Function Attrs:.*\n)?(define .*\{)$", re.MULTILINE)
 _LOCAL: Final = re.compile(rf"\n  define (?:internal|private) [^@\n]*(@{NAME})")
 _DEFINITION_END: Final = "\n}"
-_SYMBOL: Final = re.compile(rf"@{NAME}")
 _GLOBAL: Final = re.compile(rf"\n(@{NAME}) = ")
 _DYNAMIC_LDS: Final = re.compile(rf"\n(@{NAME}) = external [a-z_ ]*addrspace\(3\) global \[0 x ")
 _UNSIZED_LDS: Final = "addrspace(3) global [0 x "
@@ -123,7 +122,7 @@ def _dynamic_lds_markers(
     """
     markers: list[tuple[str, str]] = []
     for each in definitions:
-        if each.signature.is_kernel and not variables.isdisjoint(_SYMBOL.findall(each.text)):
+        if each.signature.is_kernel and not variables.isdisjoint(SYMBOL.findall(each.text)):
             kernel = each.signature.token[1:].strip('"')
             markers.append((f'@"llvm.amdgcn.{kernel}.dynlds"', _EMPTY_LDS))
     return markers

@@ -9,13 +9,13 @@ from typing import Final, final
 from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.shard.syntax import (
     NAME,
+    SYMBOL,
     SYMBOL_OR_STRING,
     Signature,
     UnreadableIrError,
     without_strings,
 )
 
-_SYMBOL: Final = re.compile(rf"@{NAME}")
 _USE: Final = re.compile(rf"@{NAME}\(?")  # the parenthesis marks a direct call
 _TAIL_CALL: Final = re.compile(rf"(?<!no)tail call [^@\n]*(@{NAME})\(")
 _DEFINED_NAME: Final = re.compile(rf"[%$]{NAME}")
@@ -110,7 +110,7 @@ class ModuleIndex:
             if line.startswith("define "):
                 end = self._add_function(line, position, end)
             elif line.startswith(("@", "declare ")):
-                self._add(Symbol(_first_match(_SYMBOL, line), position, end, None))
+                self._add(Symbol(_first_match(SYMBOL, line), position, end, None))
             elif line and line[0] != ";" and not line.isspace():
                 self._add_line(line)
             position = end + 1
@@ -149,7 +149,7 @@ class ModuleIndex:
     def _resolve_aliases(self) -> None:
         for number, symbol in enumerate(self.symbols):
             if symbol.signature is None and _ALIAS.match(self.text, symbol.start, symbol.end):
-                target = _SYMBOL.findall(without_strings(self.text_of(symbol)))[-1]
+                target = SYMBOL.findall(without_strings(self.text_of(symbol)))[-1]
                 if target != symbol.token and target in self.ids:
                     self._aliasees[number] = self.ids[target]
                     self.symbols[self.ids[target]].has_alias = True
@@ -165,7 +165,7 @@ class ModuleIndex:
         symbol.cost = _FUNCTION_COST + (symbol.machine_code or text).count("\n")
         self._classify_calls(symbol, text, uses)
         # LLVM finds a kernel's lowered dynamic LDS by this name.
-        implied = [f"@llvm.amdgcn.{symbol.name}.dynlds", *_SYMBOL.findall(symbol.machine_code)]
+        implied = [f"@llvm.amdgcn.{symbol.name}.dynlds", *SYMBOL.findall(symbol.machine_code)]
         symbol.uses += [self.ids[token] for token in dict.fromkeys(implied) if token in self.ids]
 
     def _add_use(self, user: Symbol, use: str) -> None:

@@ -4,6 +4,7 @@ import re
 from typing import Final, final
 
 NAME: Final = r'(?:[-a-zA-Z0-9$._]+|"[^"\n]*")'
+SYMBOL: Final = re.compile(rf"@{NAME}")
 METADATA_REFERENCE: Final = re.compile(r"![0-9]+")
 ATTRIBUTE_REFERENCE: Final = re.compile(r"#[0-9]+")
 STRING: Final = re.compile(r'"[^"\n]*"')

@@ -8,6 +8,8 @@ from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget
 
 WORKGROUP_SIZE: Final = "amdgpu-flat-work-group-size"
 WAVES_PER_EU: Final = "amdgpu-waves-per-eu"
+NUM_VGPR: Final = "amdgpu-num-vgpr"
+AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
 
 
 @final

@@ -8,6 +8,8 @@ from typing import Final, final
 from scheduler_core.results import Allocated, Limiter
 from scheduler_core.target import occupancy
 from scheduler_core.target.attributes import (
+    AGPR_ALLOC,
+    NUM_VGPR,
     WAVES_PER_EU,
     WORKGROUP_SIZE,
     WavesPerEu,
@@ -21,8 +23,6 @@ from scheduler_core.target.conventions import ENTRY_POINTS, KERNELS
 from scheduler_core.target.processors import Subtarget, subtarget
 
 DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
-_NUM_VGPR: Final = "amdgpu-num-vgpr"
-_AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
 _REGISTERS_PER_FILE: Final = 256
 
 
@@ -120,7 +120,7 @@ class FunctionLimits:
     def budget_source(self) -> str:
         """The attribute or default that set `vgpr_budget`, as a phrase."""
         if self.vgpr_budget != occupancy.max_vgprs(self.target, self.min_waves):
-            return self._quote(_NUM_VGPR)
+            return self._quote(NUM_VGPR)
         if self.vgpr_budget == self.target.addressable_vgprs:
             return f"all that a wave can address on {self.target.name}"
         if self.requested_waves is not None and self.waves_ignored is None:
@@ -135,9 +135,9 @@ class FunctionLimits:
         """What divided a unified file's budget between VGPRs and AGPRs, as a phrase."""
         if not self.target.unified_file:
             return None
-        if integers(self._attributes, _AGPR_ALLOC):
-            return self._quote(_AGPR_ALLOC)
-        return f'the default split in halves (no "{_AGPR_ALLOC}")'
+        if integers(self._attributes, AGPR_ALLOC):
+            return self._quote(AGPR_ALLOC)
+        return f'the default split in halves (no "{AGPR_ALLOC}")'
 
     def _quote(self, attribute: str) -> str:
         return f'"{attribute}"="{self._attributes[attribute]}"'
@@ -187,7 +187,7 @@ def _extra_sgprs(
 
 def _vgpr_budget(target: Subtarget, attributes: dict[str, str], waves: WavesPerEu) -> int:
     most = occupancy.max_vgprs(target, waves.least)
-    requested = integer(attributes, _NUM_VGPR, most)
+    requested = integer(attributes, NUM_VGPR, most)
     if target.unified_file:
         requested *= 2
     return min(max(requested, occupancy.min_vgprs(target, waves.most)), most)
@@ -196,7 +196,7 @@ def _vgpr_budget(target: Subtarget, attributes: dict[str, str], waves: WavesPerE
 def _split_budget(target: Subtarget, attributes: dict[str, str], budget: int) -> tuple[int, int]:
     if not target.unified_file:
         return budget, budget if target.has_agprs else 0
-    request = integers(attributes, _AGPR_ALLOC)
+    request = integers(attributes, AGPR_ALLOC)
     if request:
         reserved = min(occupancy.round_up(request[0], 4), _REGISTERS_PER_FILE, budget)
         most = max(reserved, request[1]) if len(request) == 2 else _REGISTERS_PER_FILE

@@ -1,24 +1,22 @@
 """A comparison for the terminal and as Markdown."""
 
 import functools
-import sys
 from collections.abc import Iterator
 from typing import Final
 
 import rich.table
 from rich import box
-from rich.console import Console
 from rich.text import Text
 
 from submit.compare.page import Cell, Page, Table, Tone
 from submit.names import markdown_text, printable
+from submit.terminal import output_console
 
-_WIDTH_OFF_TERMINAL: Final = 240
 _STYLES: Final[dict[Tone, str]] = {"bad": "red", "good": "green", "plain": ""}
 
 
 def print_page(page: Page) -> None:
-    console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
+    console = output_console()
     say = functools.partial(console.print, soft_wrap=True)
     say(Text.assemble(_text(page.headline), f": {_counts(page)}", style="bold"))
     for label, fact in page.facts.items():

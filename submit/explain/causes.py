@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from typing import Final
 
 from scheduler_core.target import occupancy
-from scheduler_core.target.attributes import WAVES_PER_EU, WORKGROUP_SIZE
+from scheduler_core.target.attributes import AGPR_ALLOC, WAVES_PER_EU, WORKGROUP_SIZE
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
-from submit.calculator import next_wave
+from submit.calculator import next_wave, span
 from submit.explain.subject import Subject
 from submit.names import short_name
 
 STALE_NO_AGPR: Final = "amdgpu-no-agpr"
-AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
 
 
 def causes(subject: Subject) -> list[str]:
@@ -53,10 +52,6 @@ def cuts(subject: Subject) -> list[str]:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def span(bounds: tuple[int, int]) -> str:
-    return str(bounds[0]) if bounds[0] == bounds[1] else f"{bounds[0]} to {bounds[1]}"
 
 
 def _spills(subject: Subject) -> Iterator[str]:

@@ -10,8 +10,9 @@ from msgspec import Struct
 from scheduler_core.errors import InputError
 from scheduler_core.explain.results import Peak
 from scheduler_core.results import Allocated, Estimate, Row
+from submit.calculator import span
 from submit.console import warn
-from submit.explain.causes import causes, count, cuts, span
+from submit.explain.causes import causes, count, cuts
 from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.peak_lines import describe_peak

@@ -7,23 +7,20 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.options import STRATEGIES
 from scheduler_core.results import Allocated
-from scheduler_core.target.attributes import WAVES_PER_EU, WORKGROUP_SIZE
-from submit.explain.causes import AGPR_ALLOC
+from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
 from submit.explain.subject import Subject
 from worker.attributes import with_attribute
 from worker.compiler import Compiler
 from worker.errors import LlvmError
 from worker.gains import is_gain, launched_waves
+from worker.llc_flags import LLVM_STRATEGIES
 from worker.messages import Job
 from worker.pool import core_count
 from worker.runner import Runner, run_isolating
 from worker.toolchain import Llc
 
-_LLVM_STRATEGIES: Final = [name for name in STRATEGIES[1:] if name not in ("best", "none")]
 _WORKGROUP_BOUNDS: Final = (512, 256, 64)
-_NUM_VGPR: Final = "amdgpu-num-vgpr"
 
 
 class Fix(Struct, frozen=True, kw_only=True):
@@ -79,7 +76,7 @@ def _attribute_trials(subject: Subject) -> Iterator[_Trial]:
         yield _setting(WAVES_PER_EU, str(subject.waves + 1))
     if subject.spills and limits.requested_waves and limits.min_waves > 1:
         yield _setting(WAVES_PER_EU, str(limits.min_waves - 1))
-    for attribute in (WAVES_PER_EU, _NUM_VGPR):
+    for attribute in (WAVES_PER_EU, NUM_VGPR):
         if attribute in attributes:
             yield _Trial(f'remove "{attribute}"="{attributes[attribute]}"', (attribute, None))
     # The attribute promises that neither the function nor a callee names an AGPR.
@@ -95,7 +92,7 @@ def _setting(
 
 
 def _flag_trials() -> Iterator[_Trial]:
-    flags = [f"-amdgpu-sched-strategy={name}" for name in _LLVM_STRATEGIES]
+    flags = [f"-amdgpu-sched-strategy={name}" for name in LLVM_STRATEGIES[1:]]
     for flag in (*flags, "-amdgpu-use-amdgpu-trackers"):
         yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.explain.results import LiveValue, Peak, Place
-from submit.explain.causes import count, span
+from submit.calculator import span
+from submit.explain.causes import count
 
 _GROUPS_SHOWN: Final = 8
 _NAMES_SHOWN: Final = 3

@@ -11,11 +11,11 @@ from scheduler_core.errors import InputError
 from scheduler_core.ir.lexer import string_bytes, symbol_name
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.shard import syntax
+from scheduler_core.target.limits import DEFAULT_TRIPLE
 from submit.cache import Cache
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
 from submit.inputs.content import as_unix_text
-from submit.inputs.pitfalls import llvm_major
 from submit.inputs.triton import DAG_MARKER
 from worker.cache_entry import seal, unseal
 from worker.toolchain import Toolchain
@@ -77,14 +77,14 @@ class ModuleReader:
         triple = targets.triple_of(text)
         _refuse_host(triple, text)
         if triple is None:  # on the first line, so that LLVM's line numbers hold
-            text = f'target triple = "{targets.DEFAULT_TRIPLE}" {text}'
-        if newer_ir.is_newer(text) and llvm_major(self._toolchain) <= _LAST_WITH_OLD_SPELLING:
+            text = f'target triple = "{DEFAULT_TRIPLE}" {text}'
+        if newer_ir.is_newer(text) and self._toolchain.major <= _LAST_WITH_OLD_SPELLING:
             text = self._print_respelt(text)
         elif is_text or triple is None:
             text = self._print(text.encode("latin-1", errors="replace"))
         if _DEFINITION.search(text) is None:
             raise Unusable("defines no function")
-        warnings = [] if triple else [f"has no target triple; assuming {targets.DEFAULT_TRIPLE}"]
+        warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
         return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
 
     def _print_respelt(self, text: str) -> str:

@@ -15,10 +15,6 @@ _PROLOGUE_LINE: Final = re.compile(r"(?:  %[\w.]+ = (?:alloca|addrspacecast) .*\
 _DYNAMIC_LDS: Final = re.compile(r" = external [a-z_ ]*addrspace\(3\) global \[0 x ")
 
 
-def llvm_major(toolchain: Toolchain) -> int:
-    return int(toolchain.version.partition(".")[0])
-
-
 def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
     if _OPTNONE.search(text):
         yield (
@@ -31,9 +27,9 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
             "real build; pass --optimise to run LLVM's -O3 pipeline first"
         )
     stale = '"amdgpu-no-agpr"' in text and subtarget(mcpu).has_agprs
-    if stale and llvm_major(toolchain) >= _FIRST_TO_IGNORE_NO_AGPR:
+    if stale and toolchain.major >= _FIRST_TO_IGNORE_NO_AGPR:
         yield (
-            f"LLVM {llvm_major(toolchain)} ignores the attribute amdgpu-no-agpr, which can cause "
+            f"LLVM {toolchain.major} ignores the attribute amdgpu-no-agpr, which can cause "
             'spills; replace it with "amdgpu-agpr-alloc"="0" (amdgpu-agpr-alloc=0), or rebuild'
         )
 

@@ -7,8 +7,6 @@ from typing import Final
 from scheduler_core.errors import InputError
 from scheduler_core.target.processors import PROCESSORS, subtarget
 
-DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
-
 _TRIPLE: Final = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
 _VERSIONED_ARCH: Final = re.compile(r"amdgpu([0-9]+)(?:\.([0-9a-f]+))?")
 _CPU: Final = re.compile(r'"target-cpu"="([^"]*)"')

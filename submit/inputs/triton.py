@@ -1,10 +1,9 @@
-"""Triton's cache, its TRITON_DUMP_MIR folders, and the folders that TRITON_SWAP_MIR reads."""
+"""Triton's cache, and its TRITON_DUMP_MIR folders."""
 
 import glob
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Final
 
@@ -12,8 +11,6 @@ import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
-from submit.files import write_under
 
 DAG_MARKER: Final = "\n---\n========== SCHEDULING DAG ==========\n"
 
@@ -62,25 +59,3 @@ def launch_of_dump(name: str) -> Launch | None:
         if hashlib.sha256(path.read_bytes()).hexdigest() == ir_hash:
             return launch_beside(path)
     return None
-
-
-def write_swap_folder(
-    folder: Path, dumps: Mapping[str, str], rows: Iterable[Row], read: Callable[[str], str]
-) -> None:
-    """Write each dump's kernel in its best schedule, under the name that Triton will ask for.
-
-    `dumps` gives that name for each module, and `read` the text of an emitted MIR file.
-    """
-    if not dumps:
-        raise InputError("--emit-triton: no input came from a TRITON_DUMP_MIR folder")
-    best: dict[str, str] = {}
-    for row in sorted((row for row in rows if row.module in dumps), key=_badness):
-        if row.kernel and row.mir is not None:
-            best.setdefault(dumps[row.module], row.mir.after)
-    for name, path in best.items():
-        write_under(folder, name, read(path))
-
-
-def _badness(row: Row) -> tuple[int, ...]:
-    after = row.after
-    return () if after is None else (after.excess, -after.waves, after.weighted_cycles)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Final
 
 from scheduler_core.errors import InputError
+from submit.commands.options import DEFAULT_TABLE_ROWS
 from submit.compare.page import lay_out
 from submit.compare.text import print_page
 from submit.console import progress_bar, tell
@@ -15,8 +15,6 @@ from submit.outputs import tell_problems
 from submit.report import Report
 from submit.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_NO_SERVICE, EXIT_OK
 from worker.errors import ServiceError
-
-_ROWS_SHOWN: Final = 15
 
 
 class Suites:
@@ -94,7 +92,7 @@ def _print(name: str, history: History, outcome: Outcome) -> None:
     night, baseline = outcome.night, outcome.baseline
     against = f"against {baseline.name}" if baseline else "with no baseline yet"
     print(f"== {name}: {night.name} {against}", flush=True)
-    print_page(lay_out(outcome.comparison, _ROWS_SHOWN))
+    print_page(lay_out(outcome.comparison, DEFAULT_TABLE_ROWS))
     if history.index.first_bad:
         open_since = set(history.index.first_bad.values())
         first = next(each for each in history.index.nights if each.name in open_since)

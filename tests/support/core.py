@@ -9,7 +9,7 @@ from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import STRATEGIES, Options
 from scheduler_core.pipeline import ModuleScheduler
-from tests.support.random_mir import mir_module
+from tests.support.mir_module import mir_module
 
 SCHEDULERS = tuple(strategy for strategy in STRATEGIES if strategy != "none")
 

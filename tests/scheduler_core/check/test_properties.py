@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scheduler_core.errors import IllegalScheduleError
 from tests.support.core import analyse, checked, examples
 from tests.support.mir_interpreter import differences, run_mir
-from tests.support.random_mir import functions, mir_module
+from tests.support.mir_module import mir_module
+from tests.support.random_mir import functions
 
 
 def disturbed(order, function, random):

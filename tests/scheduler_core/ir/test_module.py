@@ -125,12 +125,11 @@ def test_scope_lists():
 
 def test_access_tags():
     aliasing = AliasMetadata(IrModule(METADATA).metadata)
-    tag = aliasing.access_tag(14)
-    assert (tag.base.name, tag.access.name, tag.offset, tag.immutable) == ("pair", "int", 4, True)
-    assert tag.base.fields == [(0, tag.access), (4, tag.access)]
-    assert [(offset, parent.name) for offset, parent in tag.access.fields] == [(0, "char")]
-    assert aliasing.access_tag(16) is None
-    assert aliasing.access_tag(99) is None
+    accessed = aliasing.access_type(14)
+    assert accessed.name == "int"
+    assert [(offset, parent.name) for offset, parent in accessed.fields] == [(0, "char")]
+    assert aliasing.access_type(16) is None
+    assert aliasing.access_type(99) is None
 
 
 @pytest.mark.parametrize(
@@ -143,7 +142,7 @@ def test_access_tags():
 )
 def test_source_locations_follow_inlining(reference):
     chain = source_locations(IrModule(METADATA).metadata, reference)
-    assert [(at.directory, at.file, at.line, at.column, at.function) for at in chain] == [
-        ("", "math.h", 3, 0, "helper"),
-        ("/src", "kérnel, 1.cl", 40, 9, "kernel"),
+    assert [(at.directory, at.file, at.line, at.function) for at in chain] == [
+        ("", "math.h", 3, "helper"),
+        ("/src", "kérnel, 1.cl", 40, "kernel"),
     ]

@@ -76,24 +76,24 @@ def test_constant_expressions():
 
 
 @pytest.mark.parametrize(
-    ("reference", "space", "kinds", "constant"),
+    ("reference", "space", "kinds"),
     [
-        ("%ir.moved", 1, [objects.NOALIAS_ARGUMENT], True),
-        ("%ir.either", 1, [objects.ARGUMENT, objects.NOALIAS_ARGUMENT], False),
-        ("%ir.argument", 1, [objects.ARGUMENT], False),
-        ("%ir.loaded", 1, [objects.OTHER], False),
-        ("%ir.slot", 4, [objects.OTHER], True),
-        ('%ir."flat stack"', 0, [objects.ALLOCA], False),
-        ("%ir.resource", 8, [objects.NOALIAS_ARGUMENT], True),
-        ("@other.name", 1, [objects.GLOBAL_VARIABLE], True),
-        ("`ptr addrspace(3) null`", 3, [objects.OTHER], False),
-        ("%ir.self", 1, [objects.OTHER], False),
+        ("%ir.moved", 1, [objects.NOALIAS_ARGUMENT]),
+        ("%ir.either", 1, [objects.ARGUMENT, objects.NOALIAS_ARGUMENT]),
+        ("%ir.argument", 1, [objects.ARGUMENT]),
+        ("%ir.loaded", 1, [objects.OTHER]),
+        ("%ir.slot", 4, [objects.OTHER]),
+        ('%ir."flat stack"', 0, [objects.ALLOCA]),
+        ("%ir.resource", 8, [objects.NOALIAS_ARGUMENT]),
+        ("@other.name", 1, [objects.GLOBAL_VARIABLE]),
+        ("`ptr addrspace(3) null`", 3, [objects.OTHER]),
+        ("%ir.self", 1, [objects.OTHER]),
     ],
 )
-def test_underlying_objects(reference, space, kinds, constant):
+def test_underlying_objects(reference, space, kinds):
     pointer = facts(KERNEL).describe(reference)
     assert sorted(target.kind for target in pointer.objects) == kinds
-    assert (pointer.address_space, pointer.constant) == (space, constant)
+    assert pointer.address_space == space
 
 
 def test_launch_time_lds_variables_are_one_object():

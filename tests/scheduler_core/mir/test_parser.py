@@ -5,7 +5,8 @@ from scheduler_core.mir.module import Document, split_module
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.target.instructions import instruction_set
 from tests.support.core import analyse_body, evaluate, load, must_precede
-from tests.support.random_mir import mir_module, random_body
+from tests.support.mir_module import mir_module
+from tests.support.random_mir import random_body
 
 MOVE = "%0:sgpr_32 = S_MOV_B32 0"
 

@@ -15,7 +15,8 @@ from scheduler_core.pressure.probe import Probe, Probing
 from scheduler_core.pressure.trace import Trace
 from scheduler_core.pressure.tracker import Tracker
 from tests.support.core import SCHEDULERS, analyse, analyse_body, evaluate, examples, random_order
-from tests.support.random_mir import functions, mir_module
+from tests.support.mir_module import mir_module
+from tests.support.random_mir import functions
 
 CHAIN = """
     %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec

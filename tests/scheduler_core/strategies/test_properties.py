@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from scheduler_core.options import STRATEGIES
 from tests.support.core import evaluate, examples, load
 from tests.support.mir_interpreter import differences, run_mir
-from tests.support.random_mir import GPUS, functions, mir_module, random_body
+from tests.support.mir_module import mir_module
+from tests.support.random_mir import GPUS, functions, random_body
 
 
 def assert_same_result(text, mcpu, seed, **options):

@@ -9,7 +9,8 @@ from scheduler_core.remat.relief import relieve
 from tests.support.core import analyse, analyse_body, checked, examples
 from tests.support.llc import run_llc
 from tests.support.mir_interpreter import differences, run_mir
-from tests.support.random_mir import functions, mir_module
+from tests.support.mir_module import mir_module
+from tests.support.random_mir import functions
 
 ANY_COST = 1 << 30
 

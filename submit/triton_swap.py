@@ -1,0 +1,30 @@
+"""The folder from which TRITON_SWAP_MIR takes scheduled kernels."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Row
+from submit.files import write_under
+
+
+def write_swap_folder(
+    folder: Path, dumps: Mapping[str, str], rows: Iterable[Row], read: Callable[[str], str]
+) -> None:
+    """Write each dump's kernel in its best schedule, under the name that Triton will ask for.
+
+    `dumps` gives that name for each module, and `read` the text of an emitted MIR file.
+    """
+    if not dumps:
+        raise InputError("--emit-triton: no input came from a TRITON_DUMP_MIR folder")
+    best: dict[str, str] = {}
+    for row in sorted((row for row in rows if row.module in dumps), key=_badness):
+        if row.kernel and row.mir is not None:
+            best.setdefault(dumps[row.module], row.mir.after)
+    for name, path in best.items():
+        write_under(folder, name, read(path))
+
+
+def _badness(row: Row) -> tuple[int, ...]:
+    after = row.after
+    return () if after is None else (after.excess, -after.waves, after.weighted_cycles)
