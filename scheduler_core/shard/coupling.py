@@ -30,6 +30,7 @@ class Needs:
         self._functions = [n for n, symbol in enumerate(index.symbols) if symbol.signature]
         self.edges: list[list[int]] = [list(symbol.uses) for symbol in index.symbols]
         self.solitary = -1  # a hub whose unit must share its shard with no other
+        self.stay_local: set[int] = set()  # a shard must not carry these under another linkage
         if not lowered:
             self._couple_printf()
             self._couple_lds()
@@ -68,11 +69,15 @@ class Needs:
         shared = sorted({use for n in users for use in self._symbols[n].uses if use in variables})
         targets = [n for n in self._reaching(users) if self._symbols[n].address_taken]
         if targets:
-            self._hub([n for n in self._functions if _calls_anything(self._symbols[n])], targets)
+            self._hub([n for n in self._functions if self._symbols[n].calls_anything], targets)
         kernels = [n for n in self._reaching(shared) if self._symbols[n].is_kernel()]
         members = users + kernels
         if self._may_use_lookup_table(shared, kernels):
-            members += self._given_kernel_id(kernels)
+            # Such a kernel passes its id to all that it may call, asked for or not.
+            called = sorted(reachable([symbol.callees for symbol in self._symbols], kernels))
+            members += self._declining_kernel_id(called)
+            if any(self._symbols[n].calls_anything for n in called):
+                self._follow_kernel_id(users[0])
         self._hub(members, members)
 
     def _is_unplaced_lds(self, symbol: Symbol) -> bool:
@@ -85,12 +90,28 @@ class Needs:
             return True
         return any(" external " in self._index.text_of(self._symbols[n]) for n in variables)
 
-    def _given_kernel_id(self, kernels: list[int]) -> list[int]:
-        """A kernel with a lookup table passes its id to all that it may call, asked for or not."""
-        called = sorted(reachable([symbol.callees for symbol in self._symbols], kernels))
-        if any(_calls_anything(self._symbols[n]) for n in called):
-            called = [n for n in self._functions if not self._symbols[n].is_kernel()]
-        return [n for n in called if _NO_KERNEL_ID in self._index.attributes_of(self._symbols[n])]
+    def _declining_kernel_id(self, functions: list[int]) -> list[int]:
+        return [
+            n for n in functions if _NO_KERNEL_ID in self._index.attributes_of(self._symbols[n])
+        ]
+
+    def _follow_kernel_id(self, lds_user: int) -> None:
+        """After a call to anywhere, every visible function gets the id, and must hand it on.
+
+        That changes calls and nothing else. So callers carry the LDS unit without joining it,
+        and a library of leaves stays divisible.
+        """
+        symbols = self._symbols
+        callable_ = [n for n in self._functions if not symbols[n].is_kernel()]
+        declining = set(self._declining_kernel_id(callable_))
+        callers = [
+            n
+            for n in self._functions
+            if not declining.isdisjoint(symbols[n].callees)
+            or (n in declining and _makes_calls(symbols[n]))
+        ]
+        self._hub(callers, [lds_user])
+        self.stay_local = {n for n in declining if not _is_visible(symbols[n])}
 
     def _couple_unknown_calls(self) -> None:
         """A call to unknown code is charged the registers of the module's largest function."""
@@ -138,6 +159,5 @@ def _is_visible(symbol: Symbol) -> bool:
     return not symbol.is_local() or symbol.address_taken or symbol.in_used_list
 
 
-def _calls_anything(symbol: Symbol) -> bool:
-    """LLVM's call graph takes inline assembly for a call to anywhere, too."""
-    return symbol.calls_indirectly or symbol.has_inline_asm
+def _makes_calls(symbol: Symbol) -> bool:
+    return len(symbol.callees) > 0 or symbol.calls_indirectly or symbol.calls_declaration

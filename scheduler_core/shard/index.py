@@ -8,6 +8,7 @@ from typing import Final, final
 
 from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.shard.syntax import (
+    ATTRIBUTE_REFERENCE,
     NAME,
     SYMBOL,
     SYMBOL_OR_STRING,
@@ -44,7 +45,9 @@ class Symbol:
         self.callees: list[int] = []  # those with bodies, in the order of their first call
         self.calls_indirectly = False
         self.calls_declaration = False  # intrinsics aside
-        self.has_inline_asm = False
+        # LLVM's call graph has it call anywhere: through a pointer, from inline assembly, or by way
+        # of a declaration that is not `nocallback`, such as `llvm.trap`.
+        self.calls_anything = False
         self.address_taken = False
         self.in_used_list = False
         self.tail_called = False  # known for local functions only
@@ -77,6 +80,7 @@ class ModuleIndex:
         self.metadata: dict[str, str] = {}
         self.named_metadata: dict[str, str] = {}
         self._aliasees: dict[int, int] = {}
+        self._calls_back: dict[int, bool] = {}  # by declaration
         self._read_top_level()
         self._type_reference = _type_pattern(self.types)
         self._resolve_aliases()
@@ -189,15 +193,20 @@ class ModuleIndex:
         callee = self.symbols[number]
         if callee.signature is not None:
             caller.callees.append(number)
-        elif not callee.name.startswith("llvm."):
+            return
+        if not callee.name.startswith("llvm."):
             caller.calls_declaration = True
+        if number not in self._calls_back:
+            group = ATTRIBUTE_REFERENCE.search(without_strings(self.text_of(callee)))
+            attributes = self.attributes.get(group.group(), "") if group else ""
+            self._calls_back[number] = " nocallback " not in attributes
+        caller.calls_anything = caller.calls_anything or self._calls_back[number]
 
     def _classify_calls(self, symbol: Symbol, text: str, uses: list[str]) -> None:
         unnamed_callees = text.count(" call ") - len([use for use in uses if use.endswith("(")])
         if unnamed_callees > 0:
-            assembly = text.count(" asm ")
-            symbol.has_inline_asm = assembly > 0
-            symbol.calls_indirectly = unnamed_callees > assembly
+            symbol.calls_anything = True
+            symbol.calls_indirectly = unnamed_callees > text.count(" asm ")
         if any(self.symbols[callee].is_local() for callee in symbol.callees):
             for token in _TAIL_CALL.findall(text):
                 if token in self.ids:

@@ -1,6 +1,6 @@
 """One module, IR or MIR, as units that can be cut out in any combination.
 
-Invariant: a function compiles to the same machine code in every cut that holds its unit.
+Invariant: a function compiles to the same instructions in every cut that holds its unit.
 """
 
 import re
@@ -89,7 +89,9 @@ class _GraphSplitter(Splitter):
         self._mir = mir
         self._allocating = allocating
         order = CallOrder(index)
-        self._graph = UnitGraph(index, order, Needs(index, allocating, mir is not None))
+        needs = Needs(index, allocating, mir is not None)
+        self._graph = UnitGraph(index, order, needs)
+        self._stay_local = needs.stay_local
         self._writer = ModuleWriter(index, order)
         self._has_hints = any(_HINT.search(line) for line in index.attributes.values())
         documents = mir.documents if mir else []
@@ -123,6 +125,7 @@ class _GraphSplitter(Splitter):
         present = self._graph.closure(units)
         owned = {n for unit in units for n in self._graph.members[unit]}
         uncompiled = {n for n in present if self._only_lends_its_ir(symbols[n], n in owned)}
+        uncompiled -= self._stay_local
         if self._mir is None:
             text = self._writer.write(present, owned, uncompiled)
             return Cut(text, self._user_hints(present), {})

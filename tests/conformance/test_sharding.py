@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import stable_rows, submit
 from tests.support.llc import CASES, lower, resume, run_llc, tool
 from tests.support.sharding import TRIPLE, machine_code, owned, printed, shards
 from tools.lto_module import generate
@@ -47,6 +48,48 @@ attributes #0 = { "amdgpu-no-lds-kernel-id" }
     + "".join(
         f"define amdgpu_kernel void @k{n}() #0 {{\n  call void @{callee}()\n  ret void\n}}\n"
         for n, callee in enumerate(["uses_a"] * 3 + ["table_user"] * 2 + ["leaf"])
+    )
+)
+
+# The same table, and a call to anywhere, which hands the kernel's id to every visible function.
+FAR_REACHING_TABLE = (
+    LOOKUP_TABLE.replace("call void @leaf()", "%f = load ptr, ptr @table\n  call void %f()", 1)
+    + """
+@table = external global ptr
+define float @far_leaf(float %x) #0 {
+  %y = fmul float %x, %x
+  ret float %y
+}
+define internal float @local_leaf(float %x) noinline #0 {
+  ret float %x
+}
+define float @far_caller(float %x) #0 {
+  %y = call float @far_leaf(float %x)
+  %z = call float @local_leaf(float %y)
+  ret float %z
+}
+define amdgpu_kernel void @far_kernel() #0 {
+  %y = call float @far_leaf(float 1.0)
+  ret void
+}
+"""
+)
+
+CALLED_BACK = (
+    TRIPLE
+    + """
+@a = internal addrspace(3) global [100 x i32] poison
+@table = addrspace(1) global ptr @handler
+define void @handler() {
+  store volatile i32 1, ptr addrspace(3) @a
+  ret void
+}
+declare void @external()
+declare void @quiet() nocallback
+"""
+    + "".join(
+        f"define amdgpu_kernel void @calls_{callee}() {{\n  call void @{callee}()\n  ret void\n}}\n"
+        for callee in ("external", "quiet", "llvm.trap", "llvm.amdgcn.s.barrier")
     )
 )
 
@@ -152,6 +195,37 @@ def test_a_lookup_table_couples_all_that_its_kernels_call():
     cut = shards(text, shard_cost=0)
     assert lowered_in_shards(cut) == machine_code(lower(text, MCPU))
     assert ["apart"] in map(owned, cut)
+
+
+def test_a_table_with_an_indirect_call_changes_far_callers_and_binds_no_leaf():
+    text = printed(FAR_REACHING_TABLE)
+    whole = machine_code(lower(text, MCPU))
+    without_table = machine_code(lower(text.replace("addrspace(3) @b", "addrspace(3) @a"), MCPU))
+    assert whole["far_caller"] != without_table["far_caller"]
+    cut = shards(text, shard_cost=0)
+    assert {"far_leaf", "far_caller"} <= {
+        name for s in cut if len(owned(s)) == 1 for name in owned(s)
+    }
+    (leaf,) = (shard for shard in cut if owned(shard) == ["far_leaf"])
+    assert "addrspace(3)" not in leaf.text
+    assert allocated(leaf.text)["far_leaf"] == allocated(text)["far_leaf"]
+    found = lowered_in_shards(cut)
+    assert {name for name in whole if found[name] != whole[name]} <= {"leaf", "far_leaf"}
+    apart, together = (
+        stable_rows(submit("-", "--no-cache", "--mcpu", MCPU, "--shard-cost", cost, stdin=text))
+        for cost in (0, 10**9)
+    )
+    assert apart == together
+
+
+def test_a_declaration_that_may_call_back_brings_the_lds_of_functions_in_tables():
+    text = printed(CALLED_BACK)
+    whole = machine_code(lower(text, MCPU))
+    with_lds = {name for name, code in whole.items() if re.search(r"ldsSize: +400", code)}
+    assert with_lds == {"calls_external", "calls_llvm.trap"}
+    cut = shards(text, shard_cost=0)
+    assert lowered_in_shards(cut) == whole
+    assert ["calls_quiet"] in map(owned, cut)
 
 
 def test_a_recursive_cycle_is_entered_where_the_whole_module_enters_it():
