@@ -44,10 +44,13 @@ class Figure(NamedTuple):
 class Suite:
     """Some modules, and the runs on them that several sections need."""
 
-    def __init__(self, title: str, modules: Sequence[Path], folder: Path) -> None:
+    def __init__(
+        self, title: str, modules: Sequence[Path], folder: Path, compiles: bool = True
+    ) -> None:
         self.title = title
         self.modules = modules
         self.folder = folder
+        self.compiles = compiles  # a library has no kernel whose final figures would matter
 
     @cached_property
     def plain(self) -> driver.Measured:
@@ -55,8 +58,8 @@ class Suite:
 
     @cached_property
     def verified(self) -> list[Row]:
-        emit = ("--emit-mir", self.folder, "--emit-asm", self.folder)
-        return driver.submit(self.modules, "--verify", *emit).rows
+        verify = ("--verify", "--emit-asm", self.folder) if self.compiles else ()
+        return driver.submit(self.modules, "--emit-mir", self.folder, *verify).rows
 
     @cached_property
     def whole(self) -> dict[str, tuple[str, dict[str, tuple[int | None, ...]]]]:
@@ -105,6 +108,15 @@ def emitted(suite: Suite) -> Iterator[Figure]:
         )
     ]
     yield Figure("kernel descriptors equal a direct compile but for sizes", len(kernels), differing)
+
+
+def resumed(suite: Suite) -> Iterator[Figure]:
+    """What `emitted` asks of the scheduled files, for a suite that does not run `--verify`."""
+    gpus = {row.mir.after: row.mcpu for row in suite.verified if row.mir}
+    passes = _for_each(gpus, lambda file: bool(oracle.resumed(suite.folder / file, gpus[file])))
+    refused = [title(row) for row in suite.verified if not (row.mir and passes[row.mir.after])]
+    claim = f"functions pass the machine verifier, in {len(passes)} scheduled files"
+    yield Figure(claim, len(suite.verified), refused)
 
 
 def pressure(suite: Suite) -> Iterator[Figure]:
@@ -164,6 +176,10 @@ SECTIONS: Final = {
 }
 
 
+_FOR_LIBRARY: Final = {rows: rows, emitted: resumed, pressure: pressure}
+Section = Callable[[Suite], Iterator[Figure]]
+
+
 def _same_rows(claim: str, expected: list[Row], got: list[Row]) -> Figure:
     first, second = (
         {row_key(row): replace(row, timing=Timing()) for row in each} for each in (expected, got)
@@ -182,20 +198,24 @@ def title(row: Row) -> str:
     return f"{row.module}: {row.name}"
 
 
-def _suites(arguments: argparse.Namespace, folder: Path) -> Iterator[tuple[Suite, list[str]]]:
+def _suites(
+    arguments: argparse.Namespace, folder: Path
+) -> Iterator[tuple[Suite, Sequence[Section]]]:
+    chosen = [SECTIONS[name] for name in arguments.sections]
     modules = list(find_modules([arguments.corpus]))
     large = [path for path in modules if path.parent.name == _LARGE_MODULE]
     kernels = [path for path in modules if path not in large]
     if arguments.sample:
         kernels = random.Random(0).sample(kernels, min(arguments.sample, len(kernels)))
     if "kernels" in arguments.inputs:
-        yield Suite("kernel corpus", kernels, folder / "kernels"), arguments.sections
-    if "large" in arguments.inputs and "rows" in arguments.sections:
-        yield Suite(_LARGE_MODULE, large, folder / "large"), ["rows"]
+        yield Suite("kernel corpus", kernels, folder / "kernels"), chosen
+    if "large" in arguments.inputs:
+        fitting = [_FOR_LIBRARY[each] for each in chosen if each in _FOR_LIBRARY]
+        yield Suite(_LARGE_MODULE, large, folder / "large", compiles=False), fitting
     if "lto" in arguments.inputs:
         path = folder / "lto.ll"
         path.write_text(lto_module.generate(arguments.lto_functions))
-        yield Suite("LTO-style module", [path], folder / "lto"), arguments.sections
+        yield Suite("LTO-style module", [path], folder / "lto"), chosen
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -222,7 +242,7 @@ def main() -> None:
         for suite, sections in _suites(_parse_arguments(), Path(folder)):
             print(suite.title, flush=True)
             for section in sections:
-                for figure in SECTIONS[section](suite):
+                for figure in section(suite):
                     show(figure)
                     all_hold &= figure.holds
     sys.exit(0 if all_hold else 1)
