@@ -2,35 +2,56 @@
 
 import io
 import sys
-from typing import NoReturn
+from importlib import import_module
+from typing import Final, NoReturn
 
 import click
 
 import scheduler_core
 from scheduler_core.errors import InputError
-from submit.commands import compare, explain, exporter, nightly, occupancy, runs, submit, worker
 from submit.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
 from worker.errors import ServiceError
 
-_CORE = "compiled" if scheduler_core.COMPILED else "uncompiled"
+_CORE: Final = "compiled" if scheduler_core.COMPILED else "uncompiled"
+# Each command's module in `submit.commands`, and its line in `--help`.
+_COMMANDS: Final = {
+    "submit": ("submit", "Schedule every function, and report its occupancy."),
+    "explain": ("explain", "Say what limits one function, and what would help."),
+    "compare": ("compare", "List what got worse or better between two runs."),
+    "nightly": ("nightly", "Run suites, and hold each against its last good night."),
+    "occupancy": ("occupancy", "Calculate occupancy from counts of registers and LDS."),
+    "worker": ("worker", "Serve a cluster's runs."),
+    "exporter": ("exporter", "Serve a cluster's metrics to Prometheus."),
+    "runs": ("runs", "List a cluster's runs."),
+    "status": ("runs", "Show how far a run is."),
+    "results": ("runs", "Wait for a run, and report it."),
+    "cancel": ("runs", "Stop a run."),
+}
 
 
-# Each command imports its own machinery as it starts, which keeps `--help` quick. For the same
-# reason this is plain click: typer and its pydantic would add a quarter of a second to every run.
+class _LazyCommands(click.Group):
+    """Imports only the command that is asked for, since starting is much of a small run.
+
+    For the same reason this is plain click: typer and its pydantic add a quarter of a second.
+    """
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.NoSuchCommand(cmd_name, possibilities=list(_COMMANDS), ctx=ctx)
+        module = import_module(f"submit.commands.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
 @click.group(
-    commands=[
-        submit.submit,
-        explain.explain,
-        compare.compare,
-        nightly.nightly,
-        occupancy.occupancy,
-        worker.worker,
-        exporter.exporter,
-        runs.runs,
-        runs.status,
-        runs.results,
-        runs.cancel,
-    ],
+    cls=_LazyCommands,
     context_settings={
         "help_option_names": ["-h", "--help"],
         "max_content_width": 100,

@@ -1,6 +1,11 @@
 """The errors that workers, runners and toolchains raise."""
 
-from scheduler_core.results import Failure
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `--help` imports this file, and need not wait for msgspec
+    from scheduler_core.results import Failure
 
 
 class ServiceError(Exception):
