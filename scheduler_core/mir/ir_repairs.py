@@ -9,7 +9,8 @@ from scheduler_core.shard.graph import strongly_connected
 from scheduler_core.shard.syntax import NAME, SYMBOL, Signature
 
 _CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
-_DEFINITION: Final = re.compile(r"^(?:; Function Attrs:.*\n)?(define .*\{)$", re.MULTILINE)
+_DEFINITION: Final = re.compile(r"define (?<![^\n]define ).*\{$", re.MULTILINE)  # at a line's start
+_COMMENT: Final = "; Function Attrs:"
 _LOCAL: Final = re.compile(rf"\n  define (?:internal|private) [^@\n]*(@{NAME})")
 _DEFINITION_END: Final = "\n}"
 _GLOBAL: Final = re.compile(rf"\n(@{NAME}) = ")
@@ -24,9 +25,10 @@ class _Definition:
     """A function in the embedded IR, with the comment above it."""
 
     def __init__(self, ir_text: str, opening: re.Match[str]) -> None:
-        self.signature = Signature(opening.group(1))
+        self.signature = Signature(opening.group())
         self.name = symbol_name(self.signature.token)
-        self.start = opening.start()
+        above = ir_text.rfind("\n", 0, max(opening.start() - 1, 0)) + 1
+        self.start = above if ir_text.startswith(_COMMENT, above) else opening.start()
         self.end = ir_text.find(_DEFINITION_END, opening.end()) + len(_DEFINITION_END)
         self.text = ir_text[self.start : self.end]
 

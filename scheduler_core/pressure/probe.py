@@ -72,9 +72,11 @@ class Probe:
         self._path = _paths(function, graph, upward, probing.mode)
         self._diff: PressureDiff | None = None
         self._tracker: Tracker | None = None
+        self._changes = vec[i64]()  # the diff's own array
         by_diff = _count(self._path, _DIFF)
         if by_diff:
             self._diff = diff = PressureDiff(graph.values, upward)
+            self._changes = diff.change
             if probing.corrupt:
                 diff.change[graph.size // 2] += pack(0, 1, 0)
         if by_diff < graph.size or probing.expensive_checks:
@@ -82,15 +84,19 @@ class Probe:
 
     def change(self, node: i64) -> i64:
         """The packed pressure beyond a ready node, less `current`."""
-        diff, tracker = self._diff, self._tracker
+        if self._tracker is None:
+            self._probing.by_path[_DIFF] += 1
+            return self._changes[node]
+        return self._change_with_tracker(node, self._tracker)
+
+    def _change_with_tracker(self, node: i64, tracker: Tracker) -> i64:
         path = self._path[node]
         self._probing.by_path[path] += 1
-        if diff is None or path != _DIFF:
-            assert tracker is not None
+        if path != _DIFF:
             return tracker.change(node)
-        if tracker is not None and self._probing.expensive_checks:
-            self._compare(node, diff.change[node], tracker.change(node))
-        return diff.change[node]
+        if self._probing.expensive_checks:
+            self._compare(node, self._changes[node], tracker.change(node))
+        return self._changes[node]
 
     def place(self, node: i64, change: i64) -> None:
         self.current += change

@@ -82,47 +82,43 @@ class _Pass:
 
     def _pick(self) -> i64:
         """The index of the best ready node. The costly guard is asked only about a winner."""
-        policy, cluster = self.policy, self.graph.cluster
+        policy, cluster, last_cluster = self.policy, self.graph.cluster, self.cluster
         ready, keys, urgency, rank = self.ready, self.keys, self.urgency, self.rank
+        per_stall, per_break, weighs_pressure = policy.stall, policy.cluster, policy.weighs_pressure
         too_far = self.front + REACH if policy.guarded else self.graph.size
+        best: i64 = 0
+        best_key, best_rank = _WORST, self.graph.size
         for index in range(self.ready_count):
             node = ready[index]
             if rank[node] > too_far:
                 keys[index] = _WORST
                 continue
             key = urgency[node]
-            if policy.stall:
-                key += policy.stall * min(self._issue_time(node) - self.clock, MOST_STALL)
-            if policy.cluster and cluster[node] != self.cluster:
-                key += policy.cluster
-            if policy.weighs_pressure:
+            if per_stall:
+                key += per_stall * min(self._issue_time(node) - self.clock, MOST_STALL)
+            if per_break and cluster[node] != last_cluster:
+                key += per_break
+            if weighs_pressure:
                 key += self._pressure_key(node)
             keys[index] = key
-        best = self._least_key()
+            if key < best_key or (key == best_key and rank[node] < best_rank):
+                best, best_key, best_rank = index, key, rank[node]
         if policy.guarded and not self._has_room(ready[best]):
             return self._least_key_with_room()
         return best
 
-    def _least_key(self) -> i64:
-        best: i64 = 0
-        for index in range(1, self.ready_count):
-            if self.keys[index] <= self.keys[best] and self._precedes(index, best):
-                best = index
-        return best
-
     def _least_key_with_room(self) -> i64:
+        ready, keys, rank = self.ready, self.keys, self.rank
         best: i64 = 0
-        while self.rank[self.ready[best]] != self.front:
+        while rank[ready[best]] != self.front:
             best += 1
+        best_key, best_rank = keys[best], self.front
         for index in range(self.ready_count):
-            if self._precedes(index, best) and self._has_room(self.ready[index]):
-                best = index
+            key, node = keys[index], ready[index]
+            precedes = key < best_key or (key == best_key and rank[node] < best_rank)
+            if precedes and self._has_room(node):
+                best, best_key, best_rank = index, key, rank[node]
         return best
-
-    def _precedes(self, index: i64, other: i64) -> bool:
-        if self.keys[index] != self.keys[other]:
-            return self.keys[index] < self.keys[other]
-        return self.rank[self.ready[index]] < self.rank[self.ready[other]]
 
     def _issue_time(self, node: i64) -> i64:
         time = max(self.clock, self.operands_at[node])

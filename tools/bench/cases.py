@@ -28,6 +28,7 @@ _LLC_ON_LIBCLC: Final = (LLC, "-O3", f"-mcpu={inputs.GPU}", "-o", "-")
 _PASS_SECONDS: Final = re.compile(r"([\d.]+) \(\s*[\d.]+%\) +Machine Instruction Scheduler")
 _SMALL_KERNEL: Final = Path(__file__).parents[2] / "examples" / "saxpy.ll"
 _COPIES: Final = 10
+_REGIONS: Final = 5
 
 
 def mir(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
@@ -122,17 +123,23 @@ def huge(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
 
 
 def region(_corpus: Path, _folder: Path, repeats: int) -> Iterator[Line]:
-    texts = {"small": inputs.one_region(5_000), "large": inputs.one_region(50_000)}
+    """Several of each size: one region may need three attempts at a limit, and another one."""
+    sizes = {"small": 5_000, "large": 50_000}
+    texts = {
+        name: [inputs.one_region(size, seed) for seed in range(_REGIONS)]
+        for name, size in sizes.items()
+    }
 
     def both() -> dict[str, float]:
         seconds = {}
-        for name, text in texts.items():
+        for name, regions in texts.items():
             start = time.monotonic()
-            schedule_mir(text, inputs.GPU)
-            seconds[name] = time.monotonic() - start
+            for text in regions:
+                schedule_mir(text, inputs.GPU)
+            seconds[name] = (time.monotonic() - start) / _REGIONS
         return seconds
 
-    took = alternate([both], 3 * repeats)
+    took = alternate([both], repeats)
     yield Line("a region of 50,000 instructions", took["large"], took["small"], "of 5,000", 15)
 
 

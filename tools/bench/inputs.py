@@ -57,9 +57,9 @@ def linked_copies(modules: Sequence[Path], copies: int, path: Path) -> Path:
     return linked.rename(path)
 
 
-def one_region(size: int) -> str:
+def one_region(size: int, seed: int) -> str:
     """MIR of one block of loads, arithmetic and stores, each reading recent results."""
-    random = Random(size)
+    random = Random(size + seed)
     lines = ["%0:vreg_64_align2 = IMPLICIT_DEF", "%1:vgpr_32 = V_MOV_B32_e32 0, implicit $exec"]
     values = [1]
     for number in range(2, size):

@@ -6,7 +6,7 @@ from typing import Final, Self
 
 import psutil
 
-_PERIOD_SECONDS: Final = 0.1
+_PERIOD_SECONDS: Final = 0.5
 
 
 class MemoryWatch:
