@@ -45,6 +45,12 @@ class _LazyCommands(click.Group):
         command: click.Command = getattr(module, cmd_name)
         return command
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would print a line of its own
+            return EXIT_INTERRUPTED
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
@@ -75,10 +81,6 @@ def main() -> None:
         _fail(str(error), EXIT_BAD_INPUT)
     except ServiceError as error:
         _fail(str(error), EXIT_NO_SERVICE)
-    except click.Abort as abort:
-        if not isinstance(abort.__cause__, KeyboardInterrupt):  # click takes EOFError for one too
-            raise
-        sys.exit(EXIT_INTERRUPTED)
 
 
 def _fail(message: str, status: int) -> NoReturn:
