@@ -18,6 +18,12 @@ def test_help_loads_neither_the_core_nor_a_command():
     assert not re.search(r"msgspec|mypyc|submit\.commands", imported)
 
 
+def test_the_help_of_submit_loads_nothing_heavy():
+    imported = gcnsched("submit", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "submit.commands.options" in imported
+    assert not re.search(r"celery|jinja2|llvmlite|redis|rich|scheduler_core\.pipeline", imported)
+
+
 def test_usage_errors_name_the_cause_and_exit_with_2():
     assert "Did you mean 'submit'?" in gcnsched("sumbit", status=2).stderr
     assert "'--jobs': 0 is not in" in gcnsched("submit", "a.ll", "--jobs", 0, status=2).stderr

@@ -6,8 +6,6 @@ import os
 import pty
 import re
 import signal
-import subprocess
-import sys
 import uuid
 
 import pytest
@@ -187,16 +185,6 @@ def test_a_terminal_gets_a_progress_bar_and_stdout_only_json(module):
             shown += terminal.read(4096)
     assert b"3/3" in shown
     assert len(json.loads(stdout)["functions"]) == 3
-
-
-def test_help_imports_nothing_heavy():
-    listing = "import sys, submit.cli; print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-P", "-c", listing], capture_output=True, text=True, check=True
-    )
-    heavy = {"celery", "jinja2", "llvmlite", "redis", "rich", "scheduler_core.pipeline"}
-    assert "submit.commands.submit" in done.stdout.split()
-    assert not heavy & set(done.stdout.split())
 
 
 def test_a_function_that_llvm_removes_gets_a_warning_in_place_of_a_row(tmp_path):
