@@ -12,8 +12,6 @@ from setuptools import setup
 
 # Declarations for msgspec, which needs their annotations at run time, and the package fronts.
 UNCOMPILED = {"__init__.py", "api.py", "errors.py", "options.py", "results.py", "table_format.py"}
-# Their inner loops call each other's small functions, which only one C file can inline.
-HOT = {"allocation", "arrays", "cycles", "dag", "pressure", "search", "strategies"}
 
 
 def has_compiler():
@@ -28,22 +26,18 @@ def extensions():
         return []
     from mypyc.build import mypycify
 
-    groups = {}  # they build in parallel, and only when changed
+    groups = {}  # one for each subpackage: they build in parallel, and only when changed
     for path in sorted(Path("scheduler_core").rglob("*.py")):
         if path.name not in UNCOMPILED:
-            part = path.parts[1].removesuffix(".py")
-            groups.setdefault("hot" if part in HOT else part, []).append(str(path))
+            groups.setdefault(path.parts[1].removesuffix(".py"), []).append(str(path))
     # With a cache from an earlier build, mypyc crashes on classes shared between groups.
     with tempfile.TemporaryDirectory() as cache:
-        modules = mypycify(
+        return mypycify(
             ["--cache-dir", cache, *(path for paths in groups.values() for path in paths)],
             opt_level="2",
             debug_level="0",
             separate=[(paths, f"scheduler_core._{name}") for name, paths in groups.items()],
         )
-    for module in modules:  # or a shared library may inline none of its own functions
-        module.extra_compile_args = [*module.extra_compile_args, "-fno-semantic-interposition"]
-    return modules
 
 
 setup(ext_modules=extensions(), options={"build_ext": {"parallel": os.cpu_count()}})
