@@ -66,7 +66,7 @@ $(VENV)/.created: requirements.lock
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.created pyproject.toml setup.py $(SOURCES)
-	@echo "Compiling the core; this takes a minute or two."
+	@echo "Compiling the core; this takes two or three minutes."
 	rm -rf build/lib.* dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
