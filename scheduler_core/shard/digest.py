@@ -11,6 +11,7 @@ from typing import Final, final
 from scheduler_core.shard.index import ModuleIndex, Symbol
 from scheduler_core.shard.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, STRING
 
+_PREDECESSORS: Final = "; preds = "
 _INERT_NAMED_METADATA: Final = ("!llvm.dbg.cu", "!llvm.ident", "!llvm.commandline")
 
 
@@ -39,7 +40,9 @@ class Hasher:
     def symbol(self, symbol: Symbol) -> str:
         """Of the symbol alone, and of the ways it is used that change its code."""
         uses = f"{symbol.address_taken} {symbol.in_used_list} {symbol.tail_called}"
-        return self._content(uses + self._index.text_of(symbol) + symbol.machine_code)
+        text = self._index.text_of(symbol)
+        code = _without_predecessors(text) if symbol.signature else text
+        return self._content(uses + code + symbol.machine_code)
 
     def _lists_symbols(self, line: str) -> bool:
         nodes = self._index.metadata
@@ -74,6 +77,22 @@ class Hasher:
             members = [self._type(member) for member in self._index.types_in(line)]
             self._types[token] = digest_of([line, *members])
         return self._types[token]
+
+
+def _without_predecessors(function: str) -> str:
+    """The comments after labels follow the order of use lists, which any rewrite may turn round."""
+    parts: list[str] = []
+    done = 0
+    at = function.find(_PREDECESSORS)
+    while at >= 0:
+        line = function[function.rfind("\n", 0, at) + 1 : at]
+        end = function.find("\n", at)
+        if end >= 0 and line[:1] != " " and line.rstrip().endswith(":") and '"' not in line:
+            parts.append(function[done:at])
+            done = end
+        at = function.find(_PREDECESSORS, at + 1)
+    parts.append(function[done:])
+    return "".join(parts)
 
 
 def _move_strings(text: str, parts: list[str]) -> str:

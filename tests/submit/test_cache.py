@@ -34,6 +34,17 @@ define amdgpu_kernel void @other(ptr addrspace(1) %p) {
 """
 )
 ALL = {"callee", "caller", "other"}
+BRANCHES = """
+define void @branches(i1 %c) {
+entry:
+  br i1 %c, label %then, label %done
+then:
+  call void asm sideeffect "here: ; preds = one", ""()
+  br label %done
+done:
+  ret void
+}
+"""
 WRITER = """
 import sys
 from pathlib import Path
@@ -180,3 +191,12 @@ def test_a_run_recomputes_an_edited_function_and_its_callers(tmp_path):
         "other"
     ]
     assert stable_rows(edited)[2] == stable_rows(cold)[2] | {"module": "second.ll"}
+
+
+def test_the_order_of_use_lists_is_no_edit_but_a_string_that_looks_like_it_is(cache):
+    text = printed(TRIPLE + BRANCHES)
+    turned = text.replace("preds = %then, %entry", "preds = %entry, %then")
+    assert turned != text
+    assert computed(cache, source(text)) == {"branches"}
+    assert computed(cache, source(turned)) == set()
+    assert computed(cache, source(text.replace("preds = one", "preds = two"))) == {"branches"}
