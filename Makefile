@@ -1,9 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# An ordinary install of the wheel, with nothing but what it declares. Tests run each command there.
+PLAIN := $(VENV)/plain
 # -P keeps the checkout off the front of the path, so that tools use the compiled core.
 TOOL := $(BIN)/python -P -m tools
 CORPUS ?= corpus
+INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
 TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 redis-server prometheus chromium \
 	iproute2 openssl systemd util-linux procps zstd
@@ -14,7 +17,7 @@ CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("includ
 demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
 
-test: $(VENV)/.development
+test: $(VENV)/.development $(PLAIN)/.installed
 	tools/system_packages.sh $(TEST_PACKAGES)
 	$(MAKE) --no-print-directory lint
 	$(BIN)/pytest --quiet --numprocesses=3 --dist=worksteal
@@ -47,8 +50,9 @@ soak: $(VENV)/.development
 	tools/system_packages.sh llvm-22 redis-server
 	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/soak.sh
 
-check-install:
-	tools/check_install.sh
+check-install: $(VENV)/.installed
+	tools/system_packages.sh redis-server
+	tools/check_install.sh $(INPUTS)
 
 lock:
 	uv pip compile --quiet --no-header --no-annotate pyproject.toml -o requirements.lock
@@ -70,6 +74,11 @@ $(VENV)/.installed: $(VENV)/.created pyproject.toml setup.py $(SOURCES)
 	rm -rf build/lib.* dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
+	touch $@
+
+$(PLAIN)/.installed: $(VENV)/.installed
+	$(PYTHON) -m venv --clear --without-pip $(PLAIN)
+	$(BIN)/pip --python $(PLAIN)/bin/python install --quiet --constraint requirements.lock dist/*.whl
 	touch $@
 
 $(VENV)/.development: $(VENV)/.installed requirements-dev.lock
