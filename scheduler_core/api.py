@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.mir.module import Document, split_module
+from scheduler_core.mir.module import Document
 from scheduler_core.mir.repairs import repair
+from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.options import HintThresholds, Options
 from scheduler_core.pipeline import ModuleScheduler
 from scheduler_core.results import Row
@@ -30,12 +31,11 @@ def schedule_mir(
     Raises InputError if it cannot be read. A function whose row failed keeps its input order.
     """
     options = options or Options()
-    mir = split_module(text)
-    if not mir.documents:
-        raise InputError("the text has no machine function")
+    mir = split_user_file(text)
     scheduler = ModuleScheduler(
         mir, module=module, mcpu=mcpu, options=options, dynamic_lds_bytes=dynamic_lds_bytes
     )
+    check_complete(mir)
     rows: list[Row] = []
     scheduled: dict[str, list[Document]] = {name: [] for name in options.strategies}
     for document in mir.documents:

@@ -11,8 +11,8 @@ from scheduler_core.analysis import Analysis
 from scheduler_core.errors import SelfCheckError
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.function import Function
+from scheduler_core.mir.function_info import with_fields
 from scheduler_core.mir.module import Document
-from scheduler_core.mir.printer import with_fields
 from scheduler_core.options import Options
 from scheduler_core.pressure.packed import agprs, vgprs
 from scheduler_core.pressure.probe import Probing

@@ -86,7 +86,7 @@ class ModuleScheduler:
 
     def _limits(self, function: Function) -> FunctionLimits:
         lds = function.field("ldsSize") or "0"
-        if not lds.isdigit():
+        if not lds.isdecimal():
             line = function.line_number(function.text.find("ldsSize:"))
             raise MirError(line, f"ldsSize must be a number, not '{lds}'")
         source = self.ir.function(function.name)

@@ -18,10 +18,10 @@ import click
 from scheduler_core.analysis import Analysis
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import split_module
+from scheduler_core.mir.user_file import TRITON_DAG_MARKER
 from scheduler_core.options import Options
 from scheduler_core.pipeline import ModuleScheduler
 from submit.inputs.targets import gpu_in_triple, triple_of
-from submit.inputs.triton import DAG_MARKER
 
 TRUE_DEPENDENCE: Final = "Data"
 
@@ -58,7 +58,7 @@ def read_regions(trailer: str) -> list[DumpedRegion]:
 
 
 def compare(dump: str) -> Comparison:
-    mir_text, marker, trailer = dump.partition(DAG_MARKER)
+    mir_text, marker, trailer = dump.partition(TRITON_DAG_MARKER)
     mir = split_module(mir_text + "\n")
     mcpu = gpu_in_triple(triple_of(mir.header))
     if not marker or mcpu is None or len(mir.documents) != 1:

@@ -17,7 +17,9 @@ _FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
 _INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
 _INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
 _DIRECTIVE: Final = re.compile(r"^\t\t\.amdhsa_(\w+) (.*)$", re.MULTILINE)
-_REMARK: Final = re.compile(r"^remark: .*?: +(Function Name|[SV]GPRs Spill): (.*)$", re.MULTILINE)
+_REMARK: Final = re.compile(
+    r"^remark: .*?: +(Function Name|[SV]GPRs Spill|Occupancy)(?: \[.*\])?: (.*)$", re.MULTILINE
+)
 # These follow from register allocation, and so may differ between two right compiles.
 _SIZE_DIRECTIVES: Final = frozenset(
     {
@@ -48,10 +50,10 @@ def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, Compiled
             return None
         return int(text) if text.isdigit() else symbols().evaluate(text)
 
-    spills = _read_spills(remarks)
+    remarked = _read_remarks(remarks)
     _, *parts = _FUNCTION_START.split(assembly)
     return {
-        name: _read_function(text, spills.get(name, {}), number)
+        name: _read_function(text, remarked.get(name, {}), number)
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     }
 
@@ -65,11 +67,14 @@ def descriptor_differences(expected: CompiledFunction, got: CompiledFunction) ->
 
 
 def _read_function(
-    text: str, spills: dict[str, int], number: Callable[[str | None], int | None]
+    text: str, remarks: dict[str, int], number: Callable[[str | None], int | None]
 ) -> CompiledFunction:
     code, *comments = _INFO_START.split(text, maxsplit=1)
     info = dict(_INFO.findall("".join(comments)))
-    occupancy = info.get("Occupancy")
+    # MIR may fail to mark a kernel as one. llc then gives its occupancy only in a remark.
+    occupancy = info.get("Occupancy") or (
+        str(waves) if (waves := remarks.get("Occupancy")) else None
+    )
     plain = occupancy is None or occupancy.isdigit()
     figures = Allocated(
         occupancy=number(occupancy) if plain else None,
@@ -77,8 +82,8 @@ def _read_function(
         sgpr=number(info.get("TotalNumSgprs", info.get("NumSgprs"))),  # the latter to LLVM 19
         vgpr=number(info.get("NumVgprs")),
         agpr=number(info.get("NumAgprs")),
-        vgpr_spills=spills.get("VGPRs Spill"),
-        sgpr_spills=spills.get("SGPRs Spill"),
+        vgpr_spills=remarks.get("VGPRs Spill"),
+        sgpr_spills=remarks.get("SGPRs Spill"),
         scratch_bytes=number(info.get("ScratchSize")),
         lds_bytes=number(info.get("LDSByteSize")),
     )
@@ -88,12 +93,13 @@ def _read_function(
     return CompiledFunction(figures=figures, descriptor=descriptor, assembly=code)
 
 
-def _read_spills(remarks: str) -> dict[str, dict[str, int]]:
-    spills: dict[str, dict[str, int]] = {}
+def _read_remarks(remarks: str) -> dict[str, dict[str, int]]:
+    """By function, the figures that are plain numbers."""
+    figures: dict[str, dict[str, int]] = {}
     current: dict[str, int] = {}
     for label, value in _REMARK.findall(remarks):
         if label == "Function Name":
-            current = spills[value] = {}
-        else:
+            current = figures[value] = {}
+        elif value.isdigit():
             current[label] = int(value)
-    return spills
+    return figures

@@ -37,7 +37,7 @@ def find_clusters(
     if neighbours:
         most = function.field("maxMemoryClusterDWords") or ""
         for accesses in neighbours.values():
-            _join_neighbours(sorted(accesses), int(most) if most.isdigit() else 8, cluster)
+            _join_neighbours(sorted(accesses), int(most) if most.isdecimal() else 8, cluster)
     return cluster
 
 

@@ -9,6 +9,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import Document
 from scheduler_core.target.instructions import Opcode
 from scheduler_core.target.registers import PhysicalRegister, RegisterClass
@@ -42,7 +43,6 @@ class Function:
         self.text = document.text
         self.first_line = document.first_line
         self.body_offset: i64 = len(document.text)
-        self.info_offset: i64 = document.text.find("\nmachineFunctionInfo:")
         self.blocks: list[Block] = []
 
         # By instruction. A bundle is one instruction, with all its members' operands and flags.
@@ -89,7 +89,4 @@ class Function:
 
     def field(self, key: str) -> str | None:
         """A scalar of `machineFunctionInfo`."""
-        at = self.text.find(f"\n  {key}:", self.info_offset, self.body_offset)
-        if at < 0 or self.info_offset < 0:
-            return None
-        return self.text[at + len(key) + 4 : self.text.find("\n", at + 1)].strip()
+        return info_field(self.text, key)

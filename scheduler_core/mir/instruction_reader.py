@@ -18,26 +18,26 @@ from scheduler_core.mir.function import (
     UNDEF,
     Function,
 )
+from scheduler_core.mir.inline_asm import asm_flags
 from scheduler_core.mir.tokens import name_end, operand_end, split_commas
 from scheduler_core.target.instructions import (
     BOUNDARY,
     COPY,
     DEBUG,
+    EARLY_RESULT,
     FP_EXCEPTION,
     INLINE_ASM,
-    LOAD,
     MAI,
     MARKER,
     MATRIX,
     META,
-    SIDE_EFFECTS,
-    STORE,
     InstructionSet,
     Opcode,
 )
 from scheduler_core.target.registers import (
     AGPR,
     CLASSES,
+    NUMBERED_FILES,
     SGPR,
     SUBREGISTERS,
     PhysicalRegister,
@@ -61,7 +61,6 @@ _NOT_REGISTERS: Final = frozenset(
     ["bb", "ir", "ir-block", "stack", "fixed-stack", "const", "jump-table", "subreg"]
 )
 _DECLARED: Final = re.compile(r"\{ *id: *(\d+), *class: *(\w+)")
-_ASM_EFFECTS: Final = re.compile(r'INLINEASM\w* +&(?:"[^"]*"|[^,]*), *(\d+)')
 _NO_CLASS: Final = RegisterClass("", SGPR, 32)
 _LAST_FP8_FORMAT: Final = 1
 
@@ -106,6 +105,8 @@ class InstructionReader:
         if opcode.flags & DEBUG:
             return False
         opens_bundle = self._read_operands(opcode_end, end)
+        if opcode.flags & EARLY_RESULT and len(function.role) > first_operand:
+            function.role[first_operand] |= EARLY_CLOBBER  # as llc does, if it is not written
         flags = self._flags | opcode.flags | self._operand_flags(opcode, at, end)
         if not may_raise:
             flags &= ~FP_EXCEPTION
@@ -167,7 +168,7 @@ class InstructionReader:
                 if 97 <= code <= 122:
                     role |= _ROLES.get(text[at:token_end], 0)
                 at = token_end
-        if role or ord(text[end - 1]) == ord(","):
+        if role:
             raise self._error(end - 1, "the instruction ends in the middle of an operand")
         return False
 
@@ -180,7 +181,7 @@ class InstructionReader:
         if not name:
             raise self._error(at, "expected a register name")
         if ord(text[at]) == ord("$"):
-            register = ~self._physical_index(name)
+            register = ~self._physical_index(name, at)
             if role & DEF and function.physical[~register].is_exec:
                 self._flags |= BOUNDARY
         elif ord(name[0]) > 57 and name in _NOT_REGISTERS:
@@ -212,11 +213,13 @@ class InstructionReader:
             self.function.register_classes.append(_NO_CLASS)
         return index
 
-    def _physical_index(self, name: str) -> i64:
+    def _physical_index(self, name: str, at: i64) -> i64:
         index = self._physical.get(name)
         if index is None:
             register = physical_register(name)
             if register is None:
+                if name.startswith(NUMBERED_FILES):
+                    raise self._error(at, f"there is no register ${name}")
                 # What it overlaps is unknown, so nothing may cross any instruction that has it.
                 self._flags |= BOUNDARY
                 register = PhysicalRegister(name, [], False)
@@ -229,12 +232,10 @@ class InstructionReader:
     def _operand_flags(self, opcode: Opcode, at: i64, end: i64) -> i64:
         """The flags that an immediate operand sets."""
         if opcode.flags & INLINE_ASM:
-            found = _ASM_EFFECTS.match(self.function.text, at, end)
-            if found is None:
+            effects = asm_flags(self.function.text, at, end)
+            if effects < 0:
                 raise self._error(at, "inline assembly needs its text and its flags")
-            bits = int(found.group(1))
-            effects = ((1, SIDE_EFFECTS), (8, LOAD), (16, STORE))
-            return sum([flag for bit, flag in effects if bits & bit])
+            return effects
         if opcode.flags & MARKER:
             words = self.function.text[at:end].replace(",", " ").split()
             return BOUNDARY if words[:2] == ["SCHED_BARRIER", "0"] else 0
@@ -255,7 +256,7 @@ class InstructionReader:
         function = self.function
         sources = split_commas(function.line(instruction).partition("F8F6F4")[2])
         formats = sources[3:5]  # cbsz and blgp
-        narrow = [text for text in formats if text.isdigit() and int(text) > _LAST_FP8_FORMAT]
+        narrow = [text for text in formats if text.isdecimal() and int(text) > _LAST_FP8_FORMAT]
         return "/narrow" if len(narrow) == 2 else ""
 
     def _register_variant(self, instruction: i64) -> str:

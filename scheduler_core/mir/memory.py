@@ -42,7 +42,7 @@ class MemoryOperand:
         self._read_access(parts[0])
         for part in parts[1:]:
             key, _, value = part.partition(" ")
-            if key == "addrspace" and value.isdigit():
+            if key == "addrspace" and value.isdecimal():
                 self.address_space = int(value)
             elif key == "!tbaa":
                 self.tbaa = value
@@ -110,6 +110,6 @@ class MemoryUse:
         parts = [explicit[number] for number in opcode.address[1:]] + explicit[at + 1 :]
         mode = _BUFFER_MODE.findall(opcode.name) if opcode.flags & BUFFER else []
         base = f"{opcode.flags & _FAMILIES} {' '.join(mode + parts)}"
-        if explicit[at].removeprefix("-").isdigit() and "undef" not in base:
+        if explicit[at].removeprefix("-").isdecimal() and "undef" not in base:
             self.base = base
             self.offset = int(explicit[at])

@@ -1,14 +1,11 @@
 """Prints a function with its instructions in a new order. All other text stays as it was."""
 
-import re
-from typing import Final, final
+from typing import final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import EARLY_CLOBBER, KILLED, UNDEF, Block, Function
-
-_INFO: Final = re.compile(r"^machineFunctionInfo: *(\{ *\})? *\n", re.MULTILINE)
 
 
 @final
@@ -42,23 +39,6 @@ def print_function(function: Function, layout: Layout) -> str:
     return "".join(parts)
 
 
-def with_fields(text: str, fields: dict[str, str]) -> str:
-    """A function's document with these scalars of `machineFunctionInfo` set."""
-    body = text.find("\nbody:") + 1
-    start = text.rfind("\nmachineFunctionInfo:", 0, body) + 1 or body
-    info = text[start:body]
-    for key, value in fields.items():
-        line = f"  {key + ':':<16} {value}"
-        at = info.find(f"\n  {key}:") + 1
-        if at:
-            info = info[:at] + line + info[info.find("\n", at) :]
-        elif _INFO.search(info):
-            info = _INFO.sub(f"machineFunctionInfo:\n{line}\n", info)
-        else:
-            info += f"machineFunctionInfo:\n{line}\n"
-    return "".join([text[:start], info, text[body:]])
-
-
 def _print_instruction(
     function: Function, layout: Layout, instruction: i64, parts: list[str]
 ) -> None:
@@ -78,7 +58,7 @@ def _print_instruction(
             done = at + len(word)
         elif flips:
             if role & EARLY_CLOBBER:
-                at = text.rfind("early-clobber", done, at)
+                at = _before_flag(text, "early-clobber ", done, at)
             parts.append(text[done:at])
             parts.append("undef ")
             done = at
@@ -86,3 +66,9 @@ def _print_instruction(
     parts.append(text[done:end])
     if ord(text[end - 1]) != 10:
         parts.append("\n")
+
+
+def _before_flag(text: str, flag: str, start: i64, operand: i64) -> i64:
+    """Where the operand's flag starts; the operand itself if the flag is not written."""
+    found: i64 = text.rfind(flag, start, operand)
+    return found if found >= 0 else operand

@@ -24,7 +24,6 @@ from scheduler_core.target.instructions import (
     LOAD,
     MAI,
     MATRIX,
-    REMATERIALISABLE,
     SALU,
     SIDE_EFFECTS,
     STORE,
@@ -105,7 +104,7 @@ class Recipes:
         if flags & _NOT_CHEAP or flags & (SALU | VALU | COPY) == 0 or opcode.latency > 6:
             return False
         # Other scalar opcodes may read the program counter or the state of the wave.
-        if flags & SALU and flags & REMATERIALISABLE == 0:
+        if flags & SALU and not opcode.name.startswith("S_MOV"):
             return False
         for operand in range(
             function.first_operand[instruction], function.first_operand[instruction + 1]

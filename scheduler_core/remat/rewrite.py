@@ -22,7 +22,7 @@ class Rewrite:
         self._function = function = recipes.function
         self._kept = choice.kept
         declared = _DECLARED_ID.findall(function.text, 0, function.body_offset)
-        numbers = [int(name) for name in declared + function.register_names if name.isdigit()]
+        numbers = [int(name) for name in declared + function.register_names if name.isdecimal()]
         self._next_number = max(numbers, default=-1) + 1
         self._copies: dict[int, list[tuple[int, str]]] = {}  # by the use that they go before
         self._renamed: dict[int, dict[int, str]] = {}  # by use

@@ -136,7 +136,7 @@ class ModuleIndex:
     def _add_line(self, line: str) -> None:
         if line[0] == "!":
             token = line[: line.find(" ")]
-            (self.metadata if token[1:].isdigit() else self.named_metadata)[token] = line
+            (self.metadata if token[1:].isdecimal() else self.named_metadata)[token] = line
         elif line[0] == "%":
             self.types[_first_match(_DEFINED_NAME, line)] = line
         elif line[0] == "$":
@@ -236,4 +236,4 @@ def _name_unnamed_functions(text: str) -> str:
 
 def _name_unnamed(match: re.Match[str]) -> str:
     token = match.group()
-    return f"@__unnamed_{int(token[1:]) + 1}" if token[1:].isdigit() else token
+    return f"@__unnamed_{int(token[1:]) + 1}" if token[1:].isdecimal() else token

@@ -6,7 +6,7 @@ Invariant: a function compiles to the same instructions in every cut that holds 
 import re
 from typing import Final, final
 
-from scheduler_core.errors import InputError
+from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.shard.coupling import CallOrder, Needs
 from scheduler_core.shard.digest import digest_of
@@ -16,7 +16,6 @@ from scheduler_core.shard.units import UnitGraph
 from scheduler_core.shard.writer import ModuleWriter
 
 _HINT: Final = re.compile(r'"(amdgpu-memory-bound|amdgpu-wave-limiter)"(?:="([^"]*)")?')
-_KERNEL_DOCUMENT: Final = re.compile(r"\n +isEntryFunction: +true")
 
 # Shard costs, in lines: a module is cut in about this many shards, within these bounds.
 _SHARDS_PER_MODULE: Final = 16
@@ -63,10 +62,7 @@ class Splitter:
 
 def split_ir(text: str, allocating: bool) -> Splitter:
     """`text` is as LLVM prints it. `allocating`: the cuts will be compiled to the end."""
-    try:
-        return _GraphSplitter(ModuleIndex(text), None, allocating)
-    except UnreadableIrError as error:
-        raise InputError(str(error)) from error
+    return _GraphSplitter(ModuleIndex(text), None, allocating)
 
 
 def split_mir(text: str, allocating: bool) -> Splitter:
@@ -167,7 +163,8 @@ class _DocumentSplitter(Splitter):
     def groups(self) -> list[Group]:
         groups: list[Group] = []
         for number, document in enumerate(self._module.documents):
-            kernels = [document.name] if _KERNEL_DOCUMENT.search(document.text) else []
+            is_kernel = info_field(document.text, "isEntryFunction") == "true"
+            kernels = [document.name] if is_kernel else []
             groups.append(Group(number, [document.name], kernels, document.text.count("\n")))
         return groups
 

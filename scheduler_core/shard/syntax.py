@@ -3,6 +3,8 @@
 import re
 from typing import Final, final
 
+from scheduler_core.errors import InputError
+
 NAME: Final = r'(?:[-a-zA-Z0-9$._]+|"[^"\n]*")'
 SYMBOL: Final = re.compile(rf"@{NAME}")
 METADATA_REFERENCE: Final = re.compile(r"![0-9]+")
@@ -19,7 +21,7 @@ _PARENTHESIS_OR_STRING: Final = re.compile(r'[()]|"[^"\n]*"')
 _ENTRY_CONVENTION: Final = re.compile(r"(?:amdgpu_(?:kernel|vs|gs|ps|cs|hs|es|ls)|spir_kernel) ")
 
 
-class UnreadableIrError(ValueError):
+class UnreadableIrError(InputError):
     """The text is not laid out as LLVM prints it."""
 
 

@@ -76,4 +76,4 @@ def waves_per_eu(
 
 
 def _integer(text: str) -> int:
-    return int(text, 8) if text.startswith("0") and text.isdigit() else int(text, 0)
+    return int(text, 8) if text.startswith("0") and text.isdecimal() else int(text, 0)

@@ -18,7 +18,7 @@ CALL: Final = 1 << 5
 ENDS_FLOW: Final = 1 << 6  # control never reaches the next instruction
 META: Final = 1 << 7  # emits no code
 CONVERGENT: Final = 1 << 8
-REMATERIALISABLE: Final = 1 << 9
+EARLY_RESULT: Final = 1 << 9  # its first def is early-clobber
 SALU: Final = 1 << 10
 VALU: Final = 1 << 11
 TRANS: Final = 1 << 12
@@ -47,7 +47,7 @@ _FROM_TABLE: Final = {
     "isBarrier": ENDS_FLOW,
     "isMetaInstruction": META,
     "isConvergent": CONVERGENT,
-    "isRematerializable": REMATERIALISABLE,
+    "earlyClobber0": EARLY_RESULT,
     "salu": SALU,
     "valu": VALU,
     "trans": TRANS,

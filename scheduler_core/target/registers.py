@@ -21,7 +21,8 @@ FILE_NAMES: Final = ("sgpr", "vgpr", "agpr", "av")
 LOW_HALVES: Final[i64] = 0x5555555555555555
 
 _NUMBERED: Final = re.compile(r"(sgpr|vgpr|agpr|ttmp)(\d+)")
-_FILE_SIZE: Final = 1024
+_FILE_SIZE: Final = {"sgpr": 106, "vgpr": 1024, "agpr": 256, "ttmp": 16}
+NUMBERED_FILES: Final = ("sgpr", "vgpr", "agpr", "ttmp")
 _FIRST_UNIT: Final = {"sgpr": 0, "vgpr": 1024, "agpr": 2048, "ttmp": 3072}
 _SPECIAL_UNITS: Final = {
     unit: 3200 + index
@@ -97,7 +98,7 @@ def physical_register(name: str) -> PhysicalRegister | None:
         register = PhysicalRegister(name, [], False)
     elif special is not None:
         register = PhysicalRegister(name, [_SPECIAL_UNITS[unit] for unit in special], False)
-    elif numbered and all(int(n) < (128 if file == "ttmp" else _FILE_SIZE) for file, n in numbered):
+    elif numbered and all(int(n) < _FILE_SIZE[file] for file, n in numbered):
         units = [_FIRST_UNIT[file] + int(number) for file, number in numbered]
         register = PhysicalRegister(name, units, not name.startswith("ttmp"))
     else:

@@ -2,21 +2,20 @@
 
 import hashlib
 import re
-from collections import Counter
 from typing import Final, Literal
 
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.ir.lexer import string_bytes, symbol_name
-from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.shard import syntax
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from submit.cache import Cache
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
 from submit.inputs.content import as_unix_text
-from submit.inputs.triton import DAG_MARKER
 from worker.cache_entry import seal, unseal
 from worker.toolchain import Toolchain
 
@@ -29,9 +28,6 @@ _EXPORTED_IN_MIR: Final = re.compile(
     rf"\n  define (?!available_externally|internal|private)[^@\n]*(@{syntax.NAME})"
 )
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
-_LAST_INSTRUCTION: Final = re.compile(
-    r"S_ENDPGM \d+|SI_(?:TC)?RETURN|S_BRANCH %bb\.\d+|S_SETPC_B64"
-)
 _EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
 
 
@@ -126,15 +122,12 @@ class ModuleReader:
 
 def _read_mir(data: bytes) -> Module:
     text = data.decode(errors="replace")
-    dag = text.find(DAG_MARKER)
-    if dag >= 0:
-        text = text[: dag + 1]
-    mir = split_module(text if text.endswith("\n") else text + "\n")
+    mir = split_user_file(text)
     triple = targets.triple_of(mir.header)
     _refuse_host(triple, "")
     if triple is None and _AMDGPU_CODE.search(text) is None:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
-    _check_complete(mir)
+    check_complete(mir)
     gpus = _gpus(mir.header, triple)
     return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=_functions_without_code(mir))
 
@@ -147,21 +140,6 @@ def _functions_without_code(mir: MirModule) -> list[str]:
         return []
     which = f"{len(missing)} of its functions, such as '{missing[0]}'"
     return [f"has no machine code for {which}; is it truncated?"]
-
-
-def _check_complete(mir: MirModule) -> None:
-    if not mir.documents:
-        raise InputError("MIR with no machine function; is the file truncated?")
-    name, count = Counter(document.name for document in mir.documents).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} machine functions are named '{name}'")
-    last = mir.documents[-1]
-    if "\n..." in last.text:
-        return
-    final_line = last.text.rstrip().rpartition("\n")[2]
-    if "\nbody:" not in last.text or not _LAST_INSTRUCTION.search(final_line):
-        line = last.first_line + last.text.rstrip().count("\n")
-        raise InputError(f"line {line}: truncated: '{last.name}' ends without the closing '...'")
 
 
 def _refuse_host(triple: str | None, text: str) -> None:

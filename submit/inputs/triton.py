@@ -12,8 +12,6 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 
-DAG_MARKER: Final = "\n---\n========== SCHEDULING DAG ==========\n"
-
 _DUMP_NAME: Final = re.compile(r"\w+_[0-9a-f]{64}\.txt")
 _COMPRESSED: Final = re.compile(r"\.(?:gz|zst)$")
 

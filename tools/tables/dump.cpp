@@ -96,7 +96,10 @@ struct Sampler {
 #define FLAG(query) if (description.query()) outs() << " " #query;
       FLAG(isPseudo) FLAG(isPreISelOpcode) FLAG(isMetaInstruction) FLAG(isCall) FLAG(isTerminator)
       FLAG(isBarrier) FLAG(mayLoad) FLAG(mayStore) FLAG(mayRaiseFPException) FLAG(isConvergent)
-      FLAG(hasUnmodeledSideEffects) FLAG(isRematerializable)
+      FLAG(hasUnmodeledSideEffects)
+      for (unsigned def = 0; def < description.getNumDefs(); ++def)
+        if (description.getOperandConstraint(def, MCOI::EARLY_CLOBBER) != -1)
+          outs() << " earlyClobber" << def;
       outs() << "\n";
       if (description.TSFlags && (description.mayLoad() || description.mayStore()))
         printAddress(opcode);

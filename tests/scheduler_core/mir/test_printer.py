@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from scheduler_core.mir.printer import with_fields
+from scheduler_core.mir.function_info import with_fields
 from tests.support.core import analyse_body, checked
 
 
@@ -47,6 +47,11 @@ def test_debug_values_and_bundle_members_travel_with_their_instruction():
     [
         ("", {}),
         ("machineFunctionInfo: {}\n", {}),
+        ("machineFunctionInfo:\n", {}),
+        ("machineFunctionInfo: { ldsSize: 4 }\n", {"ldsSize": 4}),
+        ("machineFunctionInfo: {occupancy: 8,\n  ldsSize: 4}\n", {"ldsSize": 4}),
+        ("machineFunctionInfo: # why\n  # ldsSize: 8\n      ldsSize: 4\n", {"ldsSize": 4}),
+        ("machineFunctionInfo:\n 'occupancy' : '8' # why\n ldsSize: 4\n", {"ldsSize": 4}),
         ("machineFunctionInfo:\n  ldsSize: 4\n", {"ldsSize": 4}),
         ("machineFunctionInfo:\n  occupancy: 8\n  ldsSize: 4\n", {"ldsSize": 4}),
     ],
