@@ -12,7 +12,7 @@ TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 redis-server prometheus
 	iproute2 openssl systemd util-linux procps zstd
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
-.PHONY: demo test lint stack stack-stop corpus measure bench soak check-install lock clean
+.PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean
 
 demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
@@ -49,6 +49,10 @@ bench: corpus
 soak: $(VENV)/.development
 	tools/system_packages.sh llvm-22 redis-server
 	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/soak.sh
+
+mutation: $(VENV)/.development
+	tools/system_packages.sh llvm-22
+	$(TOOL).mutation
 
 check-install: $(VENV)/.installed
 	tools/system_packages.sh redis-server

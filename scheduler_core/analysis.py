@@ -6,7 +6,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.arrays import counting
-from scheduler_core.check.schedule import check_schedule
+from scheduler_core.check.schedule import ScheduleChecker
 from scheduler_core.dag.builder import GraphBuilder
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.regions import find_regions
@@ -34,6 +34,7 @@ class Analysis:
         self.loops = Loops(function)
         self.trace = Trace(function, self.liveness, counting(function.size()))
         self.memory = MemoryFacts(function, module)
+        self.checker = ScheduleChecker(function, self.memory)
         self.regions = find_regions(function)
         self._graphs: list[Graph] = []
 
@@ -74,7 +75,7 @@ class CheckedOrder:
         self.analysis = analysis
         self.trace = Trace(analysis.function, analysis.liveness, order)
         self._layout = self.trace.layout()
-        check_schedule(analysis.function, analysis.liveness, analysis.memory, self._layout)
+        analysis.checker.check(self._layout)
 
     def text(self) -> str:
         return print_function(self.analysis.function, self._layout)

@@ -2,6 +2,10 @@ import os
 import signal
 
 import pytest
+from hypothesis import Phase, settings
+
+# The mutation run asks only whether a test fails, and shrinking an example takes minutes.
+settings.register_profile("no-shrinking", phases=[Phase.generate])
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,14 +10,20 @@ from mypy_extensions import i64
 from scheduler_core.ir import layout, objects
 from scheduler_core.ir.aliasing import TbaaType
 from scheduler_core.memory_facts import Location, MemoryFacts
+from scheduler_core.mir.function import Function
 
 _ON_CHIP_OR_PRIVATE: Final = (layout.REGION, layout.LDS, layout.PRIVATE)
 # Objects that no pointer of another origin can reach while the function runs.
 _UNSHARED: Final = (objects.NOALIAS_ARGUMENT, objects.ALLOCA)
 
 
-def proven_independent(facts: MemoryFacts, earlier: i64, later: i64) -> bool:
+def proven_independent(function: Function, facts: MemoryFacts, earlier: i64, later: i64) -> bool:
     """For two instructions that both have memory operands."""
+    for copy, access in ((earlier, later), (later, earlier)):
+        if _copies_through_lds(function, copy) and not _clear_of_copy(
+            function, facts, copy, access
+        ):
+            return False
     one, other = facts.use(earlier), facts.use(later)
     # Had a base register changed in between, the register replay would have refused the swap.
     if one.base and one.base == other.base:
@@ -33,6 +39,29 @@ def proven_independent(facts: MemoryFacts, earlier: i64, later: i64) -> bool:
         for a in facts.locations(earlier)
         for b in facts.locations(later)
     )
+
+
+def _copies_through_lds(function: Function, instruction: i64) -> bool:
+    return "_LDS" in function.opcodes[instruction].name
+
+
+def _clear_of_copy(function: Function, facts: MemoryFacts, copy: i64, access: i64) -> bool:
+    """Whether `access` is no such copy itself, and keeps out of a side that `copy` leaves unsaid.
+
+    Copies complete in order, and a kernel may rely on that.
+    """
+    if _copies_through_lds(function, access):
+        return False
+    said = {int(operand.address_space) for operand in facts.use(copy).operands}
+    unsaid = [] if layout.LDS in said else [layout.LDS]
+    if said <= {layout.LDS, layout.FLAT}:
+        from_scratch = function.opcodes[copy].name.startswith("SCRATCH_")
+        unsaid.append(layout.PRIVATE if from_scratch else layout.GLOBAL)
+    for operand in facts.use(access).operands:
+        for space in unsaid:
+            if not _by_address_space(space, operand.address_space):
+                return False
+    return True
 
 
 def _ranges_miss(start: int, size: int, other_start: int, other_size: int) -> bool:

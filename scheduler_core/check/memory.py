@@ -64,7 +64,7 @@ def _check_overtakers(
 ) -> None:
     at = len(placed) - 1
     while at >= 0 and placed[at] > instruction:
-        if not proven_independent(facts, instruction, placed[at]):
+        if not proven_independent(function, facts, instruction, placed[at]):
             cause = f"was overtaken by '{function.line(placed[at])}', which may alias it"
             raise violation(function, instruction, cause)
         at -= 1

@@ -6,15 +6,16 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from scheduler_core.arrays import filled
+from scheduler_core.check.dataflow import BlockEdges
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEAD, DEF, INTERNAL, SUBREGISTER, UNDEF, Block, Function
 from scheduler_core.mir.printer import Layout
-from scheduler_core.pressure.liveness import Liveness
 from scheduler_core.target.instructions import LOAD, STORE
-from scheduler_core.target.registers import UNIT_COUNT
+from scheduler_core.target.registers import UNIT_COUNT, lane_mask
 
 _FROM_EARLIER_BLOCK: Final[i64] = -1
 _ALL_BUT_SIGN: Final[i64] = 0x7FFFFFFFFFFFFFFF
+_LANE: Final = vec[i64]([lane_mask(16 * bit, 16) for bit in range(64)])
 
 
 @final
@@ -77,24 +78,26 @@ class _Contents:
 class RegisterReplay:
     """Blocks must be checked in layout order."""
 
-    def __init__(self, function: Function, liveness: Liveness, layout: Layout) -> None:
+    def __init__(self, function: Function, edges: BlockEdges, layout: Layout) -> None:
         self._function = function
-        self._liveness = liveness
+        self._edges = edges
         self._order = layout.order
         self._old = _Contents(function, filled(len(function.register), 0))
         self._new = _Contents(function, layout.undef_flips)
-        self._live_into = filled(len(function.register_file), -1)  # the latest such block
+        self._on_entry = filled(len(function.register_file), 0)  # the lanes that come in live
+        self._reads = filled(len(function.register), 0)  # by operand: the lanes that hold a value
         self._newest_accessed = filled(len(self._new.cells), _FROM_EARLIER_BLOCK)  # by cell
 
     def check_block(self, index: int) -> None:
         function = self._function
         block = function.blocks[index]
         self._old.block_start = self._new.block_start = 2 * function.first_operand[block.first]
-        for register in self._liveness.live_in.registers(index):
-            self._live_into[register] = index
+        for register in self._edges.crossing(index):
+            self._on_entry[register] = self._edges.live_in(index, register)
         expected, expected_at = vec[i64](), vec[i64]()
         for instruction in range(block.first, block.end):
             expected_at = append(expected_at, len(expected))
+            self._find_reads(instruction)
             expected = self._append_reads(self._old, instruction, expected)
             self._old.write(instruction)
         for position in range(block.first, block.end):
@@ -104,11 +107,35 @@ class RegisterReplay:
                 if seen != expected[at]:
                     raise violation(function, instruction, f"reads {self._describe(seen)}")
                 at += 1
-            self._check_partial_defs(instruction, index)
+            self._check_partial_defs(instruction)
             if function.flags[instruction] & (LOAD | STORE):
                 self._check_access_operands(instruction)
             self._new.write(instruction)
         self._check_block_end(block, index)
+
+    def _find_reads(self, instruction: i64) -> None:
+        """A lane that held no value in the old order may hold anything in the new one."""
+        function = self._function
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        ):
+            register = function.register[operand]
+            if register >= 0 and function.role[operand] & DEF == 0:
+                self._reads[operand] = self._defined(register, function.lanes[operand])
+
+    def _defined(self, register: i64, lanes: i64) -> i64:
+        """Those of `lanes` that have a value at this point of the old order."""
+        old = self._old
+        defined: i64 = 0
+        for bit in range(old.first_cell[register + 1] - old.first_cell[register]):
+            lane = lanes & _LANE[bit]
+            if lane:
+                content = old.holds(old.first_cell[register] + bit)
+                if content == _FROM_EARLIER_BLOCK:
+                    defined |= lane & self._on_entry[register]
+                elif content & 1 == 0:
+                    defined |= lane
+        return defined
 
     def _append_reads(self, contents: _Contents, instruction: i64, seen: vec[i64]) -> vec[i64]:
         function = self._function
@@ -116,12 +143,12 @@ class RegisterReplay:
             function.first_operand[instruction], function.first_operand[instruction + 1]
         ):
             if function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
-                lanes = self._liveness.reads[operand]
+                lanes = self._reads[operand]
                 for cell in contents.cells_of(function.register[operand], lanes):
                     seen = append(seen, contents.holds(cell))
         return seen
 
-    def _check_partial_defs(self, instruction: i64, block: i64) -> None:
+    def _check_partial_defs(self, instruction: i64) -> None:
         """Without `undef`, a partial def reads its register, so there must be something in it."""
         function, new = self._function, self._new
         for operand in range(
@@ -130,7 +157,7 @@ class RegisterReplay:
             role, register = function.role[operand], function.register[operand]
             if role & DEF == 0 or role & SUBREGISTER == 0 or new.discards(operand):
                 continue
-            if self._live_into[register] != block and not new.was_written(register):
+            if self._on_entry[register] == 0 and not new.was_written(register):
                 raise violation(function, instruction, "lacks 'undef' on a register's first def")
 
     def _check_access_operands(self, instruction: i64) -> None:
@@ -144,7 +171,7 @@ class RegisterReplay:
         ):
             if function.role[operand] & (DEF | UNDEF | INTERNAL):
                 continue
-            for cell in new.cells_of(function.register[operand], self._liveness.reads[operand]):
+            for cell in new.cells_of(function.register[operand], self._reads[operand]):
                 newest = self._newest_accessed[cell]
                 if newest >= new.block_start and newest > new.holds(cell):
                     cause = "was overtaken by an access that uses a later value of its register"
@@ -153,10 +180,9 @@ class RegisterReplay:
 
     def _check_block_end(self, block: Block, index: int) -> None:
         function, old = self._function, self._old
-        live_out = self._liveness.live_out
-        registers, lanes = live_out.registers(index), live_out.lanes(index)
-        for at in range(len(registers)):
-            for cell in old.cells_of(registers[at], lanes[at]):
+        for register in self._edges.crossing(index):
+            lanes = self._defined(register, self._edges.needed_after(index, register))
+            for cell in old.cells_of(register, lanes):
                 self._check_left_behind(block, cell)
         for operand in range(
             function.first_operand[block.first], function.first_operand[block.end]

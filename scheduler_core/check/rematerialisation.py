@@ -4,8 +4,11 @@ The argument: map each register of the new function to the old one that it stand
 instruction must then be its old self, and the ones that are not copies keep their order. A copy
 gives the old value if its instruction is pure and each register in it is written once, by defs
 that dominate all reads: then no input can change between the old def and a use without that def
-running again. It is written only for the active threads, so EXEC must hold until its last
-read. An instruction may go only if it is pure and nothing reads what it wrote.
+running again. An instruction may go only if it is pure and nothing reads what it wrote.
+
+That holds thread by thread, and a copy runs only for the threads that are active where it
+stands. So EXEC must hold until its last read, no reader may look at another thread, and the copy
+may not leave a loop: threads leave on different trips, and a scalar input keeps only its last.
 """
 
 import re
@@ -13,21 +16,23 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from scheduler_core.check.violation import violation
-from scheduler_core.mir.dominators import Dominators
-from scheduler_core.mir.function import DEF, IMPLICIT, KILLED, Function
-from scheduler_core.target.instructions import (
-    BOUNDARY,
-    CALL,
-    CONVERGENT,
-    FP_EXCEPTION,
-    LOAD,
-    SIDE_EFFECTS,
-    STORE,
+from scheduler_core.check.control_flow import ControlFlow
+from scheduler_core.check.opcodes import (
+    is_arithmetic,
+    is_pinned,
+    sees_only_active_threads,
+    sets_wave_mode,
+    takes_carry,
 )
+from scheduler_core.check.violation import violation
+from scheduler_core.mir.function import DEF, IMPLICIT, UNDEF, Function
+from scheduler_core.target.instructions import CALL, FP_EXCEPTION
+from scheduler_core.target.registers import SGPR
 
-_IMPURE: Final = BOUNDARY | CONVERGENT | FP_EXCEPTION | LOAD | SIDE_EFFECTS | STORE
-_INCIDENTAL: Final = re.compile(r"(?<=%)[\w-]+|killed |,? debug-instr-number \d+")
+_INCIDENTAL: Final = re.compile(
+    r"(?<=%)(?!(?:stack|fixed-stack|const|bb|ir)\.)[\w-]+|:[asv]\w+|killed "
+    r"|,? debug-instr-number \d+"
+)
 
 
 def check_rematerialisation(old: Function, new: Function, origins: list[int]) -> None:
@@ -44,7 +49,10 @@ def check_rematerialisation(old: Function, new: Function, origins: list[int]) ->
             before.require_repeatable(original)
             after.require_repeatable(instruction)
             after.require_same_threads(instruction)
-        elif before.dominators.block_of[origin] != after.dominators.block_of[instruction]:
+            moved_from, moved_to = before.block_of(original), after.block_of(instruction)
+            if before.control.may_leave_loop(moved_from, moved_to):
+                raise violation(new, instruction, "has left a loop, which may be divergent")
+        elif before.block_of(origin) != after.block_of(instruction):
             raise violation(new, instruction, "has left its block")
     for removed in set(range(old.size())).difference(kept):
         before.require_repeatable(removed)
@@ -60,84 +68,127 @@ def _match_operands(
 ) -> None:
     first, new_first = old.first_operand[original], new.first_operand[instruction]
     count = old.first_operand[original + 1] - first
-    was, now = old.line(original), new.line(instruction)
+    was, now = _code(old, original), _code(new, instruction)
     if was != now and _INCIDENTAL.sub("", was) != _INCIDENTAL.sub("", now):
         raise violation(new, instruction, f"differs from '{was}'")
     for offset in range(count):
         source, register = old.register[first + offset], new.register[new_first + offset]
-        same_role = (old.role[first + offset] ^ new.role[new_first + offset]) & ~KILLED == 0
-        if not same_role or (register >= 0 and stands_for.setdefault(register, source) != source):
+        if register < 0:
+            continue
+        same_class = new.register_classes[register] is old.register_classes[source]
+        if not same_class or stands_for.setdefault(register, source) != source:
             raise violation(new, instruction, f"has other registers than '{was}'")
+
+
+def _code(function: Function, instruction: i64) -> str:
+    """The instruction's line, and those of its members if it is a bundle."""
+    if instruction not in function.bundle_members:
+        return function.line(instruction)
+    text = function.text[function.text_start[instruction] : function.text_end[instruction]]
+    return " ".join([line.strip() for line in text.splitlines() if "DBG_" not in line])
 
 
 @final
 class _Flow:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.dominators = Dominators(function)
+        self.control = ControlFlow(function)
         self.defs: dict[int, list[int]] = {}
         self.uses: dict[int, list[int]] = {}
         self._written: dict[int, int] = {}
         self._rewritten: set[int] = set()
         self._proven: set[int] = set()
-        self._mode_changes = False
+        self._mode_changes = function.count(CALL) > 0
+        names = {opcode.name for opcode in function.opcodes}
+        self._has_wave_modes = any(sets_wave_mode(name) for name in names)
         for instruction in range(function.size()):
-            self._mode_changes = self._mode_changes or function.flags[instruction] & CALL != 0
-            for operand in range(
-                function.first_operand[instruction], function.first_operand[instruction + 1]
-            ):
+            for operand in self._operands(instruction):
                 self._note(instruction, operand)
 
-    def require_repeatable(self, instruction: i64) -> None:
+    def block_of(self, instruction: int) -> int:
+        return int(self.control.block_of[instruction])
+
+    def require_repeatable(self, instruction: int) -> None:
         function = self.function
-        if function.flags[instruction] & _IMPURE:
-            raise violation(function, instruction, "is not pure, so it cannot be rematerialised")
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
+        if (
+            not is_arithmetic(function.opcodes[instruction].name)
+            or function.flags[instruction] & FP_EXCEPTION
+            or instruction in function.bundle_members
         ):
+            raise violation(function, instruction, "is not pure, so it cannot be rematerialised")
+        for operand in self._operands(instruction):
             if not self._is_unchanging(operand):
                 raise violation(function, instruction, "has an operand that may change")
 
-    def require_same_threads(self, instruction: i64) -> None:
-        """All readers of a copy follow it in its block, before anything can change EXEC."""
+    def require_same_threads(self, copy: int) -> None:
         function = self.function
-        last = instruction
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
-        ):
-            if function.register[operand] >= 0 and function.role[operand] & DEF:
-                for use in self.uses.get(function.register[operand], []):
-                    if self.dominators.block_of[use] != self.dominators.block_of[instruction]:
-                        raise violation(function, use, "reads a copy made in another block")
-                    last = max(last, use)
-        for between in range(instruction, last):
-            if function.flags[between] & BOUNDARY:
-                raise violation(function, last, "reads a copy made under another EXEC")
+        if self._has_wave_modes:
+            raise violation(function, copy, "is a copy in a function with whole-wave code")
+        for operand in self._operands(copy):
+            result = int(function.register[operand])
+            if function.role[operand] & DEF:
+                for use in self.uses.get(result, []):
+                    self._require_same_exec(copy, use)
+                    self._require_own_thread(copy, result, use)
 
-    def _note(self, instruction: int, operand: i64) -> None:
+    def _require_same_exec(self, copy: int, use: int) -> None:
         function = self.function
-        register, writes = int(function.register[operand]), function.role[operand] & DEF != 0
+        if self.block_of(use) != self.block_of(copy):
+            raise violation(function, use, "reads a copy made in another block")
+        for between in range(copy, use):
+            if is_pinned(function, between):
+                raise violation(function, use, "reads a copy made under another EXEC")
+
+    def _require_own_thread(self, copy: int, result: int, use: int) -> None:
+        function = self.function
+        if function.register_file[result] != SGPR:
+            if not sees_only_active_threads(function, use):
+                raise violation(function, use, "may read threads that a copy leaves out")
+        elif function.opcodes[copy].name.startswith("V_"):
+            explicit = [at for at in self._operands(use) if function.role[at] & IMPLICIT == 0]
+            as_data = any(function.register[at] == result for at in explicit[:-1])
+            if as_data or not takes_carry(function.opcodes[use].name):
+                raise violation(function, use, "reads all of a lane mask that depends on EXEC")
+
+    def _operands(self, instruction: int) -> list[int]:
+        first = self.function.first_operand
+        return list(range(first[instruction], first[instruction + 1]))
+
+    def _note(self, instruction: int, operand: int) -> None:
+        function = self.function
+        register, role = int(function.register[operand]), function.role[operand]
         if register < 0:
             is_mode = function.physical[~register].name == "mode"
-            self._mode_changes = self._mode_changes or (writes and is_mode)
-        elif writes:
+            self._mode_changes = self._mode_changes or (role & DEF != 0 and is_mode)
+        elif role & DEF:
             self.defs.setdefault(register, []).append(instruction)
             written, lanes = self._written.get(register, 0), int(function.lanes[operand])
-            if written & lanes:
+            if written & (-1 if role & UNDEF else lanes):
                 self._rewritten.add(register)
             self._written[register] = written | lanes
         else:
             self.uses.setdefault(register, []).append(instruction)
 
-    def _is_unchanging(self, operand: i64) -> bool:
+    def _is_unchanging(self, operand: int) -> bool:
         function = self.function
         register = int(function.register[operand])
-        if register < 0:
-            physical = function.physical[~register]
-            ambient = physical.is_exec or (physical.name == "mode" and not self._mode_changes)
-            return len(physical.units) == 0 or (ambient and function.role[operand] == IMPLICIT)
-        if register not in self._proven and register not in self._rewritten:
-            defs, uses = self.defs.get(register, []), self.uses.get(register, [])
-            if defs and all(self.dominators.dominates(one, use) for one in defs for use in uses):
-                self._proven.add(register)
-        return register in self._proven
+        if function.role[operand] & (DEF | UNDEF) == UNDEF:
+            return False  # each copy could find another value there
+        if register >= 0:
+            return register in self._proven or self._is_single_valued(register)
+        physical = function.physical[~register]
+        if physical.is_constant:
+            return True
+        if function.role[operand] != IMPLICIT:
+            return False
+        return physical.is_exec or (physical.name == "mode" and not self._mode_changes)
+
+    def _is_single_valued(self, register: int) -> bool:
+        if register in self._rewritten or register not in self.defs:
+            return False
+        for definition in self.defs[register]:
+            for use in self.uses.get(register, []):
+                if not self.control.always_precedes(definition, use):
+                    return False
+        self._proven.add(register)
+        return True

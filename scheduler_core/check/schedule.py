@@ -9,34 +9,45 @@
 A schedule that fails is a bug in gcnsched, and is never emitted.
 """
 
+from typing import final
+
 from mypy_extensions import i64
 
 from scheduler_core.arrays import filled
+from scheduler_core.check.dataflow import BlockEdges
 from scheduler_core.check.markers import check_markers
 from scheduler_core.check.memory import check_memory
+from scheduler_core.check.opcodes import is_pinned
 from scheduler_core.check.registers import RegisterReplay
 from scheduler_core.check.violation import violation
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.memory_facts import MemoryFacts
 from scheduler_core.mir.function import Block, Function
 from scheduler_core.mir.printer import Layout
-from scheduler_core.pressure.liveness import Liveness
-from scheduler_core.target.instructions import BOUNDARY
 
 
-def check_schedule(
-    function: Function, liveness: Liveness, facts: MemoryFacts, layout: Layout
-) -> None:
-    if len(layout.order) != function.size():
-        raise IllegalScheduleError(f"the schedule of {function.name} has the wrong length")
-    registers: RegisterReplay | None = None
-    for index, block in enumerate(function.blocks):
-        if layout.reorders(block):
-            registers = registers or RegisterReplay(function, liveness, layout)
-            _check_boundaries(function, block, layout)
-            check_markers(function, block, layout.order)
-            registers.check_block(index)
-            check_memory(function, facts, block, layout.order)
+@final
+class ScheduleChecker:
+    """One instance serves all the layouts of a function."""
+
+    def __init__(self, function: Function, facts: MemoryFacts) -> None:
+        self._function = function
+        self._facts = facts
+        self._edges: BlockEdges | None = None
+
+    def check(self, layout: Layout) -> None:
+        function = self._function
+        if len(layout.order) != function.size():
+            raise IllegalScheduleError(f"the schedule of {function.name} has the wrong length")
+        registers: RegisterReplay | None = None
+        for index, block in enumerate(function.blocks):
+            if layout.reorders(block):
+                self._edges = self._edges or BlockEdges(function)
+                registers = registers or RegisterReplay(function, self._edges, layout)
+                _check_boundaries(function, block, layout)
+                check_markers(function, block, layout.order)
+                registers.check_block(index)
+                check_memory(function, self._facts, block, layout.order)
 
 
 def _check_boundaries(function: Function, block: Block, layout: Layout) -> None:
@@ -47,6 +58,6 @@ def _check_boundaries(function: Function, block: Block, layout: Layout) -> None:
         if not block.first <= instruction < block.end or seen[instruction - block.first]:
             raise violation(function, position, "is replaced by a repeated or foreign instruction")
         seen[instruction - block.first] = 1
-        if function.flags[position] & BOUNDARY and (instruction != position or furthest > position):
+        if (instruction != position or furthest > position) and is_pinned(function, position):
             raise violation(function, position, "is a boundary, and was moved or crossed")
         furthest = max(furthest, instruction)

@@ -10,6 +10,7 @@ from scheduler_core.ir.objects import ARGUMENT, GLOBAL_VARIABLE, OTHER, MemoryOb
 from scheduler_core.ir.pointers import Pointer
 from scheduler_core.memory_facts import Location, MemoryFacts
 from scheduler_core.mir.memory import MemoryUse
+from scheduler_core.target.instructions import LDS_DMA, Opcode
 
 # One bit for each kind of memory that an address space can reach.
 _DEVICE: Final = 1
@@ -19,19 +20,29 @@ _LAST_KNOWN_SPACE: Final = 9
 
 @final
 class Access:
-    def __init__(self, node: i64, instruction: i64, use: MemoryUse) -> None:
+    def __init__(self, node: i64, instruction: i64, use: MemoryUse, opcode: Opcode) -> None:
         self.node = node
         self.instruction = instruction
         self.use = use
         self.reach: i64 = 0
         for operand in use.operands:
             self.reach |= _reach(operand.address_space)
+        self.is_transfer = opcode.flags & LDS_DMA != 0
+        self.unnamed: i64 = 0  # the memories that it reaches although no operand names them
+        if self.is_transfer:
+            other_side = _REACH[PRIVATE] if opcode.name.startswith("SCRATCH") else _DEVICE
+            self.unnamed = (_REACH[LDS] | other_side) & ~_named_alone(use)
+        self.reach |= self.unnamed
         self.locations: list[Location] = []  # resolved when first needed
 
 
 def may_overlap(one: Access, other: Access, facts: MemoryFacts) -> bool:
     if one.reach & other.reach == 0:
         return False
+    if one.is_transfer and other.is_transfer:
+        return True  # a kernel waits for the older ones by their count
+    if one.unnamed & other.reach or other.unnamed & one.reach:
+        return True
     first, second = one.use, other.use
     if first.base and first.base == second.base:
         gap = second.offset - first.offset
@@ -50,6 +61,14 @@ def may_overlap(one: Access, other: Access, facts: MemoryFacts) -> bool:
 
 def _reach(address_space: i64) -> i64:
     return _REACH.get(address_space, _DEVICE) if address_space <= _LAST_KNOWN_SPACE else -1
+
+
+def _named_alone(use: MemoryUse) -> i64:
+    """A flat operand does not say which side of a transfer it stands for."""
+    named: i64 = 0
+    for operand in use.operands:
+        named |= i64(0) if operand.address_space == FLAT else _reach(operand.address_space)
+    return named
 
 
 def _apart(gap: i64, size: i64, other_size: i64) -> bool:

@@ -69,7 +69,8 @@ class _Chain:
         if ordered or (stores and len(self._loads) + len(self._stores) >= _MOST_TRACKED):
             self.add_barrier(node)
         elif not constant:
-            access = Access(node, self._first + node, use)
+            instruction = self._first + node
+            access = Access(node, instruction, use, self._function.opcodes[instruction])
             self.add_between_barriers(node)
             self._follow(self._stores, access)
             if stores:

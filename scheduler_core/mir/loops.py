@@ -15,8 +15,13 @@ class Loops:
         self.depth = [0] * count
         self.header = [-1] * count  # of each block's innermost loop
         self.blocks: dict[int, set[int]] = {}  # by header, inner loops included
+        self._cycles: list[set[int]] = []  # one for each back edge
+        self._irreducible = False
         for header, latches in _back_edges(function).items():
-            self.blocks[header] = _body(function, header, latches)
+            cycles = [_body(function, header, latch) for latch in latches]
+            self._cycles += cycles
+            self.blocks[header] = {block for cycle in cycles for block in cycle}
+            self._irreducible = self._irreducible or (header != 0 and 0 in self.blocks[header])
         for header in sorted(self.blocks, key=lambda header: -len(self.blocks[header])):
             for block in self.blocks[header]:
                 self.depth[block] += 1
@@ -26,9 +31,16 @@ class Loops:
         return int(_TRIPS ** min(self.depth[block], _DEEPEST))
 
     def leaves_loop(self, source: int, destination: int) -> bool:
-        """Whether `source` is in a loop that `destination` is not in."""
-        header = self.header[source]
-        return header >= 0 and destination not in self.blocks[header]
+        """Whether `source` may be in a loop that `destination` is not in.
+
+        Back edges to one header count apart, since one may close a loop inside the other.
+        """
+        if self._irreducible:
+            return True
+        for cycle in self._cycles:
+            if source in cycle and destination not in cycle:
+                return True
+        return False
 
 
 def _back_edges(function: Function) -> dict[int, list[int]]:
@@ -53,9 +65,9 @@ def _back_edges(function: Function) -> dict[int, list[int]]:
     return latches
 
 
-def _body(function: Function, header: int, latches: list[int]) -> set[int]:
+def _body(function: Function, header: int, latch: int) -> set[int]:
     body = {header}
-    pending = latches.copy()
+    pending = [latch]
     while pending:
         block = pending.pop()
         if block not in body:

@@ -5,10 +5,9 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from scheduler_core.ir.layout import LDS
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.tokens import split_commas
-from scheduler_core.target.instructions import BUFFER, DS, SMEM, VMEM, Opcode
+from scheduler_core.target.instructions import BUFFER, DS, INEXACT_EXTENT, SMEM, VMEM, Opcode
 
 _ACCESS: Final = re.compile(
     r'(?P<flags>(?:(?:"[^"]*"|syncscope\("[^"]*"\)|[a-z_-]+) )*?)'
@@ -88,15 +87,12 @@ class MemoryUse:
         code, separator, memory = function.line(instruction).partition(" :: ")
         if separator and instruction not in function.bundle_members:
             self.operands = [MemoryOperand(part[1:-1]) for part in split_commas(memory)]
-            self._read_address(function.opcodes[instruction], code)
-            if function.flags[instruction] & VMEM:
-                self._forget_lds_sizes()
-
-    def _forget_lds_sizes(self) -> None:
-        """A direct load into LDS names one thread's bytes, but writes the whole wave's."""
-        for operand in self.operands:
-            if operand.address_space == LDS:
-                operand.size = -1
+            opcode = function.opcodes[instruction]
+            self._read_address(opcode, code)
+            if opcode.flags & INEXACT_EXTENT:
+                self.base = ""
+                for operand in self.operands:
+                    operand.size = -1
 
     def _read_address(self, opcode: Opcode, code: str) -> None:
         defs, _, uses = code.replace("killed ", "").partition(opcode.name)

@@ -3,6 +3,9 @@
 A register is *stable* if no lane of it is written twice and all its defs dominate all its reads.
 Wherever a stable register is read, the stable inputs of its defs still hold what they held then,
 so running those defs again gives the same value.
+
+A copy may run under a narrower EXEC than its original, and then leaves the other threads'
+values undefined. So neither the copy nor any reader of it may look into another thread.
 """
 
 from typing import Final, final
@@ -13,28 +16,23 @@ from mypy_extensions import i64
 from scheduler_core.analysis import Analysis
 from scheduler_core.arrays import Buckets, filled
 from scheduler_core.mir.dominators import Dominators
-from scheduler_core.mir.function import DEF, IMPLICIT, SUBREGISTER, UNDEF, Function
+from scheduler_core.mir.function import DEF, IMPLICIT, UNDEF, Function
 from scheduler_core.target.instructions import (
     BOUNDARY,
     CALL,
     CONVERGENT,
-    COPY,
-    DS,
     FP_EXCEPTION,
-    LOAD,
+    LANEWISE,
     MAI,
-    MATRIX,
-    SALU,
-    SIDE_EFFECTS,
-    STORE,
+    OWN_LANE,
+    READS_CARRY,
     VALU,
+    WAVE_MODE,
 )
 from scheduler_core.target.registers import SGPR
 
-_NOT_CHEAP: Final = (
-    BOUNDARY | CONVERGENT | FP_EXCEPTION | LOAD | MAI | MATRIX | SIDE_EFFECTS | STORE
-)
 _MOST_DEFS: Final = 4
+_LONGEST_LATENCY: Final = 6
 
 
 @final
@@ -50,7 +48,8 @@ class Recipes:
             step = 1 if function.flags[instruction] & BOUNDARY else 0
             self.boundaries_above[instruction + 1] = self.boundaries_above[instruction] + step
         self._loops = analysis.loops
-        self._mode_is_fixed = not _may_change_mode(function)
+        self._mode_may_change = _may_change_mode(function)
+        self._has_wave_modes = function.count(WAVE_MODE) > 0
         self._stable: dict[int, bool] = {}
         self._inputs: dict[int, list[int] | None] = {}
 
@@ -67,7 +66,7 @@ class Recipes:
         """A reader of other lanes of the wave could see lanes that a later copy leaves out."""
         for use in self.uses.of(register):
             flags = self.function.flags[use]
-            if (flags & CONVERGENT and flags & DS == 0) or use in self.function.bundle_members:
+            if flags & OWN_LANE == 0 or flags & CONVERGENT or use in self.function.bundle_members:
                 return False
             if flags & BOUNDARY:  # nothing may be put between two terminators
                 return False
@@ -75,12 +74,14 @@ class Recipes:
 
     def _find_inputs(self, register: int) -> list[int] | None:
         function = self.function
-        if self.defs.count(register) > _MOST_DEFS or not self._is_stable(register):
+        if self._has_wave_modes or not self._is_stable(register):
             return None
         inputs: list[int] = []
         own: list[int] = []
         for instruction in self.defs.of(register):
-            if not self._is_cheap(instruction) or self._escapes_loop(instruction, register):
+            if not self._is_cheap(instruction, register) or not self._is_pure(instruction):
+                return None
+            if self._escapes_loop(instruction, register):
                 return None
             for operand in range(
                 function.first_operand[instruction], function.first_operand[instruction + 1]
@@ -90,39 +91,52 @@ class Recipes:
                     continue
                 if role & UNDEF or not self._is_stable(other):
                     return None
-                if role & DEF and (role & SUBREGISTER or self.defs.count(other) > 1):
-                    return None
+                if role & DEF and self.defs.count(other) > 1:
+                    return None  # a copy would define only a part of it
                 if role & DEF:
                     own.append(other)  # such as the carry between the halves of a pointer
                 elif other not in own and other not in inputs:
                     inputs.append(other)
         return inputs
 
-    def _is_cheap(self, instruction: i64) -> bool:
+    def _is_cheap(self, instruction: i64, register: int) -> bool:
+        opcode = self.function.opcodes[instruction]
+        few = self.defs.count(register) <= _MOST_DEFS
+        return few and opcode.flags & MAI == 0 and opcode.latency <= _LONGEST_LATENCY
+
+    def _is_pure(self, instruction: i64) -> bool:
+        """Whether its results follow from its virtual operands, thread by thread."""
         function = self.function
-        flags, opcode = function.flags[instruction], function.opcodes[instruction]
-        if flags & _NOT_CHEAP or flags & (SALU | VALU | COPY) == 0 or opcode.latency > 6:
-            return False
-        # Other scalar opcodes may read the program counter or the state of the wave.
-        if flags & SALU and not opcode.name.startswith("S_MOV"):
+        flags = function.flags[instruction]
+        if flags & LANEWISE == 0 or flags & FP_EXCEPTION or instruction in function.bundle_members:
             return False
         for operand in range(
             function.first_operand[instruction], function.first_operand[instruction + 1]
         ):
-            if function.register[operand] < 0:
-                physical = function.physical[~function.register[operand]]
-                ambient = (physical.is_exec and function.role[operand] == IMPLICIT) or (
-                    physical.name == "mode" and self._mode_is_fixed
-                )
-                if len(physical.units) and not (ambient and self._writes_vector(instruction)):
-                    return False
-        return instruction not in function.bundle_members
+            register = function.register[operand]
+            if register < 0 and not self._is_ambient(operand):
+                return False
+            if _writes_mask(function, flags, operand) and not self._is_only_a_carry(register):
+                return False
+        return True
 
-    def _writes_vector(self, instruction: i64) -> bool:
-        """A scalar result of a vector instruction is a lane mask, which depends on EXEC."""
+    def _is_ambient(self, operand: i64) -> bool:
+        """Whether a copy may have this physical operand wherever it stands."""
         function = self.function
-        register = function.register[function.first_operand[instruction]]
-        return register >= 0 and function.register_file[register] != SGPR
+        physical = function.physical[~function.register[operand]]
+        if physical.name == "mode" and self._mode_may_change:
+            return False
+        is_state = physical.is_exec or physical.name == "mode"
+        return physical.is_constant or (is_state and function.role[operand] == IMPLICIT)
+
+    def _is_only_a_carry(self, register: i64) -> bool:
+        """A lane mask depends on EXEC, so only a thread's own bit of a copy is right."""
+        function = self.function
+        for use in self.uses.of(register):
+            sources = _explicit_sources(function, use)
+            if function.flags[use] & READS_CARRY == 0 or register in sources[:-1]:
+                return False
+        return True
 
     def _escapes_loop(self, instruction: i64, register: int) -> bool:
         """Lanes leave a loop on different trips, and a scalar input keeps only its last value."""
@@ -134,29 +148,49 @@ class Recipes:
 
     def _is_stable(self, register: int) -> bool:
         if register not in self._stable:
-            self._stable[register] = self._written_once(register) and all(
-                self.dominators.dominates(definition, use)
-                for definition in self.defs.of(register)
-                for use in self.uses.of(register)
-            )
+            self._stable[register] = self._written_once(register) and self._dominates(register)
         return self._stable[register]
+
+    def _dominates(self, register: int) -> bool:
+        for definition in self.defs.of(register):
+            for use in self.uses.of(register):
+                if not self.dominators.dominates(definition, use):
+                    return False
+        return True
 
     def _written_once(self, register: int) -> bool:
         function = self.function
         defs = self.defs.of(register)
         written: i64 = 0
         for instruction in defs:
+            if self.dominators.block_of[instruction] != self.dominators.block_of[defs[0]]:
+                return False
             for operand in range(
                 function.first_operand[instruction], function.first_operand[instruction + 1]
             ):
                 if function.register[operand] == register and function.role[operand] & DEF:
-                    if written & function.lanes[operand] or (
-                        written and function.role[operand] & UNDEF
-                    ):
+                    discards = written != 0 and function.role[operand] & UNDEF != 0
+                    if discards or written & function.lanes[operand]:
                         return False
                     written |= function.lanes[operand]
-        block_of = self.dominators.block_of
-        return len(defs) > 0 and block_of[defs[0]] == block_of[defs[len(defs) - 1]]
+        return len(defs) > 0
+
+
+def _writes_mask(function: Function, flags: i64, operand: i64) -> bool:
+    """A scalar result of a vector instruction has a bit for each thread."""
+    register = function.register[operand]
+    is_result = register >= 0 and function.role[operand] & DEF != 0
+    return is_result and flags & VALU != 0 and function.register_file[register] == SGPR
+
+
+def _explicit_sources(function: Function, instruction: i64) -> list[int]:
+    return [
+        int(function.register[operand])
+        for operand in range(
+            function.first_operand[instruction], function.first_operand[instruction + 1]
+        )
+        if function.role[operand] & (DEF | IMPLICIT) == 0
+    ]
 
 
 def _instructions_by_register(function: Function, role: i64) -> Buckets:

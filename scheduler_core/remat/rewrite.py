@@ -11,6 +11,8 @@ from scheduler_core.remat.recipes import Recipes
 
 _DECLARED_ID: Final = re.compile(r"\{ *id: *(\d+), *class:")
 _KILLED: Final = re.compile(r"(?<= )killed %")  # stale once an input lives longer
+_DEBUG_LINE: Final = re.compile(r"^ +DBG_.*", re.MULTILINE)
+_REGISTER: Final = re.compile(r"%([\w-]+)(?:\.\w+)?(?::\w+)?")
 _DEBUG_NUMBER: Final = re.compile(r",? debug-instr-number \d+")
 
 
@@ -107,8 +109,22 @@ class Rewrite:
             if instruction not in self._removed:
                 parts.append(_with_names(function, instruction, self._renamed.get(instruction, {})))
                 self.origins.append(instruction)
+            else:  # the debug values that follow it stay
+                done = function.text.find("\n", function.text_start[instruction]) + 1
         parts.append(function.text[done:])
-        return _KILLED.sub("%", "".join(parts))
+        return self._without_stale_debug_values(_KILLED.sub("%", "".join(parts)))
+
+    def _without_stale_debug_values(self, text: str) -> str:
+        """A variable whose register has lost its def is optimised out."""
+        if self._keeps_names or "DBG_" not in text:
+            return text
+        names = self._function.register_names
+        gone = {names[each] for removed in self._removed for each in self._registers(removed, DEF)}
+
+        def operand(found: re.Match[str]) -> str:
+            return "$noreg" if found.group(1) in gone else found.group()
+
+        return _DEBUG_LINE.sub(lambda line: _REGISTER.sub(operand, line.group()), text)
 
 
 def _with_names(function: Function, instruction: i64, names: dict[int, str]) -> str:
@@ -122,5 +138,11 @@ def _with_names(function: Function, instruction: i64, names: dict[int, str]) -> 
             at = function.operand_at[operand] + 1
             parts += [function.text[done:at], names[register]]
             done = at + len(function.register_names[register])
+            written = _REGISTER.match(function.text, at - 1)
+            if written and function.role[operand] & DEF and ":" not in written.group():
+                # The old register has its class from elsewhere, and the new one would have none.
+                class_name = function.register_classes[register].name
+                parts += [function.text[done : written.end()], ":", class_name]
+                done = written.end()
     parts.append(function.text[done : function.text_end[instruction]])
     return "".join(parts)

@@ -1,10 +1,12 @@
 """Opcodes: what each does, and how long it takes on one GPU."""
 
+import re
 from typing import Final, final
 
 from mypy_extensions import i64
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.lanes import is_lanewise_arithmetic, reads_own_lane
 from scheduler_core.target.table_format import OpcodeGroup, Timing, load_tables
 
 TABLES: Final = load_tables()
@@ -36,6 +38,11 @@ READS_CARRY: Final = 1 << 23  # shrinks to a short encoding if its carry is stil
 UNKNOWN: Final = 1 << 24
 BUFFER: Final = 1 << 25
 MAI: Final = 1 << 26  # MFMA and the AGPR moves
+LANEWISE: Final = 1 << 27  # arithmetic in which no thread sees another
+OWN_LANE: Final = 1 << 28  # each active thread reads only its own part of the vector operands
+WAVE_MODE: Final = 1 << 29  # changes which threads or registers the code around it works on
+LDS_DMA: Final = 1 << 30  # copies between LDS and another memory
+INEXACT_EXTENT: Final = 1 << 31  # touches more bytes of an object than its memory operand says
 
 _FROM_TABLE: Final = {
     "mayLoad": LOAD,
@@ -64,11 +71,16 @@ _FROM_TABLE: Final = {
     "flat": VMEM,
     "export": EXPORT,
 }
-# What LLVM decides by opcode in C++, so that no table has it.
+# What LLVM decides by opcode in C++, or not at all, so that no table has it.
 _FROM_CODE: Final = {
     BOUNDARY: "EH_LABEL GC_LABEL ANNOTATION_LABEL CFI_INSTRUCTION FAKE_USE INLINEASM_BR PHI "
     "S_SET_GPR_IDX_ON S_SET_GPR_IDX_MODE S_SET_GPR_IDX_OFF S_SETREG_B32 S_SETREG_IMM32_B32 "
-    "S_SETPRIO S_SETPRIO_INC_WG",
+    "S_SETPRIO S_SETPRIO_INC_WG S_GETPC_B64 S_GETPC_B64_pseudo",
+    WAVE_MODE: "STRICT_WWM STRICT_WQM ENTER_STRICT_WWM ENTER_STRICT_WQM V_SET_INACTIVE_B32 "
+    "SI_INIT_WHOLE_WAVE SI_WHOLE_WAVE_FUNC_SETUP S_SET_GPR_IDX_ON",
+    # An arrival publishes the accesses before it, and its memory operand names only the barrier.
+    SIDE_EFFECTS: "DS_ATOMIC_BARRIER_ARRIVE_RTN_B64 DS_ATOMIC_BARRIER_ARRIVE_RTN_B64_agpr "
+    "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64",
     COPY: "COPY",
     DEBUG: "DBG_VALUE DBG_VALUE_LIST DBG_INSTR_REF DBG_PHI DBG_LABEL",
     MARKER: "SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT",
@@ -76,7 +88,12 @@ _FROM_CODE: Final = {
     INLINE_ASM: "INLINEASM INLINEASM_BR",
     READS_CARRY: "V_ADDC_U32_e64 V_SUBB_U32_e64 V_SUBBREV_U32_e64 V_CNDMASK_B32_e64",
 }
-_EXTRA_FLAGS: Final = {name: flag for flag, names in _FROM_CODE.items() for name in names.split()}
+# The whole wave shares the bytes of a transfer or a transposed load. A descriptor sets the size of
+# a formatted element. The rest find their addresses in ways that their operands do not show.
+_INEXACT_EXTENT: Final = re.compile(
+    r"_(?:LDS|TR\d*|FORMAT|ADDTID|BLOCK|SRC2|APPEND|CONSUME)(?:_|$)"
+)
+_LISTED: Final = {flag: frozenset(names.split()) for flag, names in _FROM_CODE.items()}
 _GROUPS: Final = {name: group for group in TABLES.opcodes for name in group.names.split()}
 UNITS: Final = 1 + max([timing.unit for group in TABLES.opcodes for timing in group.timings])
 
@@ -113,11 +130,19 @@ class InstructionSet:
         name = key.partition("/")[0]
         if group is None:
             return Opcode(name, UNKNOWN | BOUNDARY, Timing(1, 1, 0, 0, 0), ())
-        flags = _EXTRA_FLAGS.get(name, 0)
+        flags = sum([flag for flag, names in _LISTED.items() if name in names])
         for flag in group.flags:
             flags |= _FROM_TABLE.get(flag, 0)
         if name.startswith("V_ACCVGPR_"):
             flags &= ~MATRIX
+        if is_lanewise_arithmetic(name):
+            flags |= LANEWISE
+        if reads_own_lane(name):
+            flags |= OWN_LANE
+        if flags & STORE and "LDS" in name.split("_"):
+            flags |= LDS_DMA
+        if flags & (LOAD | STORE) and _INEXACT_EXTENT.search(name):
+            flags |= INEXACT_EXTENT
         if flags & MARKER:
             flags &= ~SIDE_EFFECTS
         return Opcode(name, flags, group.timings[self._model], group.address)

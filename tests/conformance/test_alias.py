@@ -163,14 +163,14 @@ def analyses(request):
 
 def verdicts(analysis, one, other):
     """Whether the two may overlap, by the graph's rules and the check's, in both directions."""
-    facts = analysis.memory
-    accesses = {at: Access(at, at, facts.use(at)) for at in (one, other)}
+    function, facts = analysis.function, analysis.memory
+    accesses = {at: Access(at, at, facts.use(at), function.opcodes[at]) for at in (one, other)}
     return [
         verdict
         for a, b in ((one, other), (other, one))
         for verdict in (
             may_overlap(accesses[a], accesses[b], facts),
-            not proven_independent(facts, a, b),
+            not proven_independent(function, facts, a, b),
         )
     ]
 

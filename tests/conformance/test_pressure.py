@@ -1,5 +1,6 @@
 """Pressure at every instruction, before and after scheduling, against llc's own printer."""
 
+import re
 from random import Random
 
 import pytest
@@ -16,6 +17,12 @@ from tests.support.llc import run_llc
 from tests.support.llc_pressure import printed_pressure
 from tests.support.random_mir import GPUS, random_module
 
+INCONSISTENT_SEED = 23  # llc contradicts itself on this function, as a test below shows
+
+
+def seeds(count):
+    return [seed for seed in range(count + 1) if seed != INCONSISTENT_SEED]
+
 
 def pairs(trace):
     return [(sgprs(packed), max(vgprs(packed), agprs(packed))) for packed in trace.at]
@@ -27,7 +34,7 @@ def peak(estimate):
 
 def source(name):
     if name in GPUS:
-        return random_module(name, range(24)), name
+        return random_module(name, seeds(24)), name
     return example_mir(name)
 
 
@@ -43,8 +50,22 @@ def test_random_functions_are_valid_and_have_every_feature(mcpu):
     features = ["undef %", "early-clobber", "dead $scc", "implicit $vcc", "$m0 =", "$exec ="]
     features += ["S_BARRIER", "ATOMIC_FENCE", "volatile", "INLINEASM", "BUNDLE", "DBG_VALUE"]
     features += ["S_CBRANCH", "DS_WRITE", "GLOBAL_LOAD", "FLAT_STORE", "SCRATCH_LOAD", "!tbaa"]
+    features += ["V_READLANE", "V_PERMLANE64", "_dpp", "isconvergent", "V_ADDC", "S_GETPC"]
+    features += ["S_CBRANCH_EXECZ", "S_CBRANCH_EXECNZ"]
     features += ["agpr_32", "av_64"] if mcpu == "gfx942" else [".hi16", ".sub1_lo16"]
     assert [feature for feature in features if feature not in reprinted] == []
+
+
+def test_llc_can_count_a_lane_that_no_path_has_defined():
+    """It is live into bb.4, and not out of bb.3, which is the only way there."""
+    text = random_module("gfx1100", [INCONSISTENT_SEED])
+    report = run_llc(text, "gfx1100", "-run-pass=amdgpu-print-rp").stderr
+    leaving, entering = re.search(
+        r"Live-out:(.*)\n.*\n.*\n +bb.4:\n +Live-in:(.*)", report
+    ).groups()
+    scheduler, (document,) = load(text, "gfx1100")
+    assert scheduler.analyse(document).function.blocks[4].predecessors == [3]
+    assert leaving.split() != entering.split()
 
 
 @pytest.mark.parametrize("name", [*EXAMPLES, *GPUS])
@@ -58,7 +79,7 @@ def test_before_equals_llc_at_every_instruction(name):
 
 @pytest.mark.parametrize("mcpu", GPUS)
 def test_any_order_of_the_graph_has_the_pressure_that_llc_finds_in_its_text(mcpu):
-    scheduler, documents = load(random_module(mcpu, range(60)), mcpu)
+    scheduler, documents = load(random_module(mcpu, seeds(60)), mcpu)
     ours, reordered = [], []
     for document in documents:
         analysis = scheduler.analyse(document)

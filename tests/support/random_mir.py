@@ -1,7 +1,8 @@
 """Random machine functions that llc's verifier accepts and `mir_interpreter` can run.
 
 They are dense in what makes scheduling hard: few registers, redefined in parts, and few addresses,
-reached through many pointers. Whatever a memory operand claims is true of the address used.
+reached through many pointers. Threads part in branches and loops, and read each other's
+registers. Whatever a memory operand claims is true of the address used.
 """
 
 from random import Random
@@ -73,6 +74,7 @@ class _Generator:
         self.registers = []
         self.numbers = 0
         self.blocks = 0
+        self.divergent = False  # whether control flow now owns EXEC
         self.physical = set()  # those that hold a value
         self.addresses = {}  # by pointer width: a register, and the address in it
         memories = random.sample([1, 3, 5], random.choice([1, 1, 2, 3]))
@@ -85,6 +87,8 @@ class _Generator:
             self.access: 9,
             self.matrix if self.has_agprs else self.half: 3,
             self.wide: 1,
+            self.across_lanes: 2,
+            self.lane_mask: 2,
             self.bundle: 0.5,
             self.debug: 0.5,
             self.barrier: 0.8,
@@ -98,7 +102,8 @@ class _Generator:
         self.label()
         self.run(share)
         for _ in range(blocks - 1):
-            self.random.choice([self.fall_through, self.loop, self.branch])(share)
+            shapes = [self.fall_through, self.loop, self.branch]
+            self.random.choice([*shapes, self.divergent_loop, self.divergent_branch])(share)
         results = [f", implicit {r.name}" for r in self.registers if self.chance(0.5)]
         return "\n".join([*self.lines, "S_ENDPGM 0" + "".join(results)])
 
@@ -146,6 +151,55 @@ class _Generator:
 
     def branch(self, steps):
         self.jump(self.blocks + 1)
+        self.optional_block(steps)
+
+    def divergent_branch(self, steps):
+        saved, taken, mask = self.save_exec(), self.new("s", 2), self.compare(self.use("v"))
+        self.emit(
+            f"{taken.name}:sreg_64 = S_AND_B64 {saved}, {mask}, implicit-def dead $scc",
+            f"$exec = S_MOV_B64_term {taken.name}",
+            f"S_CBRANCH_EXECZ %bb.{self.blocks + 1}, {_EXEC}",
+        )
+        self.optional_block(steps)
+        self.restore_exec(saved)
+
+    def divergent_loop(self, steps):
+        """Threads leave on different trips, each with a value made from that trip's counter."""
+        header, saved, counter = self.blocks, self.save_exec(), self.new("s", 1).name
+        self.emit(f"{counter}:sgpr_32 = S_MOV_B32 0")
+        self.pin()
+        self.label()
+        trip = self.write(_Part(self.new("s", 1), 0, 2))
+        self.emit(f"{trip} = S_ADD_U32 {counter}, 1, implicit-def dead $scc")
+        trip = trip.partition(":")[0]
+        self.emit(f"{counter}:sgpr_32 = COPY {trip}")
+        source, value = self.use("v"), _Part(self.new("v", 1), 0, 2)
+        self.emit(f"{self.write(value)} = V_XOR_B32_e32 {trip}, {source}, {_EXEC}")
+        self.run(steps)
+        done = self.compare(self.use("v"), trip)
+        self.emit(
+            f"$exec = S_ANDN2_B64_term $exec, {done}, implicit-def dead $scc",
+            f"S_CBRANCH_EXECNZ %bb.{header}, {_EXEC}",
+        )
+        self.label()
+        self.restore_exec(saved)
+
+    def save_exec(self):
+        self.divergent = True
+        saved = self.new("s", 2).name
+        self.emit(f"{saved}:sreg_64 = COPY $exec")
+        return saved
+
+    def restore_exec(self, saved):
+        self.divergent = False
+        self.emit(f"$exec = S_OR_B64 $exec, {saved}, implicit-def dead $scc")
+
+    def compare(self, vector, scalar=7):
+        mask = self.new("s", 2).name
+        self.emit(f"{mask}:sreg_64_xexec = V_CMP_LT_U32_e64 {scalar}, {vector}, {_EXEC}")
+        return mask
+
+    def optional_block(self, steps):
         self.pin()
         before = {register: set(register.defined) for register in self.registers}
         self.label()
@@ -254,6 +308,41 @@ class _Generator:
         else:
             self.emit(f"{self.define('s')} = S_MOV_B32 {name.replace('vcc', 'vcc_hi')}")
 
+    def across_lanes(self):
+        source, kind = self.use("v"), self.random.randrange(6)
+        if kind == 0:
+            lane = self.random.randrange(4)
+            self.emit(f"{self.define('s')} = V_READLANE_B32 {source}, {lane}")
+        elif kind == 1:
+            self.emit(f'INLINEASM &"; all lanes", 33, 9, {source}')
+        elif kind == 2:
+            self.emit(f"{self.define('s', 4)} = S_GETPC_B64_pseudo")
+        elif kind == 3:
+            operands = f"{source}, {source}, 0, implicit undef $m0, {_EXEC}"
+            self.emit(f"{self.define('v')} = DS_BPERMUTE_FI_B32 {operands}")
+        else:
+            old = self.use("v")
+            operands = [
+                f"V_PERMLANE64_B32 {source}",
+                f"V_MOV_B32_dpp {old}, {source}, 1, 15, 15, 0",
+            ]
+            result = self.define("v") if kind == 4 else self.write(old)
+            self.emit(f"{result} = {operands[kind - 4]}, {_EXEC}")
+
+    def lane_mask(self):
+        """A mask that each thread reads its own bit of, and that may live on as plain data."""
+        a, b, mask = self.use("v"), self.use("v"), _Part(self.new("s", 2), 0, 4)
+        mask.register.type = "sreg_64_xexec"
+        defined = self.write(mask) if self.chance(0.3) else f"{mask}:sreg_64_xexec"
+        if self.chance(0.5):
+            self.emit(f"{defined} = V_CMP_LT_U32_e64 {a}, {b}, {_EXEC}")
+            self.emit(f"{self.define('v')} = V_CNDMASK_B32_e64 0, {a}, 0, {b}, {mask}, {_EXEC}")
+            return
+        low, high = (_Part(self.new("v", 1), 0, 2) for _ in range(2))
+        carries = f"dead {self.new('s', 2).name}:sreg_64_xexec"
+        self.emit(f"{self.write(low)}, {defined} = V_ADD_CO_U32_e64 {a}, {b}, 0, {_EXEC}")
+        self.emit(f"{self.write(high)}, {carries} = V_ADDC_U32_e64 {a}, {b}, {mask}, 0, {_EXEC}")
+
     def copy(self):
         files = ["v", "v", "a", "av"] if self.has_agprs else ["v"]
         halves = self.random.choice([2, 4, 8])
@@ -314,6 +403,7 @@ class _Generator:
 
     def boundary(self):
         masks = ["$exec = S_MOV_B64 1", "$exec = S_MOV_B64 -1", "$exec_lo = S_MOV_B32 -1"]
+        masks = [] if self.divergent else masks
         self.emit(self.random.choice([*masks, "S_SETPRIO 1", "SCHED_BARRIER 0"]))
         self.addresses = {}
 

@@ -4,7 +4,6 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.check.schedule import check_schedule
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.function import DEF, SUBREGISTER
 from scheduler_core.mir.printer import Layout
@@ -34,7 +33,7 @@ def check(body, order, flipped=()):
         assert function.role[operand] & (DEF | SUBREGISTER) == DEF | SUBREGISTER
         flips[operand] = 1
     layout = Layout(vec[i64](order), vec[i64](flips))
-    check_schedule(function, analysis.liveness, analysis.memory, layout)
+    analysis.checker.check(layout)
 
 
 REGISTER_CASES = {

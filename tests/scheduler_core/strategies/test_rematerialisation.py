@@ -1,13 +1,17 @@
 """Rematerialisation under the interpreter, pressed as hard as it will go."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scheduler_core.api import Options, schedule_mir
 from scheduler_core.pressure.packed import vgprs
 from scheduler_core.remat.relief import relieve
 from tests.support.core import analyse, analyse_body, checked, examples
-from tests.support.llc import run_llc
+from tests.support.hazards import HARMLESS, HAZARDS
+from tests.support.llc import CASES, run_llc
 from tests.support.mir_interpreter import differences, run_mir
 from tests.support.mir_module import mir_module
 from tests.support.random_mir import functions
@@ -59,6 +63,43 @@ def test_a_copy_made_for_some_threads_does_not_serve_the_others(moves_only):
     )
     rewritten, _ = relieve(analyse(text), 8, ANY_COST, moves_only)
     assert differences(run_mir(text), run_mir(rewritten.function.text)) == []
+
+
+def computes_again(case):
+    """Whether %1 is dropped, when the registers at the peak leave no choice."""
+    analysis = analyse_body(case.body())
+    rewritten, _ = relieve(analysis, 0, ANY_COST, False)
+    peak = rewritten.function.text.index("%90")
+    return re.search(r"%1\b", rewritten.function.text[peak:]) is None, rewritten
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_a_harmless_value_is_computed_again(name):
+    assert computes_again(HARMLESS[name])[0]
+
+
+@pytest.mark.parametrize("name", HAZARDS)
+def test_no_hazard_is_copied(name):
+    """A wrong copy would also make the check raise."""
+    dropped, rewritten = computes_again(HAZARDS[name])
+    # Where only an input is at fault, %1 may be copied as long as that input is kept.
+    assert not dropped or re.search(r"%3\b", rewritten.function.text.partition("%90")[2])
+
+
+def test_a_debug_value_outlives_the_register_that_it_named():
+    text = (CASES / "wrong_code" / "remat_dbg_value.mir").read_text()
+    text = text.replace("implicit $exec\n", "implicit $exec\n    DBG_VALUE 5, 0, 0\n", 1)
+    result = schedule_mir(text, "gfx908", Options(strategies=("best",)))
+    assert result.rows[0].regions.rematerialised == 1
+    assert re.findall("DBG_VALUE (.*?),", result.mir["best"]) == ["5", "$noreg"]
+    run_llc(result.mir["best"], "gfx908", "-run-pass=machine-scheduler", "-verify-machineinstrs")
+
+
+def test_a_copy_gets_the_class_that_its_original_has_from_elsewhere():
+    text = around_a_peak('INLINEASM &"", 1, 9, %1:vgpr_32').replace("%1:vgpr_32 =", "%1 =")
+    rewritten, count = relieve(analyse(text), 8, ANY_COST, False)
+    assert count == 1
+    run_llc(rewritten.function.text, "gfx942", "-run-pass=none")
 
 
 def test_a_tuple_whose_parts_no_longer_overlap_stays_one_live_interval():
