@@ -135,7 +135,7 @@ class InstructionSet:
             flags |= _FROM_TABLE.get(flag, 0)
         if name.startswith("V_ACCVGPR_"):
             flags &= ~MATRIX
-        if is_lanewise_arithmetic(name):
+        if is_lanewise_arithmetic(name) and flags & (SIDE_EFFECTS | CONVERGENT | BOUNDARY) == 0:
             flags |= LANEWISE
         if reads_own_lane(name):
             flags |= OWN_LANE

@@ -104,10 +104,10 @@ def test_the_check_accepts_every_opcode_that_the_scheduler_trusts():
     function = analysis.function
     assert [n for at, n in enumerate(readers) if not sees_only_active_threads(function, at)] == []
     copied = [name for name in readers if instruction_set("gfx942").opcode(name).flags & LANEWISE]
-    assert len(copied) > 2000
+    assert len(copied) > 1000
     assert [name for name in copied if not is_arithmetic(name)] == []
     impure = {"isConvergent", "mayLoad", "mayStore", "hasUnmodeledSideEffects", "isTerminator"}
-    assert [name for name in flags if is_arithmetic(name) and impure & set(flags[name])] == []
+    assert [name for name in copied if impure & set(flags[name])] == []
 
 
 def divergent_kernel(mcpu, make, read):

@@ -120,6 +120,10 @@ HAZARDS = {
         f"+%3:sgpr_32 = S_GET_WAVEID_IN_WORKGROUP\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
         cause="not pure",
     ),
+    "side-effects": Case(
+        f"+%3:sgpr_32 = S_MOV_B32_sideeffects 1\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
+        cause="not pure",
+    ),
     "bundle": Case(f"{CHEAP} {{\n+S_NOP 0\n+}}", cause="not pure"),
     "m0": made_by(f"V_MOV_B32_e32 $m0, {EXEC}", "may change"),
     "vcc": made_by(f"V_CNDMASK_B32_e32 %0, %0, implicit $vcc, {EXEC}", "may change"),

@@ -34,10 +34,11 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
     },
     "remat/relief.py": {},
     "target/lanes.py": {"is_lanewise_arithmetic": False, "reads_own_lane": False},
-    "check/alias.py": dict.fromkeys(
-        ["proven_independent", "_clear_of_copy", "_ranges_miss", "_by_address_space", "_by_offset", "_by_object", "_by_scope", "_by_type"],
-        False,
-    ),
+    "check/alias.py": {
+        **dict.fromkeys(["proven_independent", "_clear_of_copy", "_ranges_miss"], False),
+        **dict.fromkeys(["_by_address_space", "_by_offset", "_by_object"], False),
+        **dict.fromkeys(["_by_scope", "_by_type"], False),
+    },
     "check/control_flow.py": {"always_precedes": False, "may_leave_loop": True},
     "check/markers.py": {"_allows": False, "_allows_access": False},
     "check/memory.py": {},
