@@ -8,8 +8,8 @@ TOOL := $(BIN)/python -P -m tools
 CORPUS ?= corpus
 INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
-TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 redis-server prometheus chromium \
-	iproute2 openssl systemd util-linux procps zstd
+TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 lld-22 redis-server prometheus \
+	chromium iproute2 openssl systemd util-linux procps zstd
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
 .PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean

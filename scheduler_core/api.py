@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.mir.losses import known_losses, unfit_note
 from scheduler_core.mir.module import Document
 from scheduler_core.mir.repairs import repair
 from scheduler_core.mir.user_file import check_complete, split_user_file
@@ -36,12 +37,15 @@ def schedule_mir(
         mir, module=module, mcpu=mcpu, options=options, dynamic_lds_bytes=dynamic_lds_bytes
     )
     check_complete(mir)
+    losses = known_losses(mir)
     rows: list[Row] = []
     scheduled: dict[str, list[Document]] = {name: [] for name in options.strategies}
     for document in mir.documents:
         evaluation = scheduler.evaluate(document)
         rows += evaluation.rows
         for row in evaluation.rows:
+            if row.name in losses:
+                row.notes += (unfit_note(losses[row.name]),)
             result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
             scheduled[row.strategy].append(result)
     texts = {name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()}

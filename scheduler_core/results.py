@@ -3,9 +3,11 @@
 Stored rows must open in every later release: add fields with defaults, and never rename one.
 """
 
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct, field
+
+WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 
 Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "attribute", "hardware"]
 Failure = Literal[

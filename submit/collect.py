@@ -7,11 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
+from scheduler_core.results import WARNING, Row
 from submit.cache import default_directory
+from submit.emitted import EmittedFiles
 from submit.files import write_under
 from submit.report import Report, RunInfo, row_key
-from worker.messages import WARNING, ShardResult
+from worker.messages import ShardResult
 
 
 class Folders(Struct, frozen=True, kw_only=True):
@@ -23,32 +24,17 @@ class Folders(Struct, frozen=True, kw_only=True):
 def collect(info: RunInfo, results: Iterable[ShardResult], folders: Folders) -> Report:
     """Files are written as their results arrive, so only rows are held in memory."""
     rows: list[Row] = []
+    emitted = EmittedFiles(folders.mir, folders.asm)
     for result in results:
-        _save_emitted(result, folders)
+        emitted.save(result)
         _save_reproducers(result, folders, info)
         rows += result.rows
     rows.sort(key=row_key)
     info.finished = info.finished or time.time()
     info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))
-    info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows)]))
+    info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows), *emitted.warnings()]))
     # LLVM makes no code for these, so as in its own output they have no figures and fail nothing.
     return Report(run=info, functions=[row for row in rows if row.failure != "removed"])
-
-
-def _save_emitted(result: ShardResult, folders: Folders) -> None:
-    """A row names only files that were written."""
-    wanted: dict[str, Path] = {}
-    for row in result.rows:
-        if row.mir and folders.mir:
-            wanted[row.mir.before] = wanted[row.mir.after] = folders.mir
-        else:
-            row.mir = None
-        if row.asm and folders.asm:
-            wanted[row.asm] = folders.asm
-        else:
-            row.asm = None
-    for path, folder in wanted.items():
-        write_under(folder, path, result.files[path])
 
 
 def _save_reproducers(result: ShardResult, folders: Folders, info: RunInfo) -> None:

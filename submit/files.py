@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -34,13 +35,20 @@ def write_output(path: Path, data: bytes) -> None:
 
 def write_under(folder: Path, relative: str, text: str) -> Path:
     """For paths that came from a worker, and so may not leave the folder."""
-    if Path(relative).is_absolute() or ".." in Path(relative).parts or "\0" in relative:
-        raise InputError(f"{folder}: refusing to write outside it: {relative}")
-    path = folder / relative
+    path = _inside(folder, relative)
     with _naming(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
     write_output(path.absolute(), text.encode())
     return path
+
+
+def remove_under(folder: Path, relative: str, names: re.Pattern[str]) -> None:
+    """Remove the files with such names from one subfolder, if it exists."""
+    subfolder = _inside(folder, relative)
+    with _naming(subfolder):
+        for path in subfolder.glob("*"):
+            if names.fullmatch(path.name) and not path.is_dir():
+                path.unlink()
 
 
 def check_output(path: Path) -> None:
@@ -60,6 +68,12 @@ def check_folder(folder: Path) -> None:
         raise InputError("a folder cannot go to standard output; write ./- for one of that name")
     with _naming(folder):
         _probe(next(path for path in (folder, *folder.absolute().parents) if path.exists()))
+
+
+def _inside(folder: Path, relative: str) -> Path:
+    if Path(relative).is_absolute() or ".." in Path(relative).parts or "\0" in relative:
+        raise InputError(f"{folder}: refusing to write outside it: {relative}")
+    return folder / relative
 
 
 def _is_stream(path: Path) -> bool:

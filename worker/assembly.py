@@ -16,29 +16,13 @@ REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
 _FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
 _INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
 _INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
-_DIRECTIVE: Final = re.compile(r"^\t\t\.amdhsa_(\w+) (.*)$", re.MULTILINE)
 _REMARK: Final = re.compile(
     r"^remark: .*?: +(Function Name|[SV]GPRs Spill|Occupancy)(?: \[.*\])?: (.*)$", re.MULTILINE
-)
-# These follow from register allocation, and so may differ between two right compiles.
-_SIZE_DIRECTIVES: Final = frozenset(
-    {
-        "accum_offset",
-        "enable_private_segment",
-        "inst_pref_size",
-        "next_free_sgpr",
-        "next_free_vgpr",
-        "private_segment_fixed_size",
-        "reserve_flat_scratch",
-        "reserve_vcc",
-        "system_sgpr_private_segment_wavefront_offset",
-    }
 )
 
 
 class CompiledFunction(Struct, frozen=True, kw_only=True):
     figures: Allocated
-    descriptor: dict[str, int | None]  # the kernel descriptor without its sizes; may be empty
     assembly: str  # its part of the file, from its label to its resource comments
 
 
@@ -56,14 +40,6 @@ def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, Compiled
         name: _read_function(text, remarked.get(name, {}), number)
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     }
-
-
-def descriptor_differences(expected: CompiledFunction, got: CompiledFunction) -> list[str]:
-    return [
-        f"{key} is {got.descriptor.get(key)}, not {value}"
-        for key, value in expected.descriptor.items()
-        if got.descriptor.get(key) != value
-    ]
 
 
 def _read_function(
@@ -87,10 +63,7 @@ def _read_function(
         scratch_bytes=number(info.get("ScratchSize")),
         lds_bytes=number(info.get("LDSByteSize")),
     )
-    descriptor = {
-        key: number(value) for key, value in _DIRECTIVE.findall(code) if key not in _SIZE_DIRECTIVES
-    }
-    return CompiledFunction(figures=figures, descriptor=descriptor, assembly=code)
+    return CompiledFunction(figures=figures, assembly=code)
 
 
 def _read_remarks(remarks: str) -> dict[str, dict[str, int]]:

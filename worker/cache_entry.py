@@ -27,7 +27,7 @@ _ROWS: Final = msgspec.msgpack.Decoder(list[Row])
 
 def is_cacheable(job: Job) -> bool:
     """Entries hold no files, so a run that must write some does all its work."""
-    return not (job.emit_mir or job.emit_asm)
+    return not job.emits
 
 
 class Keys:

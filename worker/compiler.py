@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.repairs import repair
@@ -13,6 +14,7 @@ from worker.assembly import REMARKS_FLAG, CompiledFunction, read_functions
 from worker.errors import LlvmError, LlvmParseError
 from worker.llc_flags import pass_after_scheduler
 from worker.messages import Shard
+from worker.synchronisation import DUMP_FLAG, Blocks, read_dump
 from worker.toolchain import Llc
 
 _FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
@@ -24,6 +26,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
     assembly: str
     functions: dict[str, CompiledFunction]
     cpu_seconds: float
+    synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
 
     def figures(self, name: str) -> Allocated:
         function = self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
@@ -31,9 +34,20 @@ class Compiled(Struct, frozen=True, kw_only=True):
 
 
 class Compiler:
-    """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`."""
+    """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`.
 
-    def __init__(self, llc: Llc, shard: Shard, flags: Sequence[str] = ()) -> None:
+    `dumps_synchronisation` has that read from the direct compile and from each verified one.
+    """
+
+    def __init__(
+        self,
+        llc: Llc,
+        shard: Shard,
+        flags: Sequence[str] = (),
+        *,
+        dumps_synchronisation: bool = False,
+    ) -> None:
+        self._dump_flags = (DUMP_FLAG,) if dumps_synchronisation else ()
         self._llc = llc
         self._shard = shard
         self._mcpu = shard.mcpu
@@ -43,10 +57,15 @@ class Compiler:
         self._start = _FROM_SCHEDULER if is_mir else ()
         self._resumed: dict[tuple[str, ...], Compiled] = {}
 
+    def for_text(self, text: str) -> "Compiler":
+        """The same, for another version of the shard."""
+        shard, dumps = replace(self._shard, text=text), bool(self._dump_flags)
+        return Compiler(self._llc, shard, self._flags, dumps_synchronisation=dumps)
+
     def direct(self, flags: Sequence[str] = ()) -> Compiled:
         """The input straight through, with LLVM's scheduler."""
         try:
-            return self._compile(self._input, [*self._start, *flags])
+            return self._compile(self._input, [*self._start, *self._dump_flags, *flags])
         except LlvmParseError as error:
             if self._shard.kind == "ir":
                 raise
@@ -59,7 +78,7 @@ class Compiler:
 
     def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
         """Scheduled MIR through the rest of llc. The machine verifier is slow."""
-        verifier = ["-verify-machineinstrs"] if verified else []
+        verifier = ["-verify-machineinstrs", *self._dump_flags] if verified else []
         key = (repair(module).text(), *_RESUME, *verifier, *flags)
         if key not in self._resumed:  # on small functions, strategies often agree
             self._resumed[key] = self._compile(key[0], key[1:])
@@ -87,7 +106,8 @@ class Compiler:
     def finish(self, allocated: MirModule) -> Compiled:
         """MIR that is allocated and scheduled through the rest of llc, under the verifier."""
         skip = ("-start-before=postmisched", "-enable-post-misched=0")
-        return self._compile(repair(allocated).text(), ["-x=mir", *skip, "-verify-machineinstrs"])
+        flags = ["-x=mir", *skip, "-verify-machineinstrs", *self._dump_flags]
+        return self._compile(repair(allocated).text(), flags)
 
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
         return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)
@@ -99,6 +119,7 @@ class Compiler:
             assembly=done.stdout,
             functions=read_functions(done.stdout, done.stderr, self._mcpu),
             cpu_seconds=children_cpu_seconds() - started,
+            synchronisation=read_dump(done.stderr),
         )
 
 

@@ -9,6 +9,7 @@ from worker.errors import WorkFailed
 from worker.failures import attach_reproducers
 from worker.messages import Job, Shard, ShardResult
 from worker.schedule import ScheduledShard
+from worker.split import emitted_shard
 from worker.stopwatch import Stopwatch
 from worker.toolchain import Llc, Toolchain
 from worker.tournament import Tournament
@@ -33,10 +34,13 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
         if job.emit_mir and _any_ok(scheduled):
             with watch.stage("emit"):
                 files |= _emit_mir(scheduled)
+        if job.verify or job.emits:
+            scheduled.warn_of_known_losses()
     except InputError as error:
         raise WorkFailed(str(error), "input" if is_mir else "internal") from error
     rows = [row for name in scheduled.owned for row in scheduled.rows[name].values()]
     result = ShardResult(rows=rows, files=files, stage_seconds=watch.seconds)
+    result.emitted = emitted_shard(shard, job, has_files=bool(files))
     attach_reproducers(shard, job, result)
     return result
 
@@ -49,7 +53,7 @@ def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
     shard, job = scheduled.shard, scheduled.job
-    compiler = Compiler(toolchain, shard, job.llc_args)
+    compiler = Compiler(toolchain, shard, job.llc_args, dumps_synchronisation=job.emits)
     verifier = Verifier(scheduled, compiler)
     Tournament(scheduled, compiler).play(verifier.rivals())
     verifier.record_llvm()

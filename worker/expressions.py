@@ -16,7 +16,8 @@ from scheduler_core.target.processors import Subtarget
 
 _SYMBOL: Final = r'"(?:[^"\\]|\\.)*"|[\w.$@]+'
 _DEFINITION: Final = re.compile(rf"^\t\.set ({_SYMBOL}), (.*)$", re.MULTILINE)
-_TOKEN: Final = re.compile(rf"{_SYMBOL}|\S")
+_NUMBER: Final = re.compile(r"[0-9]+|0x[0-9a-fA-F]+")
+_TOKEN: Final = re.compile(rf"{_SYMBOL}|<<|>>|\|\||&&|[<>=!]=|\S")
 # llc brackets every nested operation, so there is no precedence to know.
 _OPERATORS: Final[dict[str, Callable[[int, int], int]]] = {
     "+": operator.add,
@@ -25,6 +26,24 @@ _OPERATORS: Final[dict[str, Callable[[int, int], int]]] = {
     "/": operator.floordiv,
     "&": operator.and_,
     "|": operator.or_,
+    "^": operator.xor,
+    "%": operator.mod,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "||": lambda left, right: int(bool(left or right)),
+    "&&": lambda left, right: int(bool(left and right)),
+    # As in the GNU assembler, a comparison that holds has every bit set.
+    "==": lambda left, right: -(left == right),
+    "!=": lambda left, right: -(left != right),
+    "<": lambda left, right: -(left < right),
+    "<=": lambda left, right: -(left <= right),
+    ">": lambda left, right: -(left > right),
+    ">=": lambda left, right: -(left >= right),
+}
+_PREFIXES: Final[dict[str, Callable[[int], int]]] = {
+    "-": operator.neg,
+    "~": operator.invert,
+    "!": operator.not_,
 }
 
 
@@ -77,8 +96,10 @@ class Symbols:
         if token == "(":
             (value,) = self._arguments(tokens)
             return value
-        if token.isdigit():
-            return int(token)
+        if token in _PREFIXES:
+            return int(_PREFIXES[token](self._term(tokens)))
+        if _NUMBER.fullmatch(token):
+            return int(token, 0)
         if tokens and tokens[0] == "(":
             tokens.popleft()
             return self._functions[token](*self._arguments(tokens))

@@ -8,7 +8,6 @@ from scheduler_core.options import Options
 from scheduler_core.results import Failure, Row
 
 FORMAT: Final = 1
-WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -27,6 +26,11 @@ class Job(Struct, frozen=True, kw_only=True):
     def needs_llc(self) -> bool:
         """Whether the embedded LLVM cannot do this job."""
         return self.verify or bool(self.llc_args)
+
+    @property
+    def emits(self) -> bool:
+        """Whether code leaves the run, and so may be run."""
+        return self.emit_mir or self.emit_asm
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -54,10 +58,19 @@ class Shard(Struct, frozen=True, kw_only=True):
     first_lines: dict[str, int] = {}
 
 
+class EmittedShard(Struct, frozen=True, kw_only=True):
+    """A shard of a run that writes files, whether or not any came of it."""
+
+    module: str
+    folder: str  # of its module's files
+    unique_symbols: tuple[str, ...] = ()  # those of its definitions that a program may have once
+
+
 class ShardResult(Struct, kw_only=True):
     rows: list[Row]  # one for each function of each unit and each strategy
     files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
+    emitted: list[EmittedShard] = []
 
 
 class RunnerRequest(Struct, frozen=True, kw_only=True):

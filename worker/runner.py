@@ -8,7 +8,7 @@ from worker.child import Child, never
 from worker.errors import RunnerDied
 from worker.failures import attach_reproducers, failed_rows
 from worker.messages import Job, RunnerFailure, RunnerRequest, Shard, ShardResult, Unit
-from worker.split import narrow
+from worker.split import emitted_shard, narrow
 from worker.toolchain import Toolchain
 
 # A crash may be a kill from outside, for which the function in hand is not to blame.
@@ -67,6 +67,7 @@ def failed_result(shard: Shard, job: Job, cause: str, failure: Failure) -> Shard
     """Failed rows for the whole shard, with a reproducer for each unit."""
     names = [name for unit in shard.units for name in unit.functions]
     result = ShardResult(rows=failed_rows(shard, job, names, cause, failure))
+    result.emitted = emitted_shard(shard, job, has_files=False)
     attach_reproducers(shard, job, result)
     return result
 
@@ -95,6 +96,7 @@ def merge_results(results: Sequence[ShardResult]) -> ShardResult:
     for result in results:
         merged.rows += result.rows
         merged.files |= result.files
+        merged.emitted += result.emitted
         for stage, seconds in result.stage_seconds.items():
             merged.stage_seconds[stage] = merged.stage_seconds.get(stage, 0.0) + seconds
     return merged

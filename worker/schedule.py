@@ -1,10 +1,13 @@
 """Take each function of a lowered shard through the core; one that raises fails alone."""
 
 import traceback
+from functools import cached_property
 from pathlib import Path
+from typing import Final
 
 from scheduler_core.errors import InputError, MirError
 from scheduler_core.evaluation import Evaluation
+from scheduler_core.mir.losses import known_losses, unfit_note
 from scheduler_core.mir.module import Document, MirModule, split_module
 from scheduler_core.options import Strategy
 from scheduler_core.pipeline import ModuleScheduler
@@ -14,6 +17,8 @@ from worker.errors import WorkFailed
 from worker.failures import failed_rows
 from worker.faults import Faults
 from worker.messages import Job, Shard
+
+_MOST_SHARED_CAUSES: Final = 3
 
 
 class ScheduledShard:
@@ -75,6 +80,25 @@ class ScheduledShard:
     def replace(self, row: Row, document: Document) -> None:
         self.rows[row.name][row.strategy] = row
         self._after[row.name, row.strategy] = document
+
+    @cached_property
+    def known_losses(self) -> dict[str, list[str]]:
+        return known_losses(self._module)
+
+    def warn_of_known_losses(self) -> None:
+        for strategy in self.job.options.strategies:
+            self.warn_unfit(strategy, self.known_losses)
+
+    def warn_unfit(self, strategy: Strategy, causes: dict[str, list[str]]) -> None:
+        """`causes` is by symbol. What concerns none of the shard's own functions concerns all."""
+        shared = [
+            f"{symbol}: {cause}" if symbol else cause
+            for symbol in causes.keys() - set(self.owned)
+            for cause in causes[symbol]
+        ]
+        for row in self.ok_rows(strategy):
+            if own := causes.get(row.name, []) + sorted(shared)[:_MOST_SHARED_CAUSES]:
+                row.notes += (unfit_note(own),)
 
     def _schedule_function(self, document: Document) -> None:
         name = document.name

@@ -2,18 +2,19 @@
 
 from typing import Final
 
+from msgspec.structs import replace
+
 from scheduler_core.errors import IllegalScheduleError, InputError
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.options import Strategy
 from scheduler_core.postra.frame import with_scavenge_slot_renumbered
 from scheduler_core.postra.scheduler import as_written, schedule_allocated
-from scheduler_core.results import Failure, MfmaShadow
-from worker.assembly import CompiledFunction, descriptor_differences
+from scheduler_core.results import WARNING, Failure, MfmaShadow
+from worker.assembly import CompiledFunction
 from worker.compiler import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.failures import fail_row
-from worker.messages import WARNING
 from worker.schedule import ScheduledShard
 
 KEPT_LLVMS: Final = "LLVM's order after allocation is kept: its MFMA shadows are fuller"
@@ -30,15 +31,15 @@ def fill_shadows(
     strategy: Strategy,
     module: MirModule,
     final: Compiled,
-) -> str | None:
-    """Fill in `mfma_shadow`. Returns the assembly to use in place of `final`, if it is fit to run.
+) -> Compiled | None:
+    """Fill in `mfma_shadow`. Returns the code to use in place of `final`, if its figures hold.
 
     `final` is `module` compiled. A function without MFMAs stays as it is there.
     """
     for row in scheduled.ok_rows(strategy):
         row.mfma_shadow = _NO_SHADOWS
     if not any(_has_mfma(document) for document in module.documents):
-        return final.assembly
+        return final
     filler = _Filler(scheduled, strategy)
     try:
         allocated = compiler.resume_until(module, "-stop-before=postmisched")
@@ -55,9 +56,8 @@ def fill_shadows(
     if not filler.check_resources(final, filled):
         return None
     # MIR forgets the counts of spills after allocation. All else in the metadata is the same.
-    return filled.assembly.partition(_METADATA)[0] + "".join(
-        final.assembly.partition(_METADATA)[1:]
-    )
+    metadata = "".join(final.assembly.partition(_METADATA)[1:])
+    return replace(filled, assembly=filled.assembly.partition(_METADATA)[0] + metadata)
 
 
 class _Filler:
@@ -111,7 +111,7 @@ def _has_mfma(document: Document) -> bool:
 
 
 def _differences(expected: CompiledFunction, got: CompiledFunction) -> list[str]:
-    return descriptor_differences(expected, got) + [
+    return [
         f"{key} is {getattr(got.figures, key)}, not {getattr(expected.figures, key)}"
         for key in _KEPT_FIGURES
         if getattr(got.figures, key) != getattr(expected.figures, key)

@@ -7,14 +7,23 @@ from msgspec.structs import replace
 
 from scheduler_core.shard.digest import digest_of
 from scheduler_core.shard.splitter import Splitter, split_ir, split_mir
-from worker.messages import Job, Shard, Unit
+from worker.messages import EmittedShard, Job, Shard, Unit
 
 
 def splitter_for(kind: str, text: str, job: Job) -> Splitter:
     """Raises InputError."""
+    split = split_ir if kind == "ir" else split_mir
     # Emitted code may be allocated later, by the user.
-    allocating = job.verify or job.emit_mir or job.emit_asm
-    return split_ir(text, allocating) if kind == "ir" else split_mir(text, allocating)
+    return split(text, allocating=job.verify or job.emits, emitting=job.emits)
+
+
+def emitted_shard(shard: Shard, job: Job, *, has_files: bool) -> list[EmittedShard]:
+    """Empty unless the job writes files."""
+    if not job.emits:
+        return []
+    symbols = splitter_for(shard.kind, shard.text, job).unique_symbols() if has_files else []
+    folder = posixpath.dirname(shard.label)
+    return [EmittedShard(module=shard.module, folder=folder, unique_symbols=tuple(symbols))]
 
 
 def narrow(shard: Shard, units: Sequence[Unit], job: Job) -> Shard:

@@ -14,12 +14,11 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import MirModule
 from scheduler_core.options import Strategy
-from scheduler_core.results import Allocated, LlvmStages
-from worker.assembly import descriptor_differences
+from scheduler_core.results import WARNING, Allocated, LlvmStages
 from worker.compiler import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.failures import fail_row
-from worker.messages import WARNING
+from worker.guard import Guard
 from worker.schedule import ScheduledShard
 from worker.shadow import fill_shadows
 
@@ -35,6 +34,7 @@ class Verifier:
         self._scheduled = scheduled
         self._compiler = compiler
         self._direct = compiler.direct()
+        self._guard = Guard(scheduled.shard, compiler, self._direct)
         self._llvm_schedule = compiler.llvm_schedule()
         self._control = self._attempt(lambda: compiler.resume(self._llvm_schedule, verified=False))
 
@@ -66,11 +66,11 @@ class Verifier:
             return None
         for row in self._scheduled.ok_rows(strategy):
             row.final = final.figures(row.name)
-        fit = self._check_descriptors(strategy, final)
-        assembly: str | None = final.assembly
+        shipped: Compiled | None = final
         if self._scheduled.job.mfma_shadow:
-            assembly = fill_shadows(self._scheduled, self._compiler, strategy, module, final)
-        return assembly if fit else None
+            shipped = fill_shadows(self._scheduled, self._compiler, strategy, module, final)
+        fit = self._passes_guard(strategy, shipped or final)
+        return shipped.assembly if shipped and fit else None
 
     def _record_refusal(self, strategy: Strategy, refusal: LlvmError) -> None:
         for row in self._scheduled.ok_rows(strategy):
@@ -85,20 +85,16 @@ class Verifier:
         control = self._attempt(lambda: self._compiler.resume(self._llvm_schedule, verified=True))
         return isinstance(control, Compiled)
 
-    def _check_descriptors(self, strategy: Strategy, final: Compiled) -> bool:
-        wrong = {
-            name: differences
-            for name, expected in self._direct.functions.items()
-            if name in final.functions
-            and (differences := descriptor_differences(expected, final.functions[name]))
+    def _passes_guard(self, strategy: Strategy, ours: Compiled) -> bool:
+        """A known loss has a warning of its own, and with MIR input the guard cannot see it."""
+        known, differences = self._scheduled.known_losses, self._guard.differences(ours)
+        unexplained = {
+            symbol: [f"unlike in a direct compile, {first}", *others]
+            for symbol, (first, *others) in differences.items()
+            if symbol not in known and (symbol in ours.functions or not known)
         }
-        for row in self._scheduled.ok_rows(strategy):
-            if row.name in wrong:
-                row.notes += (
-                    f"{WARNING}do not run code made from this MIR: this llc resumes it with a "
-                    f"wrong kernel descriptor ({'; '.join(wrong[row.name])})",
-                )
-        return not wrong
+        self._scheduled.warn_unfit(strategy, unexplained)
+        return not (known or differences)
 
     def _stages(self) -> dict[str, LlvmStages]:
         stop = "-stop-after=machine-scheduler"  # which takes in clause forming

@@ -26,7 +26,7 @@ from scheduler_core.check.opcodes import (
 )
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEF, IMPLICIT, UNDEF, Function
-from scheduler_core.target.instructions import CALL, FP_EXCEPTION, SIDE_EFFECTS
+from scheduler_core.target.instructions import BOUNDARY, CALL, FP_EXCEPTION, SIDE_EFFECTS
 from scheduler_core.target.registers import SGPR
 
 _INCIDENTAL: Final = re.compile(
@@ -112,7 +112,7 @@ class _Flow:
         function = self.function
         if (
             not is_arithmetic(function.opcodes[instruction].name)
-            or function.flags[instruction] & (FP_EXCEPTION | SIDE_EFFECTS)
+            or function.flags[instruction] & (FP_EXCEPTION | SIDE_EFFECTS | BOUNDARY)
             or instruction in function.bundle_members
         ):
             raise violation(function, instruction, "is not pure, so it cannot be rematerialised")

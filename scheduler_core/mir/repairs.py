@@ -7,29 +7,27 @@ so unknown keys stay as they are, and repairing twice is the same as repairing o
 import re
 from typing import Final
 
+from scheduler_core.mir.fences import FenceScopes
 from scheduler_core.mir.ir_repairs import repair_ir
 from scheduler_core.mir.module import Document, MirModule
+from scheduler_core.mir.user_sgprs import with_padding_declared, without_callee_user_sgprs
 
 _IMPLICIT_VCC_LO: Final = re.compile(r"\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc_lo\b")
 _MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
 _KEY_AFTER_LLVM_22: Final = "\n  framePointerPolicy:"
 
-_NO_PRELOAD: Final = re.compile(r"^(  numKernargPreloadSGPRs: +)0$", re.MULTILINE)
-_FIRST_SYSTEM_SGPR: Final = re.compile(r"^    workGroupIDX: +\{ reg: '\$sgpr(\d+)' \}", re.M)
-_USER_SGPR: Final = re.compile(
-    r"^    (?:privateSegmentBuffer|dispatchPtr|queuePtr|kernargSegmentPtr|dispatchID"
-    r"|flatScratchInit|implicitBufferPtr): +\{ reg: '([^']*)' \}",
-    re.MULTILINE,
-)
+_PAL: Final = re.compile(r'target triple = "[^"]*amdpal')
 
 
 def repair(module: MirModule) -> MirModule:
-    documents = [_repair_document(document) for document in module.documents]
-    return repair_ir(MirModule(module.header, documents))
+    for_pal = "amdpal" in module.header and _PAL.search(module.header) is not None
+    documents = [_repair_document(document, for_pal) for document in module.documents]
+    return FenceScopes(module).renumbered(repair_ir(MirModule(module.header, documents)))
 
 
-def _repair_document(document: Document) -> Document:
-    text = _restore_user_sgprs(_drop_memory_tags(_widen_implicit_vcc(document.text)))
+def _repair_document(document: Document, for_pal: bool) -> Document:
+    text = with_padding_declared(_drop_memory_tags(_widen_implicit_vcc(document.text)))
+    text = without_callee_user_sgprs(text) if for_pal else text
     return Document(document.name, text, document.first_line)
 
 
@@ -63,24 +61,3 @@ def _drop_memory_tags(text: str) -> str:
     if " mmra !" not in text or _KEY_AFTER_LLVM_22 in text:
         return text
     return _MEMORY_TAG.sub("", text)
-
-
-def _restore_user_sgprs(text: str) -> str:
-    """gfx11 pads a kernel's user SGPRs, and MIR does not say so.
-
-    The descriptor would then have the work-group id put where the code does not look for it.
-    The parser counts preloaded arguments as user SGPRs, and gfx11 has no other use for them.
-    """
-    start = text.find("\nmachineFunctionInfo:")
-    end = text.find("\nbody:", start)
-    info = text[start:end]
-    system = _FIRST_SYSTEM_SGPR.search(info)
-    if system is None or "isEntryFunction: true" not in info or not _NO_PRELOAD.search(info):
-        return text
-    counted = sum([registers.count("sgpr") for registers in _USER_SGPR.findall(info)])
-    padding = int(system.group(1)) - counted
-    if padding <= 0 or "numWaveDispatchSGPRs: 0" not in info:  # a shader's arguments are no gap
-        return text
-    preload = f"    firstKernArgPreloadReg: {{ reg: '$sgpr{counted}' }}\n"
-    info = info[: system.start()] + preload + info[system.start() :]
-    return text[:start] + _NO_PRELOAD.sub(rf"\g<1>{padding}", info) + text[end:]

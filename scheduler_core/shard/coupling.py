@@ -10,27 +10,36 @@ from typing import Final, final
 
 from scheduler_core.shard.graph import reachable, reverse, strongly_connected
 from scheduler_core.shard.index import ModuleIndex, Symbol
+from scheduler_core.shard.linkage import is_emitted_variable
 from scheduler_core.shard.syntax import NAME
 
 _LDS_VARIABLE: Final = re.compile(rf"@{NAME} = [a-z_() ]*addrspace\(3\) ")
 _NO_KERNEL_ID: Final = '"amdgpu-no-lds-kernel-id"'
+# In lowered IR, these kernels run the functions of these lists.
+_LIST_KERNELS: Final = {
+    "@llvm.global_ctors": "@amdgcn.device.init",
+    "@llvm.global_dtors": "@amdgcn.device.fini",
+}
 
 
 @final
 class Needs:
     """Nodes are the symbols' numbers, followed by the hubs.
 
-    `allocating` says that the shards will go on to register allocation. `lowered` says that
-    LLVM's module passes have already run, as they have on the IR inside MIR.
+    `allocating` says that the shards will go on to register allocation, and `emitting` that their
+    code will be kept. `lowered` says that LLVM's module passes have already run, as they have on
+    the IR inside MIR.
     """
 
-    def __init__(self, index: ModuleIndex, allocating: bool, lowered: bool) -> None:
+    def __init__(self, index: ModuleIndex, allocating: bool, emitting: bool, lowered: bool) -> None:
         self._index = index
         self._symbols = index.symbols
         self._functions = [n for n, symbol in enumerate(index.symbols) if symbol.signature]
         self.edges: list[list[int]] = [list(symbol.uses) for symbol in index.symbols]
         self.solitary = -1  # a hub whose unit must share its shard with no other
         self.stay_local: set[int] = set()  # a shard must not carry these under another linkage
+        if emitting:
+            self._adopt_orphans()
         if not lowered:
             self._couple_printf()
             self._couple_lds()
@@ -48,6 +57,24 @@ class Needs:
         """The functions that need any of these nodes, directly or not."""
         found = reachable(reverse(self.edges), nodes)
         return [function for function in self._functions if function in found]
+
+    def _adopt_orphans(self) -> None:
+        """Variables, aliases and constructor lists that no function uses still belong in the code.
+
+        Each goes with the functions that it names, or else with the module's first kernel.
+        """
+        symbols = self._symbols
+        compiled = [n for n in self._functions if symbols[n].is_compiled()]
+        needed = reachable(self.edges, compiled)
+        hosts = sorted(compiled, key=lambda n: (not symbols[n].is_kernel(), symbols[n].is_local()))
+        data_edges = [[] if symbol.signature else symbol.uses for symbol in symbols]
+        for number, symbol in enumerate(symbols):
+            if number not in needed and is_emitted_variable(self._index, symbol):
+                named = [n for n in reachable(data_edges, [number]) if symbols[n].is_compiled()]
+                for function in named or hosts[:1]:
+                    self.edges[function].append(number)
+                if _LIST_KERNELS.get(symbol.token, "") in self._index.ids:
+                    self.edges[number].append(self._index.ids[_LIST_KERNELS[symbol.token]])
 
     def _couple_printf(self) -> None:
         """OpenCL's format strings are numbered through the whole module."""

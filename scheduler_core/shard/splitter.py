@@ -6,11 +6,13 @@ Invariant: a function compiles to the same instructions in every cut that holds 
 import re
 from typing import Final, final
 
+from scheduler_core.mir.fences import FenceScopes
 from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.shard.coupling import CallOrder, Needs
 from scheduler_core.shard.digest import digest_of
 from scheduler_core.shard.index import ModuleIndex, Symbol
+from scheduler_core.shard.linkage import unique_symbols
 from scheduler_core.shard.syntax import UnreadableIrError
 from scheduler_core.shard.units import UnitGraph
 from scheduler_core.shard.writer import ModuleWriter
@@ -59,33 +61,42 @@ class Splitter:
     def cut(self, units: list[int]) -> Cut:
         raise NotImplementedError
 
+    def unique_symbols(self) -> list[str]:
+        """The definitions of which a linked program must not have two."""
+        raise NotImplementedError
 
-def split_ir(text: str, allocating: bool) -> Splitter:
-    """`text` is as LLVM prints it. `allocating`: the cuts will be compiled to the end."""
-    return _GraphSplitter(ModuleIndex(text), None, allocating)
+
+def split_ir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
+    """`text` is as LLVM prints it.
+
+    `allocating`: the cuts will be compiled to the end. `emitting`: their code will be kept.
+    """
+    return _GraphSplitter(ModuleIndex(text), None, allocating, emitting)
 
 
-def split_mir(text: str, allocating: bool) -> Splitter:
+def split_mir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
     module = split_module(text)
-    if len(module.documents) > 1:
+    if len(module.documents) > 1 and not FenceScopes(module).rest_on_numbering:
         code = {document.name: document.text for document in module.documents}
         try:
             index = ModuleIndex(module.ir_text(), code)
         except UnreadableIrError:
             return _DocumentSplitter(module)
         if len([symbol for symbol in index.symbols if symbol.machine_code]) == len(code):
-            return _GraphSplitter(index, module, allocating)
+            return _GraphSplitter(index, module, allocating, emitting)
     return _DocumentSplitter(module)
 
 
 @final
 class _GraphSplitter(Splitter):
-    def __init__(self, index: ModuleIndex, mir: MirModule | None, allocating: bool) -> None:
+    def __init__(
+        self, index: ModuleIndex, mir: MirModule | None, allocating: bool, emitting: bool
+    ) -> None:
         self._index = index
         self._mir = mir
         self._allocating = allocating
         order = CallOrder(index)
-        needs = Needs(index, allocating, mir is not None)
+        needs = Needs(index, allocating, emitting, mir is not None)
         self._graph = UnitGraph(index, order, needs)
         self._stay_local = needs.stay_local
         self._writer = ModuleWriter(index, order)
@@ -133,6 +144,9 @@ class _GraphSplitter(Splitter):
         ir_text = self._writer.write(present, owned, uncompiled)
         return _mir_cut(MirModule("", documents).with_ir(ir_text))
 
+    def unique_symbols(self) -> list[str]:
+        return unique_symbols(self._index)
+
     def _has_code(self, symbol: Symbol) -> bool:
         return symbol.is_compiled() if self._mir is None else bool(symbol.machine_code)
 
@@ -176,6 +190,13 @@ class _DocumentSplitter(Splitter):
 
     def cut(self, units: list[int]) -> Cut:
         return _mir_cut(self._module)
+
+    def unique_symbols(self) -> list[str]:
+        names = [document.name for document in self._module.documents]
+        try:
+            return unique_symbols(ModuleIndex(self._module.ir_text(), {})) or names
+        except UnreadableIrError:
+            return names
 
 
 def _mir_cut(module: MirModule) -> Cut:

@@ -28,6 +28,12 @@ def run_llc(text, mcpu, *flags, version=22):
     return done
 
 
+def run_llc_on(path, mcpu, *flags):
+    """What llc 22 prints for a file, which may be bitcode."""
+    command = [tool("llc-22"), "-O3", f"-mcpu={mcpu}", *flags, path, "-o", "-"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
 def lower(ir, mcpu, *flags, version=22):
     """The MIR that LLVM's scheduler would get."""
     return run_llc(ir, mcpu, "-stop-before=machine-scheduler", *flags, version=version).stdout

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.options import Options
+from scheduler_core.results import WARNING
 from tests.support.llc import CASES, RESUME, lower, remarks, resume, run_llc
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import largest_shards, tiny_module
 from worker.evaluate import evaluate_shard
-from worker.messages import WARNING, Job
+from worker.messages import Job
 from worker.runner import merge_results
 from worker.toolchain import find_toolchain
 

@@ -123,6 +123,17 @@ def test_a_dump_comes_back_as_a_swap_folder(cache, tmp_path):
     assert "s_endpgm" in resume(for_llc, "gfx942")
 
 
+def test_a_kernel_that_is_unfit_to_run_leaves_no_file_to_swap(tmp_path):
+    fenced = PLAIN.replace("  ret void", '  fence syncscope("agent") release\n  ret void')
+    dump, swap = tmp_path / "dump", tmp_path / "swap"
+    dump.mkdir()
+    for ordering, files in ((5, [DUMP_NAME]), (4, [])):  # the second contradicts the IR
+        mir = lower(fenced, "gfx942").replace("FENCE 5", f"FENCE {ordering}")
+        (dump / DUMP_NAME).write_text(mir)
+        submit(dump, "--emit-triton", swap)
+        assert [path.name for path in swap.iterdir()] == files
+
+
 def test_emit_triton_needs_a_dump(cache, tmp_path):
     stderr = gcnsched("submit", cache, "--emit-triton", tmp_path / "swap", status=2).stderr
     assert re.search("no input came from a TRITON_DUMP_MIR folder", stderr)
