@@ -99,6 +99,12 @@ def direct_load(destination):
 
 
 P, Q, OWN = f"{GLOBAL} %p", f"{GLOBAL} %q", f"{GLOBAL} %own"
+LOADED = f"%fetched = load {GLOBAL}, {Q}"
+SELECTS = f"%any0 = getelementptr i32, {OWN}, i32 %j\n" + "".join(
+    f"%is{n} = icmp eq i32 %i, {n}\n%at{n} = getelementptr i32, {P}, i32 {n}\n"
+    f"%any{n + 1} = select i1 %is{n}, {GLOBAL} %at{n}, {GLOBAL} %any{n}\n"
+    for n in range(70)
+)
 DISJOINT = {
     "global-and-lds": pair(P, f"{LDS} %l"),
     "lds-and-private": pair(f"{LDS} %l", f"{PRIVATE} %private"),
@@ -135,6 +141,8 @@ MAY_OVERLAP = {
     "noalias-argument-and-itself": pair(OWN, OWN, index="%j"),
     "noalias-argument-or-another": pair(f"{GLOBAL} %p.or.own", OWN),
     "pointer-from-an-integer": pair(f"{GLOBAL} %made", f"{GLOBAL} @g"),
+    "pointer-from-memory": LOADED + pair(f"{GLOBAL} %fetched", f"{GLOBAL} @g"),
+    "too-many-objects-to-follow": SELECTS + pair(f"{GLOBAL} %any70", OWN),
     "global-and-its-alias": pair(f"{GLOBAL} @g", f"{GLOBAL} @also_g", index="%j"),
     "launch-time-lds": pair(f"{LDS} @launch", f"{LDS} @launch2", index="%j"),
     "one-alloca": pair(f"{PRIVATE} %first", f"{PRIVATE} %first", index="%j"),
@@ -204,6 +212,10 @@ def test_both_sets_of_rules_agree_with_the_source(analyses, case):
         ("(s32) into %ir.own", "(s32) from %ir.flat.own", True),
         ("(s32) into %ir.a", "(s32) from %ir.a8), (load (s32) from %ir.own", False),
         ("(s32) into %ir.a", "(s32) from %ir.a8), (load (s32) from %ir.b", True),
+        ("(s32) into `ptr addrspace(8) null`", "(s32) from `ptr addrspace(8) null` + 8", True),
+        ("(s32) into `ptr poison`", "(s32) from `ptr poison` + 8", True),
+        ("(s32), !tbaa !5", "(s32), !tbaa !6", False),
+        ("(s32), !tbaa !15", "(s32), !tbaa !16", True),
         ("(s32), addrspace 2", "(s32)", False),
         ("(s32), addrspace 3", "(s32), addrspace 128", True),
     ],

@@ -29,7 +29,8 @@ LATCH = f"""
     bb.2:
     $exec = S_OR_B64 $exec, %8, implicit-def dead $scc
 """
-CARRY = f"+%2:vgpr_32, %3:sreg_64_xexec = V_ADD_CO_U32_e64 %0, %0, 0, {EXEC}"
+LOW = f"+undef %1.sub0:vreg_64_align2, %3:sreg_64_xexec = V_ADD_CO_U32_e64 %0, %0, 0, {EXEC}"
+HIGH = "%1.sub1:vreg_64_align2"
 COMPARE = f"+%3:sreg_64_xexec = V_CMP_LT_U32_e64 7, %0, {EXEC}"
 
 
@@ -100,10 +101,7 @@ HARMLESS = {
         f"{TRIP}{FROM_TRIP}\n{branch(3)}\nbb.2:", after=f"bb.3:\n{branch(1)}\nbb.4:"
     ),
     "select": Case(f"{COMPARE}\n+%1:vgpr_32 = V_CNDMASK_B32_e64 0, %0, 0, 5, %3, {EXEC}"),
-    "pointer": Case(
-        f"+undef %1.sub0:vreg_64_align2, %3:sreg_64_xexec = V_ADD_CO_U32_e64 %0, %0, 0, {EXEC}\n"
-        f"+%1.sub1:vreg_64_align2, dead %4:sreg_64_xexec = V_ADDC_U32_e64 0, %0, %3, 0, {EXEC}"
-    ),
+    "pointer": Case(f"{LOW}\n+{HIGH}, dead %4:sreg_64_xexec = V_ADDC_U32_e64 0, %0, %3, 0, {EXEC}"),
 }
 HAZARDS = {
     "program-counter": Case(
@@ -124,7 +122,7 @@ HAZARDS = {
         f"+%3:sgpr_32 = S_MOV_B32_sideeffects 1\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
         cause="not pure",
     ),
-    "bundle": Case(f"{CHEAP} {{\n+S_NOP 0\n+}}", cause="not pure"),
+    "bundle": Case(f"{CHEAP} {{\n+%8:vgpr_32 = V_PERMLANE64_B32 %0, {EXEC}\n+}}", cause="not pure"),
     "m0": made_by(f"V_MOV_B32_e32 $m0, {EXEC}", "may change"),
     "vcc": made_by(f"V_CNDMASK_B32_e32 %0, %0, implicit $vcc, {EXEC}", "may change"),
     "exec-as-data": made_by(f"V_MOV_B32_e32 $exec_lo, {EXEC}", "may change", runs=True),
@@ -170,25 +168,35 @@ HAZARDS = {
         runs=True,
     ),
     "carry-as-data": Case(
-        f"{CARRY}\n+%1:vgpr_32 = V_XOR_B32_e32 %3.sub0, %2, {EXEC}",
+        f"{LOW}\n+{HIGH} = V_MOV_B32_e32 %3.sub0, {EXEC}", f"{NARROW}\n{USE}", "lane mask", True
+    ),
+    "carry-as-data-and-carry": Case(
+        f"{LOW}\n+{HIGH} = V_CNDMASK_B32_e64 0, %3.sub0, 0, %0, %3, {EXEC}",
         f"{NARROW}\n{USE}",
         "lane mask",
         runs=True,
     ),
-    "mask-as-data-and-carry": Case(
-        f"{COMPARE}\n+%1:vgpr_32 = V_CNDMASK_B32_e64 0, %3.sub0, 0, %0, %3, {EXEC}",
-        f"{NARROW}\n{USE}",
-        "lane mask",
-        runs=True,
+    "carry-in-a-tuple": Case(
+        LOW.replace("%3:sreg_64_xexec", "undef %3.sub0_sub1:sgpr_128")
+        + "\n%3.sub2:sgpr_128 = S_MOV_B32 1"
+        + f"\n+{HIGH} = V_CNDMASK_B32_e64 0, 1, 0, %0, %3.sub0_sub1, {EXEC}",
+        cause="lost a def",
     ),
     "divergent-loop": Case(f"{TRIP}{FROM_TRIP}{LATCH}", cause="left a loop", runs=True),
     "inner-loop-with-the-same-header": Case(
         f"{TRIP}{FROM_TRIP}{LATCH}", cause="left a loop", after=f"{branch(1)}\nbb.3:"
     ),
     "irreducible-loop": Case(
-        f"{branch(2)}\nbb.1:\nS_NOP 0\nbb.2:\n"
-        f'INLINEASM &"", 1, 10, def %5:sgpr_32\n{FROM_TRIP}\n{branch(1)}\nbb.3:',
+        f'{branch(3)}\nbb.1:\nINLINEASM &"", 1, 10, def %6:sgpr_32\n'
+        f"+%1:vgpr_32 = V_XOR_B32_e32 %6, %0, {EXEC}\nbb.2:",
         cause="left a loop",
-        after=f"{branch(2)}\nbb.4:",
+        after=f"bb.3:\n{branch(1)}\nbb.4:",
+    ),
+}
+# These would be right, and the scheduler leaves them all the same.
+NOT_WORTH_IT = {
+    "slow": Case(f"+%1:vgpr_32 = V_ACCVGPR_READ_B32_e64 %0, {EXEC}"),
+    "made-in-two-blocks": Case(
+        f"+undef %1.sub0:vreg_64_align2 = COPY %0\nbb.1:\n+{HIGH} = COPY %0"
     ),
 }

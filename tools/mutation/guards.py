@@ -51,6 +51,15 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
     "check/rematerialisation.py": {"_is_unchanging": False, "_is_single_valued": False},
     "check/schedule.py": {},
 }
+# Terms that have the shape of a guard, and without which every schedule is still legal.
+NOT_GUARDS: Final = {
+    "one.noalias": "a shortcut: the loop below finds nothing either",
+    "one is other": "a shortcut: a type is in its own ancestry",
+    "recipes.inputs(register) is None": "a shortcut: such a register gets no offer",
+    "len(sites) > 0": "decides only whether a copy pays",
+    "any((uses[0] <= self.hot <= uses[-1] for uses in sites))": "the same",
+    "recipes.defs.count(register) == 1": "decides only what counts as a move",
+}
 _GUARDING_CALL: Final = re.compile(
     r"edges\.add$|\.(precede|push)$|(^|\.)(_?check|_?require|_keep|add_)\w*$"
     r"|(^|\.)(_follow|_chain|_match_operands|_rewritten\.add|loops\.append)$"
@@ -74,7 +83,8 @@ def mutants(core: Path) -> Iterator[Mutant]:
         for function in functions:
             for node, replacement in _guards(function, predicates):
                 removed = ast.unparse(node).partition("\n")[0]
-                yield Mutant(file, node.lineno, removed, _replaced(source, node, replacement))
+                if removed not in NOT_GUARDS:
+                    yield Mutant(file, node.lineno, removed, _replaced(source, node, replacement))
 
 
 def _guards(

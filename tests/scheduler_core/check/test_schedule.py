@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.function import DEF, SUBREGISTER
 from scheduler_core.mir.printer import Layout
+from scheduler_core.target.instructions import BOUNDARY
 from tests.support.core import analyse_body, checked
 
 ADDRESS = "%9:vgpr_32 = V_MOV_B32_e32 0, implicit $exec"
@@ -224,6 +225,22 @@ def test_nothing_crosses_a_boundary(boundary, order):
     check(body, [1, 0, 2, 3])
     with pytest.raises(IllegalScheduleError, match="is a boundary"):
         check(body, order)
+
+
+@pytest.mark.parametrize("pinned", ["$exec_lo = S_MOV_B32 1", "%5:sreg_64 = S_GETPC_B64_pseudo"])
+def test_the_check_does_not_rely_on_the_schedulers_word_for_a_boundary(pinned):
+    analysis = analyse_body(f"{ADDRESS}\n%1:vgpr_32 = COPY %9\n{pinned}")
+    analysis.function.flags[2] &= ~BOUNDARY
+    with pytest.raises(IllegalScheduleError, match="is a boundary"):
+        checked(analysis, [0, 2, 1])
+
+
+def test_the_check_does_not_rely_on_the_schedulers_liveness():
+    analysis = analyse_body(REGISTER_CASES["use-before-def"][0])
+    for operand in range(len(analysis.function.register)):
+        analysis.liveness.reads[operand] = 0
+    with pytest.raises(IllegalScheduleError, match="ahead of its def"):
+        checked(analysis, [1, 0, 2])
 
 
 @pytest.mark.parametrize(

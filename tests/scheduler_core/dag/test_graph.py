@@ -21,6 +21,7 @@ SELECT = "%5:sgpr_32 = S_CSELECT_B32 1, 2, implicit $scc"
 LOAD = "%{0}:vgpr_32 = DS_READ_B32_gfx9 %0, {0}, 0, implicit $exec :: (load (s8), addrspace 3)"
 STORE = "DS_WRITE_B8_gfx9 %0, %0, {}, 0, implicit $exec :: (store (s8), addrspace 3)"
 ADDRESS = "%0:vgpr_32 = IMPLICIT_DEF"
+PART = "{}%0.sub{}:sgpr_128 = S_MOV_B32 1"
 PAIR = "%0:sgpr_64 = S_MOV_B64 0"
 
 
@@ -56,6 +57,29 @@ def test_any_order_of_the_graph_passes_the_check_and_runs_to_the_same_result(cas
 )
 def test_independent_instructions_are_free(lines):
     assert not must_precede(analyse_body("\n".join(lines)), len(lines) - 2, len(lines) - 1)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        pytest.param([NOT.format(0), SELECT], id="reader-of-a-def-marked-dead"),
+        pytest.param([NOT.format(0), "%1:vgpr_32 = COPY $vgpr0"], id="argument"),
+        pytest.param([PART.format("undef ", 1), PART.format("undef ", 0)], id="before-undef"),
+        pytest.param(
+            [PART.format("undef ", 1), PART.format("undef ", 0), PART.format("", 2)],
+            id="after-undef",
+        ),
+        pytest.param(["IGLP_OPT 2", NOT.format(1), NOT.format(2)], id="unmodelled-iglp"),
+        pytest.param(["SCHED_BARRIER 1", "IGLP_OPT 0"], id="iglp-stays-the-last-marker"),
+        pytest.param(
+            [f"SCHED_GROUP_BARRIER 2, 1, {min(sync_id, 70)}" for sync_id in range(72)],
+            id="groups-beyond-the-limit",
+        ),
+    ],
+)
+def test_the_last_two_keep_their_order(lines):
+    end = "S_ENDPGM 0" + ", implicit %0" * any("%0" in line for line in lines)
+    assert must_precede(analyse_body("\n".join([*lines, end])), len(lines) - 2, len(lines) - 1)
 
 
 def test_an_old_value_cannot_fill_the_gap_in_a_partly_undefined_tuple():

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scheduler_core.api import Options, schedule_mir
+from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.pressure.packed import vgprs
 from scheduler_core.remat.relief import relieve
+from scheduler_core.target.instructions import LANEWISE
 from tests.support.core import analyse, analyse_body, checked, examples
-from tests.support.hazards import HARMLESS, HAZARDS
+from tests.support.hazards import HARMLESS, HAZARDS, NOT_WORTH_IT
 from tests.support.llc import CASES, run_llc
 from tests.support.mir_interpreter import differences, run_mir
 from tests.support.mir_module import mir_module
@@ -84,6 +86,18 @@ def test_no_hazard_is_copied(name):
     dropped, rewritten = computes_again(HAZARDS[name])
     # Where only an input is at fault, %1 may be copied as long as that input is kept.
     assert not dropped or re.search(r"%3\b", rewritten.function.text.partition("%90")[2])
+
+
+@pytest.mark.parametrize("name", NOT_WORTH_IT)
+def test_a_costly_value_is_left_alone(name):
+    assert not computes_again(NOT_WORTH_IT[name])[0]
+
+
+def test_a_wrong_fact_about_an_opcode_does_not_get_past_the_check():
+    analysis = analyse_body(HAZARDS["permute"].body())
+    analysis.function.flags[1] |= LANEWISE
+    with pytest.raises(IllegalScheduleError, match=r"V_PERMLANE64.* is not pure"):
+        relieve(analysis, 0, ANY_COST, False)
 
 
 def test_a_debug_value_outlives_the_register_that_it_named():
