@@ -177,8 +177,8 @@ HAZARDS = {
         runs=True,
     ),
     "carry-in-a-tuple": Case(
-        LOW.replace("%3:sreg_64_xexec", "undef %3.sub0_sub1:sgpr_128")
-        + "\n%3.sub2:sgpr_128 = S_MOV_B32 1"
+        "undef %3.sub2:sgpr_128 = S_MOV_B32 1\n"
+        + LOW.replace("%3:sreg_64_xexec", "%3.sub0_sub1:sgpr_128")
         + f"\n+{HIGH} = V_CNDMASK_B32_e64 0, 1, 0, %0, %3.sub0_sub1, {EXEC}",
         cause="lost a def",
     ),
