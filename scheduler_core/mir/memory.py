@@ -11,9 +11,10 @@ from scheduler_core.target.instructions import BUFFER, DS, INEXACT_EXTENT, SMEM,
 
 _ACCESS: Final = re.compile(
     r'(?P<flags>(?:(?:"[^"]*"|syncscope\("[^"]*"\)|[a-z_-]+) )*?)'
-    r"(?:\((?:<(?P<lanes>\d+) x )?(?P<kind>[sp])(?P<bits>\d+)>?\)|unknown-size)"
-    r"(?: (?:from|into|on) (?P<where>.*?)(?: (?P<sign>[+-]) (?P<offset>\d+))?)?$"
+    r"(?:\((?:<(?P<lanes>\d{1,6}) x )?(?P<kind>[sp])(?P<bits>\d{1,9})>?\)|unknown-size)"
+    r"(?: (?:from|into|on) (?P<where>.*?)(?: (?P<sign>[+-]) (?P<offset>\d{1,15}))?)?$"
 )
+_LARGEST_NUMBER: Final = 1 << 40  # sums of these stay within 64 bits
 _BUFFER_MODE: Final = re.compile("OFFEN|IDXEN|BOTHEN|ADDR64")
 _FAMILIES: Final = DS | SMEM | VMEM | BUFFER
 _ORDERED: Final = frozenset(["volatile", "monotonic", "acquire", "release", "acq_rel", "seq_cst"])
@@ -42,7 +43,7 @@ class MemoryOperand:
         for part in parts[1:]:
             key, _, value = part.partition(" ")
             if key == "addrspace" and value.isdecimal():
-                self.address_space = int(value)
+                self.address_space = min(int(value), _LARGEST_NUMBER)
             elif key == "!tbaa":
                 self.tbaa = value
             elif key == "!alias.scope":
@@ -107,5 +108,7 @@ class MemoryUse:
         mode = _BUFFER_MODE.findall(opcode.name) if opcode.flags & BUFFER else []
         base = f"{opcode.flags & _FAMILIES} {' '.join(mode + parts)}"
         if explicit[at].removeprefix("-").isdecimal() and "undef" not in base:
+            if abs(int(explicit[at])) > _LARGEST_NUMBER:
+                return
             self.base = base
             self.offset = int(explicit[at])

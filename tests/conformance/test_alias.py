@@ -216,6 +216,8 @@ def test_both_sets_of_rules_agree_with_the_source(analyses, case):
         ("(s32) into `ptr poison`", "(s32) from `ptr poison` + 8", True),
         ("(s32), !tbaa !5", "(s32), !tbaa !6", False),
         ("(s32), !tbaa !15", "(s32), !tbaa !16", True),
+        ("(s32) into %ir.a", "(s32) from %ir.a + 99999999999999999999", True),
+        ("(s32), addrspace 3", "(s32), addrspace 99999999999999999999", True),
         ("(s32), addrspace 2", "(s32)", False),
         ("(s32), addrspace 3", "(s32), addrspace 128", True),
     ],
