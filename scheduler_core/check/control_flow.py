@@ -4,8 +4,8 @@ from typing import final
 
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
 from scheduler_core.mir.function import Function
+from scheduler_core.arrays import filled
 
 
 @final
@@ -18,7 +18,16 @@ class ControlFlow:
             for instruction in range(block.first, block.end):
                 self.block_of[instruction] = index
         self._bypassed: dict[int, set[int]] = {}  # by block: those that can be reached without it
-        self._loops_around: dict[int, list[set[int]]] = {}
+        self._loops: list[set[int]] = []
+        self._forward = [successors.copy() for successors in self._successors]
+        self._is_reducible = True
+        for latch, header in _retreating_edges(self._successors):
+            body = _reached(self._predecessors, [latch], header)
+            if 0 in body:  # there is a way in past the header
+                self._is_reducible = False
+            else:
+                self._forward[latch].remove(header)
+                self._loops.append(body | {header})
 
     def always_precedes(self, earlier: i64, later: i64) -> bool:
         """Whether every path to one instruction passes the other."""
@@ -31,25 +40,33 @@ class ControlFlow:
 
     def may_leave_loop(self, source: int, destination: int) -> bool:
         """Whether threads that passed `source` on different trips can meet in `destination`."""
-        if source not in self._loops_around:
-            self._loops_around[source] = self._find_loops(source)
-        return any(destination not in loop for loop in self._loops_around[source])
+        if any(source in loop and destination not in loop for loop in self._loops):
+            return True
+        if self._is_reducible or source == destination:
+            return False
+        # An irreducible cycle has no known body, so any other block may be outside it.
+        return source in _reached(self._forward, self._forward[source], -1)
 
-    def _find_loops(self, block: int) -> list[set[int]]:
-        """One for each back edge. An irreducible cycle has no known body, so it gives the least."""
-        ahead = _reached(self._successors, self._successors[block], -1)
-        cycle = ahead & _reached(self._predecessors, [block], -1)
-        forward = [successors.copy() for successors in self._successors]
-        loops: list[set[int]] = []
-        for latch in cycle:
-            for header in cycle.intersection(self._successors[latch]):
-                body = _reached(self._predecessors, [latch], header)
-                if 0 not in body:  # the header is the only way in
-                    forward[latch].remove(header)
-                    loops.append(body | {header})
-        if block in _reached(forward, forward[block], -1):
-            loops.append({block})
-        return [loop for loop in loops if block in loop]
+
+def _retreating_edges(successors: list[list[int]]) -> list[tuple[int, int]]:
+    """The edges that lead back onto the path of a depth-first search. Every cycle has one."""
+    edges: list[tuple[int, int]] = []
+    path = [0] if successors else []
+    on_path, taken = {0}, {0: 0}
+    while path:
+        block = path[-1]
+        if taken[block] == len(successors[block]):
+            on_path.remove(path.pop())
+            continue
+        successor = successors[block][taken[block]]
+        taken[block] += 1
+        if successor in on_path:
+            edges.append((block, successor))
+        elif successor not in taken:
+            taken[successor] = 0
+            on_path.add(successor)
+            path.append(successor)
+    return edges
 
 
 def _reached(edges: list[list[int]], starts: list[int], avoided: int) -> set[int]:
