@@ -18,7 +18,7 @@ demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
 
 test: $(VENV)/.development $(PLAIN)/.installed
-	tools/system_packages.sh $(TEST_PACKAGES)
+	tools/scripts/system_packages.sh $(TEST_PACKAGES)
 	$(MAKE) --no-print-directory lint
 	$(BIN)/pytest --quiet --numprocesses=3 --dist=worksteal
 
@@ -29,34 +29,34 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 stack: $(VENV)/.installed
-	tools/system_packages.sh redis-server prometheus
+	tools/scripts/system_packages.sh redis-server prometheus
 	GCNSCHED=$(BIN)/gcnsched deploy/stack.sh start
 
 stack-stop:
 	deploy/stack.sh stop
 
 corpus: $(VENV)/.development
-	tools/system_packages.sh llvm-22 clang-22
+	tools/scripts/system_packages.sh llvm-22 clang-22
 	$(TOOL).corpus $(CORPUS)
 
 measure: corpus
-	$(TOOL).measure.spine $(CORPUS)
+	$(TOOL).conformance.agreement $(CORPUS)
 
 bench: corpus
-	tools/system_packages.sh redis-server
+	tools/scripts/system_packages.sh redis-server
 	$(TOOL).bench $(CORPUS)
 
 soak: $(VENV)/.development
-	tools/system_packages.sh llvm-22 redis-server
-	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/soak.sh
+	tools/scripts/system_packages.sh llvm-22 redis-server
+	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/scripts/soak.sh
 
 mutation: $(VENV)/.development
-	tools/system_packages.sh llvm-22
+	tools/scripts/system_packages.sh llvm-22
 	$(TOOL).mutation
 
 check-install: $(VENV)/.installed
-	tools/system_packages.sh redis-server
-	tools/check_install.sh $(INPUTS)
+	tools/scripts/system_packages.sh redis-server
+	tools/scripts/check_install.sh $(INPUTS)
 
 lock:
 	uv pip compile --quiet --no-header --no-annotate pyproject.toml -o requirements.lock
@@ -68,7 +68,7 @@ clean:
 
 $(VENV)/.created: requirements.lock
 	$(PYTHON) -c '$(CAN_BUILD)' 2>/dev/null && command -v gcc >/dev/null || \
-		tools/system_packages.sh python3-venv python3-dev gcc libc6-dev
+		tools/scripts/system_packages.sh python3-venv python3-dev gcc libc6-dev
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --requirement requirements.lock
 	touch $@

@@ -10,8 +10,11 @@ from pathlib import Path
 
 from setuptools import setup
 
-# Declarations for msgspec, which needs their annotations at run time, and the package fronts.
-UNCOMPILED = {"__init__.py", "api.py", "errors.py", "options.py", "results.py", "table_format.py"}
+# The top level stays uncompiled, and so do these declarations. msgspec needs their annotations
+# at run time, and `--help` must not wait for compiled code.
+UNCOMPILED = {"__init__.py", "findings.py", "limiter.py", "module_target.py", "table_format.py"}
+# A call between two groups is indirect, which the list scheduler's inner loop cannot afford.
+TOGETHER = {"model": "sched"}
 
 
 def has_compiler():
@@ -27,9 +30,9 @@ def extensions():
     from mypyc.build import mypycify
 
     groups = {}  # one for each subpackage: they build in parallel, and only when changed
-    for path in sorted(Path("scheduler_core").rglob("*.py")):
+    for path in sorted(Path("scheduler_core").glob("*/**/*.py")):
         if path.name not in UNCOMPILED:
-            groups.setdefault(path.parts[1].removesuffix(".py"), []).append(str(path))
+            groups.setdefault(TOGETHER.get(path.parts[1], path.parts[1]), []).append(str(path))
     # With a cache from an earlier build, mypyc crashes on classes shared between groups.
     with tempfile.TemporaryDirectory() as cache:
         return mypycify(

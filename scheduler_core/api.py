@@ -2,14 +2,15 @@
 
 from msgspec import Struct
 
+from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
-from scheduler_core.mir.losses import known_losses, unfit_note
 from scheduler_core.mir.module import Document
-from scheduler_core.mir.repairs import repair
+from scheduler_core.mir.resume.losses import known_losses, unfit_note
+from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.options import HintThresholds, Options
-from scheduler_core.pipeline import ModuleScheduler
 from scheduler_core.results import Row
+from scheduler_core.target.module_target import ModuleTarget
 
 __all__ = ["HintThresholds", "InputError", "Options", "Row", "Scheduled", "schedule_mir"]
 
@@ -33,9 +34,8 @@ def schedule_mir(
     """
     options = options or Options()
     mir = split_user_file(text)
-    scheduler = ModuleScheduler(
-        mir, module=module, mcpu=mcpu, options=options, dynamic_lds_bytes=dynamic_lds_bytes
-    )
+    target = ModuleTarget(mcpu, dynamic_lds_bytes)
+    scheduler = ModuleScheduler(mir, module=module, target=target, options=options)
     check_complete(mir)
     losses = known_losses(mir)
     rows: list[Row] = []

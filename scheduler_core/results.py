@@ -7,9 +7,10 @@ from typing import Final, Literal
 
 from msgspec import Struct, field
 
+from scheduler_core.target.limiter import Limiter
+
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 
-Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "attribute", "hardware"]
 Failure = Literal[
     "input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal", "removed"
 ]

@@ -9,7 +9,7 @@ import click
 
 import scheduler_core
 from scheduler_core.errors import InputError
-from submit.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
+from submit.support.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
 from worker.errors import ServiceError
 
 _CORE: Final = "compiled" if scheduler_core.COMPILED else "uncompiled"
@@ -84,7 +84,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from submit.console import tell
+    from submit.support.console import tell
 
     tell(message)
     sys.exit(status)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
-from worker.messages import Job
+from worker.protocol import Job
 
 FORMAT: Final = 1
 

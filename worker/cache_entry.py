@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 import scheduler_core
 from scheduler_core.results import Row
-from worker.messages import Job, Shard, ShardResult, Unit
+from scheduler_core.target.module_target import ModuleTarget
+from worker.protocol import Job, Shard, ShardResult, Unit
 
 FORMAT: Final = 1
 
@@ -33,10 +34,10 @@ def is_cacheable(job: Job) -> bool:
 class Keys:
     """The keys of one module's units in one run."""
 
-    def __init__(self, job: Job, llvm_build: str, mcpu: str, dynamic_lds_bytes: int) -> None:
+    def __init__(self, job: Job, llvm_build: str, target: ModuleTarget) -> None:
         # The limits decide only whether there is a result, never which.
         choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
-        context = (FORMAT, _code_identity(), llvm_build, choices, mcpu, dynamic_lds_bytes)
+        context = (FORMAT, _code_identity(), llvm_build, choices, target)
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
@@ -51,7 +52,7 @@ def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> 
     rows_of: dict[str, list[Row]] = defaultdict(list)
     for row in result.rows:
         rows_of[row.name].append(row)
-    keys = Keys(job, llvm_build, shard.mcpu, shard.dynamic_lds_bytes)
+    keys = Keys(job, llvm_build, shard.target)
     entries = {}
     for unit in shard.units:
         rows = [row for name in unit.functions for row in rows_of[name]]

@@ -12,6 +12,10 @@ class ServiceError(Exception):
     """Redis or the workers behind it cannot be reached. The message is one line."""
 
 
+class Outage(ServiceError):
+    """Redis cannot serve us now, and may later."""
+
+
 class Cancelled(Exception):
     """The caller withdrew the work while it ran."""
 

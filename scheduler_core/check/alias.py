@@ -7,10 +7,11 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from scheduler_core.analysis.memory_facts import Location, MemoryFacts
 from scheduler_core.ir import layout, objects
 from scheduler_core.ir.aliasing import TbaaType
-from scheduler_core.memory_facts import Location, MemoryFacts
 from scheduler_core.mir.function import Function
+from scheduler_core.support.kinds import InstructionId
 
 _ON_CHIP_OR_PRIVATE: Final = (layout.REGION, layout.LDS, layout.PRIVATE)
 # Objects that no pointer of another origin can reach while the function runs.
@@ -41,7 +42,7 @@ def proven_independent(function: Function, facts: MemoryFacts, earlier: i64, lat
     )
 
 
-def _copies_through_lds(function: Function, instruction: i64) -> bool:
+def _copies_through_lds(function: Function, instruction: InstructionId) -> bool:
     return "_LDS" in function.opcodes[instruction].name
 
 

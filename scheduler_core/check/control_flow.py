@@ -5,7 +5,7 @@ from typing import final
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import Function
-from scheduler_core.arrays import filled
+from scheduler_core.support.arrays import filled
 
 
 @final

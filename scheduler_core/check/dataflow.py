@@ -9,8 +9,9 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
 from scheduler_core.mir.function import DEF, INTERNAL, UNDEF, Block, Function
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import LaneMask
 
 _WORD: Final = (1 << 64) - 1
 
@@ -23,15 +24,13 @@ class _Effect:
         """`overwritten` is scratch space by register, and is left all zero."""
         self.exposed: dict[int, int] = {}  # read before any write
         for instruction in range(block.first, block.end):
-            first = function.first_operand[instruction]
-            end = function.first_operand[instruction + 1]
-            for operand in range(first, end):
+            for operand in function.operands[instruction]:
                 register = function.register[operand]
                 if register >= 0 and function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
                     lanes = function.lanes[operand] & ~overwritten[register]
                     if lanes:
                         self.exposed[register] = self.exposed.get(register, 0) | int(lanes) & _WORD
-            for operand in range(first, end):
+            for operand in function.operands[instruction]:
                 register, role = function.register[operand], function.role[operand]
                 if register >= 0 and role & DEF:
                     overwritten[register] |= i64(-1) if role & UNDEF else function.lanes[operand]
@@ -72,11 +71,11 @@ class BlockEdges:
         """The registers that the block mentions, and that may be live at some block's edge."""
         return self._crossing[block]
 
-    def live_in(self, block: int, register: int) -> i64:
+    def live_in(self, block: int, register: int) -> LaneMask:
         needed = self._lanes(self._needed_in[block], register)
         return needed & self._lanes(self._defined_in[block], register)
 
-    def needed_after(self, block: int, register: int) -> i64:
+    def needed_after(self, block: int, register: int) -> LaneMask:
         return self._lanes(self._needed_out[block], register)
 
     def _summarise(self, block: Block) -> None:
@@ -85,9 +84,7 @@ class BlockEdges:
         written: dict[int, int] = {}
         for instruction in range(block.first, block.end):
             discarded: set[int] = set()  # the defs of one bundle take effect together
-            for operand in range(
-                function.first_operand[instruction], function.first_operand[instruction + 1]
-            ):
+            for operand in function.operands[instruction]:
                 register, role = function.register[operand], function.role[operand]
                 if register < 0 or self._offset[register] < 0:
                     continue

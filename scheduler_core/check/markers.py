@@ -7,10 +7,11 @@ wishes that dependences may overrule, so no order breaks them illegally.
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import Block, Function
 from scheduler_core.mir.markers import BARRIER, Marker
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import (
     DS,
     LOAD,
@@ -51,7 +52,7 @@ def check_markers(function: Function, block: Block, order: vec[i64]) -> None:
                 raise violation(function, instruction, cause)
 
 
-def _is_barrier(function: Function, instruction: i64) -> bool:
+def _is_barrier(function: Function, instruction: InstructionId) -> bool:
     marks = function.flags[instruction] & MARKER != 0
     return marks and function.opcodes[instruction].name == BARRIER
 

@@ -5,11 +5,12 @@ from typing import Final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
+from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.check.alias import proven_independent
 from scheduler_core.check.violation import violation
-from scheduler_core.memory_facts import MemoryFacts
 from scheduler_core.mir.function import Block, Function
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import FP_EXCEPTION, LOAD, SIDE_EFFECTS, STORE
 
 _FREE: Final = 0
@@ -45,7 +46,7 @@ def check_memory(function: Function, facts: MemoryFacts, block: Block, order: ve
             writers = _insert(writers, instruction)
 
 
-def _kind(function: Function, facts: MemoryFacts, instruction: i64) -> i64:
+def _kind(function: Function, facts: MemoryFacts, instruction: InstructionId) -> i64:
     flags = function.flags[instruction]
     if flags & SIDE_EFFECTS:
         return _BARRIER
@@ -60,7 +61,7 @@ def _kind(function: Function, facts: MemoryFacts, instruction: i64) -> i64:
 
 
 def _check_overtakers(
-    function: Function, facts: MemoryFacts, instruction: i64, placed: vec[i64]
+    function: Function, facts: MemoryFacts, instruction: InstructionId, placed: vec[i64]
 ) -> None:
     at = len(placed) - 1
     while at >= 0 and placed[at] > instruction:
@@ -70,7 +71,7 @@ def _check_overtakers(
         at -= 1
 
 
-def _insert(placed: vec[i64], instruction: i64) -> vec[i64]:
+def _insert(placed: vec[i64], instruction: InstructionId) -> vec[i64]:
     placed = append(placed, instruction)
     at = len(placed) - 1
     while at > 0 and placed[at - 1] > instruction:

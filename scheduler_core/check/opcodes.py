@@ -6,9 +6,8 @@ Each list holds what is known to be safe, so an opcode that nobody thought of is
 import re
 from typing import Final
 
-from mypy_extensions import i64
-
 from scheduler_core.mir.function import DEF, Function
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import BOUNDARY, CONVERGENT
 
 _VECTOR_OPERATIONS: Final = re.compile(
@@ -27,13 +26,11 @@ _CARRY_READERS: Final = re.compile(r"V_(ADDC|SUBB|SUBBREV)_U32_e64|V_CNDMASK_B32
 _WAVE_MODES: Final = re.compile(r"STRICT_W|SET_INACTIVE|WHOLE_WAVE|GPR_IDX_ON")
 
 
-def is_pinned(function: Function, instruction: i64) -> bool:
+def is_pinned(function: Function, instruction: InstructionId) -> bool:
     """A COPY names no EXEC and yet obeys it, and the program counter names no register at all."""
     if function.flags[instruction] & BOUNDARY or "GETPC" in function.opcodes[instruction].name:
         return True
-    for operand in range(
-        function.first_operand[instruction], function.first_operand[instruction + 1]
-    ):
+    for operand in function.operands[instruction]:
         register = function.register[operand]
         writes = register < 0 and function.role[operand] & DEF != 0
         if writes and function.physical[~register].name.startswith("exec"):
@@ -52,7 +49,7 @@ def is_arithmetic(opcode: str) -> bool:
     return is_vector or opcode == "COPY"
 
 
-def sees_only_active_threads(function: Function, instruction: i64) -> bool:
+def sees_only_active_threads(function: Function, instruction: InstructionId) -> bool:
     """Whether nothing depends on what its vector operands hold for a thread that EXEC masks."""
     opcode = function.opcodes[instruction].name
     if opcode == "INLINEASM":

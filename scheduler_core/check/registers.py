@@ -5,11 +5,12 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
 from scheduler_core.check.dataflow import BlockEdges
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEAD, DEF, INTERNAL, SUBREGISTER, UNDEF, Block, Function
-from scheduler_core.mir.printer import Layout
+from scheduler_core.mir.printer import Reordering
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import InstructionId, LaneMask, OperandId, RegisterId
 from scheduler_core.target.instructions import LOAD, STORE
 from scheduler_core.target.registers import UNIT_COUNT, lane_mask
 
@@ -38,30 +39,29 @@ class _Contents:
         content = self.cells[cell]
         return content if content >= self.block_start else _FROM_EARLIER_BLOCK
 
-    def was_written(self, register: i64) -> bool:
+    def was_written(self, register: RegisterId) -> bool:
         for cell in range(self.first_cell[register], self.first_cell[register + 1]):
             if self.holds(cell) != _FROM_EARLIER_BLOCK:
                 return True
         return False
 
-    def discards(self, operand: i64) -> bool:
+    def discards(self, operand: OperandId) -> bool:
         marked = self.function.role[operand] & UNDEF != 0
         return marked != (self.flips[operand] != 0)
 
-    def write(self, instruction: i64) -> None:
+    def write(self, instruction: InstructionId) -> None:
         function = self.function
-        first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
-        for operand in range(first, end):
+        for operand in function.operands[instruction]:
             register = function.register[operand]
             if register >= 0 and function.role[operand] & DEF and self.discards(operand):
                 for cell in range(self.first_cell[register], self.first_cell[register + 1]):
                     self.cells[cell] = 2 * operand + 1
-        for operand in range(first, end):
+        for operand in function.operands[instruction]:
             if function.role[operand] & DEF:
                 for cell in self.cells_of(function.register[operand], function.lanes[operand]):
                     self.cells[cell] = 2 * operand
 
-    def cells_of(self, register: i64, lanes: i64) -> vec[i64]:
+    def cells_of(self, register: RegisterId, lanes: LaneMask) -> vec[i64]:
         if register < 0:
             return self.function.physical[~register].units
         cells = vec[i64](capacity=4)
@@ -78,12 +78,12 @@ class _Contents:
 class RegisterReplay:
     """Blocks must be checked in layout order."""
 
-    def __init__(self, function: Function, edges: BlockEdges, layout: Layout) -> None:
+    def __init__(self, function: Function, edges: BlockEdges, reordering: Reordering) -> None:
         self._function = function
         self._edges = edges
-        self._order = layout.order
+        self._order = reordering.order
         self._old = _Contents(function, filled(len(function.register), 0))
-        self._new = _Contents(function, layout.undef_flips)
+        self._new = _Contents(function, reordering.undef_flips)
         self._on_entry = filled(len(function.register_file), 0)  # the lanes that come in live
         self._reads = filled(len(function.register), 0)  # by operand: the lanes that hold a value
         self._newest_accessed = filled(len(self._new.cells), _FROM_EARLIER_BLOCK)  # by cell
@@ -113,17 +113,15 @@ class RegisterReplay:
             self._new.write(instruction)
         self._check_block_end(block, index)
 
-    def _find_reads(self, instruction: i64) -> None:
+    def _find_reads(self, instruction: InstructionId) -> None:
         """A lane that held no value in the old order may hold anything in the new one."""
         function = self._function
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
-        ):
+        for operand in function.operands[instruction]:
             register = function.register[operand]
             if register >= 0 and function.role[operand] & DEF == 0:
                 self._reads[operand] = self._defined(register, function.lanes[operand])
 
-    def _defined(self, register: i64, lanes: i64) -> i64:
+    def _defined(self, register: RegisterId, lanes: LaneMask) -> LaneMask:
         """Those of `lanes` that have a value at this point of the old order."""
         old = self._old
         defined: i64 = 0
@@ -137,38 +135,34 @@ class RegisterReplay:
                     defined |= lane
         return defined
 
-    def _append_reads(self, contents: _Contents, instruction: i64, seen: vec[i64]) -> vec[i64]:
+    def _append_reads(
+        self, contents: _Contents, instruction: InstructionId, seen: vec[i64]
+    ) -> vec[i64]:
         function = self._function
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
-        ):
+        for operand in function.operands[instruction]:
             if function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
                 lanes = self._reads[operand]
                 for cell in contents.cells_of(function.register[operand], lanes):
                     seen = append(seen, contents.holds(cell))
         return seen
 
-    def _check_partial_defs(self, instruction: i64) -> None:
+    def _check_partial_defs(self, instruction: InstructionId) -> None:
         """Without `undef`, a partial def reads its register, so there must be something in it."""
         function, new = self._function, self._new
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
-        ):
+        for operand in function.operands[instruction]:
             role, register = function.role[operand], function.register[operand]
             if role & DEF == 0 or role & SUBREGISTER == 0 or new.discards(operand):
                 continue
             if self._on_entry[register] == 0 and not new.was_written(register):
                 raise violation(function, instruction, "lacks 'undef' on a register's first def")
 
-    def _check_access_operands(self, instruction: i64) -> None:
+    def _check_access_operands(self, instruction: InstructionId) -> None:
         """Accesses must see a register's values in their old order.
 
         The alias rules rely on it: they take equal base registers for equal addresses.
         """
         function, new = self._function, self._new
-        for operand in range(
-            function.first_operand[instruction], function.first_operand[instruction + 1]
-        ):
+        for operand in function.operands[instruction]:
             if function.role[operand] & (DEF | UNDEF | INTERNAL):
                 continue
             for cell in new.cells_of(function.register[operand], self._reads[operand]):

@@ -26,6 +26,7 @@ from scheduler_core.check.opcodes import (
 )
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEF, IMPLICIT, UNDEF, Function
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import BOUNDARY, CALL, FP_EXCEPTION, SIDE_EFFECTS
 from scheduler_core.target.registers import SGPR
 
@@ -64,7 +65,11 @@ def check_rematerialisation(old: Function, new: Function, origins: list[int]) ->
 
 
 def _match_operands(
-    old: Function, original: i64, new: Function, instruction: i64, stands_for: dict[int, int]
+    old: Function,
+    original: i64,
+    new: Function,
+    instruction: InstructionId,
+    stands_for: dict[int, int],
 ) -> None:
     first, new_first = old.first_operand[original], new.first_operand[instruction]
     count = old.first_operand[original + 1] - first
@@ -80,7 +85,7 @@ def _match_operands(
             raise violation(new, instruction, f"has other registers than '{was}'")
 
 
-def _code(function: Function, instruction: i64) -> str:
+def _code(function: Function, instruction: InstructionId) -> str:
     """The instruction's line, and those of its members if it is a bundle."""
     if instruction not in function.bundle_members:
         return function.line(instruction)
@@ -102,7 +107,7 @@ class _Flow:
         names = {opcode.name for opcode in function.opcodes}
         self._has_wave_modes = any(sets_wave_mode(name) for name in names)
         for instruction in range(function.size()):
-            for operand in self._operands(instruction):
+            for operand in function.operands[instruction]:
                 self._note(instruction, operand)
 
     def block_of(self, instruction: int) -> int:
@@ -116,7 +121,7 @@ class _Flow:
             or instruction in function.bundle_members
         ):
             raise violation(function, instruction, "is not pure, so it cannot be rematerialised")
-        for operand in self._operands(instruction):
+        for operand in function.operands[instruction]:
             if not self._is_unchanging(operand):
                 raise violation(function, instruction, "has an operand that may change")
 
@@ -124,7 +129,7 @@ class _Flow:
         function = self.function
         if self._has_wave_modes:
             raise violation(function, copy, "is a copy in a function with whole-wave code")
-        for operand in self._operands(copy):
+        for operand in function.operands[copy]:
             result = int(function.register[operand])
             if function.role[operand] & DEF:
                 for use in self.uses.get(result, []):
@@ -145,14 +150,10 @@ class _Flow:
             if not sees_only_active_threads(function, use):
                 raise violation(function, use, "may read threads that a copy leaves out")
         elif function.opcodes[copy].name.startswith("V_"):
-            explicit = [at for at in self._operands(use) if function.role[at] & IMPLICIT == 0]
+            explicit = [at for at in function.operands[use] if function.role[at] & IMPLICIT == 0]
             as_data = any(function.register[at] == result for at in explicit[:-1])
             if as_data or not takes_carry(function.opcodes[use].name):
                 raise violation(function, use, "reads all of a lane mask that depends on EXEC")
-
-    def _operands(self, instruction: int) -> list[int]:
-        first = self.function.first_operand
-        return list(range(first[instruction], first[instruction + 1]))
 
     def _note(self, instruction: int, operand: int) -> None:
         function = self.function

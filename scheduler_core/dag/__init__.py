@@ -1,1 +1,1 @@
-"""Scheduling regions and their dependence graphs."""
+"""Scheduling regions and their dependence graphs, which answer to LLVM's ScheduleDAGInstrs."""

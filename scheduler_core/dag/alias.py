@@ -4,12 +4,13 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from scheduler_core.analysis.memory_facts import Location, MemoryFacts
 from scheduler_core.ir.aliasing import TbaaType
 from scheduler_core.ir.layout import BUFFER_RESOURCE, FLAT, LDS, PRIVATE, REGION
 from scheduler_core.ir.objects import ARGUMENT, GLOBAL_VARIABLE, OTHER, MemoryObject
 from scheduler_core.ir.pointers import Pointer
-from scheduler_core.memory_facts import Location, MemoryFacts
 from scheduler_core.mir.memory import MemoryUse
+from scheduler_core.support.kinds import InstructionId, NodeId
 from scheduler_core.target.instructions import LDS_DMA, Opcode
 
 # One bit for each kind of memory that an address space can reach.
@@ -20,7 +21,9 @@ _LAST_KNOWN_SPACE: Final = 9
 
 @final
 class Access:
-    def __init__(self, node: i64, instruction: i64, use: MemoryUse, opcode: Opcode) -> None:
+    def __init__(
+        self, node: NodeId, instruction: InstructionId, use: MemoryUse, opcode: Opcode
+    ) -> None:
         self.node = node
         self.instruction = instruction
         self.use = use

@@ -2,19 +2,19 @@
 
 from typing import final
 
-from scheduler_core.arrays import filled
-from scheduler_core.dag.clusters import find_clusters
+from scheduler_core.analysis.liveness import Liveness
+from scheduler_core.analysis.memory_facts import MemoryFacts
+from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.graph import Graph
-from scheduler_core.dag.markers import add_barrier_edges, with_pipelines
 from scheduler_core.dag.memory import add_memory_edges
+from scheduler_core.dag.mutations.clusters import find_clusters
+from scheduler_core.dag.mutations.markers import add_barrier_edges, with_pipelines
 from scheduler_core.dag.physical import PhysicalDependences
 from scheduler_core.dag.regions import Region
 from scheduler_core.dag.values import Pieces, ValueFinder
-from scheduler_core.memory_facts import MemoryFacts
 from scheduler_core.mir.function import Function
-from scheduler_core.pressure.liveness import Liveness
-from scheduler_core.pressure.trace import Trace
+from scheduler_core.support.arrays import filled
 
 
 @final
@@ -23,24 +23,24 @@ class GraphBuilder:
         self,
         function: Function,
         liveness: Liveness,
-        trace: Trace,
+        profile: PressureProfile,
         facts: MemoryFacts,
         cluster_stores: bool,
     ) -> None:
-        """`trace` is of the input order."""
+        """`profile` is of the input order."""
         self._function = function
         self._liveness = liveness
-        self._trace = trace
+        self._profile = profile
         self._facts = facts
         self._cluster_stores = cluster_stores
-        self._pieces = Pieces(function, liveness, trace)
+        self._pieces = Pieces(function, liveness, profile)
         self._physical = PhysicalDependences(function)
 
     def build(self, region: Region) -> Graph:
         function = self._function
         edges = Edges(region.size)
         self._pieces.cut(region)
-        finder = ValueFinder(function, self._liveness, self._trace, self._pieces, edges)
+        finder = ValueFinder(function, self._liveness, self._profile, self._pieces, edges)
         values = finder.find(region)
         self._physical.add_edges(region, edges)
         add_memory_edges(function, region, self._facts, edges)

@@ -5,7 +5,8 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import NodeId
 
 
 @final
@@ -42,7 +43,7 @@ class Waiting:
         self._node = vec[i64]()
         self._next = vec[i64]()
 
-    def push(self, key: i64, node: i64) -> None:
+    def push(self, key: i64, node: NodeId) -> None:
         self._node = append(self._node, node)
         self._next = append(self._next, self._head[key])
         self._head[key] = len(self._node) - 1

@@ -6,12 +6,11 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import Buckets, counting, filled
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.regions import Region
 from scheduler_core.dag.values import Values
 from scheduler_core.mir.function import Function
-from scheduler_core.target.instructions import UNITS
+from scheduler_core.support.arrays import Buckets, counting, filled
 
 
 @final
@@ -43,35 +42,24 @@ class Graph:
         self.cluster = cluster
         self.successors = Links(size, edges.source, edges.target, edges.latency)
         self.predecessors = Links(size, edges.target, edges.source, edges.latency)
-        self.slots, self.unit, self.hold = filled(size, 0), filled(size, 0), filled(size, 0)
+        self.slots, self.resource, self.release_at_cycle = (
+            filled(size, 0),
+            filled(size, 0),
+            filled(size, 0),
+        )
         self.latency = filled(size, 0)
         for node in range(size):
             opcode = function.opcodes[region.first + node]
             self.slots[node], self.latency[node] = opcode.slots, opcode.latency
-            self.unit[node], self.hold[node] = opcode.unit, opcode.hold
+            self.resource[node], self.release_at_cycle[node] = (
+                opcode.resource,
+                opcode.release_at_cycle,
+            )
         self.exit_latency = filled(size, 0)  # until what it leaves to later regions is ready
         for value in range(len(values.weight)):
             if values.live_out[value] and values.definer[value] >= 0:
                 self.exit_latency[values.definer[value]] = self.latency[values.definer[value]]
         self.input_order = self._nearest_order(edges)
-
-    def cycles(self, order: vec[i64]) -> i64:
-        """The length of `order` when it issues in order, from an idle machine."""
-        ready, unit_free = filled(self.size, 0), filled(UNITS, 0)
-        successors = self.successors
-        clock: i64 = 0
-        finish: i64 = 0
-        for node in order:
-            start = max(clock, ready[node])
-            if self.hold[node]:
-                start = max(start, unit_free[self.unit[node]])
-                unit_free[self.unit[node]] = start + self.hold[node]
-            for edge in range(successors.start[node], successors.start[node + 1]):
-                later = successors.node[edge]
-                ready[later] = max(ready[later], start + successors.latency[edge])
-            clock = start + self.slots[node]
-            finish = max(finish, start + self.exit_latency[node])
-        return max(clock, finish)
 
     def fewest_cycles(self) -> i64:
         """No order is shorter than one that never stalls."""

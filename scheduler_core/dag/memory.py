@@ -5,11 +5,12 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.dag.alias import Access, may_overlap
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.regions import Region
-from scheduler_core.memory_facts import MemoryFacts
 from scheduler_core.mir.function import Function
+from scheduler_core.support.kinds import NodeId
 from scheduler_core.target.instructions import FENCE, FP_EXCEPTION, LOAD, SIDE_EFFECTS, STORE
 
 # A store that finds this many accesses to compare with becomes a barrier, so work stays linear.
@@ -44,7 +45,7 @@ class _Chain:
         self._loads: list[Access] = []
         self._stores: list[Access] = []
 
-    def add_barrier(self, node: i64) -> None:
+    def add_barrier(self, node: NodeId) -> None:
         function = self._function
         waits_for_memory = function.flags[self._first + node] & FENCE != 0
         self.add_between_barriers(node)
@@ -56,11 +57,11 @@ class _Chain:
         self._since_barrier = vec[i64]()
         self._loads, self._stores = [], []
 
-    def add_between_barriers(self, node: i64) -> None:
+    def add_between_barriers(self, node: NodeId) -> None:
         self._edges.add(self._barrier, node, 0)
         self._since_barrier = append(self._since_barrier, node)
 
-    def add_access(self, node: i64, stores: bool) -> None:
+    def add_access(self, node: NodeId, stores: bool) -> None:
         use = self._facts.use(self._first + node)
         ordered, constant = not use.operands, not stores
         for operand in use.operands:

@@ -9,10 +9,11 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import filled
 from scheduler_core.dag.edges import Edges, Waiting
 from scheduler_core.dag.regions import Region
 from scheduler_core.mir.function import DEAD, DEF, IMPLICIT, INTERNAL, UNDEF, Function
+from scheduler_core.support.arrays import filled
+from scheduler_core.support.kinds import OperandId
 from scheduler_core.target.registers import UNIT_COUNT
 
 
@@ -50,10 +51,8 @@ class PhysicalDependences:
         readers, dead_defs = Waiting(keys), Waiting(keys)
         for node in range(region.size):
             instruction = region.first + node
-            first = function.first_operand[instruction]
-            end = function.first_operand[instruction + 1]
-            delay = function.opcodes[instruction].read_delay
-            for operand in range(first, end):
+            delay = function.opcodes[instruction].read_advance
+            for operand in function.operands[instruction]:
                 role = function.role[operand]
                 if role & (DEF | UNDEF | INTERNAL):
                     continue
@@ -66,7 +65,7 @@ class PhysicalDependences:
                     dead_defs.precede(key, node, edges)
                     readers.push(key, node)
                 delay = 0
-            for operand in range(first, end):
+            for operand in function.operands[instruction]:
                 if function.role[operand] & DEF == 0:
                     continue
                 for key in self._keys(operand):
@@ -80,7 +79,7 @@ class PhysicalDependences:
                         readers.clear(key)
                         live_def[key] = node
 
-    def _keys(self, operand: i64) -> vec[i64]:
+    def _keys(self, operand: OperandId) -> vec[i64]:
         keys = vec[i64]()
         register = self._function.register[operand]
         if register < 0:

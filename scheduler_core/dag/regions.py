@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from scheduler_core.mir.function import IMPLICIT, Function
 from scheduler_core.mir.markers import BARRIER, IGLP, Marker
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import BOUNDARY, MARKER
 
 _LAST_MODELLED_IGLP: Final = 1
@@ -55,13 +56,13 @@ def _region(function: Function, block: int, first: i64, end: i64) -> Region:
     return region
 
 
-def _stays(function: Function, instruction: i64, allocated: bool) -> bool:
+def _stays(function: Function, instruction: InstructionId, allocated: bool) -> bool:
     if function.flags[instruction] & BOUNDARY:
         return True
     return not allocated and _passes_argument(function, instruction)
 
 
-def _passes_argument(function: Function, instruction: i64) -> bool:
+def _passes_argument(function: Function, instruction: InstructionId) -> bool:
     """Whether it moves a value between a virtual register and one that a convention fixes.
 
     Pressure counts only virtual registers, so moving such a copy would seem to free a register
@@ -69,9 +70,7 @@ def _passes_argument(function: Function, instruction: i64) -> bool:
     """
     if not function.opcodes[instruction].name.startswith(("COPY", "V_MOV_", "S_MOV_", "IMPLICIT")):
         return False
-    for operand in range(
-        function.first_operand[instruction], function.first_operand[instruction + 1]
-    ):
+    for operand in function.operands[instruction]:
         register = function.register[operand]
         explicit = function.role[operand] & IMPLICIT == 0
         if register < 0 and explicit and function.physical[~register].allocatable:

@@ -13,13 +13,14 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.arrays import Buckets, filled
+from scheduler_core.analysis.liveness import Liveness
+from scheduler_core.analysis.pressure import highest, in_file
+from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.dag.edges import Edges, Waiting
 from scheduler_core.dag.regions import Region
 from scheduler_core.mir.function import DEF, EARLY_CLOBBER, IMPLICIT, INTERNAL, UNDEF, Function
-from scheduler_core.pressure.liveness import Liveness
-from scheduler_core.pressure.packed import highest, in_file
-from scheduler_core.pressure.trace import Trace
+from scheduler_core.support.arrays import Buckets, filled
+from scheduler_core.support.kinds import LaneMask, NodeId, OperandId, Pressure, RegisterId
 from scheduler_core.target.registers import LOW_HALVES, count_registers, whole_registers
 
 
@@ -53,7 +54,7 @@ class Values:
         for value in defined:
             self.created[self.definer[value]] += self.weight[value]
 
-    def peak_at(self, node: i64, before: i64, after: i64) -> i64:
+    def peak_at(self, node: NodeId, before: i64, after: i64) -> Pressure:
         return highest(before + self.early_clobber[node], after + self.unread[node])
 
     def profile(self, order: vec[i64]) -> vec[i64]:
@@ -75,7 +76,7 @@ class Values:
         return peaks
 
 
-def _borders(mask: i64) -> i64:
+def _borders(mask: LaneMask) -> LaneMask:
     """A lane bit at the start of the register, and wherever `mask` starts or stops."""
     lanes = whole_registers(mask)
     return 1 | lanes ^ (lanes & LOW_HALVES >> 2) << 2
@@ -85,10 +86,10 @@ def _borders(mask: i64) -> i64:
 class Pieces:
     """How the registers of one region are cut. One instance serves a function's regions in turn."""
 
-    def __init__(self, function: Function, liveness: Liveness, trace: Trace) -> None:
+    def __init__(self, function: Function, liveness: Liveness, profile: PressureProfile) -> None:
         self._function = function
         self._reads = liveness.reads
-        self._live_after = trace.live_after
+        self._live_after = profile.live_after
         registers = len(function.register_file)
         self.starts = filled(registers, 0)  # a lane bit where each piece starts
         self.first = filled(registers, 0)
@@ -115,10 +116,10 @@ class Pieces:
             self.starts[register] |= _borders(self._live_after[self.last_operand[register]])
             self._list_pieces(register, function.register_classes[register].lanes & LOW_HALVES)
 
-    def end(self, register: i64) -> i64:
+    def end(self, register: RegisterId) -> i64:
         return self.first[register] + count_registers(self.starts[register])
 
-    def _list_pieces(self, register: i64, remaining: i64) -> None:
+    def _list_pieces(self, register: RegisterId, remaining: i64) -> None:
         self.first[register] = len(self.lanes)
         self.starts[register] &= remaining
         later = self.starts[register] & ~1
@@ -134,7 +135,12 @@ class ValueFinder:
     """Walks a region once, adding data, anti and output edges as it goes."""
 
     def __init__(
-        self, function: Function, liveness: Liveness, trace: Trace, pieces: Pieces, edges: Edges
+        self,
+        function: Function,
+        liveness: Liveness,
+        profile: PressureProfile,
+        pieces: Pieces,
+        edges: Edges,
     ) -> None:
         self.weight, self.definer, self.live_out = vec[i64](), vec[i64](), vec[i64]()
         self.read_value, self.read_node = vec[i64](), vec[i64]()
@@ -142,7 +148,7 @@ class ValueFinder:
         self._function = function
         self._reads = liveness.reads
         self._partly_undefined = liveness.partly_undefined
-        self._trace = trace
+        self._profile = profile
         self._pieces = pieces
         self._edges = edges
         self._last_reader = vec[i64]()  # by value
@@ -154,27 +160,26 @@ class ValueFinder:
         function, pieces = self._function, self._pieces
         for node in range(region.size):
             instruction = region.first + node
-            first = function.first_operand[instruction]
-            end = function.first_operand[instruction + 1]
+            operands = function.operands[instruction]
             self._latency[node] = function.opcodes[instruction].latency
-            self._read_operands(node, first, end, function.opcodes[instruction].read_delay)
-            for operand in range(first, end):
+            self._read_operands(node, operands, function.opcodes[instruction].read_advance)
+            for operand in operands:
                 if function.register[operand] >= 0 and function.role[operand] & DEF:
                     self._write(node, operand)
         for register in pieces.registers:
-            live = whole_registers(self._trace.live_after[pieces.last_operand[register]])
+            live = whole_registers(self._profile.live_after[pieces.last_operand[register]])
             for piece in range(pieces.first[register], pieces.end(register)):
                 if self._value[piece] >= 0 and pieces.lanes[piece] & live:
                     self.live_out[self._value[piece]] = 1
-        return Values(region.size, self, self._trace.after[region.end - 1])
+        return Values(region.size, self, self._profile.after[region.end - 1])
 
-    def _read_operands(self, node: i64, first: i64, end: i64, delay: i64) -> None:
+    def _read_operands(self, node: NodeId, operands: vec[i64], delay: i64) -> None:
         function = self._function
-        for operand in range(first, end):
+        for operand in operands:
             register, role = function.register[operand], function.role[operand]
             if register >= 0 and role & DEF:
                 written = function.lanes[operand]
-                kept = whole_registers(self._trace.live_after[operand] & ~written)
+                kept = whole_registers(self._profile.live_after[operand] & ~written)
                 shared = kept & whole_registers(written)
                 if shared:
                     self._read(node, register, shared, shared, -1)
@@ -185,7 +190,7 @@ class ValueFinder:
                     self._read(node, register, named, read, i64(0) if role & IMPLICIT else delay)
                 delay = 0
 
-    def _read(self, node: i64, register: i64, named: i64, read: i64, delay: i64) -> None:
+    def _read(self, node: NodeId, register: RegisterId, named: i64, read: i64, delay: i64) -> None:
         """Lanes that are named but undefined hold no value. A `delay` of -1 waits for nothing."""
         pieces = self._pieces
         for piece in range(pieces.first[register], pieces.end(register)):
@@ -207,7 +212,7 @@ class ValueFinder:
                 self.read_value = append(self.read_value, value)
                 self.read_node = append(self.read_node, node)
 
-    def _write(self, node: i64, operand: i64) -> None:
+    def _write(self, node: NodeId, operand: OperandId) -> None:
         function, pieces = self._function, self._pieces
         register = function.register[operand]
         written = whole_registers(function.lanes[operand])
@@ -229,7 +234,7 @@ class ValueFinder:
                 self._readers.clear(piece)
                 self._new_value(register, piece, node)
 
-    def _keep_discarding(self, node: i64, register: i64) -> None:
+    def _keep_discarding(self, node: NodeId, register: RegisterId) -> None:
         """Nothing passes this `undef` def, or an old value would fill a gap and stay live."""
         first, end = self._pieces.first[register], self._pieces.end(register)
         holds_value = False
@@ -242,7 +247,7 @@ class ValueFinder:
         for piece in range(first, end if holds_value else first):
             self._readers.push(piece, node)
 
-    def _new_value(self, register: i64, piece: i64, definer: i64) -> None:
+    def _new_value(self, register: RegisterId, piece: i64, definer: i64) -> None:
         file = self._function.register_file[register]
         self._value[piece] = len(self.weight)
         self.weight = append(self.weight, in_file(file, count_registers(self._pieces.lanes[piece])))

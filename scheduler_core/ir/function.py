@@ -3,22 +3,13 @@
 from typing import Final, final
 
 from scheduler_core.ir.body import Body
+from scheduler_core.ir.index import Global, IrIndex
 from scheduler_core.ir.lexer import name_end, split_fields, string_attributes, token_end
 from scheduler_core.ir.types import NO_TYPE, IrType, TypeTable
 from scheduler_core.target.conventions import ENTRY_POINTS, KERNELS
 
 # Words whose quoted operand would otherwise pass for an attribute.
 _STRING_PROPERTIES: Final = ("section", "partition", "gc")
-
-
-@final
-class FunctionText:
-    """Where a function stands among the lines of its module."""
-
-    def __init__(self, header: str, line: int, body: list[str] | None) -> None:
-        self.header = header  # up to the brace that opens the body
-        self.line = line
-        self.body = body  # None for a declaration
 
 
 @final
@@ -32,22 +23,23 @@ class Parameter:
 @final
 class IrFunction:
     def __init__(
-        self, name: str, text: FunctionText, groups: dict[str, str], types: TypeTable
+        self, index: IrIndex, entity: Global, groups: dict[str, str], types: TypeTable
     ) -> None:
-        header = text.header
+        self.header = header = index.header_of(entity)
         symbol = header.find("@")
         opening = name_end(header, symbol)
         closing = token_end(header, opening)
         leading = header[:symbol].split()
-        self.name = name
-        self.text = text
-        self.is_defined = text.body is not None
+        self.name = entity.name
+        self.entity = entity
+        self.is_defined = entity.has_body
         self.is_local = "internal" in leading or "private" in leading
         self.calling_convention = _calling_convention(leading)
         self.is_entry = self.calling_convention in ENTRY_POINTS
         self.is_kernel = self.calling_convention in KERNELS
         self.signature_end = closing
         self.attributes = _attributes(header[closing:], groups)
+        self._index = index
         self._types = types
         self._parameter_text = header[opening + 1 : closing - 1]
         self._parameters: list[Parameter] | None = None
@@ -65,9 +57,14 @@ class IrFunction:
                 self._parameters.append(Parameter(name, type, tokens[1:]))
         return self._parameters
 
+    def body_lines(self) -> list[str]:
+        """Those between its braces."""
+        inside = self._index.text[self.entity.header_end + 1 : self.entity.end]
+        return inside.rstrip().removesuffix("}").split("\n")
+
     def body(self) -> Body:
         if self._body is None:
-            self._body = Body(self.text.body or [], self._types)
+            self._body = Body(self.body_lines(), self._types)
         return self._body
 
 

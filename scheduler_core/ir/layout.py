@@ -1,6 +1,6 @@
 """The `target datalayout` string: pointer widths and alignments. All sizes here are in bits."""
 
-from typing import Final, final
+from typing import Final, NamedTuple, final
 
 from scheduler_core.errors import InputError
 
@@ -24,12 +24,10 @@ BUFFER_STRIDED_POINTER: Final = 9
 UNKNOWN_SPACE: Final = -1
 
 
-@final
-class PointerLayout:
-    def __init__(self, bits: int, alignment: int, index_bits: int) -> None:
-        self.bits = bits
-        self.alignment = alignment
-        self.index_bits = index_bits  # address arithmetic wraps at this width
+class PointerLayout(NamedTuple):
+    bits: int
+    alignment: int
+    index_bits: int  # address arithmetic wraps at this width
 
 
 @final

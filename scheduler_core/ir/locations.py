@@ -1,20 +1,18 @@
 """Source positions from debug locations."""
 
-from typing import final
+from typing import NamedTuple
 
 from scheduler_core.ir.lexer import integer_literal
 from scheduler_core.ir.metadata import Metadata, string_value
 
 
-@final
-class SourceLocation:
+class SourceLocation(NamedTuple):
     """Line 0 marks code that the compiler made up or merged."""
 
-    def __init__(self, file: str, directory: str, line: int, function: str) -> None:
-        self.file = file
-        self.directory = directory
-        self.line = line
-        self.function = function
+    file: str
+    directory: str
+    line: int
+    function: str
 
 
 def source_locations(metadata: Metadata, reference: str) -> list[SourceLocation]:

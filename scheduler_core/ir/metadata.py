@@ -8,26 +8,18 @@ from scheduler_core.ir.lexer import split_fields, token_end, unescape
 
 @final
 class Metadata:
-    def __init__(self, outer: "Metadata | None" = None) -> None:
+    def __init__(self, lines: dict[str, str], outer: "Metadata | None" = None) -> None:
+        """`lines` has each node's `!N = ...` by its `!N`."""
+        self._lines = lines
         self._outer = outer
-        self._lines: dict[int, str] = {}
-
-    def define(self, line: str) -> None:
-        """Add `!N = ...`. Named metadata is of no interest."""
-        number = node_number(line[: line.find("=")].rstrip())
-        if number >= 0:
-            self._lines[number] = line
 
     def extended(self, definitions: Iterable[str]) -> "Metadata":
         """These nodes and one function's `machineMetadataNodes`, without their YAML quotes."""
-        inner = Metadata(self)
-        for line in definitions:
-            inner.define(line)
-        return inner
+        return Metadata({line.partition(" =")[0]: line for line in definitions}, self)
 
     def text(self, number: int) -> str:
         """`!{...}` or `!DIKind(...)`; empty if there is no such node."""
-        line = self._lines.get(number)
+        line = self._lines.get(f"!{number}")
         if line is None:
             return self._outer.text(number) if self._outer is not None else ""
         start = line.find("!", 1)

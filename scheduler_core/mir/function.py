@@ -11,6 +11,7 @@ from mypy_extensions import i64
 
 from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import Document
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import Opcode
 from scheduler_core.target.registers import PhysicalRegister, RegisterClass
 
@@ -52,6 +53,7 @@ class Function:
         self.text_end = vec[i64]()  # past the debug instructions that follow it
         self.opcode_at = vec[i64]()
         self.first_operand = vec[i64]()  # has one more entry, which closes the last instruction
+        self.operands = vec[vec[i64]]()  # the same, as each instruction's own list
         self.bundle_members: dict[int, list[Opcode]] = {}
 
         # By register operand.
@@ -78,7 +80,7 @@ class Function:
                 count += 1
         return count
 
-    def line(self, instruction: i64) -> str:
+    def line(self, instruction: InstructionId) -> str:
         """The instruction's first line, without indentation."""
         start = self.text_start[instruction]
         end = self.text.find("\n", start)

@@ -20,6 +20,8 @@ from scheduler_core.mir.function import (
 )
 from scheduler_core.mir.inline_asm import asm_flags
 from scheduler_core.mir.tokens import name_end, operand_end, split_commas
+from scheduler_core.support.arrays import counting
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import (
     BOUNDARY,
     COPY,
@@ -141,7 +143,10 @@ class InstructionReader:
                 elif function.lanes[operand] & ~lanes:
                     cause = f"a {classes[register].name} has no such subregister"
                     raise self._error(function.operand_at[operand], cause)
+        numbers, starts = counting(len(function.register)), function.first_operand
         for instruction in range(function.size()):
+            own = numbers[starts[instruction] : starts[instruction + 1]]
+            function.operands = append(function.operands, own)
             if function.flags[instruction] & (COPY | MAI):
                 self._choose_variant(instruction)
         for instruction, members in function.bundle_members.items():
@@ -241,7 +246,7 @@ class InstructionReader:
             return BOUNDARY if words[:2] == ["SCHED_BARRIER", "0"] else 0
         return 0
 
-    def _choose_variant(self, instruction: i64) -> None:
+    def _choose_variant(self, instruction: InstructionId) -> None:
         function = self.function
         opcode = function.opcodes[instruction]
         if opcode.flags & MATRIX:
@@ -251,7 +256,7 @@ class InstructionReader:
         if variant:
             function.opcodes[instruction] = self.instructions.opcode(opcode.name + variant)
 
-    def _format_variant(self, instruction: i64) -> str:
+    def _format_variant(self, instruction: InstructionId) -> str:
         """An f8f6f4 MFMA takes half the passes if neither matrix has 8-bit elements."""
         function = self.function
         sources = split_commas(function.line(instruction).partition("F8F6F4")[2])
@@ -259,7 +264,7 @@ class InstructionReader:
         narrow = [text for text in formats if text.isdecimal() and int(text) > _LAST_FP8_FORMAT]
         return "/narrow" if len(narrow) == 2 else ""
 
-    def _register_variant(self, instruction: i64) -> str:
+    def _register_variant(self, instruction: InstructionId) -> str:
         """The timing of a copy depends on its destination, and of an AGPR write on its source."""
         function = self.function
         opcode = function.opcodes[instruction]

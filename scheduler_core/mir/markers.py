@@ -3,10 +3,9 @@
 import re
 from typing import Final, final
 
-from mypy_extensions import i64
-
 from scheduler_core.errors import MirError
 from scheduler_core.mir.function import Function
+from scheduler_core.support.kinds import InstructionId
 
 BARRIER: Final = "SCHED_BARRIER"
 GROUP_BARRIER: Final = "SCHED_GROUP_BARRIER"
@@ -24,7 +23,7 @@ _NUMBERS: Final = re.compile(r"\w+ +(-?\d+(?: *, *-?\d+)*)(?!\w)")
 class Marker:
     """Its operands are unsigned 32-bit numbers."""
 
-    def __init__(self, function: Function, instruction: i64) -> None:
+    def __init__(self, function: Function, instruction: InstructionId) -> None:
         self.instruction = instruction
         self.name = function.opcodes[instruction].name
         at = function.opcode_at[instruction]

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.tokens import split_commas
+from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import BUFFER, DS, INEXACT_EXTENT, SMEM, VMEM, Opcode
 
 _ACCESS: Final = re.compile(
@@ -80,7 +81,7 @@ def _bytes(kind: str, number: int, lanes: int) -> int:
 class MemoryUse:
     """One instruction's memory operands, and its address where that is a base plus a constant."""
 
-    def __init__(self, function: Function, instruction: i64) -> None:
+    def __init__(self, function: Function, instruction: InstructionId) -> None:
         self.operands: list[MemoryOperand] = []  # none if any part of the instruction lacks them
         self.base = ""  # all that forms the address but the offset, as text; empty if unknown
         self.offset: i64 = 0

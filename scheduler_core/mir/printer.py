@@ -6,10 +6,11 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import EARLY_CLOBBER, KILLED, UNDEF, Block, Function
+from scheduler_core.support.kinds import InstructionId
 
 
 @final
-class Layout:
+class Reordering:
     """A function's instructions, permuted within their blocks."""
 
     def __init__(self, order: vec[i64], undef_flips: vec[i64]) -> None:
@@ -23,33 +24,31 @@ class Layout:
         return False
 
 
-def print_function(function: Function, layout: Layout) -> str:
+def print_function(function: Function, reordering: Reordering) -> str:
     text = function.text
     parts: list[str] = []
     done: i64 = 0
     for block in function.blocks:
-        if not layout.reorders(block):
+        if not reordering.reorders(block):
             continue
         for position in range(block.first, block.end):
             if done < function.text_start[position]:
                 parts.append(text[done : function.text_start[position]])
-            _print_instruction(function, layout, layout.order[position], parts)
+            _print_instruction(function, reordering, reordering.order[position], parts)
             done = function.text_end[position]
     parts.append(text[done:])
     return "".join(parts)
 
 
 def _print_instruction(
-    function: Function, layout: Layout, instruction: i64, parts: list[str]
+    function: Function, reordering: Reordering, instruction: InstructionId, parts: list[str]
 ) -> None:
     """`killed` is optional and may be stale after a move, so it goes."""
     text = function.text
     done = function.text_start[instruction]
-    for operand in range(
-        function.first_operand[instruction], function.first_operand[instruction + 1]
-    ):
+    for operand in function.operands[instruction]:
         role = function.role[operand]
-        flips = layout.undef_flips[operand] != 0
+        flips = reordering.undef_flips[operand] != 0
         at = function.operand_at[operand]
         if role & KILLED or (flips and role & UNDEF):
             word = "killed " if role & KILLED else "undef "

@@ -8,10 +8,10 @@ goes through one extra node, a hub, so the graph stays linear in the size of the
 import re
 from typing import Final, final
 
-from scheduler_core.shard.graph import reachable, reverse, strongly_connected
-from scheduler_core.shard.index import ModuleIndex, Symbol
+from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.syntax import NAME
 from scheduler_core.shard.linkage import is_emitted_variable
-from scheduler_core.shard.syntax import NAME
+from scheduler_core.support.graph_walks import reachable, reverse
 
 _LDS_VARIABLE: Final = re.compile(rf"@{NAME} = [a-z_() ]*addrspace\(3\) ")
 _NO_KERNEL_ID: Final = '"amdgpu-no-lds-kernel-id"'
@@ -23,7 +23,7 @@ _LIST_KERNELS: Final = {
 
 
 @final
-class Needs:
+class DependencyGraph:
     """Nodes are the symbols' numbers, followed by the hubs.
 
     `allocating` says that the shards will go on to register allocation, and `emitting` that their
@@ -31,11 +31,11 @@ class Needs:
     the IR inside MIR.
     """
 
-    def __init__(self, index: ModuleIndex, allocating: bool, emitting: bool, lowered: bool) -> None:
-        self._index = index
-        self._symbols = index.symbols
-        self._functions = [n for n, symbol in enumerate(index.symbols) if symbol.signature]
-        self.edges: list[list[int]] = [list(symbol.uses) for symbol in index.symbols]
+    def __init__(self, graph: SymbolGraph, allocating: bool, emitting: bool, lowered: bool) -> None:
+        self._graph = graph
+        self._symbols = graph.symbols
+        self._functions = [n for n, symbol in enumerate(graph.symbols) if symbol.signature]
+        self.edges: list[list[int]] = [list(symbol.uses) for symbol in graph.symbols]
         self.solitary = -1  # a hub whose unit must share its shard with no other
         self.stay_local: set[int] = set()  # a shard must not carry these under another linkage
         if emitting:
@@ -69,16 +69,16 @@ class Needs:
         hosts = sorted(compiled, key=lambda n: (not symbols[n].is_kernel(), symbols[n].is_local()))
         data_edges = [[] if symbol.signature else symbol.uses for symbol in symbols]
         for number, symbol in enumerate(symbols):
-            if number not in needed and is_emitted_variable(self._index, symbol):
+            if number not in needed and is_emitted_variable(self._graph, symbol):
                 named = [n for n in reachable(data_edges, [number]) if symbols[n].is_compiled()]
                 for function in named or hosts[:1]:
                     self.edges[function].append(number)
-                if _LIST_KERNELS.get(symbol.token, "") in self._index.ids:
-                    self.edges[number].append(self._index.ids[_LIST_KERNELS[symbol.token]])
+                if _LIST_KERNELS.get(symbol.token, "") in self._graph.ids:
+                    self.edges[number].append(self._graph.ids[_LIST_KERNELS[symbol.token]])
 
     def _couple_printf(self) -> None:
         """OpenCL's format strings are numbered through the whole module."""
-        printf = self._index.ids.get("@printf", -1)
+        printf = self._graph.ids.get("@printf", -1)
         if printf >= 0 and self._symbols[printf].signature is None:
             callers = [n for n in self._functions if printf in self._symbols[n].uses]
             self._hub(callers, callers)
@@ -101,25 +101,25 @@ class Needs:
         members = users + kernels
         if self._may_use_lookup_table(shared, kernels):
             # Such a kernel passes its id to all that it may call, asked for or not.
-            called = sorted(reachable([symbol.callees for symbol in self._symbols], kernels))
+            called = sorted(reachable(self._graph.callees, kernels))
             members += self._declining_kernel_id(called)
             if any(self._symbols[n].calls_anything for n in called):
                 self._follow_kernel_id(users[0])
         self._hub(members, members)
 
     def _is_unplaced_lds(self, symbol: Symbol) -> bool:
-        if _LDS_VARIABLE.match(self._index.text, symbol.start, symbol.end) is None:
+        if _LDS_VARIABLE.match(self._graph.text, symbol.start, symbol.end) is None:
             return False
-        return "!absolute_symbol" not in self._index.text_of(symbol)
+        return "!absolute_symbol" not in self._graph.text_of(symbol)
 
     def _may_use_lookup_table(self, variables: list[int], kernels: list[int]) -> bool:
         if len(variables) > 1 and len(kernels) > 1:
             return True
-        return any(" external " in self._index.text_of(self._symbols[n]) for n in variables)
+        return any(" external " in self._graph.text_of(self._symbols[n]) for n in variables)
 
     def _declining_kernel_id(self, functions: list[int]) -> list[int]:
         return [
-            n for n in functions if _NO_KERNEL_ID in self._index.attributes_of(self._symbols[n])
+            n for n in functions if _NO_KERNEL_ID in self._graph.attributes_of(self._symbols[n])
         ]
 
     def _follow_kernel_id(self, lds_user: int) -> None:
@@ -138,7 +138,7 @@ class Needs:
             or (n in declining and _makes_calls(symbols[n]))
         ]
         self._hub(callers, [lds_user])
-        self.stay_local = {n for n in declining if not _is_visible(symbols[n])}
+        self.stay_local = {n for n in declining if not symbols[n].is_visible()}
 
     def _couple_unknown_calls(self) -> None:
         """A call to unknown code is charged the registers of the module's largest function."""
@@ -156,34 +156,6 @@ class Needs:
         if any(self._symbols[n].is_kernel() for n in members):
             charged = [n for n in compiled if not self._symbols[n].is_kernel()]
         self.solitary = self._hub(members, members + charged)
-
-
-@final
-class CallOrder:
-    """The order in which LLVM's call-graph passes reach the functions of the whole module.
-
-    Hints and register counts inside a recursive cycle depend on where the walk enters it.
-    """
-
-    def __init__(self, index: ModuleIndex) -> None:
-        symbols = index.symbols
-        functions = [n for n, symbol in enumerate(symbols) if symbol.signature]
-        visible = [n for n in functions if _is_visible(symbols[n])]
-        self.callees = [symbol.callees for symbol in symbols]
-        self.reached = reachable(self.callees, visible)  # llc compiles no other function
-        self.rank = [0] * len(symbols)  # callees first, and a cycle's entry before its others
-        self.cycle_entries: set[int] = set()
-        rank = 0
-        for cycle in strongly_connected(self.callees, visible + functions):
-            if len(cycle) > 1:
-                self.cycle_entries.add(cycle[0])
-            for function in cycle:
-                self.rank[function] = rank
-                rank += 1
-
-
-def _is_visible(symbol: Symbol) -> bool:
-    return not symbol.is_local() or symbol.address_taken or symbol.in_used_list
 
 
 def _makes_calls(symbol: Symbol) -> bool:

@@ -8,8 +8,8 @@ alone: they decide no row, and a line added at the top of a source file changes 
 import hashlib
 from typing import Final, final
 
-from scheduler_core.shard.index import ModuleIndex, Symbol
-from scheduler_core.shard.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, STRING
+from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, STRING
 
 _PREDECESSORS: Final = "; preds = "
 _INERT_NAMED_METADATA: Final = ("!llvm.dbg.cu", "!llvm.ident", "!llvm.commandline")
@@ -21,10 +21,11 @@ def digest_of(parts: list[str]) -> str:
 
 @final
 class Hasher:
-    def __init__(self, index: ModuleIndex) -> None:
-        self._index = index
+    def __init__(self, graph: SymbolGraph) -> None:
+        self._graph = graph
         self._attributes = {
-            token: digest_of([line.partition("=")[2]]) for token, line in index.attributes.items()
+            token: digest_of([line.partition("=")[2]])
+            for token, line in graph.index.attributes.items()
         }
         self._types: dict[str, str] = {}
 
@@ -32,24 +33,24 @@ class Hasher:
         """Of what holds for every function: the target, the data layout and the module flags."""
         named = [
             self._content(line)
-            for token, line in self._index.named_metadata.items()
+            for token, line in self._graph.index.named_metadata.items()
             if token not in _INERT_NAMED_METADATA and not self._lists_symbols(line)
         ]
-        return digest_of(self._index.preamble + named)
+        return digest_of(self._graph.index.preamble + named)
 
     def symbol(self, symbol: Symbol) -> str:
         """Of the symbol alone, and of the ways it is used that change its code."""
         uses = f"{symbol.address_taken} {symbol.in_used_list} {symbol.tail_called}"
-        text = self._index.text_of(symbol)
+        text = self._graph.text_of(symbol)
         code = _without_predecessors(text) if symbol.signature else text
         return self._content(uses + code + symbol.machine_code)
 
     def _lists_symbols(self, line: str) -> bool:
-        nodes = self._index.metadata
+        nodes = self._graph.index.metadata
         return any("@" in nodes.get(token, "") for token in METADATA_REFERENCE.findall(line))
 
     def _content(self, text: str) -> str:
-        parts = [self._type(token) for token in self._index.types_in(text)]
+        parts = [self._type(token) for token in self._graph.types_in(text)]
         text = _move_strings(text, parts)
         parts += [self._attributes.get(token, token) for token in ATTRIBUTE_REFERENCE.findall(text)]
         self._add_with_metadata(ATTRIBUTE_REFERENCE.sub("#", text), parts)
@@ -65,7 +66,7 @@ class Hasher:
             for token in tokens:
                 if token not in numbers:
                     numbers[token] = str(len(numbers))
-                    node = self._index.metadata.get(token, "")
+                    node = self._graph.index.metadata.get(token, "")
                     if node and not node.startswith(("!DI", "distinct !DI"), len(token) + 3):
                         pending.append(_move_strings(node, parts))
                 parts.append(numbers[token])
@@ -73,8 +74,8 @@ class Hasher:
     def _type(self, token: str) -> str:
         if token not in self._types:
             self._types[token] = ""  # its own line mentions it
-            line = self._index.types[token]
-            members = [self._type(member) for member in self._index.types_in(line)]
+            line = self._graph.index.types[token]
+            members = [self._type(member) for member in self._graph.types_in(line)]
             self._types[token] = digest_of([line, *members])
         return self._types[token]
 

@@ -3,8 +3,8 @@
 import re
 from typing import Final
 
-from scheduler_core.shard.index import ModuleIndex, Symbol
-from scheduler_core.shard.syntax import NAME
+from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.syntax import NAME
 
 _VARIABLE: Final = re.compile(
     rf"@{NAME} = ((?:[a-z_]+(?:\([a-z0-9]+\))? )*?)(global|constant|alias|ifunc) "
@@ -14,28 +14,28 @@ _MERGED: Final = ("linkonce", "weak", "common")
 _LOCAL: Final = ("private", "internal")
 
 
-def is_emitted_variable(index: ModuleIndex, symbol: Symbol) -> bool:
+def is_emitted_variable(graph: SymbolGraph, symbol: Symbol) -> bool:
     """Aliases count. LDS does not, since each kernel gets its own."""
-    found = _VARIABLE.match(index.text, symbol.start, symbol.end)
+    found = _VARIABLE.match(graph.text, symbol.start, symbol.end)
     if found is None or "addrspace(3)" in found.group(1):
         return False
     words = found.group(1).split()
     is_defined = not words or words[0] not in _DEFINED_ELSEWHERE
-    return is_defined and 'section "llvm.metadata"' not in index.text_of(symbol)
+    return is_defined and 'section "llvm.metadata"' not in graph.text_of(symbol)
 
 
-def unique_symbols(index: ModuleIndex) -> list[str]:
+def unique_symbols(graph: SymbolGraph) -> list[str]:
     """A second copy of one of these is a link error or, if it is local, a second variable."""
-    has_assembly = any(line.startswith("module asm") for line in index.preamble)
-    names = [symbol.name for symbol in index.symbols if _is_unique(index, symbol)]
+    has_assembly = any(line.startswith("module asm") for line in graph.index.preamble)
+    names = [symbol.name for symbol in graph.symbols if _is_unique(graph, symbol)]
     return [*names, "the module's assembly"] if has_assembly else names
 
 
-def _is_unique(index: ModuleIndex, symbol: Symbol) -> bool:
+def _is_unique(graph: SymbolGraph, symbol: Symbol) -> bool:
     if symbol.signature is not None:
         return symbol.signature.linkage == "external"
-    found = _VARIABLE.match(index.text, symbol.start, symbol.end)
-    if found is None or not is_emitted_variable(index, symbol):
+    found = _VARIABLE.match(graph.text, symbol.start, symbol.end)
+    if found is None or not is_emitted_variable(graph, symbol):
         return False
     linkage = found.group(1)
     if linkage.startswith(_LOCAL):

@@ -4,16 +4,18 @@ Invariant: a function compiles to the same instructions in every cut that holds 
 """
 
 import re
-from typing import Final, final
+from typing import Final, NamedTuple, final
 
-from scheduler_core.mir.fences import FenceScopes
+from scheduler_core.errors import InputError
+from scheduler_core.ir.call_order import CallOrder
+from scheduler_core.ir.index import IrIndex
+from scheduler_core.ir.symbols import Symbol, SymbolGraph, with_functions_named
 from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import MirModule, split_module
-from scheduler_core.shard.coupling import CallOrder, Needs
+from scheduler_core.mir.resume.fences import FenceScopes
+from scheduler_core.shard.coupling import DependencyGraph
 from scheduler_core.shard.digest import digest_of
-from scheduler_core.shard.index import ModuleIndex, Symbol
 from scheduler_core.shard.linkage import unique_symbols
-from scheduler_core.shard.syntax import UnreadableIrError
 from scheduler_core.shard.units import UnitGraph
 from scheduler_core.shard.writer import ModuleWriter
 
@@ -25,25 +27,19 @@ _LEAST_COST: Final = 1500
 _MOST_COST: Final = 12000
 
 
-@final
-class Group:
+class Group(NamedTuple):
     """Functions that stay together: a unit, by its number in the splitter."""
 
-    def __init__(self, number: int, functions: list[str], kernels: list[str], cost: int) -> None:
-        self.number = number
-        self.functions = functions
-        self.kernels = kernels
-        self.cost = cost
+    number: int
+    functions: list[str]
+    kernels: list[str]
+    cost: int
 
 
-@final
-class Cut:
-    def __init__(
-        self, text: str, user_hints: dict[str, dict[str, str]], first_lines: dict[str, int]
-    ) -> None:
-        self.text = text
-        self.user_hints = user_hints
-        self.first_lines = first_lines
+class Cut(NamedTuple):
+    text: str
+    user_hints: dict[str, dict[str, str]]
+    first_lines: dict[str, int]
 
 
 class Splitter:
@@ -71,66 +67,75 @@ def split_ir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
 
     `allocating`: the cuts will be compiled to the end. `emitting`: their code will be kept.
     """
-    return _GraphSplitter(ModuleIndex(text), None, allocating, emitting)
+    return _GraphSplitter(printed_symbols(text), None, allocating, emitting)
 
 
 def split_mir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
     module = split_module(text)
     if len(module.documents) > 1 and not FenceScopes(module).rest_on_numbering:
-        code = {document.name: document.text for document in module.documents}
-        try:
-            index = ModuleIndex(module.ir_text(), code)
-        except UnreadableIrError:
-            return _DocumentSplitter(module)
-        if len([symbol for symbol in index.symbols if symbol.machine_code]) == len(code):
-            return _GraphSplitter(index, module, allocating, emitting)
+        graph = mir_symbols(module)
+        with_code = [symbol for symbol in graph.symbols if symbol.machine_code]
+        if graph.index.is_as_printed and len(with_code) == len(module.documents):
+            return _GraphSplitter(graph, module, allocating, emitting)
     return _DocumentSplitter(module)
+
+
+def printed_symbols(text: str) -> SymbolGraph:
+    index = IrIndex(with_functions_named(text))
+    if not index.is_as_printed:
+        raise InputError("cannot cut the IR: it is not laid out as LLVM prints it")
+    return SymbolGraph(index)
+
+
+def mir_symbols(module: MirModule) -> SymbolGraph:
+    code = {document.name: document.text for document in module.documents}
+    return SymbolGraph(IrIndex(module.ir_text()), code)
 
 
 @final
 class _GraphSplitter(Splitter):
     def __init__(
-        self, index: ModuleIndex, mir: MirModule | None, allocating: bool, emitting: bool
+        self, graph: SymbolGraph, mir: MirModule | None, allocating: bool, emitting: bool
     ) -> None:
-        self._index = index
+        self._graph = graph
         self._mir = mir
         self._allocating = allocating
-        order = CallOrder(index)
-        needs = Needs(index, allocating, emitting, mir is not None)
-        self._graph = UnitGraph(index, order, needs)
-        self._stay_local = needs.stay_local
-        self._writer = ModuleWriter(index, order)
-        self._has_hints = any(_HINT.search(line) for line in index.attributes.values())
+        order = CallOrder(graph.symbols, graph.callees)
+        dependencies = DependencyGraph(graph, allocating, emitting, mir is not None)
+        self._units = UnitGraph(graph, order, dependencies)
+        self._stay_local = dependencies.stay_local
+        self._writer = ModuleWriter(graph, order)
+        self._has_hints = any(_HINT.search(line) for line in graph.index.attributes.values())
         documents = mir.documents if mir else []
         self._positions = {document.name: place for place, document in enumerate(documents)}
 
     def groups(self) -> list[Group]:
         groups: list[Group] = []
-        for unit, members in enumerate(self._graph.members):
-            symbols = [self._index.symbols[n] for n in members]
+        for unit, members in enumerate(self._units.members):
+            symbols = [self._graph.symbols[n] for n in members]
             functions = [symbol for symbol in symbols if self._has_code(symbol)]
             if functions:
                 names = [symbol.name for symbol in functions]
                 kernels = [symbol.name for symbol in functions if symbol.is_kernel()]
-                groups.append(Group(unit, names, kernels, self._graph.costs[unit]))
+                groups.append(Group(unit, names, kernels, self._units.costs[unit]))
         return groups
 
     def digests(self) -> list[str]:
-        return self._graph.digests()
+        return self._units.digests()
 
     def batches(self, units: list[int], cost: int | None) -> list[list[int]]:
-        costs = self._graph.costs
+        costs = self._units.costs
         if cost == 0:
             return [[unit] for unit in sorted(units, key=costs.__getitem__, reverse=True)]
         if cost is not None:
-            return self._graph.batches(units, cost, False)
+            return self._units.batches(units, cost, False)
         share = sum([costs[unit] for unit in units]) // _SHARDS_PER_MODULE
-        return self._graph.batches(units, min(max(share, _LEAST_COST), _MOST_COST), True)
+        return self._units.batches(units, min(max(share, _LEAST_COST), _MOST_COST), True)
 
     def cut(self, units: list[int]) -> Cut:
-        symbols = self._index.symbols
-        present = self._graph.closure(units)
-        owned = {n for unit in units for n in self._graph.members[unit]}
+        symbols = self._graph.symbols
+        present = self._units.closure(units)
+        owned = {n for unit in units for n in self._units.members[unit]}
         uncompiled = {n for n in present if self._only_lends_its_ir(symbols[n], n in owned)}
         uncompiled -= self._stay_local
         if self._mir is None:
@@ -145,7 +150,7 @@ class _GraphSplitter(Splitter):
         return _mir_cut(MirModule("", documents).with_ir(ir_text))
 
     def unique_symbols(self) -> list[str]:
-        return unique_symbols(self._index)
+        return unique_symbols(self._graph)
 
     def _has_code(self, symbol: Symbol) -> bool:
         return symbol.is_compiled() if self._mir is None else bool(symbol.machine_code)
@@ -160,8 +165,8 @@ class _GraphSplitter(Splitter):
         hints: dict[str, dict[str, str]] = {}
         if self._has_hints:
             for number in present:
-                symbol = self._index.symbols[number]
-                found = dict(_HINT.findall(self._index.attributes_of(symbol)))
+                symbol = self._graph.symbols[number]
+                found = dict(_HINT.findall(self._graph.attributes_of(symbol)))
                 if found:
                     hints[symbol.name] = found
         return hints
@@ -193,10 +198,7 @@ class _DocumentSplitter(Splitter):
 
     def unique_symbols(self) -> list[str]:
         names = [document.name for document in self._module.documents]
-        try:
-            return unique_symbols(ModuleIndex(self._module.ir_text(), {})) or names
-        except UnreadableIrError:
-            return names
+        return unique_symbols(mir_symbols(self._module)) or names
 
 
 def _mir_cut(module: MirModule) -> Cut:

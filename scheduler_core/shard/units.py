@@ -2,10 +2,11 @@
 
 from typing import Final, final
 
-from scheduler_core.shard.coupling import CallOrder, Needs
+from scheduler_core.ir.call_order import CallOrder
+from scheduler_core.ir.symbols import SymbolGraph
+from scheduler_core.shard.coupling import DependencyGraph
 from scheduler_core.shard.digest import Hasher, digest_of
-from scheduler_core.shard.graph import reachable, strongly_connected
-from scheduler_core.shard.index import ModuleIndex
+from scheduler_core.support.graph_walks import reachable, strongly_connected
 
 # LLVM's MIR printer walks the whole module once for each function that it prints.
 _MOST_FUNCTIONS: Final = 64
@@ -15,18 +16,18 @@ _MOST_FUNCTIONS: Final = 64
 class UnitGraph:
     """The components of the needs graph, numbered so that each comes after all that it needs."""
 
-    def __init__(self, index: ModuleIndex, order: CallOrder, needs: Needs) -> None:
-        self._index = index
+    def __init__(self, graph: SymbolGraph, order: CallOrder, needs: DependencyGraph) -> None:
+        self._graph = graph
         self._order = order
         components = strongly_connected(needs.edges, list(range(len(needs.edges))))
         self.unit_of = [0] * len(needs.edges)
         for unit, nodes in enumerate(components):
             for node in nodes:
                 self.unit_of[node] = unit
-        count = len(index.symbols)
+        count = len(graph.symbols)
         self.members = [sorted([node for node in nodes if node < count]) for nodes in components]
-        self.costs = [sum([index.symbols[n].cost for n in members]) for members in self.members]
-        self._needs = [
+        self.costs = [sum([graph.symbols[n].cost for n in members]) for members in self.members]
+        self._dependencies = [
             list({self.unit_of[need] for node in nodes for need in needs.edges[node]} - {unit})
             for unit, nodes in enumerate(components)
         ]
@@ -34,18 +35,20 @@ class UnitGraph:
 
     def closure(self, units: list[int]) -> list[int]:
         """The symbols of these units and of all that they need, in module order."""
-        return sorted([n for unit in reachable(self._needs, units) for n in self.members[unit]])
+        return sorted(
+            [n for unit in reachable(self._dependencies, units) for n in self.members[unit]]
+        )
 
     def digests(self) -> list[str]:
         """Each covers its unit and, through their digests, all the units that it needs."""
-        hasher = Hasher(self._index)
+        hasher = Hasher(self._graph)
         module = hasher.module()
-        symbols = self._index.symbols
+        symbols = self._graph.symbols
         digests: list[str] = []
         for unit, members in enumerate(self.members):
             own = [hasher.symbol(symbols[n]) for n in members]
             entries = [symbols[n].token for n in members if n in self._order.cycle_entries]
-            needed = sorted([digests[need] for need in self._needs[unit]])
+            needed = sorted([digests[need] for need in self._dependencies[unit]])
             digests.append(digest_of([module, *own, *entries, *needed]))
         return digests
 
@@ -87,7 +90,7 @@ class UnitGraph:
                 batch.size += len(self.members[unit])
             else:
                 batch.carried += self.costs[unit]
-            for need in self._needs[unit]:
+            for need in self._dependencies[unit]:
                 if need not in batch.present:
                     batch.present.add(need)
                     stack.append(need)

@@ -11,16 +11,16 @@ result. What the absent rest of the module did to them is restored by stand-ins:
 import re
 from typing import Final, final
 
-from scheduler_core.shard.coupling import CallOrder
-from scheduler_core.shard.graph import reachable
-from scheduler_core.shard.index import ModuleIndex, Symbol
-from scheduler_core.shard.syntax import (
+from scheduler_core.ir.call_order import CallOrder
+from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.syntax import (
     ATTRIBUTE_REFERENCE,
     METADATA_REFERENCE,
     NAME,
     SYMBOL_OR_STRING,
     Signature,
 )
+from scheduler_core.support.graph_walks import reachable
 
 _COMDAT: Final = re.compile(rf" comdat(?:\((\${NAME})\)|(?=[ ,]|$))")
 _UNIT_LISTS: Final = re.compile(r", (?:enums|retainedTypes|globals|imports|macros): ![0-9]+")
@@ -30,29 +30,32 @@ _COMPILE_UNITS: Final = "!llvm.dbg.cu"
 
 @final
 class ModuleWriter:
-    def __init__(self, index: ModuleIndex, order: CallOrder) -> None:
-        self._index = index
+    def __init__(self, graph: SymbolGraph, order: CallOrder) -> None:
+        self._graph = graph
         self._order = order
+        self._rank = [0] * len(graph.symbols)
+        for rank, function in enumerate([each for cycle in order.cycles for each in cycle]):
+            self._rank[function] = rank
         self._named_metadata = [
-            line for token, line in index.named_metadata.items() if token != _COMPILE_UNITS
+            line for token, line in graph.index.named_metadata.items() if token != _COMPILE_UNITS
         ]
 
     def write(self, present: list[int], owned: set[int], uncompiled: set[int]) -> str:
         """`present` ascends. Of those, `owned` must be compiled and `uncompiled` need not be."""
-        symbols = [self._index.symbols[number] for number in present]
+        symbols = [self._graph.symbols[number] for number in present]
         anchors, pinned = self._anchors(present, owned, uncompiled)
-        globals_ = [self._index.text_of(s) for s in symbols if s.signature is None]
+        globals_ = [self._graph.text_of(s) for s in symbols if s.signature is None]
         functions = [
             self._definition(number, number in uncompiled)
             for number in present
-            if self._index.symbols[number].signature is not None
+            if self._graph.symbols[number].signature is not None
         ]
         body = "\n".join(globals_ + _pointer_tables(symbols, pinned) + anchors + functions)
         users = body + "".join([symbol.machine_code for symbol in symbols])
         metadata = self._metadata(users, {symbol.token for symbol in symbols})
         sections = [
-            self._index.source_filename,
-            *self._index.preamble,
+            self._graph.index.source_filename,
+            *self._graph.index.preamble,
             *self._types(users + "\n".join(metadata)),
             *self._comdats(symbols),
             body,
@@ -62,8 +65,8 @@ class ModuleWriter:
         return "\n".join(sections) + "\n"
 
     def _definition(self, number: int, uncompiled: bool) -> str:
-        symbol = self._index.symbols[number]
-        text = self._index.text_of(symbol)
+        symbol = self._graph.symbols[number]
+        text = self._graph.text_of(symbol)
         signature = symbol.signature
         if not uncompiled or signature is None:
             return text
@@ -80,9 +83,9 @@ class ModuleWriter:
         """The anchors, and the functions that need one but cannot be called."""
         anchors: list[str] = []
         pinned: list[str] = []
-        called = reachable(self._order.callees, list(owned))
-        for number in sorted(present, key=self._order.rank.__getitem__):
-            symbol = self._index.symbols[number]
+        called = reachable(self._graph.callees, list(owned))
+        for number in sorted(present, key=self._rank.__getitem__):
+            symbol = self._graph.symbols[number]
             signature = symbol.signature
             if signature is None:
                 continue
@@ -101,36 +104,36 @@ class ModuleWriter:
 
     def _may_be_dropped(self, symbol: Symbol, signature: Signature) -> bool:
         if signature.linkage.startswith("linkonce"):
-            return "alwaysinline" in self._index.attributes_of(symbol)
+            return "alwaysinline" in self._graph.attributes_of(symbol)
         return signature.is_local
 
     def _is_kept_in_module(self, number: int) -> bool:
-        inlined = "alwaysinline" in self._index.attributes_of(self._index.symbols[number])
+        inlined = "alwaysinline" in self._graph.attributes_of(self._graph.symbols[number])
         return number in self._order.reached and not inlined
 
     def _types(self, text: str) -> list[str]:
-        found = self._index.types_in(text)
+        found = self._graph.types_in(text)
         seen = set(found)
         lines: list[str] = []
         while found:
-            lines.append(self._index.types[found.pop()])
-            members = [token for token in self._index.types_in(lines[-1]) if token not in seen]
+            lines.append(self._graph.index.types[found.pop()])
+            members = [token for token in self._graph.types_in(lines[-1]) if token not in seen]
             seen.update(members)
             found += members
         return lines
 
     def _comdats(self, symbols: list[Symbol]) -> list[str]:
-        comdats = self._index.comdats
+        comdats = self._graph.index.comdats
         if not comdats:
             return []
         tokens: list[str] = []
         for symbol in symbols:
-            line = symbol.signature.rest if symbol.signature else self._index.text_of(symbol)
+            line = symbol.signature.rest if symbol.signature else self._graph.text_of(symbol)
             tokens += [named or "$" + symbol.token[1:] for named in _COMDAT.findall(line)]
         return [comdats[token] for token in dict.fromkeys(tokens) if token in comdats]
 
     def _attributes(self, text: str) -> list[str]:
-        groups = self._index.attributes
+        groups = self._graph.index.attributes
         tokens: list[str] = ATTRIBUTE_REFERENCE.findall(text)
         return [groups[token] for token in dict.fromkeys(tokens) if token in groups]
 
@@ -141,10 +144,10 @@ class ModuleWriter:
         pending = [text, *self._named_metadata]
         while pending:
             for token in METADATA_REFERENCE.findall(pending.pop()):
-                if token in seen or token not in self._index.metadata:
+                if token in seen or token not in self._graph.index.metadata:
                     continue
                 seen.add(token)
-                line = self._index.metadata[token]
+                line = self._graph.index.metadata[token]
                 if line.startswith(_COMPILE_UNIT, len(token) + 3):
                     units.append(token)
                     line = _UNIT_LISTS.sub("", line)  # they reach all debug info of the module

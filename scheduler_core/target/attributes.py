@@ -1,6 +1,6 @@
 """What a function's `amdgpu-*` attributes ask for, and how much of it LLVM grants."""
 
-from typing import Final, final
+from typing import Final, NamedTuple
 
 from scheduler_core.target.conventions import SINGLE_WAVE_SHADERS
 from scheduler_core.target.occupancy import ceil_div, occupancy_range
@@ -12,17 +12,13 @@ NUM_VGPR: Final = "amdgpu-num-vgpr"
 AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
 
 
-@final
-class WavesPerEu:
+class WavesPerEu(NamedTuple):
     """The effective bounds. `ignored` says why a request was dropped, which LLVM does whole."""
 
-    def __init__(
-        self, least: int, most: int, requested: tuple[int, int] | None, ignored: str | None
-    ) -> None:
-        self.least = least
-        self.most = most
-        self.requested = requested
-        self.ignored = ignored
+    least: int
+    most: int
+    requested: tuple[int, int] | None
+    ignored: str | None
 
 
 def integers(attributes: dict[str, str], name: str) -> list[int]:

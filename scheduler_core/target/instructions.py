@@ -95,7 +95,9 @@ _INEXACT_EXTENT: Final = re.compile(
 )
 _LISTED: Final = {flag: frozenset(names.split()) for flag, names in _FROM_CODE.items()}
 _GROUPS: Final = {name: group for group in TABLES.opcodes for name in group.names.split()}
-UNITS: Final = 1 + max([timing.unit for group in TABLES.opcodes for timing in group.timings])
+RESOURCES: Final = 1 + max(
+    [timing.resource for group in TABLES.opcodes for timing in group.timings]
+)
 
 
 @final
@@ -106,9 +108,9 @@ class Opcode:
         emits_code = flags & META == 0
         self.latency: i64 = timing.latency if emits_code else 0
         self.slots: i64 = timing.slots if emits_code else 0
-        self.read_delay: i64 = timing.read_delay
-        self.unit: i64 = timing.unit
-        self.hold: i64 = timing.hold if emits_code else 0
+        self.read_advance: i64 = timing.read_advance
+        self.resource: i64 = timing.resource
+        self.release_at_cycle: i64 = timing.release_at_cycle if emits_code else 0
         self.address = address
 
 

@@ -5,7 +5,6 @@ Register counts here are pressures: SGPRs leave out VCC and the other reserved r
 
 from typing import Final, final
 
-from scheduler_core.results import Allocated, Limiter
 from scheduler_core.target import occupancy
 from scheduler_core.target.attributes import (
     AGPR_ALLOC,
@@ -20,6 +19,8 @@ from scheduler_core.target.attributes import (
     waves_per_eu,
 )
 from scheduler_core.target.conventions import ENTRY_POINTS, KERNELS
+from scheduler_core.target.limiter import Limiter
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import Subtarget, subtarget
 
 DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
@@ -62,7 +63,7 @@ class FunctionLimits:
         self.agpr_budget = split[1]
         self.extra_sgprs = extra_sgprs
         self.sgpr_budget = _sgpr_budget(target, attributes, waves, extra_sgprs)
-        self._attributes = attributes
+        self.attributes = attributes
 
     def vector_registers(self, vgpr: int, agpr: int) -> int:
         return occupancy.vector_registers(self.target, vgpr, agpr)
@@ -73,10 +74,6 @@ class FunctionLimits:
             occupancy.waves_for_sgprs(self.target, sgpr + self.extra_sgprs),
             occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr)),
         )
-
-    def allocated_waves(self, figures: Allocated) -> int:
-        """llc states waves only for kernels; another function has those of its registers."""
-        return figures.waves or self.waves_for(0, figures.vgpr or 0, figures.agpr or 0)
 
     def max_vgprs(self, waves: int) -> int:
         """The most vector registers within the budget that allow `waves`."""
@@ -126,7 +123,7 @@ class FunctionLimits:
         if self.requested_waves is not None and self.waves_ignored is None:
             return self._quote(WAVES_PER_EU)
         need = f"one work-group needs {self.min_waves} waves per EU"
-        if requested_workgroup_size(self._attributes) is not None:
+        if requested_workgroup_size(self.attributes) is not None:
             return f"{self._quote(WORKGROUP_SIZE)}: {need}"
         largest = self.workgroup_size[1]
         return f'the default work-group size of up to {largest} (no "{WORKGROUP_SIZE}"): {need}'
@@ -135,27 +132,26 @@ class FunctionLimits:
         """What divided a unified file's budget between VGPRs and AGPRs, as a phrase."""
         if not self.target.unified_file:
             return None
-        if integers(self._attributes, AGPR_ALLOC):
+        if integers(self.attributes, AGPR_ALLOC):
             return self._quote(AGPR_ALLOC)
         return f'the default split in halves (no "{AGPR_ALLOC}")'
 
     def _quote(self, attribute: str) -> str:
-        return f'"{attribute}"="{self._attributes[attribute]}"'
+        return f'"{attribute}"="{self.attributes[attribute]}"'
 
 
 def function_limits(
-    mcpu: str,
+    module: ModuleTarget,
     attributes: dict[str, str],
     calling_convention: str,
     lds_bytes: int,
-    dynamic_lds_bytes: int = 0,
     triple: str = DEFAULT_TRIPLE,
 ) -> FunctionLimits:
     """`lds_bytes` is the static size: `ldsSize` in MIR."""
-    target = function_subtarget(mcpu, attributes, triple)
+    target = function_subtarget(module.mcpu, attributes, triple)
     extra = _extra_sgprs(target, attributes, calling_convention, triple)
     return FunctionLimits(
-        target, attributes, calling_convention, lds_bytes, dynamic_lds_bytes, extra
+        target, attributes, calling_convention, lds_bytes, module.dynamic_lds_bytes, extra
     )
 
 

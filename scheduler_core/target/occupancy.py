@@ -1,11 +1,11 @@
-"""Waves per execution unit (EU), as registers, LDS and work-group sizes allow them.
+"""Waves per execution unit (EU) from registers, LDS and work-group sizes, as in GCNSubtarget.
 
 Register counts here are final ones: SGPRs include VCC and the other reserved registers.
 """
 
 from typing import Final
 
-from scheduler_core.results import Limiter
+from scheduler_core.target.limiter import Limiter
 from scheduler_core.target.processors import Subtarget
 
 # The most SGPRs that allow 10, 9, 8... waves. From gfx10 on, each wave has its own SGPRs.

@@ -10,6 +10,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.support.kinds import LaneMask
 from scheduler_core.target.instructions import TABLES
 
 SGPR: Final = 0
@@ -38,12 +39,12 @@ def lane_mask(first_bit: int, bits: int) -> int:
     return (mask + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
-def whole_registers(mask: i64) -> i64:
+def whole_registers(mask: LaneMask) -> LaneMask:
     """One bit, the low one, for each 32-bit register of which `mask` has a half."""
     return (mask | mask >> 1) & LOW_HALVES
 
 
-def count_registers(mask: i64) -> i64:
+def count_registers(mask: LaneMask) -> i64:
     if mask >> 2 == 0:
         return 1 if mask else 0
     bits = (mask | mask >> 1) & LOW_HALVES
@@ -60,7 +61,7 @@ class RegisterClass:
         self.name = name
         self.file = file
         self.size: i64 = (bits + 31) // 32
-        self.lanes: i64 = lane_mask(0, max(bits, 32))
+        self.lanes: LaneMask = lane_mask(0, max(bits, 32))
         self.is_half = bits == 16
         self.is_aligned = "_align2" in name  # starts at an even register
 

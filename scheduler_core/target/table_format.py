@@ -12,9 +12,9 @@ TABLE_FILE = Path(__file__).with_name("tables.zz")
 class Timing(Struct, frozen=True, array_like=True):
     latency: int
     slots: int  # issue slots
-    read_delay: int  # added to the latency of the first register source
-    unit: int  # the execution unit that it holds longest
-    hold: int
+    read_advance: int  # LLVM's ReadAdvance negated: it adds to the first source's latency
+    resource: int  # the execution unit that it holds longest
+    release_at_cycle: int
 
 
 class OpcodeGroup(Struct, array_like=True):

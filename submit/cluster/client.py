@@ -11,25 +11,24 @@ from typing import Final, Self
 from scheduler_core import __version__
 from scheduler_core.errors import InputError
 from submit.cluster.items import items_after
-from submit.cluster.journal import Journal
+from submit.cluster.outage_deadline import OutageDeadline
+from submit.cluster.spool import Spool
+from submit.cluster.submitter import Submitter
+from submit.cluster.watcher import Progress, RunWatcher
 from submit.report import Report, RunInfo
 from worker.errors import ServiceError
-from worker.llc_flags import check_llc_flags
-from worker.messages import FORMAT, Job, Shard, ShardResult
-from worker.service.address import parse_address
-from worker.service.cache import RedisCache
-from worker.service.census import take_census
-from worker.service.connection import connect
-from worker.service.feeder import Feeder
+from worker.llvm.flags import check_llc_flags
+from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.protocol import FORMAT, Job, Shard, ShardResult
 from worker.service.flags import refuse_unlisted_flags
-from worker.service.follower import Follower, Progress
-from worker.service.heartbeat import heartbeat
-from worker.service.patience import Patience
-from worker.service.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, unpack
-from worker.service.runs import Opening, Runs
-from worker.service.spool import Spool
-from worker.service.suites import note_suite_run
-from worker.toolchain import Llc, Toolchain, find_toolchain
+from worker.service.metrics.suites import note_suite_run
+from worker.service.store.address import parse_address
+from worker.service.store.cache import RedisCache
+from worker.service.store.connection import connect
+from worker.service.store.heartbeat import heartbeat
+from worker.service.store.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, unpack
+from worker.service.store.runs import Opening, Runs
+from worker.service.store.snapshot import take_snapshot
 
 _WORKER_START_SECONDS: Final = 5.0
 
@@ -42,21 +41,21 @@ class Cluster:
     """
 
     def __init__(self, url: str, warn: Callable[[str], None]) -> None:
-        self._patience = Patience(warn)
+        self._deadline = OutageDeadline(warn)
         self._connection = connect(parse_address(url))
         self._runs = Runs(self._connection)
         self._warn = warn
-        self._feeder: Feeder | None = None
+        self._submitter: Submitter | None = None
         self._sealed = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if self._feeder:
+        if self._submitter:
             with suppress(ServiceError):
-                self._settle(self._feeder.run, kind)
-            self._feeder.close()
+                self._settle(self._submitter.run, kind)
+            self._submitter.close()
         self._connection.close()
 
     def choose_llvm(self, llc: Path | None, job: Job) -> tuple[Toolchain, Llvm]:
@@ -76,26 +75,24 @@ class Cluster:
 
     def submit(
         self,
-        journal: Journal,
+        info: RunInfo,
+        use_cache: bool,
+        items: Spool,
         planned: Iterable[Shard | ShardResult],
         on_progress: Progress,
     ) -> None:
         """Returns once Redis has all of the run. Its info is stored as it stands by then."""
-        info = journal.recipe.info
-        spec = Spec(job=info.options, use_cache=journal.recipe.use_cache)
+        spec = Spec(job=info.options, use_cache=use_cache)
         suite = info.suite or ""
         opening = Opening(info.id, __version__, info.llvm_version, info.llvm_build, suite, spec)
-        feeder = self._feeder = Feeder(self._connection, opening, journal.items, self._warn)
-        follower = Follower(self._connection, info.id, self._patience, on_progress, feeder)
+        submitter = self._submitter = Submitter(self._connection, opening, items, self._warn)
+        watcher = RunWatcher(self._connection, info.id, self._deadline, on_progress, submitter)
         stay_seen = partial(self._runs.stamp, info.id, "alive")
-        try:
-            with heartbeat(stay_seen, CLIENT_SILENCE_SECONDS / 10):
-                for item in items_after(feeder.items(), planned, info):
-                    feeder.add(item)
-                    follower.poll()
-                follower.wait(lambda status: status.sealed)
-        finally:
-            journal.discard()
+        with heartbeat(stay_seen, CLIENT_SILENCE_SECONDS / 10):
+            for item in items_after(submitter.items(), planned, info):
+                submitter.add(item)
+                watcher.poll()
+            watcher.wait(lambda status: status.sealed)
         self._sealed = True
 
     def job_of(self, run: str) -> Job:
@@ -110,11 +107,11 @@ class Cluster:
 
     def collect(self, run: str, on_progress: Progress) -> tuple[RunInfo, Iterator[ShardResult]]:
         """Wait for a run, ours or another client's."""
-        follower = Follower(self._connection, run, self._patience, on_progress, self._feeder)
-        status, packed_info, results = follower.collect()
+        watcher = RunWatcher(self._connection, run, self._deadline, on_progress, self._submitter)
+        status, packed_info, results = watcher.collect()
         info = unpack(packed_info, RunInfo)
         info.compiled = not status.uncompiled
-        if self._feeder is None:  # it may have ended long ago, by a clock other than Redis's
+        if self._submitter is None:  # it may have ended long ago, by a clock other than Redis's
             info.finished = info.started + status.updated - status.created
         return info, _unpack_all(run, results, status.rows_total)
 
@@ -135,7 +132,7 @@ class Cluster:
             return
         if leaving_by:
             self._warn(f"the run goes on; collect it with `gcnsched results {run}`")
-        elif reason := take_census(self._connection).why_unserved(status):
+        elif reason := take_snapshot(self._connection).why_unserved(status):
             self._warn(reason)
 
     def _any_llc(self) -> tuple[Toolchain, Llvm]:
@@ -156,7 +153,7 @@ class Cluster:
     def _workers_llcs(self, wait_seconds: float) -> set[Llvm]:
         deadline = time.monotonic() + wait_seconds
         while True:
-            workers = take_census(self._connection).workers
+            workers = take_snapshot(self._connection).workers
             if workers or time.monotonic() >= deadline:
                 peers = [w for w in workers if (w.version, w.format) == (__version__, FORMAT)]
                 return {llvm for worker in peers for llvm in worker.llvms if llvm.is_llc}

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from submit.report import RunInfo
-from worker.messages import Job, Shard, ShardResult
-from worker.service.records import TooLarge, pack, unpack
-from worker.service.runs import Item, result_item, shard_item
-from worker.split import narrow
+from worker.protocol import Job, Shard, ShardResult
+from worker.service.store.records import TooLarge, pack, unpack
+from worker.service.store.runs import Item, result_item, shard_item
+from worker.stages.split import narrow
 
 Function = tuple[str, str, str]  # module, GPU and name
 
@@ -40,7 +40,7 @@ def _functions_in(item: Item) -> list[Function]:
     if item.kind == "result":
         return [(row.module, row.mcpu, row.name) for row in unpack(item.payload, ShardResult).rows]
     shard = unpack(item.payload, Shard)
-    return [(shard.module, shard.mcpu, name) for unit in shard.units for name in unit.functions]
+    return [(shard.module, shard.mcpu, name) for name in shard.functions]
 
 
 def _uncovered(shard: Shard, covered: set[Function], job: Job) -> Shard | None:

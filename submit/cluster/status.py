@@ -3,17 +3,17 @@
 import time
 from collections.abc import Sequence
 
-from submit.names import printable
-from worker.service.census import Census
-from worker.service.records import ABANDONED, MIB, RunStatus
+from submit.support.names import printable
+from worker.service.store.records import ABANDONED, MIB, RunStatus
+from worker.service.store.snapshot import ServiceSnapshot
 
 
-def summary(status: RunStatus, census: Census) -> dict[str, object]:
+def summary(status: RunStatus, snapshot: ServiceSnapshot) -> dict[str, object]:
     """For scripts. Times are Unix times."""
     return {
         "id": status.id,
         "state": status.state,
-        "problem": _problem(status, census),
+        "problem": _problem(status, snapshot),
         "suite": status.suite or None,
         "functions": status.rows_total,
         "done": status.rows_done,
@@ -21,7 +21,7 @@ def summary(status: RunStatus, census: Census) -> dict[str, object]:
         "shards_waiting": status.shards_waiting,
         "shards_running": status.shards_pending - status.shards_waiting,
         "retries": status.retries,
-        "workers": len(census.workers_for(status)),
+        "workers": len(snapshot.workers_for(status)),
         "version": status.version,
         "llvm_build": status.llvm_build,
         "bytes": status.pending_bytes + status.result_bytes,
@@ -30,18 +30,18 @@ def summary(status: RunStatus, census: Census) -> dict[str, object]:
     }
 
 
-def describe(status: RunStatus, census: Census) -> str:
-    workers = census.workers_for(status)
+def describe(status: RunStatus, snapshot: ServiceSnapshot) -> str:
+    workers = snapshot.workers_for(status)
     running = status.shards_pending - status.shards_waiting
     lines = {
         "run": status.id,
         "suite": status.suite,
         "state": status.state,
-        "problem": _problem(status, census),
+        "problem": _problem(status, snapshot),
         "functions": f"{status.rows_done} of {status.rows_total} done, {status.rows_failed} failed",
         "shards": f"{status.shards_waiting} waiting, {running} running, {status.retries} retried",
         "pinned to": f"gcnsched {status.version}, LLVM {status.llvm_build}",
-        "workers": f"{len(workers)} of {len(census.workers)} live can serve it, "
+        "workers": f"{len(workers)} of {len(snapshot.workers)} live can serve it, "
         f"with {sum(worker.slots for worker in workers)} slots",
         "in Redis": f"{(status.pending_bytes + status.result_bytes) / MIB:.1f} MiB",
         "submitted": _local_time(status.created),
@@ -59,11 +59,11 @@ def tabulate(runs: Sequence[RunStatus]) -> str:
     return "\n".join(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
 
 
-def _problem(status: RunStatus, census: Census) -> str | None:
+def _problem(status: RunStatus, snapshot: ServiceSnapshot) -> str | None:
     if status.state == "abandoned":
         return ABANDONED
     if status.shards_pending:
-        return census.why_unserved(status)
+        return snapshot.why_unserved(status)
     return status.cause or None
 
 

@@ -1,6 +1,5 @@
 """`gcnsched compare`: from its options to a comparison and an exit status."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast, get_args
 
@@ -8,7 +7,7 @@ from click import Choice, argument, command, option
 
 from scheduler_core.errors import InputError
 from submit.commands import options as shared
-from submit.status import EXIT_FINDINGS, EXIT_OK
+from submit.support.status import EXIT_FINDINGS, EXIT_OK
 
 if TYPE_CHECKING:
     from submit.compare.files import Format
@@ -53,13 +52,13 @@ def compare(
     """List what got worse or better between two runs. Exit 1 on a regression."""
     from submit.compare import comparison, files, page, text
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
-    from submit.files import STDOUT, write_output
     from submit.report import read_report
-    from submit.toml import read_toml
+    from submit.support.files import STDOUT, check_files, write_output
+    from submit.support.toml import read_toml
 
     wanted: dict[Format, Path | None] = {"json": json, "md": markdown, "html": html}
     outputs = {form: path for form, path in wanted.items() if path}
-    _check_outputs(list(outputs.values()), [old, new, *filter(None, [waivers])])
+    check_files(outputs.values(), [old, new, *filter(None, [waivers])])
     gates = Gates(
         figures=figures,
         fail_on=_gates(fail_on),
@@ -71,17 +70,6 @@ def compare(
     if STDOUT not in outputs.values():
         text.print_page(page.lay_out(result, top))
     return EXIT_FINDINGS if result.regressions else EXIT_OK
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    from submit.files import check_output
-
-    taken = {os.path.realpath(path): "is an input" for path in inputs}
-    for path in outputs:
-        if cause := taken.get(os.path.realpath(path)):
-            raise InputError(f"{path}: cannot write: it {cause}")
-        taken[os.path.realpath(path)] = "takes another output"
-        check_output(path)
 
 
 def _gates(names: str) -> tuple["Gate", ...]:

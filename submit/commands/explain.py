@@ -6,8 +6,8 @@ from click import Choice, argument, command, option
 
 from scheduler_core.options import STRATEGIES, Options, Strategy
 from submit.commands import options as shared
-from submit.status import EXIT_FINDINGS, EXIT_OK
-from worker.messages import Job
+from submit.support.status import EXIT_FINDINGS, EXIT_OK
+from worker.protocol import Job
 
 
 @command()
@@ -42,21 +42,22 @@ def explain(
     """Say why a function has its occupancy, and what would raise it."""
     import msgspec
 
-    from submit.console import tell
     from submit.explain import explanation
-    from submit.explain.subject import Failed
-    from submit.files import STDOUT, write_output
-    from submit.outputs import Outputs, check_outputs
+    from submit.explain.facts import Failed
+    from submit.inputs.source import InputOptions
+    from submit.output.delivery import Outputs, check_outputs
+    from submit.support.console import tell
+    from submit.support.files import STDOUT, write_output
 
     check_outputs(Outputs(json=json, table_rows=0), [input])
     question = explanation.Question(
         input=input,
         function=function,
         job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
-        mcpu=mcpu,
+        input_options=InputOptions(
+            mcpus=(mcpu,) if mcpu else (), dynamic_lds_bytes=dynamic_lds, optimise=optimise
+        ),
         llc=llc,
-        dynamic_lds_bytes=dynamic_lds,
-        optimise=optimise,
     )
     try:
         answer = explanation.explain(question)

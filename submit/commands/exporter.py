@@ -16,10 +16,10 @@ from submit.commands import options as shared
 )
 def exporter(redis: str, port: int, host: str) -> None:
     """Serve the cluster's metrics to Prometheus, at /metrics."""
-    from worker.service.address import parse_address
-    from worker.service.connection import STARTUP_GRACE_SECONDS, connect
-    from worker.service.exporter import serve
     from worker.service.logs import log_to_stderr
+    from worker.service.metrics.exporter import serve
+    from worker.service.store.address import parse_address
+    from worker.service.store.connection import STARTUP_GRACE_SECONDS, connect
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     address = parse_address(redis)

@@ -39,8 +39,8 @@ def occupancy(
     import msgspec
 
     from scheduler_core.target.processors import subtarget
-    from submit.calculator import Usage, calculate, describe
-    from submit.files import STDOUT, write_output
+    from submit.explain.calculator import Usage, calculate, describe
+    from submit.support.files import STDOUT, write_output
 
     features = ["+wavefrontsize64"] * (wave_size == 64) + ["+cumode"] * cu_mode
     target = subtarget(mcpu, ",".join(features))

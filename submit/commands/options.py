@@ -5,7 +5,8 @@ from typing import Final
 
 from click import IntRange, option
 
-DEFAULT_TABLE_ROWS: Final = 15
+from submit.support.defaults import DEFAULT_TABLE_ROWS
+
 COUNT: Final = IntRange(0, 1 << 31)
 REDIS_VARIABLE: Final = "GCNSCHED_REDIS"
 

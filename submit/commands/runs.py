@@ -9,7 +9,7 @@ from scheduler_core.errors import InputError
 from submit.commands import options as shared
 
 if TYPE_CHECKING:
-    from worker.service.connection import Connection
+    from worker.service.store.connection import Connection
 
 _run_id = argument("run", help="As `submit --detach` or `runs` gave it.")
 
@@ -20,14 +20,14 @@ _run_id = argument("run", help="As `submit --detach` or `runs` gave it.")
 def runs(redis: str, json: Path | None) -> None:
     """List the runs on a cluster, oldest first."""
     from submit.cluster.status import summary, tabulate
-    from submit.console import tell
-    from worker.service.census import take_census
-    from worker.service.runs import Runs
+    from submit.support.console import tell
+    from worker.service.store.runs import Runs
+    from worker.service.store.snapshot import take_snapshot
 
     connection = _connect(redis)
-    found, census = Runs(connection).all(), take_census(connection)
+    found, snapshot = Runs(connection).all(), take_snapshot(connection)
     if json:
-        _write_json(json, [summary(run, census) for run in found])
+        _write_json(json, [summary(run, snapshot) for run in found])
     elif found:
         print(tabulate(found))
     else:
@@ -41,15 +41,15 @@ def runs(redis: str, json: Path | None) -> None:
 def status(run: str, redis: str, json: Path | None) -> None:
     """Show how far a run is, and what holds it up."""
     from submit.cluster.status import describe, summary
-    from worker.service.census import take_census
-    from worker.service.runs import Runs
+    from worker.service.store.runs import Runs
+    from worker.service.store.snapshot import take_snapshot
 
     connection = _connect(redis)
-    found, census = Runs(connection).require(run), take_census(connection)
+    found, snapshot = Runs(connection).require(run), take_snapshot(connection)
     if json:
-        _write_json(json, summary(found, census))
+        _write_json(json, summary(found, snapshot))
     else:
-        print(describe(found, census))
+        print(describe(found, snapshot))
 
 
 @command()
@@ -73,10 +73,10 @@ def results(
 ) -> int:
     """Wait for a run, and report it as `submit` would have."""
     from submit.cluster.client import Cluster
-    from submit.collect import Folders, collect
-    from submit.console import progress_bar, warn
-    from submit.outputs import Outputs, check_outputs, deliver
-    from submit.run import resume
+    from submit.output.delivery import Outputs, check_outputs, deliver
+    from submit.run.collect import Folders, collect
+    from submit.run.driver import resume
+    from submit.support.console import progress_bar, warn
 
     folders = Folders(mir=emit_mir, asm=emit_asm, reproducers=reproducers)
     outputs = Outputs(json=json, html=html, folders=folders, table_rows=top)
@@ -97,7 +97,7 @@ def results(
 @shared.required_redis
 def cancel(run: str, redis: str) -> None:
     """Stop a run, its running shards included, and free its memory."""
-    from worker.service.runs import Runs
+    from worker.service.store.runs import Runs
 
     store = Runs(_connect(redis))
     store.stop(store.require(run).id, "cancelled")
@@ -106,8 +106,8 @@ def cancel(run: str, redis: str) -> None:
 
 
 def _connect(url: str) -> "Connection":
-    from worker.service.address import parse_address
-    from worker.service.connection import connect
+    from worker.service.store.address import parse_address
+    from worker.service.store.connection import connect
 
     return connect(parse_address(url))
 
@@ -115,6 +115,6 @@ def _connect(url: str) -> "Connection":
 def _write_json(path: Path, value: object) -> None:
     import msgspec
 
-    from submit.files import write_output
+    from submit.support.files import write_output
 
     write_output(path, msgspec.json.encode(value) + b"\n")

@@ -17,11 +17,11 @@ from scheduler_core.options import (
     Strategy,
 )
 from submit.commands import options as shared
-from worker.messages import Job
+from worker.protocol import Job
 
 if TYPE_CHECKING:
-    from submit.outputs import Outputs
-    from submit.run import Request
+    from submit.output.delivery import Outputs
+    from submit.run.request import Request
 
 _JOB = Job()
 _OPTIONS = _JOB.options
@@ -180,9 +180,10 @@ def submit(
     suite: str | None,
 ) -> int:
     """Schedule every function, and report its occupancy and what limits it."""
-    from submit.collect import Folders
-    from submit.outputs import Outputs
-    from submit.run import Request
+    from submit.inputs.source import InputOptions
+    from submit.output.delivery import Outputs
+    from submit.run.collect import Folders
+    from submit.run.request import Request
 
     job = Job(
         options=Options(
@@ -212,10 +213,10 @@ def submit(
         raise InputError("--mfma-shadow needs --verify")
     request = Request(
         inputs=inputs,
-        mcpus=_listed("--mcpu", mcpu),
+        input_options=InputOptions(
+            mcpus=_listed("--mcpu", mcpu), dynamic_lds_bytes=dynamic_lds, optimise=optimise
+        ),
         function=function,
-        dynamic_lds_bytes=dynamic_lds,
-        optimise=optimise,
         job=job,
         llc=llc,
         jobs=jobs,
@@ -234,10 +235,10 @@ def submit(
 
 
 def _wait(request: "Request", outputs: "Outputs") -> int:
-    from submit.console import progress_bar
-    from submit.files import check_folder
-    from submit.outputs import check_outputs, deliver
-    from submit.run import run
+    from submit.output.delivery import check_outputs, deliver
+    from submit.run.driver import run
+    from submit.support.console import progress_bar
+    from submit.support.files import check_folder
 
     check_outputs(outputs, request.inputs)
     if request.triton_swap:
@@ -250,8 +251,8 @@ def _wait(request: "Request", outputs: "Outputs") -> int:
 
 
 def _detach(request: "Request", outputs: "Outputs") -> int:
-    from submit.outputs import tell_problems
-    from submit.run import detach
+    from submit.output.delivery import tell_problems
+    from submit.run.driver import detach
 
     if request.redis is None:
         raise InputError("--detach needs --redis")

@@ -30,18 +30,18 @@ from submit.commands import options as shared
 )
 def worker(redis: str, jobs: int | None, llc: tuple[Path, ...], cache_mib: int) -> None:
     """Run a Celery worker until SIGTERM or Ctrl-C."""
-    from worker.pool import core_count
-    from worker.service.address import parse_address
-    from worker.service.connection import STARTUP_GRACE_SECONDS, connect
+    from worker.runner.pool import core_count
+    from worker.service.daemon.supervisor import Supervisor
+    from worker.service.daemon.toolchains import AvailableToolchains
     from worker.service.logs import log_to_stderr
-    from worker.service.offer import Offer
-    from worker.service.records import MIB
-    from worker.service.supervisor import Supervisor
+    from worker.service.store.address import parse_address
+    from worker.service.store.connection import STARTUP_GRACE_SECONDS, connect
+    from worker.service.store.records import MIB
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     address = parse_address(redis)
-    offer = Offer(llc)
+    available = AvailableToolchains(llc)
     connection = connect(address, STARTUP_GRACE_SECONDS)
     log_to_stderr(address)
     os.environ.pop(shared.REDIS_VARIABLE, None)  # runners and llc have no need of the password
-    Supervisor(connection, offer, jobs or core_count(), cache_mib * MIB).run()
+    Supervisor(connection, available, jobs or core_count(), cache_mib * MIB).run()

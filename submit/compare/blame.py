@@ -14,7 +14,7 @@ from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
 from submit.compare.metrics import allocated
 from submit.compare.model import Basis, Blame, Stage
-from submit.standing import REGISTER_FILES
+from submit.output.row_summary import REGISTER_FILES
 
 _Count = Callable[[Row, Estimate | Allocated], int]
 _AFTER: Final[dict[Stage, str]] = {

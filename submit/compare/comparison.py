@@ -1,4 +1,4 @@
-"""Two reports in, one `Comparison` out."""
+"""Compares two reports, function by function."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -19,6 +19,6 @@ def render(comparison: Comparison, form: Format, limit: int) -> str:
         return msgspec.json.encode(comparison).decode() + "\n"
     if form == "md":
         return render_markdown(lay_out(comparison, limit))
-    from submit.html import render_comparison
+    from submit.output.html.pages import render_template
 
-    return render_comparison(lay_out(comparison, max(limit, _HTML_ROWS)))
+    return render_template("comparison.html.j2", page=lay_out(comparison, max(limit, _HTML_ROWS)))

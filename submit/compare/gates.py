@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from scheduler_core.results import Row
 from submit.compare.model import Basis
-from submit.names import demangle, short_name
+from submit.support.names import demangle, short_name
 
 Gate = Literal["waves", "spills", "scratch", "failures"]
 _Count = Annotated[int, Meta(ge=0)]

@@ -13,7 +13,7 @@ from typing import Final
 from msgspec import Struct
 
 from scheduler_core.results import Row
-from submit.names import short_name
+from submit.support.names import short_name
 
 # What linkers and LTO append to make a local symbol unique.
 _UNIQUE_SUFFIX: Final = re.compile(r"(\.(llvm|__uniq|intern|static)\.[0-9a-f]+)+$")

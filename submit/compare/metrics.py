@@ -5,9 +5,9 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Estimate, Row
 from submit.compare.model import Basis
-from worker.gains import launched_waves
 
 # Times vary from run to run, so they count as moved only beyond both of these.
 _NOISE_SECONDS: Final = 0.1

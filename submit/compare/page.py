@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from submit.compare.metrics import METRICS
 from submit.compare.model import Basis, Change, Comparison, Lone, Total
-from submit.names import short_name
 from submit.report import RunInfo
+from submit.support.names import short_name
 
 Tone = Literal["bad", "good", "plain"]
 

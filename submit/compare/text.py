@@ -9,8 +9,8 @@ from rich import box
 from rich.text import Text
 
 from submit.compare.page import Cell, Page, Table, Tone
-from submit.names import markdown_text, printable
-from submit.terminal import output_console
+from submit.support.names import markdown_text, printable
+from submit.support.terminal import output_console
 
 _STYLES: Final[dict[Tone, str]] = {"bad": "red", "good": "green", "plain": ""}
 

@@ -7,24 +7,24 @@ from typing import Final
 
 from msgspec import Struct
 
+from scheduler_core.analysis.findings import Peak
 from scheduler_core.errors import InputError
-from scheduler_core.explain.results import Peak
+from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Estimate, Row
-from submit.calculator import span
-from submit.console import warn
+from submit.explain.calculator import span
 from submit.explain.causes import causes, count, cuts
+from submit.explain.facts import FunctionFacts, examine
 from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.peak_lines import describe_peak
-from submit.explain.subject import Subject, examine
 from submit.inputs import Problems, load_sources
-from submit.names import demangle, printable
-from submit.source import Source
-from worker.gains import launched_waves
-from worker.llc_flags import check_llc_flags
-from worker.messages import Job
-from worker.runner import Runner
-from worker.toolchain import Llc, Toolchain, find_toolchain
+from submit.inputs.source import InputOptions, Source
+from submit.support.console import warn
+from submit.support.names import demangle, printable
+from worker.llvm.flags import check_llc_flags
+from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.protocol import Job
+from worker.runner.handle import Runner
 
 FORMAT: Final = 1
 
@@ -33,10 +33,8 @@ class Question(Struct, frozen=True, kw_only=True):
     input: str
     function: str
     job: Job  # with one strategy
-    mcpu: str | None = None
+    input_options: InputOptions = InputOptions()
     llc: Path | None = None
-    dynamic_lds_bytes: int | None = None
-    optimise: bool = False
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -61,21 +59,21 @@ def explain(question: Question) -> Explanation:
         with closing(Runner(toolchain)) as runner:
             runner.start()
             source, name = find_function(_sources(question, toolchain), question.function)
-            subject = examine(runner, source, name, job)
+            facts = examine(runner, source, name, job)
             trials = Trials(0, [])
             if job.verify and isinstance(toolchain, Llc):
-                trials = try_fixes(subject, toolchain, runner, job)
-    subject.row.mir = None  # those files were never written
+                trials = try_fixes(facts, toolchain, runner, job)
+    facts.row.mir = None  # those files were never written
     return Explanation(
-        row=subject.row,
-        causes=causes(subject),
-        waves=list(_waves(subject)),
-        registers=list(_registers(subject)),
-        peak=subject.peak,
-        cuts=cuts(subject),
+        row=facts.row,
+        causes=causes(facts),
+        waves=list(_waves(facts)),
+        registers=list(_registers(facts)),
+        peak=facts.peak,
+        cuts=cuts(facts),
         fixes_tried=trials.tried,
         fixes=trials.worked,
-        notes=[*(f"The module: {warning}" for warning in subject.warnings), *subject.row.notes],
+        notes=[*(f"The module: {warning}" for warning in facts.warnings), *facts.row.notes],
     )
 
 
@@ -100,16 +98,8 @@ def render(explanation: Explanation) -> str:
 
 def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
     problems = Problems()
-    sources = list(
-        load_sources(
-            [question.input],
-            mcpus=[question.mcpu] if question.mcpu else [],
-            toolchain=toolchain,
-            dynamic_lds_bytes=question.dynamic_lds_bytes,
-            optimise=question.optimise,
-            problems=problems,
-        )
-    )
+    options = question.input_options
+    sources = list(load_sources([question.input], options, toolchain=toolchain, problems=problems))
     if problems.errors and not sources:
         raise InputError("; ".join(problems.errors))
     for error in problems.errors:
@@ -117,35 +107,35 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
     return sources
 
 
-def _waves(subject: Subject) -> Iterator[str]:
-    limits, row, record = subject.limits, subject.row, subject.standing.occupancy
+def _waves(facts: FunctionFacts) -> Iterator[str]:
+    limits, row, record = facts.limits, facts.row, facts.summary.occupancy
     requested = span(limits.requested_waves) if limits.requested_waves else "none"
-    achieved = f"about {subject.waves}, estimated before register allocation"
+    achieved = f"about {facts.waves}, estimated before register allocation"
     if row.llvm and row.llvm.waves:
         others = (("control", row.control), (row.strategy, row.final))
         beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
-        achieved = f"{subject.waves} in LLVM's own compile; {beside}"
+        achieved = f"{facts.waves} in LLVM's own compile; {beside}"
     sizes = f"work-groups of {span(limits.workgroup_size)} and {limits.lds_bytes:,} bytes of LDS"
     yield from _aligned(
         ("requested", requested + (", ignored" if limits.waves_ignored else "")),
         ("effective", span((limits.min_waves, limits.max_waves))),
         ("range", f"{span(limits.range)}, for {sizes}"),
         ("achieved", achieved),
-        ("record", f"{limits.cap} at the start{_hints(subject)}"),
+        ("record", f"{limits.cap} at the start{_hints(facts)}"),
         *(("", f"{change.waves}: {change.reason}") for change in record.history),
     )
 
 
-def _hints(subject: Subject) -> str:
-    hints, record = subject.row.hints, subject.standing.occupancy
-    if hints is None or record.min_allowed >= subject.limits.cap:
+def _hints(facts: FunctionFacts) -> str:
+    hints, record = facts.row.hints, facts.summary.occupancy
+    if hints is None or record.min_allowed >= facts.limits.cap:
         return ""
     kind = "memory-bound" if hints.memory_bound else "wave-limited"
     return f"; it is {kind}, so latency may be bought down to {record.min_allowed}"
 
 
-def _registers(subject: Subject) -> Iterator[str]:
-    limits, row, stages = subject.limits, subject.row, subject.row.llvm_stages
+def _registers(facts: FunctionFacts) -> Iterator[str]:
+    limits, row, stages = facts.limits, facts.row, facts.row.llvm_stages
     rows = [("budget", f"{limits.vgpr_budget} vector registers, set by {limits.budget_source()}")]
     if split := limits.split_source():
         shares = f"{limits.arch_vgpr_budget} VGPRs and {limits.agpr_budget} AGPRs"

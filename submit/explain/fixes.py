@@ -7,18 +7,18 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler_core.ir.attribute_edits import with_attributes
+from scheduler_core.model.objective import allocated_cost, is_gain, launched_waves
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
-from submit.explain.subject import Subject
-from worker.attributes import with_attribute
-from worker.compiler import Compiler
+from submit.explain.facts import FunctionFacts
 from worker.errors import LlvmError
-from worker.gains import is_gain, launched_waves
-from worker.llc_flags import LLVM_STRATEGIES
-from worker.messages import Job
-from worker.pool import core_count
-from worker.runner import Runner, run_isolating
-from worker.toolchain import Llc
+from worker.llvm.compiler import Compiler
+from worker.llvm.flags import LLVM_STRATEGIES
+from worker.llvm.toolchain import Llc
+from worker.protocol import Job
+from worker.runner.handle import Runner, run_isolating
+from worker.runner.pool import core_count
 
 _WORKGROUP_BOUNDS: Final = (512, 256, 64)
 
@@ -43,44 +43,44 @@ class _Trial(Struct, frozen=True):
     series: str | None = None  # a later trial of a series counts only if it beats the earlier
 
 
-def try_fixes(subject: Subject, llc: Llc, runner: Runner, job: Job) -> Trials:
-    row, base = subject.row, subject.row.llvm
-    capped = subject.limits.cap_limiter() == "attribute"
-    if base is None or not (subject.spills or subject.waves < subject.limits.cap or capped):
+def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trials:
+    row, base = facts.row, facts.row.llvm
+    capped = facts.limits.cap_limiter() == "attribute"
+    if base is None or not (facts.spills or facts.waves < facts.limits.cap or capped):
         return Trials(0, [])
-    trials = [*_attribute_trials(subject), *_flag_trials()]
+    trials = [*_attribute_trials(facts), *_flag_trials()]
     with ThreadPool(core_count()) as threads:  # unlike an executor, it does not outwait Ctrl-C
-        outcomes = threads.map(lambda trial: _compile(subject, llc, job, trial), trials, 1)
+        outcomes = threads.map(lambda trial: _compile(facts, llc, job, trial), trials, 1)
     fixes = []
     to_beat: dict[str, Allocated] = {}
     for trial, figures in zip(trials, outcomes, strict=True):
         series = trial.series or trial.change
         if figures and is_gain(row, to_beat.get(series, base), figures):
             to_beat[series] = figures
-            fixes.append(_fix(subject, trial.change, figures, trial.condition))
-    fixes += _our_schedule(subject, base, runner, job)
-    fixes.sort(key=lambda fix: (fix.figures.vgpr_spills or 0, -(fix.waves or 0)))
+            fixes.append(_fix(facts, trial.change, figures, trial.condition))
+    fixes += _our_schedule(facts, base, runner, job)
+    fixes.sort(key=lambda fix: allocated_cost(row, fix.figures))
     return Trials(len(trials) + 1, fixes)
 
 
-def _attribute_trials(subject: Subject) -> Iterator[_Trial]:
-    if subject.source.kind != "ir":  # instruction selection has already acted on the attributes
+def _attribute_trials(facts: FunctionFacts) -> Iterator[_Trial]:
+    if facts.source.kind != "ir":  # instruction selection has already acted on the attributes
         return
-    limits, attributes = subject.limits, subject.attributes
+    limits, attributes = facts.limits, facts.limits.attributes
     smallest, largest = limits.workgroup_size
     for bound in _WORKGROUP_BOUNDS:
         if smallest <= bound < largest:
             condition = f"if no launch exceeds {bound} work-items (__launch_bounds__({bound}))"
             yield _setting(WORKGROUP_SIZE, f"{smallest},{bound}", condition, "work-group")
-    if subject.waves < limits.cap:
-        yield _setting(WAVES_PER_EU, str(subject.waves + 1))
-    if subject.spills and limits.requested_waves and limits.min_waves > 1:
+    if facts.waves < limits.cap:
+        yield _setting(WAVES_PER_EU, str(facts.waves + 1))
+    if facts.spills and limits.requested_waves and limits.min_waves > 1:
         yield _setting(WAVES_PER_EU, str(limits.min_waves - 1))
     for attribute in (WAVES_PER_EU, NUM_VGPR):
         if attribute in attributes:
             yield _Trial(f'remove "{attribute}"="{attributes[attribute]}"', (attribute, None))
     # The attribute promises that neither the function nor a callee names an AGPR.
-    free_of_agprs = not (subject.row.calls or subject.standing.before.agpr)
+    free_of_agprs = not (facts.row.calls or facts.summary.before.agpr)
     if limits.target.unified_file and limits.agpr_budget and free_of_agprs:
         yield _setting(AGPR_ALLOC, "0")
 
@@ -97,10 +97,10 @@ def _flag_trials() -> Iterator[_Trial]:
         yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
 
 
-def _compile(subject: Subject, llc: Llc, job: Job, trial: _Trial) -> Allocated | None:
-    shard, name = subject.shard, subject.row.name
+def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocated | None:
+    shard, name = facts.shard, facts.row.name
     if trial.attribute:
-        shard = replace(shard, text=with_attribute(shard.text, name, *trial.attribute))
+        shard = replace(shard, text=with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
         figures = Compiler(llc, shard, job.llc_args).direct(trial.flags).figures(name)
     except LlvmError:  # an llc without this flag, or one that crashes on it
@@ -108,17 +108,17 @@ def _compile(subject: Subject, llc: Llc, job: Job, trial: _Trial) -> Allocated |
     return None if figures.vgpr is None else figures
 
 
-def _our_schedule(subject: Subject, base: Allocated, runner: Runner, job: Job) -> list[Fix]:
-    row = subject.row
+def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Job) -> list[Fix]:
+    row = facts.row
     if row.strategy != "best":
         searching = replace(job, options=replace(job.options, strategies=("best",)))
-        (row,) = run_isolating(runner, subject.shard, searching).rows
+        (row,) = run_isolating(runner, facts.shard, searching).rows
     if row.final and all(is_gain(row, other, row.final) for other in (base, row.control or base)):
         change = "use our schedule: gcnsched submit --strategy best --emit-asm DIR"
-        return [_fix(subject, change, row.final, None)]
+        return [_fix(facts, change, row.final, None)]
     return []
 
 
-def _fix(subject: Subject, change: str, figures: Allocated, condition: str | None) -> Fix:
-    waves = launched_waves(subject.row, figures)
+def _fix(facts: FunctionFacts, change: str, figures: Allocated, condition: str | None) -> Fix:
+    waves = launched_waves(facts.row, figures)
     return Fix(change=change, waves=waves, figures=figures, condition=condition)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from scheduler_core.errors import InputError
-from submit.names import demangle, short_name
-from submit.source import Source
-from worker.messages import Job
-from worker.split import splitter_for
+from submit.inputs.source import Source
+from submit.support.names import demangle, short_name
+from worker.protocol import Job
+from worker.stages.split import splitter_for
 
 _MOST_LISTED: Final = 6
 _Candidate = tuple[Source, str]
@@ -46,7 +46,7 @@ def _choices(found: Sequence[_Candidate]) -> str:
     if len(symbols) > 1:
         short = list(dict.fromkeys(map(short_name, symbols)))
         return f"choose from {_some(short if len(short) == len(symbols) else symbols)}"
-    places = [f"{source.name} for {source.mcpu}" for source, _ in found]
+    places = [f"{source.name} for {source.target.mcpu}" for source, _ in found]
     return f"it is in {_some(places)}; name one file, or one GPU with --mcpu"
 
 

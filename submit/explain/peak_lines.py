@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
-from scheduler_core.explain.results import LiveValue, Peak, Place
-from submit.calculator import span
+from scheduler_core.analysis.findings import LiveValue, Peak, Place
+from submit.explain.calculator import span
 from submit.explain.causes import count
 
 _GROUPS_SHOWN: Final = 8

@@ -1,9 +1,10 @@
 """What a file is, told by its first bytes, and its text."""
 
-import codecs
 import re
 from collections.abc import Callable
 from typing import Final, Literal
+
+import webencodings
 
 from scheduler_core.errors import InputError
 
@@ -48,6 +49,7 @@ _IR_STATEMENT: Final = re.compile(
     rb"source_filename *=|target +(?:triple|datalayout) *=|module +asm |(?:define|declare) .*@"
     rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
 )
+_LINE_END: Final = re.compile(r"\r+\n?")
 _MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
 
 
@@ -56,7 +58,7 @@ def form_of(data: bytes) -> Form:
     for magic, form in _MAGICS.items():
         if head.startswith(magic):
             return form
-    head = as_unix_text(head)
+    head = as_unix_text(head, "replace")
     if BUNDLE_MAGIC + b"__START__" in head[:200]:
         return "text-bundle"
     statement = _FIRST_STATEMENT.search(head)
@@ -67,12 +69,13 @@ def form_of(data: bytes) -> Form:
     return "ir" if _IR_STATEMENT.match(statement[1]) else "unknown"
 
 
-def as_unix_text(data: bytes) -> bytes:
-    """UTF-8 with plain line ends and no byte-order mark. PowerShell's `>` writes UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    return re.sub(rb"\r+\n?", b"\n", data) if b"\r" in data else data
+def as_unix_text(data: bytes, errors: str = "surrogateescape") -> bytes:
+    """UTF-8 with plain line ends. IR may hold any byte in its strings, so by default those stay."""
+    try:
+        text: str = webencodings.decode(data, "utf-8", errors)[0]
+    except UnicodeDecodeError as error:
+        raise InputError(f"truncated or damaged text: {error.reason}") from None
+    return _LINE_END.sub("\n", text).encode(errors=errors)
 
 
 def read_all(read: Callable[[int], bytes], start: bytes = b"") -> bytes:

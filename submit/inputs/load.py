@@ -1,4 +1,4 @@
-"""Files in, sources out. A file that cannot be used is reported, and the others still run."""
+"""Loads files as sources. A file that cannot be used is reported, and the others still run."""
 
 import itertools
 import os
@@ -11,16 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
-from submit.cache import Cache
 from submit.inputs import targets, triton
 from submit.inputs.containers import Payload, unpack
 from submit.inputs.content import HEAD_BYTES, check_size, form_of, read_all
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.modules import HostModule, Module, ModuleReader, Unusable
 from submit.inputs.pitfalls import ir_pitfalls, lds_pitfalls
-from submit.source import Source
-from worker.toolchain import Toolchain
+from submit.inputs.source import InputOptions, Source
+from submit.support.cache import Cache
+from worker.llvm.toolchain import Toolchain
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _NO_IR: Final = {
@@ -47,20 +48,18 @@ class Problems(Struct):
 
 def load_sources(
     paths: Sequence[str | Path],
+    options: InputOptions,
     *,
-    mcpus: Sequence[str] = (),
     toolchain: Toolchain,
-    dynamic_lds_bytes: int | None = None,
-    optimise: bool = False,
     problems: Problems,
     cache: Cache | None = None,
 ) -> Iterator[Source]:
     """A source for each module and GPU, read only when it is asked for, the largest file first.
 
-    `dynamic_lds_bytes` overrides what the inputs say. Only a bad `mcpus` raises InputError.
+    Only a bad GPU among the options raises InputError.
     """
-    targets.check_gpus(mcpus)
-    loader = _Loader(toolchain, cache, list(dict.fromkeys(mcpus)), dynamic_lds_bytes, optimise)
+    targets.check_gpus(options.mcpus)
+    loader = _Loader(toolchain, cache, options)
     files = find_files([os.fspath(path) for path in paths], problems.errors)
     fruitless = dict.fromkeys(file.argument for file in files)
     for file in files:
@@ -105,19 +104,10 @@ class _Outcome:
 
 
 class _Loader:
-    def __init__(
-        self,
-        toolchain: Toolchain,
-        cache: Cache | None,
-        mcpus: list[str],
-        dynamic_lds_bytes: int | None,
-        optimise: bool,
-    ) -> None:
+    def __init__(self, toolchain: Toolchain, cache: Cache | None, options: InputOptions) -> None:
         self._toolchain = toolchain
         self._reader = ModuleReader(toolchain, cache)
-        self._mcpus = mcpus
-        self._dynamic_lds_bytes = dynamic_lds_bytes
-        self._optimise = optimise
+        self._options = options
         self._names: set[tuple[str, str]] = set()
 
     def load(self, file: InputFile, outcome: _Outcome) -> Iterator[Source]:
@@ -170,9 +160,9 @@ class _Loader:
 
     def _pair_with_gpus(self, modules: list[Module]) -> Iterator[tuple[Module, str | None]]:
         """A container holds one module for each GPU: retarget only where none of them fits."""
-        if not self._mcpus:
+        if not self._options.mcpus:
             yield from ((module, None) for module in modules)
-        for mcpu in self._mcpus:
+        for mcpu in dict.fromkeys(self._options.mcpus):
             fitting = [module for module in modules if module.gpus == [mcpu]]
             alike = [module for module in modules if module.gpus == modules[0].gpus]
             yield from ((module, mcpu) for module in fitting or alike)
@@ -181,20 +171,18 @@ class _Loader:
         mcpu = wanted or _own_gpu(module)
         text, warnings = _for_gpu(module, mcpu)
         if module.kind == "ir":
-            if self._optimise:
+            if self._options.optimise:
                 text = self._toolchain.optimise(text, mcpu)
             warnings += ir_pitfalls(text, mcpu, self._toolchain)
-        lds = (
-            module.dynamic_lds_bytes if self._dynamic_lds_bytes is None else self._dynamic_lds_bytes
-        )
+        given = self._options.dynamic_lds_bytes
+        lds = module.dynamic_lds_bytes if given is None else given
         warnings += lds_pitfalls(text, lds)
         return Source(
             name=self._unique(file.name + suffix, mcpu),
             origin=file.origin + suffix,
             kind=module.kind,
             text=text,
-            mcpu=mcpu,
-            dynamic_lds_bytes=lds or 0,
+            target=ModuleTarget(mcpu, lds or 0),
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
             triton_dump=triton.dump_name(file.path) if module.kind == "mir" else None,
         )

@@ -7,26 +7,23 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.ir.index import IrIndex, has_compiled_function
 from scheduler_core.ir.lexer import string_bytes, symbol_name
+from scheduler_core.ir.syntax import Signature
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.user_file import check_complete, split_user_file
-from scheduler_core.shard import syntax
 from scheduler_core.target.limits import DEFAULT_TRIPLE
-from submit.cache import Cache
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
 from submit.inputs.content import as_unix_text
+from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
-from worker.toolchain import Toolchain
+from worker.llvm.toolchain import Toolchain
 
 _LAST_WITH_OLD_SPELLING: Final = 22
 _WORTH_CACHING_BYTES: Final = 1 << 14
 _LARGE_BYTES: Final = 1 << 22
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
-_DEFINITION: Final = re.compile(r"\ndefine (?!available_externally)")
-_EXPORTED_IN_MIR: Final = re.compile(
-    rf"\n  define (?!available_externally|internal|private)[^@\n]*(@{syntax.NAME})"
-)
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
 _EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
 
@@ -78,7 +75,7 @@ class ModuleReader:
             text = self._print_respelt(text)
         elif is_text or triple is None:
             text = self._print(text.encode("latin-1", errors="replace"))
-        if _DEFINITION.search(text) is None:
+        if not has_compiled_function(text):
             raise Unusable("defines no function")
         warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
         return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
@@ -134,7 +131,13 @@ def _read_mir(data: bytes) -> Module:
 
 def _functions_without_code(mir: MirModule) -> list[str]:
     """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
-    exported = {symbol_name(token) for token in _EXPORTED_IN_MIR.findall(mir.header)}
+    index = IrIndex(mir.ir_text())
+    defined = [Signature(index.header_of(each)) for each in index.globals if each.has_body]
+    exported = {
+        symbol_name(each.token)
+        for each in defined
+        if not each.is_local and each.linkage != "available_externally"
+    }
     missing = sorted(exported.difference(document.name for document in mir.documents))
     if not missing:
         return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from scheduler_core.target.processors import subtarget
-from worker.toolchain import Toolchain
+from worker.llvm.toolchain import Toolchain
 
 _FIRST_TO_IGNORE_NO_AGPR: Final = 21
 _OPTNONE: Final = re.compile(r"\nattributes #[0-9]+ = \{[^\"\n]* optnone ")

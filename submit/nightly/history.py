@@ -22,8 +22,8 @@ from msgspec import Meta, Struct
 
 from scheduler_core.errors import InputError
 from submit.compare.model import Basis
-from submit.files import write_output, write_under
 from submit.report import Report, read_report, read_stored
+from submit.support.files import write_output, write_under
 
 FORMAT: Final = 1
 RESULTS: Final = "results.json"

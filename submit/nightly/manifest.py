@@ -9,9 +9,10 @@ from msgspec import Meta, Struct
 
 from scheduler_core.options import Objective, Options, Strategy
 from submit.compare.gates import Gates
-from submit.run import Request
-from submit.toml import read_toml
-from worker.messages import Job
+from submit.inputs.source import InputOptions
+from submit.run.request import Request
+from submit.support.toml import read_toml
+from worker.protocol import Job
 
 FORMAT: Final = 1
 _SUITE_NAME: Final = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")  # it names a folder
@@ -77,10 +78,10 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
     suite = manifest.suites[name]
     return Request(
         inputs=tuple(_input(base, pattern) for pattern in suite.inputs),
-        mcpus=suite.mcpus,
+        input_options=InputOptions(
+            mcpus=suite.mcpus, dynamic_lds_bytes=suite.dynamic_lds, optimise=suite.optimise
+        ),
         function=suite.function,
-        dynamic_lds_bytes=suite.dynamic_lds,
-        optimise=suite.optimise,
         job=suite.job(),
         llc=_program(base, suite.llc) if suite.llc else None,
         jobs=manifest.jobs,

@@ -11,11 +11,12 @@ from submit.compare.comparison import compare
 from submit.compare.files import FORMATS, render
 from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
-from submit.console import Progress, tell
-from submit.html import render_report
 from submit.nightly.history import RESULTS, History, Night
+from submit.output.html.pages import render_report
 from submit.report import Report, RunInfo, encode_report
-from submit.run import Request, run
+from submit.run.driver import run
+from submit.run.request import Request
+from submit.support.console import Progress, tell
 
 _MARKDOWN_ROWS: Final = 50
 

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scheduler_core.errors import InputError
-from submit.commands.options import DEFAULT_TABLE_ROWS
 from submit.compare.page import lay_out
 from submit.compare.text import print_page
-from submit.console import progress_bar, tell
 from submit.nightly.history import History, Night, open_history
 from submit.nightly.manifest import read_manifest, request_for
 from submit.nightly.night import Outcome, run_night
-from submit.outputs import tell_problems
+from submit.output.delivery import tell_problems
 from submit.report import Report
-from submit.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_NO_SERVICE, EXIT_OK
+from submit.support.console import progress_bar, tell
+from submit.support.defaults import DEFAULT_TABLE_ROWS
+from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_NO_SERVICE, EXIT_OK
 from worker.errors import ServiceError
 
 
@@ -31,7 +31,7 @@ class Suites:
                 raise InputError(f"{path}: no suite '{name}'; it has {', '.join(known)}")
         self._names = list(dict.fromkeys(chosen or known))
         if redis:
-            from worker.service.address import parse_address
+            from worker.service.store.address import parse_address
 
             parse_address(redis)  # refuse a bad one now, not after hours of work
 
@@ -82,7 +82,7 @@ class Suites:
 
     def _publish(self, name: str, night: Night, report: Report) -> None:
         if self._redis:
-            from worker.service.suites import publish_suite
+            from worker.service.metrics.suites import publish_suite
 
             regressions = night.regressions if night.verdict == "bad" else 0
             publish_suite(self._redis, name, report.functions, regressions, night.finished)

@@ -6,7 +6,7 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.analysis import CheckedOrder
+from scheduler_core.dag.function_analysis import VerifiedSchedule
 from scheduler_core.errors import IllegalScheduleError, MirError
 from tests.support.small_mir import analyses, edges_of, llc_critical_paths, mir_module
 
@@ -67,7 +67,7 @@ def check_refuses(analysis, crossing):
     order = list(range(analysis.function.size()))
     order[crossing], order[BARRIER] = BARRIER, crossing
     try:
-        CheckedOrder(analysis, vec[i64](order))
+        VerifiedSchedule(analysis, vec[i64](order))
     except IllegalScheduleError as error:
         return "has crossed a SCHED_BARRIER" in str(error)
     return False
@@ -93,11 +93,11 @@ def test_the_check_looks_at_every_barrier_crossed():
         "SCHED_BARRIER 4",
     ]
     (analysis,) = analyses(mir_module([body]), MCPU)
-    CheckedOrder(analysis, vec[i64]([1, 0, 2, 3]))
+    VerifiedSchedule(analysis, vec[i64]([1, 0, 2, 3]))
     with pytest.raises(IllegalScheduleError, match="mask does not allow"):
-        CheckedOrder(analysis, vec[i64]([1, 2, 3, 0]))
+        VerifiedSchedule(analysis, vec[i64]([1, 2, 3, 0]))
     with pytest.raises(IllegalScheduleError, match="overtaken another"):
-        CheckedOrder(analysis, vec[i64]([0, 2, 1, 3]))
+        VerifiedSchedule(analysis, vec[i64]([0, 2, 1, 3]))
 
 
 @pytest.mark.parametrize("marker", ["SCHED_BARRIER", "SCHED_GROUP_BARRIER 8, 1", "IGLP_OPT 0x1"])

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from scheduler_core.allocation.first_fit import forecast
-from scheduler_core.pressure.packed import vgprs
+from scheduler_core.analysis.pressure import vgprs
+from scheduler_core.ir.attribute_edits import with_attributes
+from scheduler_core.model.allocation.first_fit import forecast
 from tests.support.cli import rows_by_name, stable_rows, submit
 from tests.support.core import load
 from tests.support.llc import remarks
-from worker.attributes import with_attribute
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEAVY = [EXAMPLES / f"{name}.ll" for name in ("attention", "gemm", "nbody", "saxpy", "stencil")]
@@ -54,9 +54,8 @@ def test_an_advised_flag_or_attribute_gives_the_same_gain(verified):
     for row in advised:
         text, advice = (EXAMPLES / row["module"]).read_text(), row["advice"]
         if advice["attribute"]:
-            text = with_attribute(
-                text, row["name"], *advice["attribute"].replace('"', "").split("=")
-            )
+            name, value = advice["attribute"].replace('"', "").split("=")
+            text = with_attributes(text, {row["name"]: {name: value}})
         said = remarks(text, row["mcpu"], *filter(None, [advice["flag"]]))[row["name"]]
         assert (-said[SPILLS], said[WAVES]) >= score(row["final"])
 
@@ -79,5 +78,5 @@ def test_the_forecast_of_allocation_is_within_two_registers_of_llc(verified, nam
     row = next(row for row in rows.values() if row["module"] == f"{name}.ll")
     scheduler, documents = load((folder / row["mir"]["after"]).read_text(), row["mcpu"])
     analysis = scheduler.analyse(next(each for each in documents if each.name == row["name"]))
-    predicted = vgprs(forecast(analysis, analysis.trace, row["occupancy"]["record"]))
+    predicted = vgprs(forecast(analysis, analysis.profile, row["occupancy"]["record"]))
     assert abs(predicted - row["final"]["vgpr"]) <= 2

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from scheduler_core import api
-from scheduler_core.mir.losses import known_losses
 from scheduler_core.mir.module import split_module
-from scheduler_core.mir.repairs import repair
+from scheduler_core.mir.resume.losses import known_losses
+from scheduler_core.mir.resume.repairs import repair
 from tests.support.cli import submit
 from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, lower, resume, run_llc, run_llc_on

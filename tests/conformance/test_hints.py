@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from scheduler_core.hints.analysis import HintAnalysis
-from scheduler_core.hints.attributes import given_hints, write_hints
+from scheduler_core.analysis.hints.analysis import HintAnalysis
+from scheduler_core.analysis.hints.attributes import given_hints, write_hints
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import HintThresholds
@@ -14,9 +14,9 @@ from scheduler_core.results import Hints
 from tests.support.llc import CASES, lower, run_llc, tool
 from tests.support.random_ir import pointer_type, random_module
 from tools.conformance.hints import compare, llc_flags
-from tools.conformance.modules import Tally
-from tools.lto_module import generate
-from worker.toolchain import Llc
+from tools.corpus.lto_module import generate
+from tools.harness.tally import Tally
+from worker.llvm.toolchain import Llc
 
 ANALYSIS_ONLY = ("-start-before=amdgpu-perf-hint", "-stop-after=amdgpu-perf-hint")
 DEFAULTS = HintThresholds()
@@ -128,5 +128,5 @@ def test_hints_across_shard_borders_equal_those_of_the_whole_module():
     tally = Tally("hints")
     llc = Llc(Path(tool("llc-22")))
     compare(tally, llc, llc.read_ir(generate(150).encode()), "gfx90a", DEFAULTS, whole_module=True)
-    assert tally.compared >= 140
-    assert tally.differences == []
+    assert tally.total >= 140
+    assert tally.misses == []

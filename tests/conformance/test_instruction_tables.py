@@ -52,7 +52,7 @@ def test_latencies_and_memory_flags_equal_llvm_mca(mcpu):
     for name, info in zip(sample, measured(mcpu, sample.values()), strict=True):
         opcode = instruction_set(mcpu).opcode(name)
         # llvm-mca adds the delay of an MFMA's first source to its latency.
-        latency = opcode.latency + opcode.read_delay
+        latency = opcode.latency + opcode.read_advance
         ours[name] = latency, opcode.flags & LOAD != 0, opcode.flags & STORE != 0
         expected[name] = info["Latency"], info["mayLoad"], info["mayStore"]
     assert ours == expected

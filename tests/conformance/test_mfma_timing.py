@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from scheduler_core.model.issue import region_cycles
 from scheduler_core.target.instructions import instruction_set
 from tests.support.llc import tool
 from tests.support.small_mir import analyses, edges_of, llc_critical_paths, mir_module
@@ -103,7 +104,7 @@ def test_units_are_held_as_in_llvm_mca(mcpu):
         for idle, cycles in re.findall(r"^([ -]+)(\d+)\.00 ", table, re.MULTILINE)
     ]
     opcodes = map(instruction_set(mcpu).opcode, lines)
-    assert [(opcode.unit, opcode.hold) for opcode in opcodes] == expected
+    assert [(opcode.resource, opcode.release_at_cycle) for opcode in opcodes] == expected
 
 
 def test_independent_mfmas_wait_for_the_matrix_unit():
@@ -111,4 +112,4 @@ def test_independent_mfmas_wait_for_the_matrix_unit():
     body = [f"dead %{n}:areg_512 = V_MFMA_F32_32X32X2F32_e64 {sources}" for n in range(4)]
     (analysis,) = analyses(mir_module([body]), "gfx908")
     (graph,) = analysis.graphs()
-    assert graph.cycles(graph.input_order) == 3 * 16 + 1
+    assert region_cycles(graph, graph.input_order) == 3 * 16 + 1

@@ -9,13 +9,13 @@ from mypy_extensions import i64
 
 from scheduler_core.mir.module import Document, split_module
 from scheduler_core.mir.parser import parse_function
-from scheduler_core.mir.printer import Layout, print_function
+from scheduler_core.mir.printer import Reordering, print_function
 from scheduler_core.target.instructions import instruction_set
 from tests.support.core import load
 from tests.support.examples import EXAMPLES, example_ir, example_mir
 from tests.support.llc import lower, run_llc
 from tests.support.random_mir import random_module
-from worker.toolchain import Embedded
+from worker.llvm.toolchain import Embedded
 
 AWKWARD = r"""
 target triple = "amdgcn--amdpal"
@@ -69,7 +69,7 @@ def embedded():
 
 
 def layout_of(function, order):
-    return Layout(vec[i64](order), vec[i64]([0] * len(function.register)))
+    return Reordering(vec[i64](order), vec[i64]([0] * len(function.register)))
 
 
 def upside_down(document, mcpu):
@@ -100,7 +100,7 @@ def meaning(text, mcpu):
     """What the core makes of a module, whatever its spelling."""
     scheduler, documents = load(text, mcpu)
     return [
-        (list(a.trace.at), list(a.function.flags), [set(b.successors) for b in a.function.blocks])
+        (list(a.profile.at), list(a.function.flags), [set(b.successors) for b in a.function.blocks])
         for a in map(scheduler.analyse, documents)
     ]
 

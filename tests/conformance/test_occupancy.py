@@ -12,12 +12,14 @@ from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import split_module
 from scheduler_core.target import occupancy
 from scheduler_core.target.limits import function_limits
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import FAMILIES, PROCESSORS, subtarget
 from tests.support.llc import CASES, lower, remarks, run_llc, tool
 from tools.conformance.attribute_cases import random_module
-from tools.conformance.modules import Lowered, Tally, function_info
 from tools.conformance.occupancy import compare, limits_of, random_modules
-from worker.toolchain import Llc
+from tools.harness.modules import Lowered, function_info
+from tools.harness.tally import Tally
+from worker.llvm.toolchain import Llc
 
 ONE_OF_EACH_FAMILY = [family.names[0] for family in FAMILIES]
 MODES = [
@@ -51,8 +53,8 @@ def test_the_table_has_exactly_the_processors_of_llc():
 def test_initial_record_on_every_processor():
     tally = Tally("initial")
     compare(tally, "random", random_modules(Llc(Path(tool("llc-22"))), 1, PROCESSORS, 600))
-    assert tally.compared >= 600
-    assert tally.differences == []
+    assert tally.total >= 600
+    assert tally.misses == []
 
 
 def test_initial_record_of_the_lds_cases():
@@ -66,7 +68,7 @@ def test_initial_record_of_the_lds_cases():
 def test_waves_on_both_sides_of_each_register_step(mcpu, features):
     triple = "amdgcn-amd-amdpal" if subtarget(mcpu).generation == 6 else "amdgcn-amd-amdhsa"
     attributes = {"amdgpu-flat-work-group-size": "1,32", "target-features": features}
-    limits = function_limits(mcpu, attributes, "amdgpu_kernel", 0, triple=triple)
+    limits = function_limits(ModuleTarget(mcpu), attributes, "amdgpu_kernel", 0, triple=triple)
     target = limits.target
     steps = {limits.max_vgprs(waves) for waves in range(1, target.max_waves + 1)}
     vector = [count for step in steps for count in (step, step + 1)]
@@ -116,7 +118,7 @@ def test_scalar_pressure_gives_the_waves_that_llc_reports(mcpu, features):
         "amdgpu-no-flat-scratch-init": "",
         "target-features": features,
     }
-    limits = function_limits(mcpu, attributes, "amdgpu_kernel", 0)
+    limits = function_limits(ModuleTarget(mcpu), attributes, "amdgpu_kernel", 0)
     counts = range(44, limits.sgpr_budget + 1)
     figures = remarks(
         "".join(kernel(f"s{n}", attributes, [f"s{n - 1}", "vcc"]) for n in counts), mcpu
@@ -160,7 +162,9 @@ def test_vector_budgets(mcpu):
 @pytest.mark.parametrize("block", [16, 32])
 def test_dynamic_vgpr_blocks(block):
     attributes = {"amdgpu-flat-work-group-size": "1,32", "amdgpu-dynamic-vgpr-block-size": block}
-    limits = function_limits("gfx1200", {k: str(v) for k, v in attributes.items()}, "ccc", 0)
+    limits = function_limits(
+        ModuleTarget("gfx1200"), {k: str(v) for k, v in attributes.items()}, "ccc", 0
+    )
     last = limits.vgpr_budget - 1
     ir = kernel("k", attributes, [f"v{last}", f"v{last + 1}", "m0"])
     reserved = re.findall(r"reserved registers: (.*)", run_llc(ir, "gfx1200").stderr)[0]

@@ -7,10 +7,10 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.analysis import CheckedOrder
+from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
+from scheduler_core.dag.function_analysis import VerifiedSchedule
 from scheduler_core.mir.module import Document, split_module
-from scheduler_core.mir.repairs import repair
-from scheduler_core.pressure.packed import agprs, sgprs, vgprs
+from scheduler_core.mir.resume.repairs import repair
 from tests.support.core import SCHEDULERS, load, random_order
 from tests.support.examples import EXAMPLES, example_mir
 from tests.support.llc import run_llc
@@ -24,8 +24,8 @@ def seeds(count):
     return [seed for seed in range(count + 1) if seed != INCONSISTENT_SEED]
 
 
-def pairs(trace):
-    return [(sgprs(packed), max(vgprs(packed), agprs(packed))) for packed in trace.at]
+def pairs(profile):
+    return [(sgprs(packed), max(vgprs(packed), agprs(packed))) for packed in profile.at]
 
 
 def peak(estimate):
@@ -73,7 +73,7 @@ def test_before_equals_llc_at_every_instruction(name):
     text, mcpu = source(name)
     scheduler, documents = load(text, mcpu, strategies=("none",))
     evaluations = [scheduler.evaluate(document) for document in documents]
-    ours = [(pairs(e.analysis.trace), peak(e.rows[0].before)) for e in evaluations]
+    ours = [(pairs(e.analysis.profile), peak(e.rows[0].before)) for e in evaluations]
     assert ours == judged(split_module(text), mcpu)
 
 
@@ -83,8 +83,8 @@ def test_any_order_of_the_graph_has_the_pressure_that_llc_finds_in_its_text(mcpu
     ours, reordered = [], []
     for document in documents:
         analysis = scheduler.analyse(document)
-        order = CheckedOrder(analysis, vec[i64](random_order(analysis, Random(1))))
-        ours.append(pairs(order.trace))
+        order = VerifiedSchedule(analysis, vec[i64](random_order(analysis, Random(1))))
+        ours.append(pairs(order.profile))
         reordered.append(Document(document.name, order.text()))
     assert ours == [at for at, _ in judged(scheduler.assemble(reordered), mcpu)]
 

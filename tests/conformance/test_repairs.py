@@ -5,9 +5,9 @@ import re
 import pytest
 
 from scheduler_core.mir.module import split_module
-from scheduler_core.mir.repairs import repair
+from scheduler_core.mir.resume.repairs import repair
 from tests.support.llc import RESUME, lower, remarks, resume, run_llc
-from tools.measure.oracle import descriptors
+from tools.harness.oracle import descriptors
 
 HSA = 'target triple = "amdgcn-amd-amdhsa"\n'
 DIVIDES = """

@@ -9,9 +9,9 @@ import pytest
 from tests.support.cli import stable_rows, submit
 from tests.support.llc import CASES, lower, resume, run_llc, tool
 from tests.support.sharding import TRIPLE, machine_code, owned, printed, shards
-from tools.lto_module import generate
-from worker.messages import Job
-from worker.split import narrow
+from tools.corpus.lto_module import generate
+from worker.protocol import Job
+from worker.stages.split import narrow
 
 MCPU = "gfx90a"
 DROPPED_BY_LLC = {"inlined", "never_called", "local_kernel"}

@@ -10,10 +10,11 @@ import redis
 from tests.support.cli import PATIENCE_SECONDS, gcnsched, stable_rows, start_gcnsched
 from tests.support.redis import wait_for
 from tests.support.service import Exporter, Worker
-from worker.service.address import parse_address
-from worker.service.census import take_census
-from worker.service.connection import Connection, patiently
-from worker.service.runs import Runs
+from worker.service.store.address import parse_address
+from worker.service.store.connection import Connection
+from worker.service.store.retry import through_outage
+from worker.service.store.runs import Runs
+from worker.service.store.snapshot import take_snapshot
 
 FUNCTIONS = 12  # in the `module` fixture
 SMALLEST_SHARDS = ("--shard-cost", 0)
@@ -49,13 +50,13 @@ class Rig:
         return client
 
     def runs(self):
-        return patiently(Runs(self.connection).all, 10)
+        return through_outage(Runs(self.connection).all, 10)
 
-    def census(self):
-        return patiently(lambda: take_census(self.connection), 10)
+    def snapshot(self):
+        return through_outage(lambda: take_snapshot(self.connection), 10)
 
     def counter(self, name):
-        return self.census().counters.get(name, 0)
+        return self.snapshot().counters.get(name, 0)
 
     def wait_for_run(self, condition):
         """The status of the newest run, once it meets the condition."""

@@ -75,7 +75,7 @@ def test_a_frozen_worker_that_wakes_late(rig, worker, client, ends_well):
     send(family, signal.SIGCONT)
     other.process.terminate()
     other.process.wait()
-    wait_for(lambda: rig.census().workers, what="the sleeper to register again")
+    wait_for(lambda: rig.snapshot().workers, what="the sleeper to register again")
     ends_well(client)
     assert rig.counter("retries") == 1
 

@@ -1,4 +1,4 @@
-"""Every fault in one run. tools/soak.sh runs this on 20,000 functions."""
+"""Every fault in one run. tools/scripts/soak.sh runs this on 20,000 functions."""
 
 import os
 import random
@@ -9,7 +9,7 @@ from tests.service.rig import finish, rows_of
 from tests.support.cli import stable_rows, submit
 from tests.support.redis import wait_for
 from tests.support.service import send, tiny_module, wait_until_gone
-from worker.service.leases import LEASE_SECONDS
+from worker.service.store.leases import LEASE_SECONDS
 
 FUNCTIONS = int(os.environ.get("SOAK_FUNCTIONS", 200))
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 1))
@@ -103,5 +103,5 @@ def test_all_faults_mixed(rig, tmp_path):
     assert rig.counter("functions:ok") == FUNCTIONS
     assert rig.counter("retries") > 0
     for worker in storm.workers:
-        worker.process.terminate()
+        worker.process.child_process.terminate()
     wait_until_gone(storm.seen)

@@ -14,7 +14,7 @@ from tests.service.rig import FUNCTIONS, SMALLEST_SHARDS
 from tests.support.llc import tool
 from tests.support.prometheus import DEPLOY, Prometheus
 from tests.support.redis import wait_for
-from worker.service.suites import note_suite_run, publish_suite, read_suites
+from worker.service.metrics.suites import note_suite_run, publish_suite, read_suites
 
 VARIABLES = {"$__rate_interval": "10m", "$__range": "1h"}
 

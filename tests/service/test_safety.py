@@ -16,12 +16,13 @@ from tests.support.llc import run_llc, tool
 from tests.support.redis import RedisServer, free_port, wait_for
 from tests.support.service import Worker
 from worker.errors import ServiceError
-from worker.messages import FORMAT, Job, Shard, Unit
-from worker.service import flags, records
-from worker.service.address import parse_address
+from worker.protocol import FORMAT, Job, Shard, Unit
+from worker.service import flags
 from worker.service.broker import TASK, make_app, queue_name
-from worker.service.connection import connect
-from worker.service.runs import Opening, Runs, shard_item
+from worker.service.store import records
+from worker.service.store.address import parse_address
+from worker.service.store.connection import connect
+from worker.service.store.runs import Opening, Runs, shard_item
 
 PASSWORD = "s3cret/with@odd#signs"
 DOCUMENTED_ACL = "~gcnsched:* +@all -@dangerous +info"
@@ -149,7 +150,7 @@ def test_a_worker_trusts_no_client_to_have_checked(rig, module, tmp_path):
     assert rig.runs() == []
 
     worker = rig.worker()
-    _, llc = rig.census().workers[0].llvms
+    _, llc = rig.snapshot().workers[0].llvms
     spec = records.Spec(job=Job(llc_args=("-time-passes", flag)), use_cache=False)
     opening = Opening("forged", __version__, llc.version, llc.build, "", spec)
     Runs(rig.connection).create(opening)

@@ -7,15 +7,15 @@ import time
 import pytest
 
 from scheduler_core.results import Row
+from submit.cluster.spool import Spool
+from submit.cluster.submitter import Submitter
 from worker.errors import ServiceError
-from worker.messages import FORMAT, Job, Shard, ShardResult, Unit
-from worker.service.cache import RedisCache
-from worker.service.connection import RedisFull
-from worker.service.feeder import Feeder
-from worker.service.leases import Leases
-from worker.service.records import MIB, Damaged, Llvm, Spec, WorkerInfo, pack, unpack
-from worker.service.runs import RUN_LIFETIME_SECONDS, Item, Opening, Runs, shard_item
-from worker.service.spool import Spool
+from worker.protocol import FORMAT, Job, Shard, ShardResult, Unit
+from worker.service.store.cache import RedisCache
+from worker.service.store.connection import RedisFull
+from worker.service.store.leases import Leases
+from worker.service.store.records import MIB, Damaged, Llvm, Spec, WorkerInfo, pack, unpack
+from worker.service.store.runs import RUN_LIFETIME_SECONDS, Item, Opening, Runs, shard_item
 
 LLVM = Llvm(version="22.1.0", build="build-a", is_llc=False)
 WORKER = WorkerInfo(name="w", format=FORMAT, version="1", slots=1, llvms=(LLVM,))
@@ -167,9 +167,9 @@ def test_a_worker_that_differs_leaves_the_run_to_others(rig, runs, leases, other
     stranger = WorkerInfo(**fields | other)
     leases.tick(stranger)
     assert leases.claim("x/1", stranger.pools()) is None
-    assert "no live worker can serve" in rig.census().why_unserved(runs.status("r"))
+    assert "no live worker can serve" in rig.snapshot().why_unserved(runs.status("r"))
     leases.tick(WORKER)
-    assert rig.census().why_unserved(runs.status("r")) is None
+    assert rig.snapshot().why_unserved(runs.status("r")) is None
 
 
 def test_every_key_of_a_run_expires(rig, runs, leases):
@@ -195,16 +195,16 @@ def test_a_full_redis_takes_only_commits_that_free_memory(rig, runs, leases):
 
 def test_shards_are_fed_no_faster_than_they_finish(rig, runs, leases):
     rig.server.client.config_set("maxmemory", 8 * MIB)
-    feeder = Feeder(rig.connection, opening("r"), Spool(), warn=pytest.fail)
+    submitter = Submitter(rig.connection, opening("r"), Spool(), warn=pytest.fail)
     for n in range(100):  # more than Redis can hold
-        feeder.add(shard_item(shard_of([f"f{n}"], noise=100_000), 1))
-    feeder.add(SEAL)
+        submitter.add(shard_item(shard_of([f"f{n}"], noise=100_000), 1))
+    submitter.add(SEAL)
     for n in range(100):
-        feeder.send(runs.status("r"))
+        submitter.send(runs.status("r"))
         assert 0 < runs.status("r").pending_bytes <= MIB
         claim = leases.claim(f"w/{n}", POOLS)
         leases.commit(claim, result_for(claim))
-    feeder.close()
+    submitter.close()
     assert (runs.status("r").state, runs.status("r").rows_done) == ("done", 100)
 
 

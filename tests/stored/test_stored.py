@@ -14,9 +14,9 @@ import pytest
 from submit.report import read_report
 from tests.support.cli import gcnsched
 from tests.support.redis import RedisServer
-from worker.service.address import parse_address
-from worker.service.connection import connect
-from worker.service.suites import read_suites
+from worker.service.metrics.suites import read_suites
+from worker.service.store.address import parse_address
+from worker.service.store.connection import connect
 
 pytestmark = pytest.mark.parametrize(
     "stored", sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name

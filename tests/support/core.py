@@ -4,11 +4,12 @@ from hypothesis import HealthCheck, settings
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.analysis import CheckedOrder
+from scheduler_core.dag.function_analysis import VerifiedSchedule
+from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import STRATEGIES, Options
-from scheduler_core.pipeline import ModuleScheduler
+from scheduler_core.target.module_target import ModuleTarget
 from tests.support.mir_module import mir_module
 
 SCHEDULERS = tuple(strategy for strategy in STRATEGIES if strategy != "none")
@@ -28,7 +29,9 @@ def examples(count):
 def load(text, mcpu="gfx942", **options):
     """A scheduler for MIR text, and its functions' documents."""
     module = split_module(text)
-    scheduler = ModuleScheduler(module, module="m", mcpu=mcpu, options=Options(**options))
+    scheduler = ModuleScheduler(
+        module, module="m", target=ModuleTarget(mcpu), options=Options(**options)
+    )
     return scheduler, module.documents
 
 
@@ -41,14 +44,14 @@ def analyse_body(body, mcpu="gfx942"):
     return analyse(mir_module({"f": body}, mcpu), mcpu)
 
 
-def evaluate(text, mcpu="gfx942", *, corrupt_diff=False, **options):
+def evaluate(text, mcpu="gfx942", **options):
     scheduler, (document,) = load(text, mcpu, **options)
-    return scheduler.evaluate(document, corrupt_diff=corrupt_diff)
+    return scheduler.evaluate(document)
 
 
 def checked(analysis, order):
     """The function's text in this order. Raises IllegalScheduleError."""
-    return CheckedOrder(analysis, vec[i64](list(order))).text()
+    return VerifiedSchedule(analysis, vec[i64](list(order))).text()
 
 
 def is_accepted(analysis, order):

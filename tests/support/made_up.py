@@ -2,7 +2,7 @@
 
 from scheduler_core.results import Allocated, Estimate, LlvmStages, Occupancy, Row
 from submit.report import Report, RunInfo
-from worker.messages import Job
+from worker.protocol import Job
 
 
 def estimate(vgpr, **more):

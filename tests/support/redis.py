@@ -23,9 +23,9 @@ def wait_for(condition, seconds=60, what="the condition"):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    with socket.socket() as query:
+        query.bind(("127.0.0.1", 0))
+        return query.getsockname()[1]
 
 
 class RedisServer:

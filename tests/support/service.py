@@ -122,7 +122,7 @@ class Worker(Daemon):
         return pid
 
     def runners(self):
-        return [pid for pid in self.family() if "worker.runner_main" in command_line(pid)]
+        return [pid for pid in self.family() if "worker.runner.main" in command_line(pid)]
 
     def hold(self):
         """Freeze the runners: the worker goes on claiming and renewing, and finishes nothing."""

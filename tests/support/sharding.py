@@ -4,10 +4,11 @@ import re
 import subprocess
 
 from scheduler_core.mir.module import split_module
-from submit.plan import plan
-from submit.source import Source
+from scheduler_core.target.module_target import ModuleTarget
+from submit.inputs.source import Source
+from submit.run.plan import plan
 from tests.support.llc import tool
-from worker.messages import Job
+from worker.protocol import Job
 
 TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
 
@@ -22,7 +23,7 @@ def printed(ir):
 
 def source(text, name="m.ll", mcpu="gfx90a", **fields):
     kind = "mir" if re.search(r"^---", text, re.MULTILINE) else "ir"
-    return Source(name=name, origin=name, kind=kind, text=text, mcpu=mcpu, **fields)
+    return Source(name=name, origin=name, kind=kind, text=text, target=ModuleTarget(mcpu, **fields))
 
 
 def shards(text, *, verify=False, **options):

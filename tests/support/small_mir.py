@@ -2,9 +2,10 @@
 
 import re
 
+from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import Options
-from scheduler_core.pipeline import ModuleScheduler
+from scheduler_core.target.module_target import ModuleTarget
 from tests.support.llc import run_llc
 
 
@@ -20,7 +21,9 @@ def mir_module(bodies):
 
 def analyses(text, mcpu):
     module = split_module(text)
-    scheduler = ModuleScheduler(module, module="small", mcpu=mcpu, options=Options())
+    scheduler = ModuleScheduler(
+        module, module="small", target=ModuleTarget(mcpu), options=Options()
+    )
     return [scheduler.analyse(document) for document in module.documents]
 
 

@@ -1,8 +1,9 @@
 """Small kernels that cost LLVM next to nothing, and shards of them."""
 
-from submit.plan import plan
-from submit.source import Source
-from worker.messages import Job
+from scheduler_core.target.module_target import ModuleTarget
+from submit.inputs.source import Source
+from submit.run.plan import plan
+from worker.protocol import Job
 
 KERNEL = """
 define amdgpu_kernel void @"{name}"(ptr addrspace(1) %p) #0 {{
@@ -35,7 +36,7 @@ def tiny_module(*names, mcpu="gfx906", extra=""):
 def largest_shards(toolchain, text, job, mcpu):
     kind = "mir" if text.startswith("---") else "ir"
     text = text if kind == "mir" else toolchain.read_ir(text.encode())
-    source = Source(name="m", origin="m", kind=kind, text=text, mcpu=mcpu)
+    source = Source(name="m", origin="m", kind=kind, text=text, target=ModuleTarget(mcpu))
     return list(plan([source], job, shard_cost=10**9))
 
 

@@ -14,15 +14,16 @@ from typing import Final
 
 from scheduler_core.api import schedule_mir
 from submit.inputs import Problems, load_sources
-from submit.plan import plan
+from submit.inputs.source import InputOptions
+from submit.run.plan import plan
 from tools.bench import inputs
 from tools.bench.timing import Line, alternate, cores, wall_seconds
-from tools.conformance.modules import find_modules
-from tools.measure import driver
-from tools.measure.oracle import LLC
-from worker.messages import Job, Shard
-from worker.pool import Pool
-from worker.toolchain import Embedded
+from tools.harness import driver
+from tools.harness.modules import find_modules
+from tools.harness.oracle import LLC
+from worker.llvm.toolchain import Embedded
+from worker.protocol import Job, Shard
+from worker.runner.pool import Pool
 
 _LLC_ON_LIBCLC: Final = (LLC, "-O3", f"-mcpu={inputs.GPU}", "-o", "-")
 _PASS_SECONDS: Final = re.compile(r"([\d.]+) \(\s*[\d.]+%\) +Machine Instruction Scheduler")
@@ -166,7 +167,7 @@ def _submit(
 
 def _shards(module: Path) -> Iterator[Shard]:
     with closing(Embedded()) as llvm:
-        sources = list(load_sources([module], toolchain=llvm, problems=Problems()))
+        sources = list(load_sources([module], InputOptions(), toolchain=llvm, problems=Problems()))
     return (shard for shard in plan(sources, Job()) if isinstance(shard, Shard))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Final
 
-from tools import lto_module
+from tools.corpus import lto_module
 
 GPU: Final = "gfx90a"
 _DEFINED: Final = re.compile(r'^(?:define [^@\n]*)?@("[^"]*"|[-\w.$]+)(?=\(| = (?!external))', re.M)

@@ -6,11 +6,10 @@ also tests that cutting changes no hint. Other thresholds test the costs behind 
 
 import argparse
 
-from scheduler_core.hints.analysis import HintAnalysis
+from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.mir.module import Document
 from scheduler_core.options import HintThresholds
-from tools.conformance.modules import (
-    Tally,
+from tools.harness.modules import (
     add_input_arguments,
     find_llc,
     find_modules,
@@ -18,9 +17,9 @@ from tools.conformance.modules import (
     lower,
     lower_in_shards,
     read_module,
-    report,
 )
-from worker.toolchain import Llc
+from tools.harness.tally import Tally, show
+from worker.llvm.toolchain import Llc
 
 
 def llc_flags(thresholds: HintThresholds) -> list[str]:
@@ -44,8 +43,8 @@ def compare(
         for document in shard.mir.documents:
             ours = analysis.hints(document.name)
             llcs = _hints_in(references[document.name] if whole_module else document)
-            subject = f"{mcpu} {document.name} {ours.costs}"
-            tally.add(subject, (ours.memory_bound, ours.wave_limiter), llcs)
+            facts = f"{mcpu} {document.name} {ours.costs}"
+            tally.add(facts, (ours.memory_bound, ours.wave_limiter), llcs)
 
 
 def _hints_in(document: Document) -> tuple[bool, bool]:
@@ -65,11 +64,11 @@ def main() -> int:
     thresholds = HintThresholds(
         memory_bound_percent=arguments.percent, wave_limiter_percent=arguments.percent
     )
-    tally = Tally("both hints equal llc's")
+    tally = Tally("functions have both hints equal to llc's")
     for path in find_modules(arguments.inputs):
         text, mcpu = read_module(llc, path, arguments.mcpu)
         compare(tally, llc, text, mcpu, thresholds, arguments.whole_module)
-    return report([tally])
+    return 0 if show([tally]) else 1
 
 
 if __name__ == "__main__":

@@ -11,14 +11,14 @@ from random import Random
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import Document
 from scheduler_core.results import Hints
+from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.target.limits import FunctionLimits, function_limits
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.occupancy import ceil_div
 from scheduler_core.target.processors import PROCESSORS
-from scheduler_core.target.record import OccupancyRecord
 from tools.conformance.attribute_cases import random_module
-from tools.conformance.modules import (
+from tools.harness.modules import (
     Lowered,
-    Tally,
     add_input_arguments,
     find_llc,
     find_modules,
@@ -26,9 +26,9 @@ from tools.conformance.modules import (
     lower,
     lower_in_shards,
     read_module,
-    report,
 )
-from worker.toolchain import Llc
+from tools.harness.tally import Tally, show
+from worker.llvm.toolchain import Llc
 
 
 def limits_of(module: Lowered, document: Document) -> FunctionLimits:
@@ -37,7 +37,9 @@ def limits_of(module: Lowered, document: Document) -> FunctionLimits:
         raise SystemExit(f"the IR does not define {document.name}")
     lds_bytes = int(function_info(document, "ldsSize"))
     attributes, convention = function.attributes, function.calling_convention
-    return function_limits(module.mcpu, attributes, convention, lds_bytes, 0, module.ir.triple)
+    return function_limits(
+        ModuleTarget(module.mcpu), attributes, convention, lds_bytes, module.ir.triple
+    )
 
 
 def compare(tally: Tally, label: str, modules: Iterable[Lowered]) -> None:
@@ -68,15 +70,15 @@ def main() -> int:
     llc = find_llc(arguments.llc)
     tallies: list[Tally] = []
     if arguments.inputs:
-        tallies.append(Tally("initial equals llc's on the inputs"))
+        tallies.append(Tally("of the inputs have llc's occupancy"))
         for path in find_modules(arguments.inputs):
             text, mcpu = read_module(llc, path, arguments.mcpu)
             compare(tallies[-1], path.name, lower_in_shards(llc, text, mcpu))
     if arguments.random:
-        tallies.append(Tally(f"initial equals llc's at random, on {len(PROCESSORS)} processors"))
+        tallies.append(Tally(f"random ones have it, on {len(PROCESSORS)} processors"))
         modules = random_modules(llc, arguments.seed, PROCESSORS, arguments.random)
         compare(tallies[-1], f"seed {arguments.seed}", modules)
-    return report(tallies)
+    return 0 if show(tallies) else 1
 
 
 if __name__ == "__main__":

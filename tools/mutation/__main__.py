@@ -16,15 +16,22 @@ from pathlib import Path
 from typing import Final
 
 from tools.mutation.guards import Mutant, mutants
-from worker.pool import core_count
+from worker.runner.pool import core_count
 
 _CHECKOUT: Final = Path(__file__).parents[2]
 _CORE: Final = "scheduler_core"
 _MEMORY: Final = ("conformance/test_alias.py", "conformance/test_two_memories.py")
 _DAG: Final = ("scheduler_core/dag", *_MEMORY, "conformance/test_barrier_masks.py")
-_REMAT: Final = ("scheduler_core/strategies/test_rematerialisation.py", "conformance/test_lanes.py")
+_REMAT: Final = (
+    "scheduler_core/sched/remat/test_rematerialisation.py",
+    "conformance/test_lanes.py",
+)
 _CHECK: Final = ("scheduler_core/check", *_DAG, "conformance/test_lanes.py")
-_TESTS: Final = {"dag": _DAG, "check": _CHECK, "remat": _REMAT, "mir": _REMAT, "target": _REMAT}
+_TESTS: Final = {
+    "dag": _DAG,
+    "check": _CHECK,
+    **dict.fromkeys(["sched", "analysis", "target"], _REMAT),
+}
 # The tests of single cases are far quicker than those of random functions, so they go first.
 _SELECTIONS: Final = ("not hypothesis", "hypothesis")
 _TESTS_FAILED: Final = 1

@@ -18,21 +18,21 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
         **dict.fromkeys(["_distinct", "_excludes", "_unrelated"], False),
     },
     "dag/builder.py": {},
-    "dag/markers.py": {},
+    "dag/mutations/markers.py": {},
     "dag/memory.py": {},
     "dag/physical.py": {},
     "dag/regions.py": {"_stays": True},
     "dag/values.py": {},
-    "mir/loops.py": {"leaves_loop": True},
-    "remat/choice.py": {"_is_candidate": False, "_can_move": False},
-    "remat/recipes.py": {
+    "analysis/loops.py": {"leaves_loop": True},
+    "sched/remat/selection.py": {"_is_candidate": False, "_can_move": False},
+    "sched/remat/analysis.py": {
         "_find_inputs": None,
         "_escapes_loop": True,
         "_may_change_mode": True,
         **dict.fromkeys(["can_serve_all_uses", "_is_pure", "_is_ambient"], False),
         **dict.fromkeys(["_is_only_a_carry", "_is_stable", "_dominates", "_written_once"], False),
     },
-    "remat/relief.py": {},
+    "sched/remat/peaks.py": {},
     "target/lanes.py": {"is_lanewise_arithmetic": False, "reads_own_lane": False},
     "check/alias.py": {
         **dict.fromkeys(["proven_independent", "_clear_of_copy", "_ranges_miss"], False),
@@ -55,10 +55,10 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
 NOT_GUARDS: Final = {
     "one.noalias": "a shortcut: the loop below finds nothing either",
     "one is other": "a shortcut: a type is in its own ancestry",
-    "recipes.inputs(register) is None": "a shortcut: such a register gets no offer",
+    "remat.inputs(register) is None": "a shortcut: such a register gets no offer",
     "len(sites) > 0": "decides only whether a copy pays",
     "any((uses[0] <= self.hot <= uses[-1] for uses in sites))": "the same",
-    "recipes.defs.count(register) == 1": "decides only what counts as a move",
+    "remat.defs.count(register) == 1": "decides only what counts as a move",
 }
 _GUARDING_CALL: Final = re.compile(
     r"edges\.add$|\.(precede|push)$|(^|\.)(_?check|_?require|_keep|add_)\w*$"

@@ -78,11 +78,20 @@ def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:
 
 def timing_of(fields: list[str]) -> Timing:
     if not fields:
-        return Timing(latency=1, slots=1, read_delay=0, unit=0, hold=0)
-    uses = [(int(unit), int(hold)) for unit, hold in (use.split(":") for use in fields[3:])]
-    unit, hold = max(uses, key=lambda use: (use[1], use[0]), default=(0, 0))
-    latency, slots, read_delay = map(int, fields[:3])
-    return Timing(latency=latency, slots=slots, read_delay=read_delay, unit=unit, hold=hold)
+        return Timing(latency=1, slots=1, read_advance=0, resource=0, release_at_cycle=0)
+    uses = [
+        (int(resource), int(release_at_cycle))
+        for resource, release_at_cycle in (use.split(":") for use in fields[3:])
+    ]
+    resource, release_at_cycle = max(uses, key=lambda use: (use[1], use[0]), default=(0, 0))
+    latency, slots, read_advance = map(int, fields[:3])
+    return Timing(
+        latency=latency,
+        slots=slots,
+        read_advance=read_advance,
+        resource=resource,
+        release_at_cycle=release_at_cycle,
+    )
 
 
 def build_tables(lines: list[list[str]], version: str) -> Tables:

@@ -1,4 +1,4 @@
-"""Celery, set up so that a message is only a bell: "your pool may have work".
+"""Celery, set up so that a message only wakes a worker: it says that the pool may have work.
 
 Which shard runs next is decided by lua/claim.lua, so a message may be lost, late or repeated.
 """
@@ -10,9 +10,9 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from worker.messages import FORMAT
-from worker.service.address import Address
-from worker.service.connection import CONNECT_SECONDS, REPLY_SECONDS
+from worker.protocol import FORMAT
+from worker.service.store.address import Address
+from worker.service.store.connection import CONNECT_SECONDS, REPLY_SECONDS
 
 TASK: Final = "gcnsched.work"
 
@@ -45,7 +45,7 @@ _TRANSPORT: Final = {
 
 
 def queue_name(pool: str) -> str:
-    return f"bell.{pool}"
+    return f"bell.{pool}"  # released workers listen on this name
 
 
 def make_app(address: Address) -> Any:
@@ -59,14 +59,14 @@ def make_app(address: Address) -> Any:
     return app
 
 
-class Bell:
-    """Wakes workers. A failure is no loss: each worker's reaper rings for shards left waiting."""
+class WakeupPublisher:
+    """Wakes workers. A failure is no loss: each worker also wakes others for waiting shards."""
 
     def __init__(self, address: Address) -> None:
         self._app = make_app(address)
         self._producer: Any = None
 
-    def ring(self, pool: str, times: int) -> None:
+    def wake(self, pool: str, times: int) -> None:
         try:
             for _ in range(times):
                 self._send(pool)

@@ -2,7 +2,7 @@
 
 import logging
 
-from worker.service.address import Address
+from worker.service.store.address import Address
 
 
 class _Formatter(logging.Formatter):

@@ -1,6 +1,7 @@
 """The check of rematerialisation refuses each way in which a rewrite can go wrong."""
 
 import re
+import time
 from random import Random
 
 import pytest
@@ -132,3 +133,17 @@ def test_any_copy_that_the_check_accepts_runs_to_the_same_result(case, seed):
         except IllegalScheduleError:
             continue
         assert differences(expected, run_mir(rewrite[0], seed)) == []
+
+
+def test_copies_from_many_blocks_of_one_loop_are_checked_in_reasonable_time():
+    count = 1000
+    old, new, origins = [INPUT], [INPUT], [0]
+    for block in range(1, count + 1):
+        cheap, use = (line.replace("%1", f"%{block}") for line in (CHEAP, USE))
+        old += [f"bb.{block}:", cheap, use]
+        new += [f"bb.{block}:", cheap, use]
+        origins += [~len(origins), len(origins) + 1]
+    latch = ["S_CBRANCH_EXECNZ %bb.1, implicit $exec", f"bb.{count + 1}:", "S_ENDPGM 0"]
+    started = time.process_time()
+    check(old + latch, new + latch, [*origins, len(origins), len(origins) + 1])
+    assert time.process_time() - started < 10

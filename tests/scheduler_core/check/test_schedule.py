@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.function import DEF, SUBREGISTER
-from scheduler_core.mir.printer import Layout
+from scheduler_core.mir.printer import Reordering
 from scheduler_core.target.instructions import BOUNDARY
 from tests.support.core import analyse_body, checked
 
@@ -33,8 +33,8 @@ def check(body, order, flipped=()):
         operand = function.first_operand[instruction]
         assert function.role[operand] & (DEF | SUBREGISTER) == DEF | SUBREGISTER
         flips[operand] = 1
-    layout = Layout(vec[i64](order), vec[i64](flips))
-    analysis.checker.check(layout)
+    reordering = Reordering(vec[i64](order), vec[i64](flips))
+    analysis.checker.check(reordering)
 
 
 REGISTER_CASES = {

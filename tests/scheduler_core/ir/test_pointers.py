@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
+from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.errors import InputError
-from scheduler_core.hints.analysis import HintAnalysis
 from scheduler_core.ir import objects
 from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.pointers import NO_TERMS, PointerFacts

@@ -3,7 +3,7 @@ import pytest
 from scheduler_core.shard.splitter import split_ir, split_mir
 from tests.support.llc import lower
 from tests.support.sharding import TRIPLE, printed
-from tools.lto_module import generate
+from tools.corpus.lto_module import generate
 
 MODULE = (
     TRIPLE

@@ -2,9 +2,10 @@ import pytest
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Hints
+from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.target.limits import function_limits
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
-from scheduler_core.target.record import OccupancyRecord
 
 
 def limits(mcpu="gfx90a", size=None, lds=0, dynamic=0, **named):
@@ -12,7 +13,7 @@ def limits(mcpu="gfx90a", size=None, lds=0, dynamic=0, **named):
     attributes["amdgpu-lds-size"] = str(lds)
     if size:
         attributes["amdgpu-flat-work-group-size"] = size
-    return function_limits(mcpu, attributes, "amdgpu_kernel", lds, dynamic)
+    return function_limits(ModuleTarget(mcpu, dynamic), attributes, "amdgpu_kernel", lds)
 
 
 def test_the_range_of_upstreams_example():

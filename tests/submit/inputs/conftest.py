@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from submit.inputs import Problems, load_sources
+from submit.inputs.source import InputOptions
 from tests.support.llc import tool
-from worker.toolchain import Embedded
+from worker.llvm.toolchain import Embedded
 
 HIP_SOURCE = """
 struct dim3 { unsigned x, y, z; };
@@ -28,7 +29,10 @@ def load(llvm):
 
     def load_all(*paths, **options):
         problems = Problems()
-        return list(load_sources(paths, toolchain=llvm, problems=problems, **options)), problems
+        how = {"toolchain": options.pop("toolchain", llvm), "cache": options.pop("cache", None)}
+        return list(
+            load_sources(paths, InputOptions(**options), problems=problems, **how)
+        ), problems
 
     return load_all
 

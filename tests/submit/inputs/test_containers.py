@@ -49,7 +49,7 @@ def plain(clang, load):
 def test_a_container_gives_a_module_for_each_gpu(clang, load, plain, flags):
     sources, problems = load(clang(flags))
     assert problems.errors == []
-    assert {s.mcpu: code(s) for s in sources} == {gpu: code(s) for gpu, s in plain.items()}
+    assert {s.target.mcpu: code(s) for s in sources} == {gpu: code(s) for gpu, s in plain.items()}
     assert {source.name for source in sources} == {clang(flags).name}
     assert any("before linking" in line for line in problems.warnings) == ("-fgpu-rdc" in flags)
 
@@ -64,7 +64,7 @@ def test_a_truncated_container_is_reported(clang, load, tmp_path, flags):
 
 def test_mcpu_picks_from_a_bundle_and_retargets_only_what_is_missing(clang, load):
     sources, problems = load(clang(CONTAINERS["bundle"]), mcpus=["gfx90a", "gfx942"])
-    assert [(source.mcpu, len(source.warnings)) for source in sources] == [
+    assert [(source.target.mcpu, len(source.warnings)) for source in sources] == [
         ("gfx90a", 0),
         ("gfx942", 1),
     ]

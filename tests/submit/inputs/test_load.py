@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from scheduler_core.errors import InputError
-from submit.cache import DiskCache
+from submit.support.cache import DiskCache
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.llc import CASES, lower, remarks, tool
 from tests.support.sharding import TRIPLE
@@ -137,7 +137,7 @@ def test_standard_input_and_one_bad_file_through_the_command(write):
 def test_retargeting_makes_llc_compile_for_the_gpu_asked_for(write, load):
     text = KERNEL.replace('"gfx90a"', '"gfx1100" "target-features"="+gfx11-insts,+wavefrontsize32"')
     sources, _ = load(write("k.ll", text), mcpus=["gfx1100", "gfx906", "gfx906"])
-    assert [source.mcpu for source in sources] == ["gfx1100", "gfx906"]
+    assert [source.target.mcpu for source in sources] == ["gfx1100", "gfx906"]
     assert sources[0].warnings == ()
     assert sources[1].warnings[0].startswith("built for gfx1100, retargeted to gfx906")
     assert remarks(sources[1].text, "gfx906") == remarks(NO_GPU, "gfx906")
@@ -168,7 +168,7 @@ def test_a_module_without_a_triple_is_taken_for_amdgpu(write, load, encode):
 )
 def test_launch_time_lds(write, load, option, expected, warned):
     (source,), problems = load(write("k.ll", DYNAMIC_LDS), dynamic_lds_bytes=option)
-    assert source.dynamic_lds_bytes == expected
+    assert source.target.dynamic_lds_bytes == expected
     assert any("--dynamic-lds" in line for line in problems.warnings) == warned
 
 

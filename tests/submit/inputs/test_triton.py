@@ -1,4 +1,4 @@
-"""Triton's file formats, on files of our own. `python -m tools.triton_swap` runs the real one."""
+"""Triton's formats, on files of our own. `tools.conformance.triton_swap` runs Triton itself."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from submit.inputs.newer_ir import respell
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.llc import lower, resume
 from tests.support.sharding import printed
-from tools.triton_dag import compare
+from tools.conformance.triton_dag import compare
 
 LLIR = """target triple = "amdgpu9.42-amd-amdhsa"
 @global_smem = external addrspace(3) global [0 x i8]

@@ -1,0 +1,46 @@
+"""What the analyses of this package find."""
+
+from msgspec import Struct
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    """A source line of the function itself: for inlined code, the line of the outermost call."""
+
+    file: str
+    directory: str
+    line: int
+    inlined_from: str | None = None  # the innermost function
+
+
+class LiveValue(Struct, frozen=True, kw_only=True):
+    name: str  # as in the MIR
+    file: str
+    registers: int  # those of its 32-bit registers that are live
+    opcode: str  # of the instruction that defines it
+    place: Place | None
+    idle: bool  # the peak's loop neither reads nor writes it
+
+
+class Loop(Struct, frozen=True, kw_only=True):
+    header: int  # as in `bb.N`
+    depth: int
+    instructions: int
+    lines: tuple[int, int] | None
+
+
+class Peak(Struct, frozen=True, kw_only=True):
+    position: int  # counted from 1
+    block: int
+    opcode: str
+    place: Place | None  # of the nearest instruction that has one
+    sgpr: int
+    vgpr: int
+    agpr: int
+    loop: Loop | None
+    values: list[LiveValue]  # of the scalar file or of the vector files; the widest first
+
+
+class Calls(Struct, frozen=True, kw_only=True):
+    callees: list[str]  # reached by direct calls, at any depth
+    # For a call through a pointer or out of the module, LLVM allows for every other function too.
+    unknown_callees: list[str]

@@ -1,0 +1,84 @@
+"""What MIR and its IR say about each memory access. The DAG and the check each draw their own
+conclusions from it."""
+
+import re
+from typing import Final, final
+
+from scheduler_core.ir.aliasing import AliasMetadata, TbaaType
+from scheduler_core.ir.metadata import node_number
+from scheduler_core.ir.module import IrModule
+from scheduler_core.ir.pointers import Pointer, PointerFacts
+from scheduler_core.mir.function import Function
+from scheduler_core.mir.memory import MemoryOperand, MemoryUse
+from scheduler_core.mir.module import unquote_yaml
+from scheduler_core.support.kinds import InstructionId
+
+_MACHINE_METADATA: Final = re.compile(r"^ *- (['\"]!\d+ = .*)$", re.MULTILINE)
+_NO_SCOPES: Final[dict[int, frozenset[int]]] = {}
+
+
+@final
+class Location:
+    """A memory operand, with what its references resolve to."""
+
+    def __init__(
+        self, operand: MemoryOperand, pointer: Pointer | None, metadata: AliasMetadata
+    ) -> None:
+        self.operand = operand
+        self.pointer = pointer
+        self.scopes = _scopes(metadata, operand.scopes)
+        self.noalias = _scopes(metadata, operand.noalias)
+        self.type: TbaaType | None = None
+        if operand.tbaa:
+            self.type = metadata.access_type(node_number(operand.tbaa))
+
+
+def _scopes(metadata: AliasMetadata, reference: str) -> dict[int, frozenset[int]]:
+    return metadata.scopes(node_number(reference)) if reference else _NO_SCOPES
+
+
+@final
+class MemoryFacts:
+    """Decodes each instruction once, and reads the IR only when first asked for a location."""
+
+    def __init__(self, function: Function, module: IrModule) -> None:
+        self._function = function
+        self._module = module
+        self._uses: dict[int, MemoryUse] = {}
+        self._locations: dict[int, list[Location]] = {}
+        self._pointers: PointerFacts | None = None
+        self._metadata: AliasMetadata | None = None
+
+    def use(self, instruction: InstructionId) -> MemoryUse:
+        use = self._uses.get(instruction)
+        if use is None:
+            use = self._uses[instruction] = MemoryUse(self._function, instruction)
+        return use
+
+    def locations(self, instruction: InstructionId) -> list[Location]:
+        found = self._locations.get(instruction)
+        if found is None:
+            found = self._locations[instruction] = [
+                Location(operand, self._pointer(operand.reference), self._alias_metadata())
+                for operand in self.use(instruction).operands
+            ]
+        return found
+
+    def _pointer(self, reference: str) -> Pointer | None:
+        if not reference.startswith(("%ir.", "@", "`")):
+            return None
+        if self._pointers is None:
+            source = self._module.function(self._function.name)
+            if source is None:
+                return None
+            self._pointers = PointerFacts(self._module, source)
+        return self._pointers.describe(reference)
+
+    def _alias_metadata(self) -> AliasMetadata:
+        if self._metadata is None:
+            text, end = self._function.text, self._function.body_offset
+            start = text.find("\nmachineMetadataNodes:", 0, end)
+            nodes = _MACHINE_METADATA.findall(text, start, end) if start >= 0 else []
+            own = [unquote_yaml(node) for node in nodes]
+            self._metadata = AliasMetadata(self._module.metadata.extended(own))
+        return self._metadata

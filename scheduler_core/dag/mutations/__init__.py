@@ -1,0 +1,1 @@
+"""Edges and clusters that express preferences, as LLVM's ScheduleDAGMutations do."""

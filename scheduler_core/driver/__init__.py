@@ -1,0 +1,1 @@
+"""Takes each function of a module through the core, and makes its rows."""

@@ -1,0 +1,128 @@
+"""One function under each strategy of a run: its rows, and its text in each new order."""
+
+from collections.abc import Callable
+from functools import partial
+from time import process_time
+from typing import final
+
+from msgspec.structs import replace
+
+from scheduler_core.analysis.hints.attributes import hint_fields
+from scheduler_core.analysis.pressure import agprs, vgprs
+from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.dag.pressure_query import QueryRouting
+from scheduler_core.driver import figures
+from scheduler_core.errors import SelfCheckError
+from scheduler_core.ir.module import IrModule
+from scheduler_core.mir.function import Function
+from scheduler_core.mir.function_info import with_fields
+from scheduler_core.mir.module import Document
+from scheduler_core.options import Options
+from scheduler_core.results import Allocated, Hints, Row, Timing, Verdict
+from scheduler_core.sched.occupancy_record import OccupancyRecord
+from scheduler_core.sched.schedule import FunctionSchedule, input_schedule
+from scheduler_core.sched.search.allocator_feedback import AllocatorFeedbackSearch
+from scheduler_core.sched.search.verdict import judge, lower_bound
+from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
+from scheduler_core.target.limits import FunctionLimits
+
+
+@final
+class Evaluation:
+    def __init__(
+        self, function: Function, ir: IrModule, limits: FunctionLimits, hints: Hints, blank: Row
+    ) -> None:
+        """`blank` is a row that only identifies the function."""
+        start = process_time()
+        self.analysis = FunctionAnalysis(function, ir, limits)
+        self._shared_seconds = process_time() - start
+        self.hints = hints
+        self.rows: list[Row] = []
+        self.schedules: dict[str, FunctionSchedule] = {}  # by strategy; a failed one has none
+        self._search: AllocatorFeedbackSearch | None = None
+        self._blank = blank
+        self._before = figures.estimate(self.analysis, self.analysis.profile)
+
+    def run(self, options: Options) -> None:
+        if options.strategies != ("none",):
+            start = process_time()
+            self.analysis.graphs()
+            self._shared_seconds += process_time() - start
+        for strategy in options.strategies:
+            routing = QueryRouting(options.pressure_diff, options.expensive_checks)
+            self.rows.append(self._run_strategy(strategy, options, routing))
+
+    def before(self) -> Document:
+        function = self.analysis.function
+        return Document(function.name, with_fields(function.text, hint_fields(self.hints)))
+
+    def after(self, strategy: str) -> Document:
+        return self.schedules[strategy].document()
+
+    def search(self) -> AllocatorFeedbackSearch:
+        """The search of `best`, whose candidates llc can now compile."""
+        assert self._search is not None, "`best` has not run"
+        return self._search
+
+    def settle(self, allocated: Allocated, improved: bool, seconds: float) -> Row:
+        """The row of `best`, now that the allocator has chosen among the candidates."""
+        limits, schedule = self.analysis.limits, self.search().best
+        row = self._row("best", schedule.routing, lambda: schedule, seconds)
+        registers = limits.vector_registers(allocated.vgpr or 0, allocated.agpr or 0)
+        waves, spills = schedule.reg_limits.allocated_waves(allocated), bool(allocated.vgpr_spills)
+        row.verdict = judge(schedule, lower_bound(schedule), registers, waves, improved, spills)
+        return row
+
+    def _run_strategy(self, strategy: str, options: Options, routing: QueryRouting) -> Row:
+        make_schedule = partial(self._schedule, strategy, options, routing)
+        row = self._row(strategy, routing, make_schedule, self._shared_seconds)
+        if strategy == "best" and row.status == "ok":
+            row.verdict = self._forecast_verdict(self.schedules[strategy])
+        return row
+
+    def _schedule(self, strategy: str, options: Options, routing: QueryRouting) -> FunctionSchedule:
+        record = OccupancyRecord(self.analysis.limits, self.hints)
+        if strategy == "none":
+            return FunctionSchedule(self.analysis, [], record, routing)
+        schedule = input_schedule(self.analysis, record, routing)
+        if strategy != "best":
+            return GREEDY_STRATEGIES[strategy](schedule)
+        self._search = AllocatorFeedbackSearch(schedule, options.objective, options.effort)
+        return self._search.best
+
+    def _row(
+        self,
+        strategy: str,
+        routing: QueryRouting,
+        make_schedule: Callable[[], FunctionSchedule],
+        seconds: float,
+    ) -> Row:
+        row = replace(self._blank, strategy=strategy)
+        try:
+            start = process_time()
+            schedule = make_schedule()
+            row.timing = Timing(schedule_seconds=seconds + process_time() - start)
+            profile = schedule.verified().profile
+            self.schedules[strategy] = schedule
+        except SelfCheckError as error:
+            row.status, row.error, row.failure = "failed", str(error), error.failure
+        else:
+            row.after = after = figures.estimate(schedule.analysis, profile)
+            row.before, row.hints = self._before, self.hints
+            row.occupancy = figures.occupancy(schedule.record, after)
+            row.regions = figures.regions(self.analysis, schedule)
+            row.curve = figures.curve(schedule.record, self.analysis.profile, profile)
+        row.queries = routing.queries()
+        return row
+
+    def _forecast_verdict(self, schedule: FunctionSchedule) -> Verdict:
+        """Without llc, the one to beat is the input order."""
+        reg_limits, ours = schedule.reg_limits, schedule.allocation()
+        record = OccupancyRecord(self.analysis.limits, self.hints)
+        given = FunctionSchedule(self.analysis, [], record, schedule.routing).allocation()
+        improved = reg_limits.cost(ours) < reg_limits.cost(given)
+        registers = reg_limits.limits.vector_registers(vgprs(ours), agprs(ours))
+        spills = reg_limits.excess(schedule.peak()) > 0
+        return judge(
+            schedule, lower_bound(schedule), registers, reg_limits.waves(ours), improved, spills
+        )

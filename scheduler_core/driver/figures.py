@@ -1,0 +1,102 @@
+"""Turns what the core has measured into the parts of a row."""
+
+import hashlib
+from typing import Final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.analysis.pressure import agprs, fits, highest, sgprs, vgprs
+from scheduler_core.analysis.pressure_profile import PressureProfile
+from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.mir.function import Function
+from scheduler_core.model.cycles import estimate_cycles
+from scheduler_core.model.register_limits import RegisterLimits
+from scheduler_core.results import Curve, Estimate, Occupancy, Regions
+from scheduler_core.sched.occupancy_record import OccupancyRecord
+from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.target.instructions import UNKNOWN
+from scheduler_core.target.limits import FunctionLimits
+
+_CURVE_POINTS: Final = 96
+
+
+def estimate(analysis: FunctionAnalysis, profile: PressureProfile) -> Estimate:
+    reg_limits = RegisterLimits(analysis.limits)
+    cycles, weighted = estimate_cycles(analysis.function, analysis.loops, profile.order)
+    return Estimate(
+        sgpr=sgprs(profile.peak),
+        vgpr=vgprs(profile.peak),
+        agpr=agprs(profile.peak),
+        cycles=cycles,
+        weighted_cycles=weighted,
+        waves=reg_limits.waves(profile.peak),
+        excess=reg_limits.excess(profile.peak),
+    )
+
+
+def occupancy(record: OccupancyRecord, after: Estimate) -> Occupancy:
+    limits = record.limits
+    achieved, limited_by = limits.achieved(after.sgpr, after.vgpr, after.agpr)
+    return Occupancy(
+        range=limits.range,
+        initial=limits.static_cap,
+        min_allowed=OccupancyRecord(limits, record.hints).min_allowed(),
+        achieved=achieved,
+        limited_by=limited_by,
+        record=record.get(),
+        history=tuple(record.history),
+        true_range=limits.true_range(),
+        hardware_range=limits.hardware_range(),
+        lds_bytes=limits.lds_bytes,
+        dynamic_lds_bytes=limits.dynamic_lds_bytes,
+    )
+
+
+def regions(analysis: FunctionAnalysis, schedule: FunctionSchedule) -> Regions:
+    found = analysis.regions
+    # Rematerialisation starts anew from the scheduled text, which has lost the input order.
+    changed = [order for order in schedule.regions if order.is_changed() or schedule.rematerialised]
+    return Regions(
+        total=len(found),
+        changed=min(len(changed), len(found)),
+        largest=max([int(region.size) for region in found], default=0),
+        unmodelled_iglp=sum([1 for region in found if region.unmodelled_iglp]),
+        unknown_opcodes=analysis.function.count(UNKNOWN),
+        rematerialised=schedule.rematerialised,
+    )
+
+
+def curve(record: OccupancyRecord, before: PressureProfile, after: PressureProfile) -> Curve | None:
+    """None unless registers limit the function, or nearly do."""
+    limits = record.limits
+    reg_limits = RegisterLimits(limits)
+    # Gaps and clauses can cost a wave that pressure alone would keep.
+    peak = highest(before.peak, after.peak)
+    if record.get() == limits.cap and fits(peak, reg_limits.aim(limits.cap, peak)):
+        return None
+    fewest = min(limits.min_waves, limits.cap)
+    # Where several wave counts share a limit, the highest of them stands for it.
+    waves_at = {limits.max_vgprs(waves): waves for waves in range(fewest, limits.cap + 1)}
+    return Curve(
+        before=_sampled(limits, before.at),
+        after=_sampled(limits, after.at),
+        steps=tuple([(waves, registers) for registers, waves in waves_at.items()]),
+        budget=limits.vgpr_budget,
+    )
+
+
+def fingerprint(function: Function) -> str:
+    opcodes = " ".join([opcode.name for opcode in function.opcodes])
+    shape = f"{opcodes}\n{len(function.blocks)} {len(function.register)}"
+    return hashlib.blake2b(shape.encode(), digest_size=8).hexdigest()
+
+
+def _sampled(limits: FunctionLimits, pressures: vec[i64]) -> tuple[int, ...]:
+    count = min(len(pressures), _CURVE_POINTS)
+    most_vgprs, most_agprs = [0] * count, [0] * count
+    for position in range(len(pressures)):
+        point = position * count // len(pressures)
+        most_vgprs[point] = max(most_vgprs[point], int(vgprs(pressures[position])))
+        most_agprs[point] = max(most_agprs[point], int(agprs(pressures[position])))
+    return tuple(map(limits.vector_registers, most_vgprs, most_agprs))

@@ -1,0 +1,110 @@
+"""Schedules the functions of one module, and gives a row for each function and strategy."""
+
+from typing import final
+
+from msgspec.structs import replace
+
+from scheduler_core.analysis.hints.analysis import HintAnalysis
+from scheduler_core.analysis.hints.attributes import given_hints, write_hints
+from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.driver import figures
+from scheduler_core.driver.evaluation import Evaluation
+from scheduler_core.errors import MirError
+from scheduler_core.ir.module import IrModule
+from scheduler_core.mir.function import Function
+from scheduler_core.mir.module import Document, MirModule
+from scheduler_core.mir.parser import parse_function
+from scheduler_core.options import Options
+from scheduler_core.results import Estimate, Hints, Row
+from scheduler_core.target.instructions import CALL, instruction_set
+from scheduler_core.target.limits import DEFAULT_TRIPLE, FunctionLimits, function_limits
+from scheduler_core.target.module_target import ModuleTarget
+
+
+@final
+class ModuleScheduler:
+    """`user_hints` are the hint attributes from before lowering, and None for MIR input."""
+
+    def __init__(
+        self,
+        mir: MirModule,
+        *,
+        module: str,
+        target: ModuleTarget,
+        options: Options,
+        user_hints: dict[str, dict[str, str]] | None = None,
+    ) -> None:
+        self.ir = IrModule(mir.ir_text())
+        self.instructions = instruction_set(target.mcpu.partition(":")[0])
+        self._mir = mir
+        self._module = module
+        self._target = target
+        self._options = options
+        self._trusts_hints = options.keep_hints and user_hints is None
+        self._hint_analysis = HintAnalysis(
+            self.ir, target.mcpu, options.hint_thresholds, user_hints or {}
+        )
+        self._hints: dict[str, Hints] = {}
+
+    def analyse(self, document: Document) -> FunctionAnalysis:
+        function = parse_function(document, self.instructions)
+        return FunctionAnalysis(function, self.ir, self._limits(function))
+
+    def measure(self, document: Document) -> Estimate:
+        analysis = self.analyse(document)
+        return figures.estimate(analysis, analysis.profile)
+
+    def evaluate(self, document: Document) -> Evaluation:
+        function = parse_function(document, self.instructions)
+        limits = self._limits(function)
+        hints = self._hints[function.name] = self._find_hints(function)
+        evaluation = Evaluation(function, self.ir, limits, hints, self._blank_row(function))
+        evaluation.run(self._options)
+        return evaluation
+
+    def assemble(self, documents: list[Document]) -> MirModule:
+        """A module of these documents, with our hints in its IR."""
+        module = MirModule(self._mir.header, documents)
+        stale = {name: hints for name, hints in self._hints.items() if self._differs(name, hints)}
+        return module.with_ir(write_hints(module.ir_text(), stale)) if stale else module
+
+    def _differs(self, name: str, hints: Hints) -> bool:
+        source = self.ir.function(name)
+        return source is not None and given_hints(source.attributes) != replace(hints, costs=None)
+
+    def _blank_row(self, function: Function) -> Row:
+        source = self.ir.function(function.name)
+        return Row(
+            module=self._module,
+            name=function.name,
+            mcpu=self._target.mcpu,
+            strategy="",
+            kernel=source.is_entry if source else function.field("isEntryFunction") == "true",
+            calls=function.count(CALL) > 0,
+            instructions=function.size(),
+            fingerprint=figures.fingerprint(function),
+        )
+
+    def _limits(self, function: Function) -> FunctionLimits:
+        lds = function.field("ldsSize") or "0"
+        if not lds.isdecimal():
+            line = function.line_number(function.text.find("ldsSize:"))
+            raise MirError(line, f"ldsSize must be a number, not '{lds}'")
+        source = self.ir.function(function.name)
+        return function_limits(
+            self._target,
+            source.attributes if source else {},
+            source.calling_convention if source else "",
+            int(lds),
+            self.ir.triple or DEFAULT_TRIPLE,
+        )
+
+    def _find_hints(self, function: Function) -> Hints:
+        source = self.ir.function(function.name)
+        if self._trusts_hints:
+            given = given_hints(source.attributes if source else {})
+            return Hints(
+                memory_bound=given.memory_bound or function.field("memoryBound") == "true",
+                wave_limiter=given.wave_limiter or function.field("waveLimiter") == "true",
+            )
+        return self._hint_analysis.hints(function.name) if source else Hints()

@@ -1,1 +1,0 @@
-"""What lies behind one function's figures: its peak of pressure, and the functions it may call."""

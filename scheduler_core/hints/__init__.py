@@ -1,1 +1,0 @@
-"""The memory-bound and wave-limiter analysis."""

@@ -1,0 +1,1 @@
+"""What llc needs in order to resume its own MIR correctly, and what it cannot be given."""

@@ -1,1 +1,0 @@
-"""Lane-exact liveness and register pressure."""

@@ -1,0 +1,1 @@
+"""The list scheduler, and the stages and searches that are built on it."""

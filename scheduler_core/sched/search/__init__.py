@@ -1,0 +1,1 @@
+"""The search behind `best`, with its lower bound and its verdict."""

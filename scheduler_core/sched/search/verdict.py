@@ -1,0 +1,78 @@
+"""Says how far from optimal a schedule can be.
+
+The bound holds for every order of the schedule's own instructions that keeps its regions and
+dependences. More rematerialisation, or better alias analysis, could go below it.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from scheduler_core.results import Outcome, Verdict
+from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
+from scheduler_core.sched.search.bound import pressure_bound
+from scheduler_core.sched.search.exact import IMPOSSIBLE, LARGEST_REGION, ExactSearch
+from scheduler_core.sched.search.weights import Weights
+
+_PROBES: Final = 8
+_EXACT_WORK: Final = 400_000
+
+
+def judge(
+    schedule: FunctionSchedule, bound: int, registers: int, waves: int, improved: bool, spills: bool
+) -> Verdict:
+    """For a schedule that needs `registers` vector registers and runs `waves`."""
+    limits = schedule.reg_limits.limits
+    outcome: Outcome = "open"
+    step: int | None = None
+    if waves < limits.cap:
+        step = limits.max_vgprs(waves + 1)
+    if improved:
+        outcome = "improved"
+    elif step is None and not spills:
+        outcome = "at-ceiling"
+    elif step is not None and bound > step and not _packs_halves(schedule):
+        outcome = "unreachable"
+    needed = (
+        max(registers, int(schedule.reg_limits.vector(schedule.peak()))) if spills else registers
+    )
+    gap = max(needed - (step or limits.vgpr_budget), 0) if step or spills else 0
+    return Verdict(outcome=outcome, bound=bound, registers=registers, next_wave_at=step, gap=gap)
+
+
+def lower_bound(schedule: FunctionSchedule) -> int:
+    """On the count of vector registers that decides waves."""
+    files = (
+        [(True, True)]
+        if schedule.reg_limits.limits.target.unified_file
+        else [(True, False), (False, True)]
+    )
+    bound: i64 = 0
+    ranks = [
+        (-int(schedule.reg_limits.vector(order.peak)), at)
+        for at, order in enumerate(schedule.regions)
+    ]
+    for _, index in sorted(ranks):
+        order = schedule.regions[index]
+        for count_vgprs, count_agprs in files:
+            if schedule.reg_limits.vector(order.peak) > bound:
+                bound = region_bound(order, Weights(order.graph, count_vgprs, count_agprs), bound)
+    return int(bound)
+
+
+def region_bound(order: RegionSchedule, weights: Weights, known: i64) -> i64:
+    """At least `known`. In a small region it rises for as long as exact search can refute it."""
+    graph, peak = order.graph, weights.count(order.peak)
+    if peak <= known:
+        return known
+    bound = max(known, pressure_bound(graph, weights, order.nodes, _PROBES))
+    while bound < peak and graph.size <= LARGEST_REGION:
+        if ExactSearch(graph, weights, order.nodes, bound).run(_EXACT_WORK) != IMPOSSIBLE:
+            break
+        bound += 1
+    return bound
+
+
+def _packs_halves(schedule: FunctionSchedule) -> bool:
+    """Pressure counts a 16-bit value as a register, yet the allocator can put two in one."""
+    return any(each.is_half for each in schedule.analysis.function.register_classes)

@@ -1,0 +1,1 @@
+"""The greedy strategies, each with the aim of its namesake in LLVM."""

@@ -1,1 +1,0 @@
-"""The scheduling strategies, over one list scheduler and one stage driver."""

@@ -1,0 +1,1 @@
+"""Containers and algorithms that know nothing of compilers."""

@@ -1,0 +1,8 @@
+"""What holds for every function of a module, and is not written in it."""
+
+from typing import NamedTuple
+
+
+class ModuleTarget(NamedTuple):
+    mcpu: str
+    dynamic_lds_bytes: int = 0  # given at launch

@@ -1,0 +1,142 @@
+"""Everything that is known about the function, gathered by running it as `submit` would."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler_core.analysis.calls import find_calls
+from scheduler_core.analysis.findings import Calls, Peak
+from scheduler_core.analysis.peak import find_peak
+from scheduler_core.driver.pipeline import ModuleScheduler
+from scheduler_core.errors import InputError
+from scheduler_core.mir.module import split_module
+from scheduler_core.model.objective import launched_waves
+from scheduler_core.results import Allocated, Row
+from scheduler_core.shard.splitter import mir_symbols, printed_symbols
+from scheduler_core.target.limits import FunctionLimits
+from submit.explain.calculator import Usage
+from submit.inputs.pitfalls import lds_pitfalls
+from submit.inputs.source import Source
+from submit.output.row_summary import RowSummary, summarise
+from submit.run.plan import plan
+from worker.protocol import Job, Shard, ShardResult
+from worker.runner.handle import Runner, run_isolating
+
+
+class Failed(Exception):
+    """The function has no figures; the message is the cause."""
+
+
+class Callee(Struct, frozen=True):
+    name: str
+    registers: int
+    direct: bool
+
+
+class FunctionFacts(Struct, frozen=True, kw_only=True):
+    """`waves`, `spills` and `usage` are those of LLVM's own compile if llc ran, else estimates."""
+
+    source: Source
+    shard: Shard
+    summary: RowSummary
+    limits: FunctionLimits
+    peak: Peak | None  # in our schedule
+    heaviest_callee: Callee | None
+    waves: int
+    spills: int
+    usage: Usage
+    unsized_lds: bool  # it uses launch-time LDS, and nobody has said how much
+    warnings: list[str]  # those about its module that concern it
+
+    @property
+    def row(self) -> Row:
+        return self.summary.row
+
+    @property
+    def about(self) -> str:
+        """Goes before a figure that is an estimate."""
+        return "" if self.row.llvm else "about "
+
+    @property
+    def vector_registers(self) -> int:
+        return self.limits.vector_registers(self.usage.vgprs, self.usage.agprs)
+
+
+def examine(runner: Runner, source: Source, name: str, job: Job) -> FunctionFacts:
+    (shard,) = _shards(source, [name], job)
+    result = run_isolating(runner, shard, replace(job, emit_mir=True))
+    (row,) = result.rows
+    if row.failure == "input":
+        raise InputError(f"{source.origin}: {row.error}")
+    if row.mir is None:
+        raise Failed(row.error)
+    (summary,) = summarise([row])
+    module = split_module(result.files[row.mir.after])
+    scheduler = ModuleScheduler(
+        module, module=shard.module, target=shard.target, options=job.options
+    )
+    analysis = scheduler.analyse(next(each for each in module.documents if each.name == name))
+    limits = analysis.limits
+    scalar = summary.occupancy.limited_by == "sgpr" and not summary.spills
+    callee = _heaviest_callee(runner, source, name, job, limits) if row.calls else None
+    usage = _usage(summary, limits, callee)
+    theirs = row.llvm or Allocated()
+    estimate = limits.achieved(usage.sgprs - limits.extra_sgprs, usage.vgprs, usage.agprs)[0]
+    return FunctionFacts(
+        source=source,
+        shard=shard,
+        summary=summary,
+        limits=limits,
+        peak=find_peak(analysis.function, scheduler.ir.metadata, limits.target, scalar),
+        heaviest_callee=callee,
+        waves=launched_waves(row, theirs) or estimate,
+        spills=summary.after.excess if theirs.vgpr_spills is None else theirs.vgpr_spills,
+        usage=usage,
+        unsized_lds=any(warning in source.warnings for warning in lds_pitfalls(shard.text, None)),
+        warnings=[each for each in source.warnings if each not in lds_pitfalls(source.text, None)],
+    )
+
+
+def _shards(source: Source, names: Sequence[str], job: Job) -> list[Shard]:
+    pattern = rf"\A(?:{'|'.join(map(re.escape, names))})\Z"
+    planned = plan([source], job, function_pattern=pattern)
+    return [item for item in planned if not isinstance(item, ShardResult)]
+
+
+def _usage(summary: RowSummary, limits: FunctionLimits, callee: Callee | None) -> Usage:
+    theirs, after = summary.row.llvm or Allocated(), summary.after
+    estimated_vgprs = max(after.vgpr, callee.registers if callee else 0)
+    return Usage(
+        vgprs=estimated_vgprs if theirs.vgpr is None else theirs.vgpr,
+        agprs=after.agpr if theirs.vgpr is None else theirs.agpr or 0,
+        sgprs=after.sgpr + limits.extra_sgprs if theirs.sgpr is None else theirs.sgpr,
+        lds_bytes=limits.lds_bytes,
+        workgroup_size=limits.workgroup_size,
+    )
+
+
+def _heaviest_callee(
+    runner: Runner, source: Source, name: str, job: Job, limits: FunctionLimits
+) -> Callee | None:
+    calls = _calls(source, name)
+    names = [*calls.callees, *calls.unknown_callees]
+    shards = _shards(source, names, job) if names else []
+    rows = [row for shard in shards for row in run_isolating(runner, shard, job).rows]
+
+    def allocated(summary: RowSummary) -> int:
+        figures = summary.row.llvm or summary.after
+        return limits.vector_registers(figures.vgpr or 0, figures.agpr or 0)
+
+    # llc's count for a function includes its callees', so pressure tells whose count it is.
+    heaviest = max(summarise(rows), key=lambda s: (allocated(s), s.after.vgpr), default=None)
+    if heaviest is None:
+        return None
+    return Callee(heaviest.row.name, allocated(heaviest), heaviest.row.name in calls.callees)
+
+
+def _calls(source: Source, name: str) -> Calls:
+    is_ir = source.kind == "ir"
+    graph = printed_symbols(source.text) if is_ir else mir_symbols(split_module(source.text))
+    return find_calls(graph, name)

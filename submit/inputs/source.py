@@ -1,0 +1,25 @@
+"""One module as the rest of the client sees it, whatever file it came in, and how to read it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scheduler_core.target.module_target import ModuleTarget
+
+
+class InputOptions(Struct, frozen=True, kw_only=True):
+    """Each overrides what the inputs say."""
+
+    mcpus: tuple[str, ...] = ()
+    dynamic_lds_bytes: int | None = None
+    optimise: bool = False
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    name: str  # the `module` of its rows; unique in the run
+    origin: str  # where it came from, for messages
+    kind: Literal["ir", "mir"]
+    text: str  # IR as the run's LLVM prints it, or MIR with Unix line ends
+    target: ModuleTarget  # the text agrees with its GPU
+    warnings: tuple[str, ...] = ()
+    triton_dump: str | None = None  # its file name, if it came from a TRITON_DUMP_MIR folder

@@ -1,0 +1,78 @@
+"""How a report reaches the user, for `submit` and `results` alike."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Final
+
+from msgspec import Struct
+
+from scheduler_core.results import Row
+from submit.report import Report, RunInfo, encode_report
+from submit.run.collect import Folders
+from submit.support.console import tell, warn
+from submit.support.files import STDOUT, check_files, check_folder, write_output
+from submit.support.names import short_name
+from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OK
+
+_MOST_MESSAGES: Final = 20
+
+
+class Outputs(Struct, frozen=True, kw_only=True):
+    json: Path | None = None
+    html: Path | None = None
+    folders: Folders = Folders()
+    table_rows: int
+
+
+def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
+    """Raises InputError before any work is done for an output that cannot be had."""
+    check_files(filter(None, (outputs.json, outputs.html)), inputs)
+    folders = outputs.folders
+    for folder in filter(None, (folders.mir, folders.asm, folders.reproducers)):
+        check_folder(folder)
+
+
+def deliver(report: Report, outputs: Outputs) -> int:
+    """Write the files, print the table and the messages, and return the exit status."""
+    run, rows = report.run, report.functions
+    if rows or not run.input_errors:  # a run of nothing but errors replaces no earlier result
+        _write(report, outputs)
+    if rows and not run.compiled:
+        warn("the core is not compiled, and runs about ten times slower; install with a C compiler")
+    status = tell_problems(run)
+    failed = [row for row in rows if row.status == "failed" and row.failure != "input"]
+    _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
+    return max(status, EXIT_FINDINGS if failed else EXIT_OK)
+
+
+def tell_problems(run: RunInfo) -> int:
+    """Print the run's warnings and unusable inputs, and return the exit status for them."""
+    _tell_some([f"warning: {warning}" for warning in run.warnings], "warnings")
+    for error in run.input_errors:
+        tell(error)
+    return EXIT_BAD_INPUT if run.input_errors else EXIT_OK
+
+
+def _write(report: Report, outputs: Outputs) -> None:
+    if outputs.json:
+        write_output(outputs.json, encode_report(report))
+    if outputs.html:
+        from submit.output.html.pages import render_report
+
+        write_output(outputs.html, render_report(report).encode())
+    if STDOUT not in (outputs.json, outputs.html):
+        from submit.output.table import print_table
+
+        print_table(report, outputs.table_rows)
+
+
+def _failure_message(row: Row) -> str:
+    reproducer = f"; reproducer: {row.reproducer}" if row.reproducer else ""
+    return f"{row.module}: {short_name(row.name)} failed on {row.mcpu}: {row.error}{reproducer}"
+
+
+def _tell_some(messages: Sequence[str], what: str) -> None:
+    for message in messages[:_MOST_MESSAGES]:
+        tell(message)
+    if len(messages) > _MOST_MESSAGES:
+        tell(f"and {len(messages) - _MOST_MESSAGES} more {what}; --json has them all")

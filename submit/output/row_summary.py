@@ -1,0 +1,50 @@
+"""The figures and the urgency of a row, for every table that ranks rows."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from scheduler_core.model.objective import is_gain, launched_waves
+from scheduler_core.results import Allocated, Estimate, Occupancy, Row
+from submit.report import row_key
+
+REGISTER_FILES: Final = ("vgpr", "agpr", "sgpr")
+
+
+class RowSummary:
+    """An ok row, with llc's figures where there are some and estimates elsewhere."""
+
+    def __init__(self, row: Row, occupancy: Occupancy, before: Estimate, after: Estimate) -> None:
+        self.row = row
+        self.occupancy = occupancy
+        self.before = before
+        self.after = after
+        self.final = row.final or Allocated()
+        self.waves = launched_waves(row, self.final) or occupancy.achieved
+        self.ceiling = min(occupancy.initial, occupancy.range[1])
+        self.spills = after.excess if self.final.vgpr_spills is None else self.final.vgpr_spills
+        self.waves_lost = max(self.ceiling - self.waves, 0)
+
+    @property
+    def limiter(self) -> str:
+        estimated = self.occupancy.limited_by
+        if not self.waves_lost:
+            return "" if estimated in REGISTER_FILES else estimated
+        return estimated if estimated in REGISTER_FILES else "registers"
+
+    @property
+    def wins(self) -> bool:
+        """Whether our schedule beats both `llvm` and `control`."""
+        theirs = (self.row.llvm, self.row.control)
+        return all(other and is_gain(self.row, other, self.final) for other in theirs)
+
+    def urgency(self) -> tuple[object, ...]:
+        row, share_lost = self.row, self.waves_lost / self.ceiling
+        return -self.spills, not row.kernel, -share_lost, -row.instructions, row_key(row)
+
+
+def summarise(rows: Iterable[Row]) -> list[RowSummary]:
+    return [
+        RowSummary(row, row.occupancy, row.before, row.after)
+        for row in rows
+        if row.occupancy and row.before and row.after
+    ]

@@ -1,0 +1,183 @@
+"""The short table on the terminal: what needs attention, the worst first."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from scheduler_core.model.objective import launched_waves
+from submit.output.row_summary import RowSummary, summarise
+from submit.report import Report
+from submit.support.names import demangle, printable, short_name
+from submit.support.terminal import output_console
+
+_LONGEST_NAME: Final = 48
+_GUTTER: Final = 2
+# Dropped on a narrow terminal, in this order.
+_DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
+_ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
+_VERIFIED: Final = (
+    "Figures are llc's. llvm: a direct compile. ctrl: LLVM's schedule, resumed like ours. "
+    "~ estimated."
+)
+
+
+class _Column(NamedTuple):
+    title: str
+    cell: Callable[[RowSummary], str | Text]
+    numeric: bool = False
+
+
+def print_table(report: Report, most_rows: int) -> None:
+    lines = summarise(report.functions)
+    shown = heapq.nsmallest(most_rows, lines, key=RowSummary.urgency)
+    console = output_console()
+    if shown:
+        verified = report.run.options.verify
+        console.print(_table(_columns(lines, shown, verified), shown, console.width))
+        console.print(Text(_VERIFIED if verified else _ESTIMATED, style="dim"))
+    console.print(Text(_summary(report, lines, len(shown))))
+
+
+def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
+    filled = {column: [_as_text(column.cell(line)) for line in shown] for column in columns}
+    filled = {column: texts for column, texts in filled.items() if any(texts)}
+    for title in _DISPENSABLE:
+        if sum(_width(column, texts) for column, texts in filled.items()) > width:
+            filled = {column: texts for column, texts in filled.items() if column.title != title}
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in filled:
+        if column.numeric:
+            table.add_column(column.title, justify="right", no_wrap=True)
+        else:  # if it is still too wide, words fold and figures stay whole
+            table.add_column(column.title, overflow="fold")
+    for texts_of_row in zip(*filled.values(), strict=True):
+        table.add_row(*texts_of_row)
+    return table
+
+
+def _width(column: _Column, texts: Sequence[Text]) -> int:
+    return _GUTTER + max(*map(len, column.title.split("\n")), *(text.cell_len for text in texts))
+
+
+def _as_text(cell: str | Text) -> Text:
+    return cell if isinstance(cell, Text) else Text(printable(cell))
+
+
+def _columns(
+    lines: Sequence[RowSummary], shown: Sequence[RowSummary], verified: bool
+) -> list[_Column]:
+    names = _distinct_names({line.row.name for line in shown})
+    columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
+    if len({line.row.module for line in lines}) > 1:
+        columns.append(_Column("module", lambda line: _shorten(line.row.module)))
+    columns.append(_Column("GPU", lambda line: line.row.mcpu))
+    if len({line.row.strategy for line in lines}) > 1:
+        columns.append(_Column("strategy", lambda line: line.row.strategy))
+    columns += [
+        _Column("waves\nllvm ctrl ours" if verified else "waves\ninput ours", _waves, True),
+        _Column("of", lambda line: str(line.ceiling), True),
+        _Column("limit", lambda line: line.limiter),
+        _Column("VGPR", lambda line: _figure(line.final.vgpr, line.after.vgpr), True),
+    ]
+    if any(line.final.agpr or line.after.agpr for line in shown):
+        columns.append(
+            _Column("AGPR", lambda line: _figure(line.final.agpr, line.after.agpr), True)
+        )
+    return [
+        *columns,
+        _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
+        _Column("spills\nllvm ctrl ours" if verified else "spills\ninput ours", _spills, True),
+        _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True),
+        _Column("verdict", _verdict),
+    ]
+
+
+def _distinct_names(symbols: set[str]) -> dict[str, str]:
+    """Overloads keep their parameters."""
+    uses = Counter(map(short_name, symbols))
+    return {s: short_name(s) if uses[short_name(s)] == 1 else demangle(s) for s in symbols}
+
+
+def _shorten(name: str) -> str:
+    """Instances of one template, and files in one folder, differ at their ends."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _figure(real: int | None, estimate: int) -> str:
+    return f"~{estimate}" if real is None else str(real)
+
+
+def _waves(line: RowSummary) -> Text:
+    ours = _figure(launched_waves(line.row, line.final), line.occupancy.achieved)
+    if line.row.llvm is None:
+        return _side_by_side([f"~{line.before.waves}"], ours, line.waves - line.before.waves)
+    theirs = [launched_waves(line.row, f) if f else None for f in (line.row.llvm, line.row.control)]
+    gain = line.waves - max(filter(None, theirs), default=line.waves)
+    return _side_by_side([str(waves or "-") for waves in theirs], ours, gain)
+
+
+def _spills(line: RowSummary) -> Text:
+    ours = _figure(line.final.vgpr_spills, line.after.excess)
+    if line.row.llvm is None:
+        theirs: list[int | None] = [line.before.excess]
+        shown = [f"~{line.before.excess}"]
+    else:
+        theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
+        shown = ["-" if spills is None else str(spills) for spills in theirs]
+    if not (line.spills or any(theirs)):
+        return Text()
+    fewest = min((spills for spills in theirs if spills is not None), default=line.spills)
+    return _side_by_side(shown, ours, fewest - line.spills)
+
+
+def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
+    style = "bold green" if gain > 0 else "bold red" if gain < 0 else "bold"
+    return Text.assemble("".join(f"{figure:>4} " for figure in theirs), (f"{ours:>4}", style))
+
+
+def _cycles(line: RowSummary) -> str:
+    """More waves are not always faster, so their price stands beside them."""
+    stages = line.row.llvm_stages
+    if line.row.llvm and stages is None:
+        return f"~{line.after.cycles}"
+    theirs = (stages.scheduled if stages else line.before).cycles
+    return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+z4.0%}"
+
+
+def _verdict(line: RowSummary) -> str:
+    verdict, advice, shadow = line.row.verdict, line.row.advice, line.row.mfma_shadow
+    words = []
+    if verdict:
+        words.append(
+            f"open, {verdict.gap} to cut" if verdict.outcome == "open" else verdict.outcome
+        )
+    if advice and advice.use == "llvm":
+        words.append("keep LLVM's")
+    if advice and advice.use == "flag":
+        words.append(f"use {advice.attribute or advice.flag}")
+    if shadow and shadow.slots:
+        words.append(f"SALU in MFMA shadows {shadow.salu_before} to {shadow.salu_after}")
+    return "; ".join(words)
+
+
+def _summary(report: Report, lines: Sequence[RowSummary], shown: int) -> str:
+    rows = report.functions
+    counts = {
+        "spilling": sum(line.spills > 0 for line in lines),
+        "limited by registers": sum(line.waves_lost > 0 for line in lines),
+        "failed": len(rows) - len(lines),
+        "cached": sum(row.timing.cached for row in rows),
+    }
+    parts = [f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}"]
+    parts += [f"{count:,} {what}" for what, count in counts.items() if count]
+    seconds = report.run.finished - report.run.started
+    summary = f"{', '.join(parts)}; LLVM {report.run.llvm_version}; {seconds:.1f} s."
+    if shown < len(lines):
+        summary += f" {len(lines) - shown:,} not shown: see --top, --json and --html."
+    return summary

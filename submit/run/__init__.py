@@ -1,0 +1,1 @@
+"""One run: from sources to shards, and from their results to a report and its files."""

@@ -1,0 +1,169 @@
+"""One run, from input files to a report: on local runners, or on a cluster's workers."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import scheduler_core
+from scheduler_core.errors import InputError
+from submit.inputs import Problems, load_sources
+from submit.inputs.source import Source
+from submit.report import Report, RunInfo
+from submit.run.collect import collect
+from submit.run.plan import plan
+from submit.run.request import Request
+from submit.run.triton_swap import write_swap_folder
+from submit.support.cache import Cache, DiskCache
+from submit.support.console import Progress, no_progress, warn
+from worker.cache_entry import entries_of
+from worker.llvm.flags import check_llc_flags
+from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.protocol import Shard, ShardResult
+from worker.runner.pool import Pool, core_count
+
+if TYPE_CHECKING:
+    from submit.cluster.client import Cluster
+    from submit.run.journal import Journal
+
+
+def run(request: Request, progress: Progress = no_progress) -> Report:
+    """Raises InputError or ServiceError. Unusable files among the inputs are in the report."""
+    with ExitStack() as resources:
+        current = _Run(request, resources)
+        if request.redis is None:
+            return current.report(current.run_locally(progress))
+        cluster = current.send_to(request.redis, progress)
+        current.info, results = cluster.collect(current.info.id, progress)
+        report = current.report(results)
+        cluster.publish(report)
+        return report
+
+
+def detach(request: Request, redis: str) -> RunInfo:
+    """Hand the whole run to the cluster, and return without waiting for it."""
+    with ExitStack() as resources:
+        current = _Run(request, resources)
+        current.send_to(redis, no_progress)
+        return current.info
+
+
+def resume(run_id: str, redis: str, progress: Progress) -> None:
+    """Submit the rest of a run, if its client died on this machine while submitting it."""
+    from submit.run.journal import Journal
+
+    journal = Journal.adopt(run_id)
+    if journal is None:
+        return
+    with ExitStack() as resources:
+        current = _Run(journal.submission.request(), resources)
+        current.info = journal.submission.info
+        warn(f"the client of run {run_id} died while submitting it; submitting the rest")
+        current.send_to(redis, progress, journal)
+
+
+class _Run:
+    def __init__(self, request: Request, resources: ExitStack) -> None:
+        self._request = request
+        self._resources = resources
+        self._triton_dumps: dict[str, str] = {}
+        self._rows_planned = 0
+        self._disk_cache = (
+            resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
+        )
+        self.info = RunInfo(
+            id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
+            compiled=scheduler_core.COMPILED,
+            version=scheduler_core.__version__,
+            options=request.job,
+            suite=request.suite,
+            started=time.time(),
+        )
+
+    def run_locally(self, progress: Progress) -> Iterator[ShardResult]:
+        job, cache = self._request.job, self._disk_cache
+        toolchain = find_toolchain(self._request.llc, job.needs_llc)
+        if isinstance(toolchain, Llc):
+            check_llc_flags(toolchain, job.llc_args)
+        pool = Pool(toolchain, job, self._request.jobs or core_count())
+        self._resources.enter_context(pool)
+        self.info.llvm_version, self.info.llvm_build = toolchain.version, toolchain.build
+        rows_done = 0
+        for shard, result in pool.results(self._plan(toolchain, cache)):
+            if shard and cache:  # at once, so that an interrupted run resumes
+                cache.put_many(entries_of(shard, result, job, toolchain.build))
+            rows_done += len(result.rows)
+            progress(rows_done, self._rows_planned)
+            yield result
+        if cache and cache.warning:
+            self.info.warnings.append(cache.warning)
+
+    def send_to(
+        self, redis: str, progress: Progress, journal: "Journal | None" = None
+    ) -> "Cluster":
+        from submit.cluster.client import Cluster
+        from submit.run.journal import Journal
+        from submit.run.submission import Submission
+
+        request = self._request
+        cluster = self._resources.enter_context(Cluster(redis, warn))
+        toolchain, llvm = cluster.choose_llvm(request.llc, request.job)
+        if journal and llvm.build != self.info.llvm_build:
+            raise InputError(f"run {self.info.id} needs LLVM {self.info.llvm_build} to go on")
+        self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
+        journal = journal or Journal.start(Submission.of(request, self.info, toolchain.llc))
+        cache = cluster.cache() if request.use_cache else None
+        planned = self._plan(toolchain, cache)
+        try:
+            cluster.submit(self.info, request.use_cache, journal.items, planned, progress)
+        finally:
+            journal.discard()
+        return cluster
+
+    def report(self, results: Iterable[ShardResult]) -> Report:
+        if self._request.triton_swap:
+            results = self._with_swap_folder(self._request.triton_swap, list(results))
+        return collect(self.info, results, self._request.folders)
+
+    def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
+        rows = [row for result in results for row in result.rows]
+        files = {path: text for result in results for path, text in result.files.items()}
+        try:
+            if rows:
+                write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
+        except InputError as error:  # the other outputs are still worth having
+            self.info.input_errors.append(str(error))
+        return results
+
+    def _plan(self, toolchain: Toolchain, cache: Cache | None) -> Iterator[Shard | ShardResult]:
+        request = self._request
+        for item in plan(
+            self._sources(self._resources.enter_context(closing(toolchain))),
+            request.job,
+            function_pattern=request.function,
+            cache=cache,
+            llvm_build=self.info.llvm_build,
+            shard_cost=request.shard_cost,
+        ):
+            if isinstance(item, ShardResult):
+                self._rows_planned += len(item.rows)
+            else:
+                self._rows_planned += len(item.functions) * len(request.job.options.strategies)
+            yield item
+
+    def _sources(self, toolchain: Toolchain) -> Iterator[Source]:
+        request, problems = self._request, Problems()
+        for source in load_sources(
+            request.inputs,
+            request.input_options,
+            toolchain=toolchain,
+            problems=problems,
+            cache=self._disk_cache,
+        ):
+            if source.triton_dump:
+                self._triton_dumps[source.name] = source.triton_dump
+            yield source
+        self.info.warnings += problems.warnings
+        self.info.input_errors += problems.errors

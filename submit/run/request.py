@@ -1,0 +1,25 @@
+"""What a run is asked to do."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from submit.inputs.source import InputOptions
+from submit.run.collect import Folders
+from worker.protocol import Job
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    inputs: tuple[str | Path, ...]
+    input_options: InputOptions = InputOptions()
+    function: str | None = None  # a regular expression
+    job: Job = Job()
+    llc: Path | None = None
+    jobs: int | None = None  # local runners; by default one for each core
+    redis: str | None = None
+    use_cache: bool = True
+    cache_dir: Path | None = None
+    shard_cost: int | None = None
+    suite: str | None = None
+    folders: Folders = Folders()
+    triton_swap: Path | None = None  # needs `job.emit_mir`

@@ -1,0 +1,5 @@
+"""What both the options of a command and the work behind it must know."""
+
+from typing import Final
+
+DEFAULT_TABLE_ROWS: Final = 15

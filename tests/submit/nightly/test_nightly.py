@@ -1,0 +1,132 @@
+import json
+import signal
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from submit.nightly.history import open_history
+from submit.nightly.manifest import read_manifest
+from submit.support.cache import DiskCache
+from tests.support.cli import gcnsched, start_gcnsched
+from tests.support.nights import Nights
+from tests.support.redis import wait_for
+from tests.support.tiny import tiny_module
+
+
+@pytest.fixture
+def nights(tmp_path):
+    return Nights(tmp_path / "a [folder]", "keep = 1")
+
+
+def test_a_regression_stays_red_until_it_is_fixed(nights):
+    nights.run(status=0)
+    nights.edit(most_waves=6)
+    nights.run(status=1)
+    good, first_bad = nights.names()
+    nights.run(status=1)
+    assert f"First bad run: {first_bad}," in nights.run(status=1).stdout
+    (change,) = nights.latest("compare.json")["hurt"]
+    assert (change["metrics"]["waves"], change["since"]) == ([10, 6], first_bad)
+    assert nights.names()[:-1] == [good, first_bad]  # beyond `keep`, but still needed
+
+    nights.edit()
+    nights.run(status=0)
+    (kept,) = nights.names()
+    assert {path.name for path in nights.history.iterdir() if path.is_dir()} == {kept, "latest"}
+
+
+def test_or_until_it_is_accepted(nights):
+    assert "none to accept" in nights.run("--accept", "why", status=2).stderr
+    nights.run(status=0)
+    nights.edit(most_waves=6)
+    nights.run(status=1)
+    nights.run("--accept", "faster with fewer waves", status=0)
+    assert nights.index()["nights"][-1]["reason"] == "faster with fewer waves"
+    nights.run(status=0)
+    nights.edit(most_waves=5)
+    nights.run(status=1)
+
+
+def test_an_interrupted_night_resumes_and_is_no_baseline(nights):
+    def cached_entries():
+        path = DiskCache().path
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db,
+        ):
+            return db.execute("SELECT count(*) FROM entries").fetchone()[0]
+
+    (nights.folder / "late.ll").write_text(tiny_module("late"))
+    nights.edit(names=("first", "second"))
+    hanging = {"GCNSCHED_FAULTS": "hang=late"}
+    with start_gcnsched("nightly", nights.manifest, env=hanging) as night:
+        try:
+            wait_for(lambda: (cached_entries() or 0) >= 2, what="the larger module to finish")
+            assert "another `gcnsched nightly`" in nights.run(status=2).stderr
+        finally:
+            night.send_signal(signal.SIGKILL)
+    unfinished = nights.index()["unfinished"]
+    assert nights.names() == []
+
+    assert f"resuming {unfinished}" in nights.run(status=0).stderr
+    cached = {
+        row["name"]: row["timing"]["cached"] for row in nights.latest("results.json")["functions"]
+    }
+    assert cached == {"first": True, "second": True, "late": False}
+    assert nights.names() == [unfinished]
+
+
+def test_a_lost_input_is_never_a_good_night(nights):
+    (nights.folder / "other.ll").write_text(tiny_module("other"))
+    nights.run(status=0)
+    (nights.folder / "other.ll").write_text("")
+    assert "can no longer be read" in nights.run(status=1).stdout
+    (nights.folder / "kernels.ll").unlink()
+    assert "the file is empty" in nights.run(status=2).stderr
+
+
+def test_one_broken_suite_does_not_stop_the_next(nights):
+    broken = '[suites.remote]\ninputs = ["*.ll"]\ncluster = true\n'
+    nights.manifest.write_text(broken + '[suites.smoke]\ninputs = ["*.ll"]\n')
+    assert "remote: it runs on the cluster" in nights.run(status=2).stderr
+    assert len(nights.names()) == 1
+
+
+def test_a_lost_baseline_is_reported_and_can_be_replaced(nights):
+    nights.run(status=0)
+    (nights.history / "latest" / "results.json").write_text("{")
+    assert "--accept" in nights.run(status=2).stderr
+    nights.run("--accept", "start anew", status=0)
+    nights.run(status=0)
+
+
+def test_history_of_a_later_release_is_left_alone(nights):
+    with open_history(nights.history):
+        (nights.history / "history.json").write_text(json.dumps({"format": 99}))
+    assert "history format 99 needs a newer gcnsched" in nights.run(status=2).stderr
+    assert nights.index() == {"format": 99}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "missing required field `suites`"),
+        ("[suites", "line 1"),
+        ("format = 2", "needs a newer gcnsched"),
+        ('[suites."../up"]\ninputs = ["a"]', "suite name"),
+        ('[suites.a]\ninput = ["a"]', "unknown field `input`"),
+        ('[suites.a]\ninputs = ["a"]\nstrategies = ["fastest"]', "fastest"),
+    ],
+)
+def test_bad_manifests(tmp_path, text, cause):
+    (tmp_path / "m.toml").write_text(text + "\n")
+    (line,) = gcnsched("nightly", tmp_path / "m.toml", status=2).stderr.splitlines()
+    assert cause in line
+    assert [path.name for path in tmp_path.iterdir()] == ["m.toml"]
+
+
+def test_the_example_manifest_reads():
+    manifest = read_manifest(Path(__file__).parents[3] / "examples" / "nightly.toml")
+    assert manifest.suites["llc"].gates.waivers[0].function == "nbody"

@@ -1,0 +1,79 @@
+from scheduler_core.results import (
+    Advice,
+    Allocated,
+    Estimate,
+    LlvmStages,
+    Occupancy,
+    Row,
+    Verdict,
+)
+from submit.output.table import print_table
+from submit.report import Report, RunInfo
+from worker.protocol import Job
+
+
+def estimate(waves, cycles=100, excess=0):
+    return Estimate(sgpr=20, vgpr=512 // waves, agpr=0, cycles=cycles, waves=waves, excess=excess)
+
+
+def row(name, waves, excess=0, **more):
+    limit = "hardware" if waves == 8 else "vgpr"
+    return Row(
+        module="m.bc",
+        name=name,
+        mcpu="gfx90a",
+        strategy="best",
+        kernel=True,
+        occupancy=Occupancy(
+            range=(8, 8), initial=8, min_allowed=8, achieved=waves, limited_by=limit
+        ),
+        before=estimate(2),
+        after=estimate(waves, 125, excess),
+        **more,
+    )
+
+
+def printed(capsys, rows, most=15, verify=False):
+    print_table(Report(run=RunInfo(id="r", options=Job(verify=verify)), functions=rows), most)
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_spills_lead_then_the_most_limited_and_estimates_are_marked(capsys):
+    rows = [row("fine", 8), row("halved", 4), row("spills", 7, excess=9), row("starved", 2)]
+    lines = printed(capsys, rows, most=3)
+    assert [line.split()[0] for line in lines if "gfx90a" in line] == [
+        "spills",
+        "starved",
+        "halved",
+    ]
+    assert "halved gfx90a ~2 ~4 8 vgpr ~128 ~20 ~125 +25%" in lines
+    assert lines[-1].startswith("4 rows, 1 spilling, 3 limited by registers;")
+    assert "1 not shown" in lines[-1]
+
+
+def test_real_figures_stand_unmarked_beside_their_cycle_cost_and_verdict(capsys):
+    verified = row(
+        "k",
+        4,
+        llvm=Allocated(occupancy=2, vgpr_spills=7),
+        control=Allocated(occupancy=3, vgpr_spills=6),
+        final=Allocated(resolved_occupancy=5, vgpr=96, sgpr=30, vgpr_spills=0),
+        llvm_stages=LlvmStages(scheduled=estimate(3, 250), clauses=estimate(3)),
+        verdict=Verdict(outcome="open", bound=60, registers=96, next_wave_at=80, gap=16),
+        advice=Advice(use="flag", flag="-some-flag"),
+    )
+    expected = "k gfx90a 2 3 5 8 vgpr 96 30 7 6 0 ~125 -50% open, 16 to cut; use -some-flag"
+    assert expected in printed(capsys, [verified], verify=True)
+
+
+def test_names_are_demangled_and_stay_text(capsys):
+    names = ["_Z4gemmILi4EEvPf", "_Z1ff", "_Z1fd", "[bold red]x[/]:smile:", "a\x1b[2Jb\nc"]
+    text = "\n".join(printed(capsys, [row(name, 4) for name in names]))
+    for shown in (
+        "gemm<4> gfx90a",
+        "f(float)",
+        "f(double)",
+        "[bold red]x[/]:smile:",
+        r"a\x1b[2Jb\nc",
+    ):
+        assert shown in text

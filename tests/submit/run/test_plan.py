@@ -1,0 +1,47 @@
+import pytest
+
+from scheduler_core.errors import InputError
+from submit.run.plan import plan
+from tests.support.cli import stable_rows, submit
+from tests.support.sharding import TRIPLE, printed, source
+from tools.corpus.lto_module import generate
+from worker.protocol import Job
+
+KERNEL = TRIPLE + "define amdgpu_kernel void @k() {\n  ret void\n}\n"
+
+
+def test_labels_are_safe_and_distinct_whatever_the_modules_are_called():
+    names = ["a/b.ll", "a_b.ll", "A_B.ll", "../../x", "-rf", "$(x) \n.ll", "é" * 300]
+    labels = [shard.label for shard in plan([source(KERNEL, name) for name in names], Job())]
+    assert len({label.lower() for label in labels}) == len(names)
+    for label in labels:
+        folder, number = label.split("/")
+        assert number == "0"
+        assert folder[0] not in ".-"
+        assert folder.isascii()
+        assert len(folder) < 200
+        assert not set(folder) & set("$( \n")
+
+
+def test_the_first_shard_comes_before_the_next_module_is_read():
+    modules = iter([source(KERNEL, "a"), source(KERNEL, "b")])
+    assert next(plan(modules, Job())).module == "a"
+    assert next(modules).name == "b"
+
+
+def test_a_bad_pattern_is_refused():
+    with pytest.raises(InputError, match="--function: not a regular expression"):
+        list(plan([source(KERNEL)], Job(), function_pattern="("))
+
+
+@pytest.mark.parametrize("options", [(), ("--verify",)])
+def test_rows_are_the_same_in_the_smallest_and_the_largest_shards(tmp_path, options):
+    path = tmp_path / "lto.ll"
+    count = 24 if options else 60
+    path.write_text(printed(generate(functions=count, seed=5)))
+    smallest, largest = (
+        stable_rows(submit(path, "--no-cache", "--shard-cost", cost, *options))
+        for cost in (0, 10**9)
+    )
+    assert [row["status"] for row in smallest] == ["ok"] * count
+    assert smallest == largest

@@ -1,0 +1,1 @@
+"""Running gcnsched and llc on a corpus, for the other tools."""

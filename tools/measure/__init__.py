@@ -1,1 +1,0 @@
-"""Commands that print the figures that the manual quotes."""

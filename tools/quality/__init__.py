@@ -1,0 +1,1 @@
+"""Commands that measure our schedules against LLVM's."""

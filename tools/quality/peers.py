@@ -1,0 +1,77 @@
+"""What LLVM's own scheduling options give each kernel of a module.
+
+llc is deterministic and these runs are slow, so their answers are kept in a folder, under a key
+of the module's content, the llc build and the flags.
+"""
+
+import hashlib
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import repeat
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+from scheduler_core.results import Allocated
+from tools.harness.modules import gpu_of
+from tools.harness.oracle import LLC
+from worker.llvm.assembly import REMARKS_FLAG, read_functions
+from worker.llvm.compiler import children_cpu_seconds
+from worker.runner.pool import core_count
+
+PORTFOLIO: Final = {
+    "max-occupancy": (),
+    "max-ilp": ("-amdgpu-sched-strategy=max-ilp",),
+    "iterative-minreg": ("-amdgpu-sched-strategy=iterative-minreg",),
+    "iterative-maxocc": ("-amdgpu-sched-strategy=iterative-maxocc",),
+    "iterative-ilp": ("-amdgpu-sched-strategy=iterative-ilp",),
+    "trackers": ("-amdgpu-use-amdgpu-trackers",),
+    "unscheduled": ("-enable-misched=0",),
+}
+OPTIONS: Final = PORTFOLIO | {"max-memory-clause": ("-amdgpu-sched-strategy=max-memory-clause",)}
+
+
+class PeerRun(Struct):
+    functions: dict[str, Allocated]  # empty if llc crashed
+    cpu_seconds: float
+
+
+def run_peers(
+    modules: Sequence[Path], options: Sequence[str], store: Path
+) -> dict[tuple[str, str], PeerRun]:
+    """By the module's file name and the option."""
+    pairs = [(module, option) for module in modules for option in options]
+    with ProcessPoolExecutor(core_count()) as pool:
+        runs = pool.map(run_peer, *zip(*pairs, strict=True), repeat(store))
+        return {
+            (module.name, option): run for (module, option), run in zip(pairs, runs, strict=True)
+        }
+
+
+def run_peer(module: Path, option: str, store: Path) -> PeerRun:
+    """Call it from one thread per process: it reads the CPU time of all children."""
+    flags = ("-O3", f"-mcpu={gpu_of(module)}", *OPTIONS[option], REMARKS_FLAG)
+    key = hashlib.sha256(module.read_bytes() + repr((_llc_version(), flags)).encode()).hexdigest()
+    stored = store / f"{key}.json"
+    if stored.exists():
+        return msgspec.json.decode(stored.read_bytes(), type=PeerRun)
+    start = children_cpu_seconds()
+    done = subprocess.run([LLC, *flags, module, "-o", "-"], capture_output=True, text=True)
+    seconds = children_cpu_seconds() - start
+    compiled = (
+        read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
+    )
+    run = PeerRun({name: function.figures for name, function in compiled.items()}, seconds)
+    store.mkdir(parents=True, exist_ok=True)
+    stored.write_bytes(msgspec.json.encode(run))
+    return run
+
+
+@cache
+def _llc_version() -> str:
+    banner = subprocess.run([LLC, "--version"], capture_output=True, text=True, check=True).stdout
+    return banner.partition("\n")[0]

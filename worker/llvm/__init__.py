@@ -1,0 +1,1 @@
+"""Running LLVM, and reading what it prints."""

@@ -1,0 +1,111 @@
+"""The LLVM inside llvmlite, in this very process.
+
+LLVM's options are process-wide and its fatal errors end the process, so only children import
+this: runners to lower shards, and `python -m worker.llvm.embedded` to read inputs for the client.
+"""
+
+import ctypes
+import functools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Final
+
+from llvmlite import binding as llvm
+from llvmlite.binding import ffi
+
+from worker.process.channel import Parent
+
+OPT_LEVEL: Final = 3
+_BITCODE_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_TRIPLE: Final = re.compile(r'target triple *= *"(amdgcn-[^"]*)"')
+_UNSAFE_BYTE: Final = re.compile(rb"[\x00\x80-\xff]")
+
+
+def version() -> str:
+    return ".".join(map(str, llvm.llvm_version_info))
+
+
+def read_ir(data: bytes) -> str:
+    """Not `str(module)`: that copies the text twice while the module, far larger, still lives."""
+    with ffi.OutputString() as printed:
+        with _parsed(data) as module:
+            module.verify()
+            ffi.lib.LLVMPY_PrintModuleToString(module, printed)
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep it all
+            trim(0)
+        return str(printed)
+
+
+def optimise(text: str, mcpu: str) -> str:
+    with _parsed(text.encode()) as module:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=OPT_LEVEL)
+        tuning.slp_vectorization = True  # as in clang and opt at this level
+        builder = llvm.create_pass_builder(_machine(module.triple, mcpu), tuning)
+        builder.getModulePassManager().run(module, builder)
+        return str(module)
+
+
+def lower(text: str, mcpu: str) -> str:
+    _stop_before_scheduler()
+    with _parsed(text.encode()) as module, _machine(module.triple, mcpu) as machine:
+        return str(machine.emit_assembly(module))
+
+
+@functools.cache
+def _stop_before_scheduler() -> None:
+    llvm.set_option("gcnsched", "-stop-before=machine-scheduler")
+
+
+@functools.cache
+def _target(triple: str) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple)
+
+
+def _machine(triple: str, mcpu: str) -> Any:
+    """A new one each time: a machine caches subtargets, and no shard may affect the next."""
+    return _target(triple).create_target_machine(cpu=mcpu, opt=OPT_LEVEL, codemodel="default")
+
+
+@contextmanager
+def _parsed(data: bytes) -> Iterator[Any]:
+    """In a context of its own, or types would be renamed and constants never freed."""
+    with llvm.create_context() as context:
+        if data.startswith(_BITCODE_MAGICS):
+            module = llvm.parse_bitcode(data, context)
+        else:
+            module = llvm.parse_assembly(_with_layout(_as_ascii(data)), context)
+        with module:
+            yield module
+
+
+def _as_ascii(text: bytes) -> str:
+    """IR text may hold any byte in its strings, but llvmlite passes it on as a C string."""
+    if not text.isascii() or b"\0" in text:
+        text = _UNSAFE_BYTE.sub(lambda byte: b"\\%02X" % byte[0][0], text)
+    return text.decode("ascii")
+
+
+def _with_layout(text: str) -> str:
+    """Supply the target's data layout as llc does: it decides the alignments left unsaid."""
+    triple = None if "target datalayout" in text else _TRIPLE.search(text)
+    if triple is None:
+        return text
+    with _machine(triple[1], "") as machine:
+        return f'target datalayout = "{machine.target_data}" {text}'  # line numbers hold
+
+
+def _serve() -> None:
+    parent = Parent()
+    calls: dict[str, Any] = {call.__name__: call for call in (version, read_ir, optimise)}
+    for name, arguments in parent.requests(tuple[str, list[Any]]):
+        try:
+            parent.send((True, calls[name](*arguments)))
+        except RuntimeError as refusal:
+            parent.send((False, str(refusal)))
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,44 @@
+"""What a user's flags do to llc's pipeline."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Final
+
+from scheduler_core.errors import InputError
+from scheduler_core.options import STRATEGIES
+from worker.errors import LlvmError
+from worker.llvm.toolchain import Llc
+
+_ANY_GPU: Final = "gfx900"
+LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
+_STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
+_OUR_FLAGS: Final = re.compile(
+    r"--?(?:o|x|mcpu|filetype|run-pass|passes|(?:start|stop)-(?:before|after))(?:=.*)?"
+)
+# They ride on the scheduler's name. Which of them comes first depends on the LLVM version.
+_RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
+
+
+def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
+    """Refuse a bad flag once, before it fails every function or is silently ignored."""
+    for flag in flags:
+        if _OUR_FLAGS.fullmatch(flag):
+            raise InputError(f"--llc-arg {flag}: gcnsched sets this itself")
+        strategy = _STRATEGY_FLAG.fullmatch(flag)
+        if strategy and strategy[1] not in LLVM_STRATEGIES:  # llc would use its default
+            raise InputError(f"--llc-arg {flag}: LLVM has only {', '.join(LLVM_STRATEGIES)}")
+    if flags:
+        try:
+            pass_after_scheduler(llc, _ANY_GPU, tuple(flags))
+        except LlvmError as error:
+            raise InputError(f"--llc-arg: {error.cause}") from None
+
+
+@functools.cache
+def pass_after_scheduler(llc: Llc, mcpu: str, flags: tuple[str, ...]) -> str:
+    listing = llc.run("", mcpu, [*flags, "-debug-pass=Arguments"]).stderr
+    for argument in listing.partition(" -machine-scheduler ")[2].split():
+        if argument in _RIDERS:
+            return argument[1:]
+    raise LlvmError("llc runs no machine scheduler with these flags", "llvm")

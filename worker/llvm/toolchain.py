@@ -1,0 +1,244 @@
+"""The LLVM that a run uses from start to finish: the embedded one, or the user's llc."""
+
+import functools
+import hashlib
+import importlib
+import os
+import re
+import shutil
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.limits import DEFAULT_TRIPLE
+from worker.errors import LlvmError, LlvmParseError, WorkFailed
+from worker.process.child_process import Finished, run_program
+from worker.process.diagnose import diagnose, error_message
+from worker.process.python_child import PythonChild
+
+_LLC_NAMES: Final = ("llc-22", "llc")
+_OPT_LEVEL: Final = "-O3"
+# An older llc crashes on a definition without machine code, so it must compile a shard's anchors.
+_FIRST_TO_SKIP_ANCHORS: Final = 20
+_ANCHOR: Final = re.compile(r"define available_externally (?=[^@\n]*@gcnsched\.anchor\.)")
+_FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
+_LARGE_MODULE_BYTES: Final = 32 << 20
+_BUILD_ID_BYTES: Final = 24  # of the note, header included; stored runs name builds by these
+
+
+class Toolchain(ABC):
+    llc: Path | None = None
+
+    @property
+    @abstractmethod
+    def version(self) -> str:
+        """Such as 22.1.8."""
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    @property
+    @abstractmethod
+    def build(self) -> str:
+        """The same on every machine with this very LLVM, and different for any other."""
+
+    @abstractmethod
+    def read_ir(self, data: bytes) -> str:
+        """Bitcode or text, verified, as this LLVM prints it. Raises InputError."""
+
+    @abstractmethod
+    def optimise(self, text: str, mcpu: str) -> str:
+        """Raises InputError."""
+
+    @abstractmethod
+    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
+        """IR to the MIR that LLVM's scheduler would get. For runners: it may end the process."""
+
+    def prepare_to_lower(self) -> None:  # noqa: B027
+        """Do now what the first `lower` would have to wait for."""
+
+    def close(self) -> None:  # noqa: B027
+        """End any helper process. The toolchain stays usable."""
+
+
+class Embedded(Toolchain):
+    def __init__(self) -> None:
+        self._reader = PythonChild("LLVM", "worker.llvm.embedded")
+        self._turn = threading.Lock()
+
+    @functools.cached_property
+    def version(self) -> str:
+        return self._call("version")
+
+    @functools.cached_property
+    def build(self) -> str:
+        import llvmlite
+
+        return f"llvmlite-{llvmlite.__version__}"
+
+    def read_ir(self, data: bytes) -> str:
+        return self._call("read_ir", data)
+
+    def optimise(self, text: str, mcpu: str) -> str:
+        return self._call("optimise", text, mcpu)
+
+    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
+        from worker.llvm import embedded
+
+        if flags:  # llvmlite would drop a mistyped one in silence, and keep the rest for good
+            raise LlvmError("the embedded LLVM takes no flags; name an llc", "llvm")
+        try:
+            return embedded.lower(text, mcpu)
+        except RuntimeError as refusal:
+            raise LlvmError(f"LLVM: {_refusal(str(refusal))}", "llvm") from None
+
+    def prepare_to_lower(self) -> None:
+        importlib.import_module("worker.llvm.embedded")
+
+    def close(self) -> None:
+        with self._turn:
+            self._reader.stop()
+
+    def _call(self, name: str, *arguments: str | bytes) -> str:
+        try:
+            with self._turn:
+                accepted, text = self._reader.ask((name, arguments), tuple[bool, str])
+        except WorkFailed as death:
+            raise InputError(death.cause) from None
+        if len(text) > _LARGE_MODULE_BYTES:  # only by ending does LLVM give its memory back
+            self.close()
+        if not accepted:
+            raise InputError(_refusal(text))
+        return str(text)
+
+
+class Llc(Toolchain):
+    llc: Path
+
+    def __init__(self, path: Path) -> None:
+        self.llc = path
+
+    @functools.cached_property
+    def version(self) -> str:
+        try:
+            banner = run_program([str(self.llc), "--version"]).stdout
+        except OSError as error:
+            raise InputError(f"{self.llc}: {error.strerror}") from None
+        found = re.search(r"LLVM version (\S+)", banner)
+        if found is None:
+            raise InputError(f"{self.llc}: not an llc: --version names no LLVM version")
+        if "amdgcn" not in banner and "amdgpu" not in banner:
+            raise InputError(f"{self.llc}: built without the AMDGPU back end")
+        return found[1]
+
+    @functools.cached_property
+    def build(self) -> str:
+        # With shared libraries, a rebuilt back end leaves the llc file itself unchanged.
+        tracing = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1"}
+        loaded = run_program([str(self.llc), "--version"], environment=tracing).stdout
+        libraries = sorted(re.findall(r"libLLVM\S* => (/.*) \(0x", loaded))
+        identities = b"".join(_file_identity(Path(file)) for file in (self.llc, *libraries))
+        return f"llc-{self.version}-{hashlib.sha256(identities).hexdigest()[:12]}"
+
+    def read_ir(self, data: bytes) -> str:
+        if self._opt:
+            return self._for_client([str(self._opt), "-S"], data).stdout
+        # Slower, but a build tree may hold nothing besides llc.
+        flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
+        dump = self._for_client([str(self.llc), *flags], data).stderr
+        return dump[dump.find("; ModuleID") :]
+
+    def optimise(self, text: str, mcpu: str) -> str:
+        if self._opt is None:
+            raise InputError(f"cannot optimise: there is no opt beside {self.llc}")
+        command = [str(self._opt), "-S", _OPT_LEVEL, f"-mcpu={mcpu}"]
+        return self._for_client(command, text.encode()).stdout
+
+    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
+        return self.run(text, mcpu, [*flags, "-stop-before=machine-scheduler"]).stdout
+
+    def run(self, text: str, mcpu: str, flags: Sequence[str]) -> Finished:
+        """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
+        if self.major < _FIRST_TO_SKIP_ANCHORS:
+            text = _ANCHOR.sub("define ", text)
+        triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
+        # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
+        command = [str(self.llc), _OPT_LEVEL, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]
+        finished = run_program(command, text.encode())
+        if f"'{mcpu}' is not a recognized processor" in finished.stderr:
+            raise LlvmError(f"llc {self.version} does not know {mcpu}", "llvm")
+        if finished.status != 0:
+            cause, failure, suspect = diagnose("llc", finished.status, finished.stderr)
+            # The user never sees the text in which these lines count.
+            if located := re.fullmatch(r"llc: line (\d+): (.*)", cause):
+                raise LlvmParseError(f"llc: {located[2]}", int(located[1]))
+            raise LlvmError(cause, failure, suspect)
+        return finished
+
+    @functools.cached_property
+    def _opt(self) -> Path | None:
+        llc = self.llc.resolve()
+        opt = llc.with_name(llc.name.replace("llc", "opt", 1))
+        return opt if opt != llc and os.access(opt, os.X_OK) else None
+
+    @staticmethod
+    def _for_client(command: Sequence[str], data: bytes) -> Finished:
+        finished = run_program(command, data)
+        if finished.status < 0:
+            raise InputError(diagnose("LLVM", finished.status, finished.stderr)[0])
+        if finished.status > 0:
+            raise InputError(_refusal(finished.stderr))
+        return finished
+
+
+def find_toolchain(llc: Path | None, verify: bool) -> Toolchain:
+    """The llc given; else one from PATH if the work needs an llc; else the embedded LLVM."""
+    if llc is None and not verify:
+        return Embedded()
+    names = _LLC_NAMES if llc is None else (str(llc),)
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None and llc is not None and llc.is_file():
+        found = str(llc)  # a Path has lost the "./" that marks a file in this directory
+    if found is None:
+        raise InputError(
+            f"{llc}: no such program"
+            if llc
+            else "this needs llc, and neither llc-22 nor llc is on PATH; install llvm-22 or "
+            "pass --llc"
+        )
+    toolchain = Llc(Path(found).absolute())
+    _ = toolchain.version  # refuses a program that is no llc
+    return toolchain
+
+
+def _refusal(report: str) -> str:
+    """LLVM's reason for refusing a module. The verifier's comes first, with no prefix."""
+    lines = report.strip().splitlines() or ["LLVM gave no reason"]
+    if lines[0] == "LLVM bitcode parsing error":
+        return f"unreadable bitcode: {lines[-1].removeprefix('error: ')}"
+    message = error_message(report)
+    if message is None or "module is broken" in message or "cannot be verified" in message:
+        return f"invalid IR: {lines[0]}"
+    return message
+
+
+def _file_identity(path: Path) -> bytes:
+    """The linker's build id where there is one, since hashing all of LLVM takes a while."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.segments import NoteSegment
+
+    with path.open("rb") as file:
+        with suppress(ELFError):  # a wrapper script has none
+            for segment in ELFFile(file).iter_segments():
+                for note in segment.iter_notes() if isinstance(segment, NoteSegment) else ():
+                    if note["n_type"] == "NT_GNU_BUILD_ID":
+                        file.seek(note["n_offset"])
+                        return file.read(_BUILD_ID_BYTES)
+        file.seek(0)
+        return hashlib.file_digest(file, "sha256").digest()

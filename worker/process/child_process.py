@@ -1,0 +1,87 @@
+"""Child processes that cannot outlive their parent.
+
+Each child leads a process group and holds the reading end of a pipe that only its parent can
+write to. The kernel closes that end however the parent dies, and answers with SIGKILL for the
+whole group. Unlike PR_SET_PDEATHSIG this reaches the children of a wrapper script too, and does
+not fire when merely the thread that started the child ends.
+"""
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import IO, Final, NamedTuple
+
+_PIPE_BYTES: Final = 1 << 20
+
+
+class ChildProcess:
+    """A running program with pipes for stdin and stdout."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        stderr: int | IO[bytes],
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        held_by_child, held_by_parent = os.pipe()
+        self._lifeline = os.fdopen(held_by_parent, "wb", buffering=0)
+        try:
+            self.process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=environment,
+                pass_fds=(held_by_child,),
+                start_new_session=True,
+            )
+            _kill_group_on_hangup(held_by_child, self.process.pid)
+        finally:
+            os.close(held_by_child)
+        _widen(self.process.stdin)
+        _widen(self.process.stdout)
+
+    def stop(self) -> int:
+        """Kill whatever is left of the group, and return the program's exit status."""
+        if self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self._lifeline.close()
+        with self.process:  # closes the pipes
+            return self.process.wait()
+
+
+class Finished(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+def run_program(
+    command: Sequence[str], stdin: bytes = b"", environment: Mapping[str, str] | None = None
+) -> Finished:
+    child = ChildProcess(command, subprocess.PIPE, environment)
+    try:
+        stdout, stderr = child.process.communicate(stdin)
+    finally:
+        status = child.stop()
+    return Finished(status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def _kill_group_on_hangup(pipe: int, group: int) -> None:
+    fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
+    if sys.platform == "linux":
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _widen(pipe: IO[bytes] | None) -> None:
+    """A thread waits for the GIL after each read or write, so it should need few of them."""
+    if sys.platform == "linux" and pipe is not None:
+        with contextlib.suppress(PermissionError):  # the user's quota of pipe memory is spent
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

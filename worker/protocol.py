@@ -1,0 +1,95 @@
+"""What travels between the client, workers and runners, always as msgpack."""
+
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from scheduler_core.options import Options
+from scheduler_core.results import Failure, Row
+from scheduler_core.target.module_target import ModuleTarget
+
+FORMAT: Final = 1
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """The choices that hold for every shard of a run. It names no program and no path."""
+
+    options: Options = Options()
+    verify: bool = False
+    mfma_shadow: bool = False
+    emit_mir: bool = False
+    emit_asm: bool = False
+    llc_args: tuple[str, ...] = ()
+    time_limit_seconds: float = 600.0  # for one unit
+    memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
+
+    @property
+    def needs_llc(self) -> bool:
+        """Whether the embedded LLVM cannot do this job."""
+        return self.verify or bool(self.llc_args)
+
+    @property
+    def emits(self) -> bool:
+        """Whether code leaves the run, and so may be run."""
+        return self.emit_mir or self.emit_asm
+
+
+class Unit(Struct, frozen=True, kw_only=True):
+    """Functions that only compile as in the whole module when they are together."""
+
+    functions: tuple[str, ...]  # those that get rows
+    kernels: tuple[str, ...] = ()  # the entry points among them
+    cost: int = 0  # estimated, in IR or MIR instructions
+    digest: str = ""  # of all the content that decides the rows; empty if never to be cached
+
+
+class Shard(Struct, frozen=True, kw_only=True):
+    """A self-contained module: the units to evaluate, and whatever they need to compile."""
+
+    module: str
+    mcpu: str
+    kind: Literal["ir", "mir"]
+    text: str
+    units: tuple[Unit, ...]
+    label: str  # a safe relative path, unique in the run, that the shard's files start with
+    dynamic_lds_bytes: int = 0
+    # The hint attributes that functions had before lowering: function, attribute, value.
+    user_hints: dict[str, dict[str, str]] = {}
+    # For MIR: the line of the user's file at which each function's document starts.
+    first_lines: dict[str, int] = {}
+
+    @property
+    def target(self) -> ModuleTarget:
+        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes)
+
+    @property
+    def functions(self) -> list[str]:
+        return [name for unit in self.units for name in unit.functions]
+
+
+class EmittedShard(Struct, frozen=True, kw_only=True):
+    """A shard of a run that writes files, whether or not any came of it."""
+
+    module: str
+    folder: str  # of its module's files
+    unique_symbols: tuple[str, ...] = ()  # those of its definitions that a program may have once
+
+
+class ShardResult(Struct, kw_only=True):
+    rows: list[Row]  # one for each function of each unit and each strategy
+    files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
+    stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
+    emitted: list[EmittedShard] = []
+
+
+class RunnerRequest(Struct, frozen=True, kw_only=True):
+    shard: Shard
+    job: Job
+
+
+class RunnerFailure(Struct, frozen=True, kw_only=True):
+    """A runner's word that the shard as a whole failed, though the runner lives."""
+
+    cause: str
+    failure: Failure
+    suspect: str | None = None

@@ -1,0 +1,51 @@
+"""The runner itself: `python -m worker.runner.main [LLC]` answers shards until stdin closes."""
+
+import gc
+import resource
+import sys
+from pathlib import Path
+from typing import Final
+
+from worker.errors import WorkFailed
+from worker.llvm.toolchain import Embedded, Llc, Toolchain
+from worker.process.channel import Parent
+from worker.protocol import RunnerFailure, RunnerRequest, ShardResult
+from worker.stages.evaluate import evaluate_shard
+
+_MIB: Final = 1 << 20
+# The core builds many small objects and few cycles; by default the collector would rescan them
+# over and over.
+_ALLOCATIONS_PER_COLLECTION: Final = 200_000
+
+
+def main() -> None:
+    toolchain = Llc(Path(sys.argv[1])) if len(sys.argv) > 1 else Embedded()
+    toolchain.prepare_to_lower()  # while the client is still reading its input
+    parent = Parent()
+    _set_limit(resource.RLIMIT_CORE, 0)
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    for request in parent.requests(RunnerRequest):
+        parent.send(_answer(request, toolchain))
+
+
+def _answer(
+    request: RunnerRequest, toolchain: Toolchain
+) -> tuple[ShardResult | None, RunnerFailure | None]:
+    """A MemoryError passes: the next shard deserves a fresh process."""
+    # Unlike RLIMIT_AS, this leaves out LLVM's mapped code. Each llc inherits it.
+    _set_limit(resource.RLIMIT_DATA, request.job.memory_limit_mib * _MIB)
+    try:
+        return evaluate_shard(request.shard, request.job, toolchain), None
+    except WorkFailed as error:
+        return None, RunnerFailure(cause=error.cause, failure=error.failure, suspect=error.suspect)
+
+
+def _set_limit(kind: int, limit: int) -> None:
+    _, ceiling = resource.getrlimit(kind)
+    unbounded = ceiling == resource.RLIM_INFINITY
+    resource.setrlimit(kind, (limit if unbounded else min(limit, ceiling), ceiling))
+
+
+if __name__ == "__main__":
+    main()

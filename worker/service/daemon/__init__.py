@@ -1,0 +1,1 @@
+"""`gcnsched worker`: a supervised Celery worker whose slots claim shards."""

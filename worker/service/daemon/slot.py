@@ -1,0 +1,124 @@
+"""What one of a worker's Celery processes does when it is woken: claim, run and commit shards."""
+
+import logging
+import math
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Final
+
+from scheduler_core.errors import InputError
+from worker.cache_entry import entries_of
+from worker.errors import Cancelled
+from worker.llvm.toolchain import Toolchain
+from worker.protocol import Job, Shard, ShardResult, Unit
+from worker.runner.handle import Runner, failed_result, run_isolating
+from worker.service.flags import refuse_unlisted_flags
+from worker.service.store.cache import RedisCache
+from worker.service.store.connection import Connection
+from worker.service.store.heartbeat import heartbeat
+from worker.service.store.leases import Claim, Leases
+from worker.service.store.records import Damaged, Spec, TooLarge, unpack
+from worker.service.store.retry import through_outage
+from worker.service.store.runs import Runs
+from worker.stages.split import narrow
+
+BEAT_SECONDS: Final = 1.0
+# A runner's death is handled on the spot. These count the deaths of whole slots or workers.
+_SPLIT_AFTER_ATTEMPTS: Final = 2
+_FAIL_AFTER_ATTEMPTS: Final = 3
+_MOST_PARTS: Final = 32
+
+_log = logging.getLogger(__name__)
+
+
+class Slot:
+    """`toolchains` are by pool. `pulse` is called about once a second while the slot works."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        worker: str,
+        toolchains: Mapping[str, Toolchain],
+        cache_bytes: int,
+        pulse: Callable[[], None],
+    ) -> None:
+        self._leases = Leases(connection)
+        self._runs = Runs(connection)
+        self._cache = RedisCache(connection, cache_bytes)
+        self._worker = worker
+        self._toolchains = toolchains
+        self._runners = {pool: Runner(toolchain) for pool, toolchain in toolchains.items()}
+        self._pulse = pulse
+
+    def warm_up(self) -> None:
+        next(iter(self._runners.values())).start()
+        self._pulse()
+
+    def drain(self) -> None:
+        """Work until no shard waits, so that a slot needs no message between two shards."""
+        while True:
+            self._pulse()
+            token = f"{self._worker}/{uuid.uuid4().hex}"
+            claim = through_outage(partial(self._leases.claim, token, list(self._runners)))
+            if claim is None:
+                return
+            self._hold(claim)
+
+    def _hold(self, claim: Claim) -> None:
+        withdrawn = threading.Event()
+
+        def beat() -> None:
+            self._pulse()
+            if not self._leases.renew(claim):
+                withdrawn.set()
+
+        with heartbeat(beat, BEAT_SECONDS):
+            try:
+                self._work(claim, withdrawn)
+            except Cancelled:
+                _log.info("run %s: shard %s is no longer ours", claim.run, claim.shard)
+            except (Damaged, InputError) as refusal:
+                self._fail_run(claim, str(refusal), withdrawn)
+            except TooLarge as size:
+                self._fail_run(claim, f"the result of one shard is {size}", withdrawn)
+            except Exception as error:  # MemoryError among them, which would end Celery
+                _log.exception("run %s: shard %s", claim.run, claim.shard)
+                if claim.attempts >= _FAIL_AFTER_ATTEMPTS:  # else its lease expires, for a retry
+                    self._fail_run(claim, f"workers keep meeting {type(error).__name__}", withdrawn)
+
+    def _work(self, claim: Claim, withdrawn: threading.Event) -> None:
+        spec, shard = unpack(claim.packed_spec, Spec), unpack(claim.packed_shard, Shard)
+        refuse_unlisted_flags(spec.job.llc_args)
+        if len(shard.units) > 1 and claim.attempts >= _SPLIT_AFTER_ATTEMPTS:
+            parts = [narrow(shard, units, spec.job) for units in _divide(shard.units)]
+            through_outage(partial(self._leases.split, claim, parts), withdrawn=withdrawn)
+            return
+        result = self._evaluate(claim, shard, spec.job, withdrawn)
+        if spec.use_cache:
+            build = self._toolchains[claim.pool].build
+            self._cache.put_many(entries_of(shard, result, spec.job, build))
+        through_outage(partial(self._leases.commit, claim, result), withdrawn=withdrawn)
+
+    def _evaluate(
+        self, claim: Claim, shard: Shard, job: Job, withdrawn: threading.Event
+    ) -> ShardResult:
+        if claim.attempts >= _FAIL_AFTER_ATTEMPTS:
+            cause = f"{claim.attempts} workers in a row died or froze on it"
+            return failed_result(shard, job, cause, "crash")
+        return run_isolating(self._runners[claim.pool], shard, job, withdrawn.is_set)
+
+    def _fail_run(self, claim: Claim, cause: str, withdrawn: threading.Event) -> None:
+        _log.error("run %s fails: %s", claim.run, cause)
+        with suppress(Cancelled):
+            through_outage(
+                partial(self._runs.stop, claim.run, "failed", cause), withdrawn=withdrawn
+            )
+
+
+def _divide(units: Sequence[Unit]) -> list[Sequence[Unit]]:
+    """Many parts at once, since each further round costs two more workers."""
+    size = math.ceil(len(units) / _MOST_PARTS)
+    return [units[start : start + size] for start in range(0, len(units), size)]

@@ -1,0 +1,44 @@
+"""The LLVM builds that a worker offers. It names them itself; no submission can."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.errors import InputError
+from worker.llvm.toolchain import Llc, find_toolchain
+
+# A rebuilt shared library leaves the llc file as it was, and takes a subprocess to notice.
+_FULL_CHECK_SECONDS: Final = 30.0
+
+
+class AvailableToolchains:
+    """The embedded LLVM, and each llc named; if none is, the one on PATH, where there is one."""
+
+    def __init__(self, llcs: Sequence[Path]) -> None:
+        found = [find_toolchain(None, verify=False)]
+        found += [find_toolchain(llc, verify=True) for llc in llcs]
+        if not llcs:
+            with suppress(InputError):
+                found.append(find_toolchain(None, verify=True))
+        self.toolchains = list({toolchain.build: toolchain for toolchain in found}.values())
+        self._builds = {each.llc: each.build for each in self.toolchains if each.llc}
+        self._modified = self._read_modified()
+        self._checked = time.monotonic()
+
+    def check_unchanged(self) -> None:
+        """Raises InputError: a new llc would answer, and fill the cache, in the old one's name."""
+        modified = self._read_modified()
+        if modified == self._modified and time.monotonic() - self._checked < _FULL_CHECK_SECONDS:
+            return
+        self._modified, self._checked = modified, time.monotonic()
+        for llc, build in self._builds.items():
+            if Llc(llc).build != build:
+                raise InputError(f"{llc} is no longer {build}; start the worker again")
+
+    def _read_modified(self) -> list[int]:
+        try:
+            return [llc.stat().st_ctime_ns for llc in self._builds]
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}") from None

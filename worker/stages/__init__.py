@@ -1,0 +1,1 @@
+"""What happens to one shard: it is lowered, scheduled, verified and emitted."""

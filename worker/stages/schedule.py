@@ -1,0 +1,135 @@
+"""Take each function of a lowered shard through the core; one that raises fails alone."""
+
+import traceback
+from functools import cached_property
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.driver.evaluation import Evaluation
+from scheduler_core.driver.pipeline import ModuleScheduler
+from scheduler_core.errors import InputError, MirError
+from scheduler_core.mir.module import Document, MirModule, split_module
+from scheduler_core.mir.resume.losses import known_losses, unfit_note
+from scheduler_core.options import Strategy
+from scheduler_core.results import Failure, Row
+from worker.errors import WorkFailed
+from worker.process.diagnose import announce_function
+from worker.protocol import Job, Shard
+from worker.stages.failures import failed_rows
+from worker.stages.faults import Faults
+
+_MOST_SHARED_CAUSES: Final = 3
+
+
+class ScheduledShard:
+    """A shard's rows and, if the job compiles or emits them, its functions in their new order.
+
+    Carried callees have rows and documents here too: a caller's registers include theirs.
+    """
+
+    def __init__(self, shard: Shard, job: Job, mir_text: str) -> None:
+        self.shard = shard
+        self.job = job
+        self.owned = shard.functions
+        self.rows: dict[str, dict[str, Row]] = {}  # by function, then by strategy
+        self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
+        self._before: dict[str, Document] = {}
+        self._after: dict[tuple[str, str], Document] = {}
+        self._keeps_documents = job.verify or job.emit_mir
+        self._faults = Faults()
+        try:
+            self._module = split_module(mir_text)
+            self.scheduler = ModuleScheduler(
+                self._module,
+                module=shard.module,
+                target=shard.target,
+                options=job.options,
+                user_hints=shard.user_hints if shard.kind == "ir" else None,
+            )
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise WorkFailed(*self._explain(error)) from error
+
+    def schedule(self) -> None:
+        owned = set(self.owned)
+        for document in self._module.documents:
+            if document.name in owned or self._keeps_documents:
+                announce_function(document.name)
+                self._schedule_function(document)
+        announce_function("")
+        for name in owned - self.rows.keys():
+            cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
+            is_kernel = any(name in unit.kernels for unit in self.shard.units)
+            self._fail(name, cause, "llvm" if is_kernel else "removed")
+
+    def ok_rows(self, strategy: Strategy) -> list[Row]:
+        """Those of the shard's own functions."""
+        rows = (self.rows[name][strategy] for name in self.owned)
+        return [row for row in rows if row.status == "ok"]
+
+    def before(self) -> MirModule:
+        return self.scheduler.assemble(list(self._before.values()))
+
+    def after(self, strategy: Strategy, instead: dict[str, Document] | None = None) -> MirModule:
+        """A function that failed keeps its input order, so that the module stays whole."""
+        ours = {name: self._after.get((name, strategy), old) for name, old in self._before.items()}
+        return self.scheduler.assemble(list((ours | (instead or {})).values()))
+
+    def replace(self, row: Row, document: Document) -> None:
+        self.rows[row.name][row.strategy] = row
+        self._after[row.name, row.strategy] = document
+
+    @cached_property
+    def known_losses(self) -> dict[str, list[str]]:
+        return known_losses(self._module)
+
+    def warn_of_known_losses(self) -> None:
+        for strategy in self.job.options.strategies:
+            self.warn_unfit(strategy, self.known_losses)
+
+    def warn_unfit(self, strategy: Strategy, causes: dict[str, list[str]]) -> None:
+        """`causes` is by symbol. What concerns none of the shard's own functions concerns all."""
+        shared = [
+            f"{symbol}: {cause}" if symbol else cause
+            for symbol in causes.keys() - set(self.owned)
+            for cause in causes[symbol]
+        ]
+        for row in self.ok_rows(strategy):
+            if own := causes.get(row.name, []) + sorted(shared)[:_MOST_SHARED_CAUSES]:
+                row.notes += (unfit_note(own),)
+
+    def _schedule_function(self, document: Document) -> None:
+        name = document.name
+        document.first_line = self.shard.first_lines.get(name, document.first_line)
+        if self._keeps_documents:
+            self._before[name] = document
+        try:
+            self._faults.strike(name)
+            evaluation = self.scheduler.evaluate(document)
+            self.rows[name] = {row.strategy: row for row in evaluation.rows}
+            if self._keeps_documents:
+                self._before[name] = evaluation.before()
+                for strategy in self.job.options.strategies:
+                    if self.rows[name][strategy].status == "ok":
+                        self._after[name, strategy] = evaluation.after(strategy)
+            if self.job.verify and "best" in evaluation.schedules:
+                self.searches[name] = evaluation
+        except MemoryError:
+            raise
+        except Exception as error:
+            self._fail(name, *self._explain(error))
+
+    def _fail(self, name: str, cause: str, failure: Failure) -> None:
+        rows = failed_rows(self.shard, self.job, [name], cause, failure)
+        self.rows[name] = {row.strategy: row for row in rows}
+
+    def _explain(self, error: Exception) -> tuple[str, Failure]:
+        if isinstance(error, MirError) and self.shard.kind == "ir":
+            return f"cannot read the MIR that LLVM made: {error.cause}", "internal"
+        if isinstance(error, InputError):
+            return str(error), "input"
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        message = f"{type(error).__name__}: {error}".partition("\n")[0]
+        return f"a bug in gcnsched: {message} ({place})", "internal"

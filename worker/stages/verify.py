@@ -1,0 +1,132 @@
+"""Real figures for a scheduled shard: `llvm`, `control` and `final`, from llc.
+
+When llc fails, a shard of several units raises, so that it is split and no row depends on its
+neighbours. A unit that stands alone keeps whatever figures can be had, and its rows fail only
+where our schedule is to blame.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Final, TypeVar
+
+from msgspec.structs import replace
+
+from scheduler_core.errors import InputError
+from scheduler_core.mir.module import MirModule
+from scheduler_core.options import Strategy
+from scheduler_core.results import WARNING, Allocated, LlvmStages
+from worker.errors import LlvmError
+from worker.llvm.compiler import Compiled, Compiler
+from worker.llvm.guard import Guard
+from worker.stages.failures import fail_row
+from worker.stages.schedule import ScheduledShard
+from worker.stages.shadow import fill_shadows
+
+_T = TypeVar("_T")
+
+_CALLS_NOTE: Final = (
+    "makes calls: MIR loses the callees' register masks, so compare final with control, not llvm"
+)
+
+
+class Verifier:
+    def __init__(self, scheduled: ScheduledShard, compiler: Compiler) -> None:
+        self._scheduled = scheduled
+        self._compiler = compiler
+        self._direct = compiler.direct()
+        self._guard = Guard(scheduled.shard, compiler, self._direct)
+        self._llvm_schedule = compiler.llvm_schedule()
+        self._control = self._attempt(lambda: compiler.resume(self._llvm_schedule, verified=False))
+
+    def baselines(self) -> dict[str, tuple[Allocated, ...]]:
+        """By function, the figures that a win must beat."""
+        runs = [run for run in (self._direct, self._control) if isinstance(run, Compiled)]
+        return {name: tuple(run.figures(name) for run in runs) for name in self._scheduled.rows}
+
+    def record_llvm(self) -> None:
+        """Fill in what LLVM does without us: `llvm`, `control`, its stages and its time."""
+        control = self._control
+        stages = self._stages()
+        seconds = self._compile_seconds()
+        for strategy in self._scheduled.job.options.strategies:
+            for row in self._scheduled.ok_rows(strategy):
+                row.llvm = self._direct.figures(row.name)
+                row.llvm_stages = stages.get(row.name)
+                row.timing = replace(row.timing, compile_seconds=seconds[row.name])
+                if isinstance(control, Compiled):
+                    row.control = control.figures(row.name)
+                if row.calls:
+                    row.notes += (_CALLS_NOTE,)
+
+    def record_final(self, strategy: Strategy, module: MirModule) -> str | None:
+        """Fill in `final` from our schedule. Returns its assembly, if that is fit to run."""
+        final = self._attempt(lambda: self._compiler.resume(module, verified=True))
+        if isinstance(final, LlvmError):
+            self._record_refusal(strategy, final)
+            return None
+        for row in self._scheduled.ok_rows(strategy):
+            row.final = final.figures(row.name)
+        shipped: Compiled | None = final
+        if self._scheduled.job.mfma_shadow:
+            shipped = fill_shadows(self._scheduled, self._compiler, strategy, module, final)
+        fit = self._passes_guard(strategy, shipped or final)
+        return shipped.assembly if shipped and fit else None
+
+    def _record_refusal(self, strategy: Strategy, refusal: LlvmError) -> None:
+        for row in self._scheduled.ok_rows(strategy):
+            if self._resumes_own_schedule:
+                failed = fail_row(row, f"our schedule did not compile: {refusal.cause}", "check")
+                self._scheduled.rows[row.name][strategy] = failed
+            else:
+                row.notes += (f"{WARNING}llc cannot resume even its own MIR: {refusal.cause}",)
+
+    @cached_property
+    def _resumes_own_schedule(self) -> bool:
+        control = self._attempt(lambda: self._compiler.resume(self._llvm_schedule, verified=True))
+        return isinstance(control, Compiled)
+
+    def _passes_guard(self, strategy: Strategy, ours: Compiled) -> bool:
+        """A known loss has a warning of its own, and with MIR input the guard cannot see it."""
+        known, differences = self._scheduled.known_losses, self._guard.differences(ours)
+        unexplained = {
+            symbol: [f"unlike in a direct compile, {first}", *others]
+            for symbol, (first, *others) in differences.items()
+            if symbol not in known and (symbol in ours.functions or not known)
+        }
+        self._scheduled.warn_unfit(strategy, unexplained)
+        return not (known or differences)
+
+    def _stages(self) -> dict[str, LlvmStages]:
+        stop = "-stop-after=machine-scheduler"  # which takes in clause forming
+        clauses = self._attempt(lambda: self._compiler.resume_until(self._llvm_schedule, stop))
+        if isinstance(clauses, LlvmError):
+            return {}
+        owned = set(self._scheduled.owned)
+        later = {document.name: document for document in clauses.documents}
+        measure = self._scheduled.scheduler.measure
+        stages = {}
+        for document in self._llvm_schedule.documents:
+            if document.name in owned and document.name in later:
+                try:
+                    scheduled, formed = measure(document), measure(later[document.name])
+                except InputError:
+                    continue  # the row stands without them
+                stages[document.name] = LlvmStages(scheduled=scheduled, clauses=formed)
+        return stages
+
+    def _compile_seconds(self) -> dict[str, float]:
+        """The direct compile's CPU time, shared out by instruction count."""
+        sizes = {
+            name: 1 + max(row.instructions for row in rows.values())
+            for name, rows in self._scheduled.rows.items()
+        }
+        rate = self._direct.cpu_seconds / sum(sizes.values())
+        return {name: size * rate for name, size in sizes.items()}
+
+    def _attempt(self, run: Callable[[], _T]) -> _T | LlvmError:
+        try:
+            return run()
+        except LlvmError as error:
+            if error.failure != "llvm" or len(self._scheduled.shard.units) > 1:
+                raise
+            return error
