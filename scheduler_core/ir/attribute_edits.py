@@ -7,6 +7,7 @@ from scheduler_core.ir.function import IrFunction
 from scheduler_core.ir.lexer import skip_spaces, token_end
 from scheduler_core.ir.module import IrModule
 
+_GROUP: Final = re.compile(r"#[0-9]+")
 # What the grammar puts after a function's attributes.
 _AFTER_ATTRIBUTES: Final = re.compile(
     r"(?:section|partition|comdat|align|gc|prefix|prologue|personality)\b|[!;]"
@@ -22,6 +23,7 @@ def with_attributes(text: str, changes: dict[str, dict[str, str | None]]) -> str
     numbers = [int(group[1:]) for group in module.attribute_groups if group[1:].isdecimal()]
     groups: dict[str, str] = {}  # the new ones: their attributes to "#N"
     edits: list[tuple[int, int, str]] = []
+    left: set[str] = set()
     for function in module.definitions():
         wanted = changes.get(function.name, {})
         if any(function.attributes.get(name) != value for name, value in wanted.items()):
@@ -34,8 +36,13 @@ def with_attributes(text: str, changes: dict[str, dict[str, str | None]]) -> str
                 inline.append(groups.setdefault(attributes, f"#{number}"))
             start = function.entity.start + function.signature_end
             edits.append((start, function.entity.header_end, " ".join(["", *inline, rest])))
+            left.update(_GROUP.findall(function.header, function.signature_end))
     lines = [f"\nattributes {group} = {{ {attributes} }}" for attributes, group in groups.items()]
-    return module.index.spliced(edits) + "".join(lines)
+    text = module.index.spliced(edits) + "".join(lines)
+    for group in left:
+        if len(re.findall(rf"{group}\b", text)) == 1:  # or a reader would find the old value
+            text = text.replace(module.index.attributes.get(group, ""), "", 1)
+    return text
 
 
 def _split_header(

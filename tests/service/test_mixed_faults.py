@@ -103,5 +103,5 @@ def test_all_faults_mixed(rig, tmp_path):
     assert rig.counter("functions:ok") == FUNCTIONS
     assert rig.counter("retries") > 0
     for worker in storm.workers:
-        worker.process.child_process.terminate()
+        worker.process.terminate()
     wait_until_gone(storm.seen)

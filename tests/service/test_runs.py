@@ -96,7 +96,7 @@ def test_a_run_is_pinned_to_its_llvm(rig, module, tmp_path):
 def test_a_worker_stops_when_its_llc_is_rebuilt(rig, tmp_path):
     worker = rig.worker("--llc", llc_wrapper(tmp_path))
     llc_wrapper(tmp_path, "# another build")
-    assert worker.process.child_process.wait(30) == 2
+    assert worker.process.wait(30) == 2
     assert rig.snapshot().workers == []
 
 
@@ -126,8 +126,8 @@ def test_sigterm_leaves_no_process_and_hands_shards_back(rig, module, undisturbe
     client = rig.start_client("submit", module, *ONE_SHARD)
     rig.wait_for_claim()
     family = worker.family()
-    worker.process.child_process.terminate()
-    assert worker.process.child_process.wait(10) == 0
+    worker.process.terminate()
+    assert worker.process.wait(10) == 0
     wait_until_gone(family)
     assert (rig.snapshot().workers, rig.runs()[0].shards_waiting) == ([], 1)
     rig.worker()

@@ -70,7 +70,7 @@ def test_all_modes_give_one_schedule_and_expensive_checks_find_nothing(case):
 
 
 @pytest.mark.parametrize(
-    ("mode", "upward", "diff", "fallbacks"),
+    ("mode", "bottom_up", "diff", "fallbacks"),
     [
         ("full", True, 5, {}),
         ("full", False, 5, {}),

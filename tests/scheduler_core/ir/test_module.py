@@ -48,7 +48,7 @@ def test_hand_written_layout():
     [
         ("define void @f(i32 %a", "ends inside the function header"),
         ("\ndefine void @f() {\n  ret void\n", "function that starts on its line 2"),
-        ("declare void ()", "has no name"),
+        ("declare void ()", "function without a name"),
         ('target datalayout = "e-p3:x"', "bad entry 'p3:x'"),
     ],
 )

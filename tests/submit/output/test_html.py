@@ -38,7 +38,7 @@ def show(browser, tmp_path):
 
 
 def sort_by(browser, title):
-    browser.page.locator("#table").get_by_role("button", name=title, exact=True).click()
+    browser.page.locator("#table").get_by_role("columnheader", name=title, exact=True).click()
 
 
 def test_a_real_run(browser, show, tmp_path):

@@ -131,9 +131,9 @@ def random_lines(rng):
     s, t, v, w = (rng.randrange(2, 8) for _ in range(4))
     pair = registers("vgpr", v, 2)
     read = "DS_READ_B32_gfx9 {}, 0, 0, implicit $exec :: (load (s32), addrspace 3)"
-    return rng.selection(
+    return rng.choice(
         [
-            [mfma(rng.selection(list(PASSES)), rng.selection([0, 16]), v)],
+            [mfma(rng.choice(list(PASSES)), rng.choice([0, 16]), v)],
             [scalar(s, t)],
             [scalar(s + 8, t + 8)],
             [f"$sgpr{s} = S_XOR_B32 killed $sgpr{s}, $sgpr{t}, implicit-def dead $scc"],
