@@ -8,8 +8,10 @@ TOOL := $(BIN)/python -P -m tools
 CORPUS ?= corpus
 INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
-TEST_PACKAGES := llvm-22 llvm-19 clang-22 clang-tools-22 lld-22 redis-server prometheus \
-	chromium iproute2 openssl systemd util-linux procps zstd
+PLUGIN := worker/plugin/source
+LINT_PACKAGES := clang-format-22 clang-tidy-22 llvm-22-dev g++
+TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 lld-22 lld-19 cmake \
+	redis-server prometheus chromium iproute2 openssl systemd util-linux procps zstd
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
 .PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean
@@ -18,7 +20,7 @@ demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
 
 test: $(VENV)/.development $(PLAIN)/.installed
-	tools/scripts/system_packages.sh $(TEST_PACKAGES)
+	tools/scripts/system_packages.sh $(TEST_PACKAGES) $(LINT_PACKAGES)
 	$(MAKE) --no-print-directory lint
 	$(BIN)/pytest --quiet --numprocesses=3 --dist=worksteal
 
@@ -27,6 +29,10 @@ lint: $(VENV)/.development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	tools/scripts/system_packages.sh $(LINT_PACKAGES)
+	clang-format-22 --dry-run --Werror $(PLUGIN)/*.cpp $(PLUGIN)/*.h
+	clang-tidy-22 --quiet $(PLUGIN)/Plugin.cpp -- -Wall -Wextra -std=c++17 -fno-exceptions -DNDEBUG \
+		-isystem "$$(llvm-config-22 --includedir)"
 
 stack: $(VENV)/.installed
 	tools/scripts/system_packages.sh redis-server prometheus

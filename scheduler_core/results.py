@@ -14,6 +14,7 @@ WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 Failure = Literal[
     "input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal", "removed"
 ]
+Route = Literal["plugin", "mir"]  # by which our order reaches the register allocator
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 
 
@@ -175,6 +176,7 @@ class Row(Struct, kw_only=True):
     regions: Regions | None = None
     curve: Curve | None = None  # only where registers limit the function, or nearly do
     verdict: Verdict | None = None
+    route: Route | None = None  # how `final` was compiled
     final: Allocated | None = None
     control: Allocated | None = None
     llvm: Allocated | None = None

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
+from scheduler_core.results import Route, Row
 from worker.protocol import Job
 
 FORMAT: Final = 1
@@ -22,6 +22,7 @@ class RunInfo(Struct, kw_only=True):
     llvm_build: str = ""  # tells apart two builds of one version
     version: str = ""  # of gcnsched
     options: Job = Job()
+    route: Route | None = None  # how `final` was compiled; "plugin" if it was so for any row
     suite: str | None = None
     started: float = 0.0  # Unix time
     finished: float = 0.0

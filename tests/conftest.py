@@ -16,6 +16,10 @@ def _own_environment(tmp_path_factory):
             if name.startswith(("GCNSCHED_", "CELERY_")) or name in ("FORCE_COLOR", "COLUMNS"):
                 patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        # A build of the plug-in takes ten seconds, so all tests and test processes share them.
+        base = tmp_path_factory.getbasetemp()
+        shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("GCNSCHED_PLUGIN_DIR", str(shared / "plugins"))
         yield
 
 

@@ -1,7 +1,7 @@
 """Keys and entries of the result cache, the same on disk and in Redis.
 
-An entry holds the rows of one unit. It carries a checksum over its key and content, so a damaged
-or misplaced entry reads as a miss.
+An entry holds the rows and schedules of one unit. It carries a checksum over its key and content,
+so a damaged or misplaced entry reads as a miss.
 """
 
 import functools
@@ -15,15 +15,15 @@ import msgspec
 from msgspec.structs import replace
 
 import scheduler_core
-from scheduler_core.results import Row
+from scheduler_core.results import Route, Row
 from scheduler_core.target.module_target import ModuleTarget
 from worker.protocol import Job, Shard, ShardResult, Unit
 
 FORMAT: Final = 1
 
 _CHECKSUM_BYTES: Final = 4
-_CODE_SUFFIXES: Final = (".py", ".zz", ".json")
-_ROWS: Final = msgspec.msgpack.Decoder(list[Row])
+_CODE_SUFFIXES: Final = (".py", ".zz", ".json", ".cpp", ".h")
+_RESULT: Final = msgspec.msgpack.Decoder(ShardResult)
 
 
 def is_cacheable(job: Job) -> bool:
@@ -34,10 +34,10 @@ def is_cacheable(job: Job) -> bool:
 class Keys:
     """The keys of one module's units in one run."""
 
-    def __init__(self, job: Job, llvm_build: str, target: ModuleTarget) -> None:
+    def __init__(self, job: Job, llvm_build: str, target: ModuleTarget, route: Route) -> None:
         # The limits decide only whether there is a result, never which.
         choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
-        context = (FORMAT, _code_identity(), llvm_build, choices, target)
+        context = (FORMAT, _code_identity(), llvm_build, choices, target, route)
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
@@ -52,30 +52,30 @@ def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> 
     rows_of: dict[str, list[Row]] = defaultdict(list)
     for row in result.rows:
         rows_of[row.name].append(row)
-    keys = Keys(job, llvm_build, shard.target)
+    keys = Keys(job, llvm_build, shard.target, shard.route)
     entries = {}
     for unit in shard.units:
         rows = [row for name in unit.functions for row in rows_of[name]]
         complete = all(rows_of[name] for name in unit.functions)
         if unit.digest and complete and all(row.status == "ok" for row in rows):
             key = keys.of(unit)
-            entries[key] = seal(key, msgspec.msgpack.encode(rows))
+            entries[key] = seal(key, msgspec.msgpack.encode(result.with_only(rows)))
     return entries
 
 
-def rows_in(key: str, entry: bytes | None, module: str) -> list[Row] | None:
-    """The entry's rows as this module's, or None if it is missing or damaged."""
+def result_in(key: str, entry: bytes | None, module: str) -> ShardResult | None:
+    """The entry's result as this module's, or None if it is missing or damaged."""
     content = unseal(key, entry)
     if content is None:
         return None
     try:
-        rows = _ROWS.decode(content)
+        result = _RESULT.decode(content)
     except msgspec.DecodeError:
         return None
-    for row in rows:
+    for row in result.rows:
         row.module = module
         row.timing = replace(row.timing, cached=True)
-    return rows
+    return result
 
 
 def seal(key: str, content: bytes) -> bytes:

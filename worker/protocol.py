@@ -5,7 +5,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.options import Options
-from scheduler_core.results import Failure, Row
+from scheduler_core.results import Failure, Route, Row
 from scheduler_core.target.module_target import ModuleTarget
 
 FORMAT: Final = 1
@@ -53,6 +53,8 @@ class Shard(Struct, frozen=True, kw_only=True):
     units: tuple[Unit, ...]
     label: str  # a safe relative path, unique in the run, that the shard's files start with
     dynamic_lds_bytes: int = 0
+    opt_level: int = 3
+    route: Route = "mir"  # for a job that verifies
     # The hint attributes that functions had before lowering: function, attribute, value.
     user_hints: dict[str, dict[str, str]] = {}
     # For MIR: the line of the user's file at which each function's document starts.
@@ -60,7 +62,7 @@ class Shard(Struct, frozen=True, kw_only=True):
 
     @property
     def target(self) -> ModuleTarget:
-        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes)
+        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes, self.opt_level)
 
     @property
     def functions(self) -> list[str]:
@@ -80,6 +82,12 @@ class ShardResult(Struct, kw_only=True):
     files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
     emitted: list[EmittedShard] = []
+    schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file
+
+    def with_only(self, rows: list[Row]) -> "ShardResult":
+        """These of its rows, and their schedules."""
+        names = [row.name for row in rows if row.name in self.schedules]
+        return ShardResult(rows=rows, schedules={name: self.schedules[name] for name in names})
 
 
 class RunnerRequest(Struct, frozen=True, kw_only=True):

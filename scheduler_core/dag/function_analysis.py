@@ -19,6 +19,7 @@ from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.printer import print_function
+from scheduler_core.mir.steps import print_steps
 from scheduler_core.support.arrays import counting
 from scheduler_core.support.kinds import Position, Pressure
 from scheduler_core.target.instructions import instruction_set
@@ -37,13 +38,23 @@ class FunctionAnalysis:
         self.memory = MemoryFacts(function, module)
         self.checker = ScheduleChecker(function, self.memory)
         self.regions = find_regions(function)
+        self.given = function  # as it came from LLVM, before any rematerialisation
+        self._origins: list[int] | None = None
         self._graphs: list[Graph] = []
 
-    def of_text(self, text: str) -> "FunctionAnalysis":
-        """The analysis of another version of this function."""
+    def origins(self) -> list[int]:
+        """By instruction: the one of `given` that it is, or the complement of that for a copy."""
+        return self._origins or list(range(self.function.size()))
+
+    def of_text(self, text: str, origins: list[int]) -> "FunctionAnalysis":
+        """The analysis of another version of this function, whose `origins` are in this one."""
         document = Document(self.function.name, text)
         function = parse_function(document, instruction_set(self.limits.target.name))
-        return FunctionAnalysis(function, self.module, self.limits)
+        version = FunctionAnalysis(function, self.module, self.limits)
+        ours = self.origins()
+        version.given = self.given
+        version._origins = [ours[at] if at >= 0 else min(ours[~at], ~ours[~at]) for at in origins]
+        return version
 
     def graphs(self) -> list[Graph]:
         """One for each region."""
@@ -80,3 +91,11 @@ class VerifiedSchedule:
 
     def text(self) -> str:
         return print_function(self.analysis.function, self._reordering)
+
+    def steps(self) -> str:
+        analysis = self.analysis
+        return print_steps(analysis.given, analysis.function, analysis.origins(), self._reordering)
+
+    def reanalysed(self) -> FunctionAnalysis:
+        """The function as it stands in this order."""
+        return self.analysis.of_text(self.text(), [int(each) for each in self.profile.order])

@@ -6,3 +6,4 @@ from typing import NamedTuple
 class ModuleTarget(NamedTuple):
     mcpu: str
     dynamic_lds_bytes: int = 0  # given at launch
+    opt_level: int = 3  # of code generation, as in llc's -O3

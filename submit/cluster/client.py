@@ -19,6 +19,8 @@ from submit.report import Report, RunInfo
 from worker.errors import ServiceError
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.plugin.build import NoHeaders
+from worker.plugin.llc import plugin_in
 from worker.protocol import FORMAT, Job, Shard, ShardResult
 from worker.service.flags import refuse_unlisted_flags
 from worker.service.metrics.suites import note_suite_run
@@ -26,7 +28,7 @@ from worker.service.store.address import parse_address
 from worker.service.store.cache import RedisCache
 from worker.service.store.connection import connect
 from worker.service.store.heartbeat import heartbeat
-from worker.service.store.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, unpack
+from worker.service.store.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, WorkerInfo, unpack
 from worker.service.store.runs import Opening, Runs
 from worker.service.store.snapshot import take_snapshot
 
@@ -70,6 +72,14 @@ class Cluster:
             check_llc_flags(toolchain, job.llc_args)
         return toolchain, llvm
 
+    def require_plugin(self, toolchain: Toolchain, llvm: Llvm) -> None:
+        """Raises InputError unless a worker has it. With none alive, take them to be like us."""
+        workers = [each for each in self._peers() if llvm in each.llvms]
+        if not workers and toolchain.build == llvm.build:
+            plugin_in(toolchain)
+        elif not any(llvm.build in each.plugin_builds for each in workers):
+            raise NoHeaders(f"no worker has the plug-in for {llvm.build}; their logs say why")
+
     def cache(self) -> RedisCache:
         return RedisCache(self._connection)
 
@@ -82,7 +92,7 @@ class Cluster:
         on_progress: Progress,
     ) -> None:
         """Returns once Redis has all of the run. Its info is stored as it stands by then."""
-        spec = Spec(job=info.options, use_cache=use_cache)
+        spec = Spec(job=info.options, use_cache=use_cache, route=info.route or "mir")
         suite = info.suite or ""
         opening = Opening(info.id, __version__, info.llvm_version, info.llvm_build, suite, spec)
         submitter = self._submitter = Submitter(self._connection, opening, items, self._warn)
@@ -95,7 +105,7 @@ class Cluster:
             watcher.wait(lambda status: status.sealed)
         self._sealed = True
 
-    def job_of(self, run: str) -> Job:
+    def spec_of(self, run: str) -> Spec:
         """What another client's run was asked to do."""
         status = self._runs.require(run)
         if status.format > FORMAT:
@@ -103,7 +113,7 @@ class Cluster:
                 f"run {run} is stored in format {status.format}, by gcnsched {status.version}; "
                 f"this one reads up to format {FORMAT}"
             )
-        return unpack(self._runs.field(run, "spec") or b"", Spec).job
+        return unpack(self._runs.field(run, "spec") or b"", Spec)
 
     def collect(self, run: str, on_progress: Progress) -> tuple[RunInfo, Iterator[ShardResult]]:
         """Wait for a run, ours or another client's."""
@@ -155,9 +165,12 @@ class Cluster:
         while True:
             workers = take_snapshot(self._connection).workers
             if workers or time.monotonic() >= deadline:
-                peers = [w for w in workers if (w.version, w.format) == (__version__, FORMAT)]
-                return {llvm for worker in peers for llvm in worker.llvms if llvm.is_llc}
+                return {llvm for worker in self._peers() for llvm in worker.llvms if llvm.is_llc}
             time.sleep(0.1)
+
+    def _peers(self) -> list[WorkerInfo]:
+        workers = take_snapshot(self._connection).workers
+        return [each for each in workers if (each.version, each.format) == (__version__, FORMAT)]
 
     def _reader_for(self, llvm: Llvm, preferred: Toolchain) -> Toolchain:
         """Shards are IR as text, which an llc can read only from an LLVM no newer than itself."""

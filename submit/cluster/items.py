@@ -30,7 +30,7 @@ def items_after(
         if isinstance(work, ShardResult):
             rows = [row for row in work.rows if (row.module, row.mcpu, row.name) not in covered]
             for start in range(0, len(rows), _ROWS_PER_ITEM):
-                yield result_item(ShardResult(rows=rows[start : start + _ROWS_PER_ITEM]))
+                yield result_item(work.with_only(rows[start : start + _ROWS_PER_ITEM]))
         elif shard := _uncovered(work, covered, info.options):
             yield _shard_item(shard, info.options)
     yield Item("seal", pack(info))

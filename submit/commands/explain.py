@@ -23,6 +23,7 @@ from worker.protocol import Job
 )
 @shared.dynamic_lds
 @shared.optimise
+@shared.opt_level
 @option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
 @shared.llc
 @shared.llc_arg
@@ -34,6 +35,7 @@ def explain(
     strategy: Strategy,
     dynamic_lds: int | None,
     optimise: bool,
+    opt_level: int | None,
     verify: bool,
     llc: Path | None,
     llc_arg: tuple[str, ...],
@@ -55,7 +57,10 @@ def explain(
         function=function,
         job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
         input_options=InputOptions(
-            mcpus=(mcpu,) if mcpu else (), dynamic_lds_bytes=dynamic_lds, optimise=optimise
+            mcpus=(mcpu,) if mcpu else (),
+            dynamic_lds_bytes=dynamic_lds,
+            optimise=optimise,
+            opt_level=opt_level,
         ),
         llc=llc,
     )

@@ -3,16 +3,24 @@
 from pathlib import Path
 from typing import Final
 
-from click import IntRange, option
+from click import Choice, IntRange, option
 
-from submit.support.defaults import DEFAULT_TABLE_ROWS
+from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
 
 COUNT: Final = IntRange(0, 1 << 31)
 REDIS_VARIABLE: Final = "GCNSCHED_REDIS"
 
 dynamic_lds = option("--dynamic-lds", type=COUNT, metavar="BYTES", help="LDS given at launch.")
 optimise = option(
-    "--optimise", "--optimize", is_flag=True, help="Run LLVM's -O3 passes on IR first."
+    "--optimise", "--optimize", is_flag=True, help="Run LLVM's optimiser on IR first."
+)
+opt_level = option(
+    "-O",
+    "--opt-level",
+    type=Choice(list(OPT_LEVELS)),
+    callback=lambda _context, _option, name: OPT_LEVELS.get(name),
+    metavar="LEVEL",
+    help="The build's, as in -O2. Default: what the IR records, or else 3.",
 )
 llc = option("--llc", type=Path, metavar="PATH", help="Use this llc in place of the embedded LLVM.")
 llc_arg = option(
@@ -25,6 +33,12 @@ emit_mir = option(
 )
 emit_asm = option(
     "--emit-asm", type=Path, metavar="DIR", help="Write our schedules' assembly. Implies --verify."
+)
+emit_schedules = option(
+    "--emit-schedules",
+    type=Path,
+    metavar="FILE",
+    help="Write the orders that beat LLVM's, for `flags`. Implies --verify and --strategy best.",
 )
 reproducers = option(
     "--reproducers",

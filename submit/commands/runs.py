@@ -59,6 +59,7 @@ def status(run: str, redis: str, json: Path | None) -> None:
 @shared.html
 @shared.emit_mir
 @shared.emit_asm
+@shared.emit_schedules
 @shared.reproducers
 @shared.top
 def results(
@@ -68,26 +69,32 @@ def results(
     html: Path | None,
     emit_mir: Path | None,
     emit_asm: Path | None,
+    emit_schedules: Path | None,
     reproducers: Path | None,
     top: int,
 ) -> int:
     """Wait for a run, and report it as `submit` would have."""
     from submit.cluster.client import Cluster
     from submit.output.delivery import Outputs, check_outputs, deliver
-    from submit.run.collect import Folders, collect
+    from submit.run.collect import Destinations, collect
     from submit.run.driver import resume
     from submit.support.console import progress_bar, warn
 
-    folders = Folders(mir=emit_mir, asm=emit_asm, reproducers=reproducers)
-    outputs = Outputs(json=json, html=html, folders=folders, table_rows=top)
+    destinations = Destinations(
+        mir=emit_mir, asm=emit_asm, reproducers=reproducers, schedules=emit_schedules
+    )
+    outputs = Outputs(json=json, html=html, destinations=destinations, table_rows=top)
     check_outputs(outputs)
     with Cluster(redis, warn) as cluster, progress_bar() as progress:
         resume(run, redis, progress)
-        job = cluster.job_of(run)
+        spec = cluster.spec_of(run)
+        job = spec.job
         if (emit_mir and not job.emit_mir) or (emit_asm and not job.emit_asm):
             option = "--emit-mir" if emit_mir and not job.emit_mir else "--emit-asm"
             raise InputError(f"run {run} kept no such files: `submit` too needs {option}")
-        report = collect(*cluster.collect(run, progress), folders)
+        if emit_schedules and (spec.route == "mir" or "best" not in job.options.strategies):
+            raise InputError(f"run {run} found no schedules: `submit` too needs --emit-schedules")
+        report = collect(*cluster.collect(run, progress), destinations)
         cluster.publish(report)
     return deliver(report, outputs)
 

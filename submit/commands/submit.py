@@ -16,6 +16,7 @@ from scheduler_core.options import (
     PressureDiffMode,
     Strategy,
 )
+from scheduler_core.results import Route
 from submit.commands import options as shared
 from worker.protocol import Job
 
@@ -46,9 +47,15 @@ _HINTS = _OPTIONS.hint_thresholds
 @option("--function", metavar="REGEX", help="Only functions whose symbol has a match.")
 @shared.dynamic_lds
 @shared.optimise
+@shared.opt_level
 @option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
 @shared.llc
 @shared.llc_arg
+@option(
+    "--route",
+    type=Choice(get_args(Route)),
+    help="How --verify hands llc our order. Default: the plug-in, if it can be built.",
+)
 @option("--mfma-shadow", is_flag=True, help="With --verify: fill MFMA shadows after allocation.")
 @option(
     "--objective",
@@ -110,6 +117,7 @@ _HINTS = _OPTIONS.hint_thresholds
 @shared.html
 @shared.emit_mir
 @shared.emit_asm
+@shared.emit_schedules
 @option("--emit-triton", type=Path, metavar="DIR", help="Write a folder for TRITON_SWAP_MIR.")
 @shared.reproducers
 @shared.top
@@ -148,9 +156,11 @@ def submit(
     function: str | None,
     dynamic_lds: int | None,
     optimise: bool,
+    opt_level: int | None,
     verify: bool,
     llc: Path | None,
     llc_arg: tuple[str, ...],
+    route: Route | None,
     mfma_shadow: bool,
     objective: Objective,
     effort: int,
@@ -166,6 +176,7 @@ def submit(
     html: Path | None,
     emit_mir: Path | None,
     emit_asm: Path | None,
+    emit_schedules: Path | None,
     emit_triton: Path | None,
     reproducers: Path | None,
     top: int,
@@ -182,12 +193,12 @@ def submit(
     """Schedule every function, and report its occupancy and what limits it."""
     from submit.inputs.source import InputOptions
     from submit.output.delivery import Outputs
-    from submit.run.collect import Folders
-    from submit.run.request import Request
+    from submit.run.collect import Destinations
+    from submit.run.request import Request, default_strategies
 
     job = Job(
         options=Options(
-            strategies=_strategies(strategy) or _OPTIONS.strategies,
+            strategies=_strategies(strategy) or default_strategies(emit_schedules is not None),
             pressure_diff=pressure_diff,
             expensive_checks=expensive_checks,
             keep_hints=keep_hints,
@@ -201,7 +212,7 @@ def submit(
             objective=objective,
             effort=effort,
         ),
-        verify=verify or emit_asm is not None,
+        verify=verify or bool(emit_asm or emit_schedules),
         mfma_shadow=mfma_shadow,
         emit_mir=bool(emit_mir or emit_triton),
         emit_asm=emit_asm is not None,
@@ -209,28 +220,37 @@ def submit(
         time_limit_seconds=time_limit,
         memory_limit_mib=memory_limit,
     )
-    if mfma_shadow and not job.verify:
-        raise InputError("--mfma-shadow needs --verify")
+    for flag, given in (("--mfma-shadow", mfma_shadow), ("--route", route)):
+        if given and not job.verify:
+            raise InputError(f"{flag} needs --verify")
+    if emit_schedules and (route == "mir" or "best" not in job.options.strategies):
+        raise InputError("--emit-schedules needs --strategy best, and the plug-in's route")
     request = Request(
         inputs=inputs,
         input_options=InputOptions(
-            mcpus=_listed("--mcpu", mcpu), dynamic_lds_bytes=dynamic_lds, optimise=optimise
+            mcpus=_listed("--mcpu", mcpu),
+            dynamic_lds_bytes=dynamic_lds,
+            optimise=optimise,
+            opt_level=opt_level,
         ),
         function=function,
         job=job,
         llc=llc,
+        route=route or ("plugin" if emit_schedules else None),
         jobs=jobs,
         redis=redis or None,
         use_cache=not no_cache,
         cache_dir=cache_dir,
         shard_cost=shard_cost,
         suite=suite,
-        folders=Folders(mir=emit_mir, asm=emit_asm, reproducers=reproducers),
+        destinations=Destinations(
+            mir=emit_mir, asm=emit_asm, reproducers=reproducers, schedules=emit_schedules
+        ),
         triton_swap=emit_triton,
     )
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    outputs = Outputs(json=json, html=html, folders=request.folders, table_rows=top)
+    outputs = Outputs(json=json, html=html, destinations=request.destinations, table_rows=top)
     return _detach(request, outputs) if detach else _wait(request, outputs)
 
 

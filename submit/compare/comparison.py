@@ -190,10 +190,18 @@ def _run_warnings(
         yield "the runs have no function in common"
     if has_figures(old, "final") != has_figures(new, "final"):
         yield "only one of the runs used --verify, so the estimates of both are compared"
+    # Earlier releases had only the route through MIR, and did not name it.
+    routes = {(pair.old.route or "mir", pair.new.route or "mir") for pair in pairs if _ours(pair)}
+    if any(before != after for before, after in routes):
+        yield "one run was verified through MIR and one through the plug-in, which moves figures"
     for side, (name, report) in enumerate((("old", old), ("new", new))):
         unused = {row.strategy for row in report.functions} - {pair[side] for pair in strategies}
         if unused:
             yield f"the {name} run's rows of {', '.join(sorted(unused))} are not compared"
+
+
+def _ours(pair: Pair) -> bool:
+    return pair.basis in ("final", "control") and bool(pair.values)
 
 
 def _waiver_warnings(old: Report, new: Report, gates: Gates) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -19,10 +20,12 @@ from submit.explain.lookup import find_function
 from submit.explain.peak_lines import describe_peak
 from submit.inputs import Problems, load_sources
 from submit.inputs.source import InputOptions, Source
+from submit.run.route import RouteChoice
 from submit.support.console import warn
 from submit.support.names import demangle, printable
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.handle import Runner
 
@@ -51,7 +54,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 def explain(question: Question) -> Explanation:
-    """Raises InputError, or `subject.Failed`."""
+    """Raises InputError, or `facts.Failed`."""
     job = question.job
     with closing(find_toolchain(question.llc, job.needs_llc)) as toolchain:
         if isinstance(toolchain, Llc):
@@ -59,7 +62,8 @@ def explain(question: Question) -> Explanation:
         with closing(Runner(toolchain)) as runner:
             runner.start()
             source, name = find_function(_sources(question, toolchain), question.function)
-            facts = examine(runner, source, name, job)
+            route = RouteChoice(job, partial(plugin_in, toolchain), warn).of(source)
+            facts = examine(runner, source, name, job, route)
             trials = Trials(0, [])
             if job.verify and isinstance(toolchain, Llc):
                 trials = try_fixes(facts, toolchain, runner, job)
@@ -112,7 +116,8 @@ def _waves(facts: FunctionFacts) -> Iterator[str]:
     requested = span(limits.requested_waves) if limits.requested_waves else "none"
     achieved = f"about {facts.waves}, estimated before register allocation"
     if row.llvm and row.llvm.waves:
-        others = (("control", row.control), (row.strategy, row.final))
+        control = None if row.route == "plugin" else row.control
+        others = (("control", control), (row.strategy, row.final))
         beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
         achieved = f"{facts.waves} in LLVM's own compile; {beside}"
     sizes = f"work-groups of {span(limits.workgroup_size)} and {limits.lds_bytes:,} bytes of LDS"

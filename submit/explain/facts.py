@@ -13,7 +13,7 @@ from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import split_module
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Row
+from scheduler_core.results import Allocated, Route, Row
 from scheduler_core.shard.splitter import mir_symbols, printed_symbols
 from scheduler_core.target.limits import FunctionLimits
 from submit.explain.calculator import Usage
@@ -64,8 +64,8 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
         return self.limits.vector_registers(self.usage.vgprs, self.usage.agprs)
 
 
-def examine(runner: Runner, source: Source, name: str, job: Job) -> FunctionFacts:
-    (shard,) = _shards(source, [name], job)
+def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -> FunctionFacts:
+    (shard,) = _shards(source, [name], job, route)
     result = run_isolating(runner, shard, replace(job, emit_mir=True))
     (row,) = result.rows
     if row.failure == "input":
@@ -80,7 +80,7 @@ def examine(runner: Runner, source: Source, name: str, job: Job) -> FunctionFact
     analysis = scheduler.analyse(next(each for each in module.documents if each.name == name))
     limits = analysis.limits
     scalar = summary.occupancy.limited_by == "sgpr" and not summary.spills
-    callee = _heaviest_callee(runner, source, name, job, limits) if row.calls else None
+    callee = _heaviest_callee(runner, source, name, job, route, limits) if row.calls else None
     usage = _usage(summary, limits, callee)
     theirs = row.llvm or Allocated()
     estimate = limits.achieved(usage.sgprs - limits.extra_sgprs, usage.vgprs, usage.agprs)[0]
@@ -99,9 +99,9 @@ def examine(runner: Runner, source: Source, name: str, job: Job) -> FunctionFact
     )
 
 
-def _shards(source: Source, names: Sequence[str], job: Job) -> list[Shard]:
+def _shards(source: Source, names: Sequence[str], job: Job, route: Route) -> list[Shard]:
     pattern = rf"\A(?:{'|'.join(map(re.escape, names))})\Z"
-    planned = plan([source], job, function_pattern=pattern)
+    planned = plan([source], job, function_pattern=pattern, route_of=lambda _: route)
     return [item for item in planned if not isinstance(item, ShardResult)]
 
 
@@ -118,11 +118,11 @@ def _usage(summary: RowSummary, limits: FunctionLimits, callee: Callee | None) -
 
 
 def _heaviest_callee(
-    runner: Runner, source: Source, name: str, job: Job, limits: FunctionLimits
+    runner: Runner, source: Source, name: str, job: Job, route: Route, limits: FunctionLimits
 ) -> Callee | None:
     calls = _calls(source, name)
     names = [*calls.callees, *calls.unknown_callees]
-    shards = _shards(source, names, job) if names else []
+    shards = _shards(source, names, job, route) if names else []
     rows = [row for shard in shards for row in run_isolating(runner, shard, job).rows]
 
     def allocated(summary: RowSummary) -> int:

@@ -114,7 +114,8 @@ def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Jo
         searching = replace(job, options=replace(job.options, strategies=("best",)))
         (row,) = run_isolating(runner, facts.shard, searching).rows
     if row.final and all(is_gain(row, other, row.final) for other in (base, row.control or base)):
-        change = "use our schedule: gcnsched submit --strategy best --emit-asm DIR"
+        output = "--emit-schedules FILE" if row.route == "plugin" else "--emit-asm DIR"
+        change = f"use our schedule: gcnsched submit --strategy best {output}"
         return [_fix(facts, change, row.final, None)]
     return []
 

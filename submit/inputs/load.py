@@ -18,6 +18,7 @@ from submit.inputs.containers import Payload, unpack
 from submit.inputs.content import HEAD_BYTES, check_size, form_of, read_all
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.modules import HostModule, Module, ModuleReader, Unusable
+from submit.inputs.opt_level import opt_level_of
 from submit.inputs.pitfalls import ir_pitfalls, lds_pitfalls
 from submit.inputs.source import InputOptions, Source
 from submit.support.cache import Cache
@@ -170,20 +171,22 @@ class _Loader:
     def _source(self, module: Module, wanted: str | None, file: InputFile, suffix: str) -> Source:
         mcpu = wanted or _own_gpu(module)
         text, warnings = _for_gpu(module, mcpu)
-        if module.kind == "ir":
-            if self._options.optimise:
-                text = self._toolchain.optimise(text, mcpu)
-            warnings += ir_pitfalls(text, mcpu, self._toolchain)
         given = self._options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given
+        target = ModuleTarget(mcpu, lds or 0, self._options.opt_level or opt_level_of(text))
+        if module.kind == "ir":
+            if self._options.optimise:
+                text = self._toolchain.optimise(text, target)
+            warnings += ir_pitfalls(text, mcpu, self._toolchain)
         warnings += lds_pitfalls(text, lds)
         return Source(
             name=self._unique(file.name + suffix, mcpu),
             origin=file.origin + suffix,
             kind=module.kind,
             text=text,
-            target=ModuleTarget(mcpu, lds or 0),
+            target=target,
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
+            is_tritons=module.dynamic_lds_bytes is not None or triton.is_ir_name(file.name),
             triton_dump=triton.dump_name(file.path) if module.kind == "mir" else None,
         )
 

@@ -94,7 +94,7 @@ class ModuleReader:
             return self._ask_llvm(data)
         import zstandard
 
-        key = f"ir-{self._toolchain.build}-{hashlib.sha256(data).hexdigest()}"
+        key = f"ir2-{self._toolchain.build}-{hashlib.sha256(data).hexdigest()}"
         if stored := unseal(key, self._cache.get_many([key])[0]):
             return zstandard.decompress(stored).decode()
         text = self._ask_llvm(data)

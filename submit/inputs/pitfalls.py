@@ -24,7 +24,7 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
     elif _is_unoptimised(text):
         yield (
             "looks unoptimised, as --save-temps bitcode is, so its figures are not those of the "
-            "real build; pass --optimise to run LLVM's -O3 pipeline first"
+            "real build; pass --optimise to run LLVM's optimiser first"
         )
     stale = '"amdgpu-no-agpr"' in text and subtarget(mcpu).has_agprs
     if stale and toolchain.major >= _FIRST_TO_IGNORE_NO_AGPR:

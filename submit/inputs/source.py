@@ -13,6 +13,7 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     mcpus: tuple[str, ...] = ()
     dynamic_lds_bytes: int | None = None
     optimise: bool = False
+    opt_level: int | None = None
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -22,4 +23,5 @@ class Source(Struct, frozen=True, kw_only=True):
     text: str  # IR as the run's LLVM prints it, or MIR with Unix line ends
     target: ModuleTarget  # the text agrees with its GPU
     warnings: tuple[str, ...] = ()
+    is_tritons: bool = False
     triton_dump: str | None = None  # its file name, if it came from a TRITON_DUMP_MIR folder

@@ -42,6 +42,10 @@ def launch_beside(path: Path) -> Launch | None:
     return launch
 
 
+def is_ir_name(name: str) -> bool:
+    return _COMPRESSED.sub("", name).endswith(".llir")
+
+
 def dump_name(path: Path | None) -> str | None:
     """The name under which Triton will look for this MIR, if it is named as a dump is."""
     name = "" if path is None else _COMPRESSED.sub("", path.name)

@@ -3,14 +3,16 @@
 import glob
 import re
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
 from scheduler_core.options import Objective, Options, Strategy
+from scheduler_core.results import Route
 from submit.compare.gates import Gates
 from submit.inputs.source import InputOptions
-from submit.run.request import Request
+from submit.run.collect import Destinations
+from submit.run.request import Request, default_strategies
 from submit.support.toml import read_toml
 from worker.protocol import Job
 
@@ -25,11 +27,14 @@ _Path = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     inputs: Annotated[tuple[_Path, ...], Meta(min_length=1)]
     mcpus: tuple[str, ...] = ()
-    strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] = _JOB.options.strategies
+    strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] | None = None
     function: str | None = None
     dynamic_lds: Annotated[int, Meta(ge=0, le=1 << 31)] | None = None
     optimise: bool = False
+    opt_level: Literal[1, 2, 3] | None = None
     verify: bool = False
+    route: Route | None = None
+    emit_schedules: _Path | None = None
     llc: _Path | None = None
     llc_args: tuple[str, ...] = ()
     objective: Objective = _JOB.options.objective
@@ -40,16 +45,22 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     cluster: bool = False
     gates: Gates = Gates()
 
+    def __post_init__(self) -> None:
+        searches = "best" in self.job().options.strategies and self.route != "mir"
+        if self.emit_schedules and not searches:
+            raise ValueError("emit_schedules needs the strategy best, and the plug-in's route")
+
     def job(self) -> Job:
+        strategies = self.strategies or default_strategies(bool(self.emit_schedules))
         options = Options(
-            strategies=tuple(dict.fromkeys(self.strategies)),
+            strategies=tuple(dict.fromkeys(strategies)),
             objective=self.objective,
             effort=self.effort,
             expensive_checks=self.expensive_checks,
         )
         return Job(
             options=options,
-            verify=self.verify,
+            verify=self.verify or bool(self.emit_schedules),
             llc_args=self.llc_args,
             time_limit_seconds=self.time_limit,
             memory_limit_mib=self.memory_limit,
@@ -79,11 +90,18 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
     return Request(
         inputs=tuple(_input(base, pattern) for pattern in suite.inputs),
         input_options=InputOptions(
-            mcpus=suite.mcpus, dynamic_lds_bytes=suite.dynamic_lds, optimise=suite.optimise
+            mcpus=suite.mcpus,
+            dynamic_lds_bytes=suite.dynamic_lds,
+            optimise=suite.optimise,
+            opt_level=suite.opt_level,
         ),
         function=suite.function,
         job=suite.job(),
         llc=_program(base, suite.llc) if suite.llc else None,
+        route="plugin" if suite.emit_schedules else suite.route,
+        destinations=Destinations(
+            schedules=base / suite.emit_schedules if suite.emit_schedules else None
+        ),
         jobs=manifest.jobs,
         redis=redis if suite.cluster else None,
     )

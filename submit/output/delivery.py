@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from scheduler_core.results import Row
 from submit.report import Report, RunInfo, encode_report
-from submit.run.collect import Folders
+from submit.run.collect import Destinations
 from submit.support.console import tell, warn
 from submit.support.files import STDOUT, check_files, check_folder, write_output
 from submit.support.names import short_name
@@ -20,15 +20,19 @@ _MOST_MESSAGES: Final = 20
 class Outputs(Struct, frozen=True, kw_only=True):
     json: Path | None = None
     html: Path | None = None
-    folders: Folders = Folders()
+    destinations: Destinations = Destinations()
     table_rows: int
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.json, self.html, self.destinations.schedules) if path]
 
 
 def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
     """Raises InputError before any work is done for an output that cannot be had."""
-    check_files(filter(None, (outputs.json, outputs.html)), inputs)
-    folders = outputs.folders
-    for folder in filter(None, (folders.mir, folders.asm, folders.reproducers)):
+    check_files(outputs.files, inputs)
+    destinations = outputs.destinations
+    for folder in filter(None, (destinations.mir, destinations.asm, destinations.reproducers)):
         check_folder(folder)
 
 
@@ -60,7 +64,7 @@ def _write(report: Report, outputs: Outputs) -> None:
         from submit.output.html.pages import render_report
 
         write_output(outputs.html, render_report(report).encode())
-    if STDOUT not in (outputs.json, outputs.html):
+    if STDOUT not in outputs.files:
         from submit.output.table import print_table
 
         print_table(report, outputs.table_rows)

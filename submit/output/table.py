@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 from rich import box
@@ -20,10 +21,8 @@ _GUTTER: Final = 2
 # Dropped on a narrow terminal, in this order.
 _DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
-_VERIFIED: Final = (
-    "Figures are llc's. llvm: a direct compile. ctrl: LLVM's schedule, resumed like ours. "
-    "~ estimated."
-)
+_VERIFIED: Final = "Figures are llc's. llvm: a direct compile. {control}~ estimated."
+_CONTROL: Final = "ctrl: LLVM's schedule, resumed like ours. "
 
 
 class _Column(NamedTuple):
@@ -37,10 +36,18 @@ def print_table(report: Report, most_rows: int) -> None:
     shown = heapq.nsmallest(most_rows, lines, key=RowSummary.urgency)
     console = output_console()
     if shown:
-        verified = report.run.options.verify
-        console.print(_table(_columns(lines, shown, verified), shown, console.width))
-        console.print(Text(_VERIFIED if verified else _ESTIMATED, style="dim"))
+        peers = _peers(report.run.options.verify, shown)
+        console.print(_table(_columns(lines, shown, peers), shown, console.width))
+        legend = _VERIFIED.format(control=_CONTROL if "ctrl" in peers else "")
+        console.print(Text(legend if "llvm" in peers else _ESTIMATED, style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
+
+
+def _peers(verified: bool, shown: Sequence[RowSummary]) -> tuple[str, ...]:
+    """What stands beside our figures. Through the plug-in, the control is LLVM's own compile."""
+    if not verified:
+        return ("input",)
+    return ("llvm",) if all(line.row.route == "plugin" for line in shown) else ("llvm", "ctrl")
 
 
 def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
@@ -69,7 +76,7 @@ def _as_text(cell: str | Text) -> Text:
 
 
 def _columns(
-    lines: Sequence[RowSummary], shown: Sequence[RowSummary], verified: bool
+    lines: Sequence[RowSummary], shown: Sequence[RowSummary], peers: tuple[str, ...]
 ) -> list[_Column]:
     names = _distinct_names({line.row.name for line in shown})
     columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
@@ -78,8 +85,9 @@ def _columns(
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
     if len({line.row.strategy for line in lines}) > 1:
         columns.append(_Column("strategy", lambda line: line.row.strategy))
+    sides = " ".join([*peers, "ours"])
     columns += [
-        _Column("waves\nllvm ctrl ours" if verified else "waves\ninput ours", _waves, True),
+        _Column(f"waves\n{sides}", partial(_waves, len(peers)), True),
         _Column("of", lambda line: str(line.ceiling), True),
         _Column("limit", lambda line: line.limiter),
         _Column("VGPR", lambda line: _figure(line.final.vgpr, line.after.vgpr), True),
@@ -91,8 +99,8 @@ def _columns(
     return [
         *columns,
         _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
-        _Column("spills\nllvm ctrl ours" if verified else "spills\ninput ours", _spills, True),
-        _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True),
+        _Column(f"spills\n{sides}", partial(_spills, len(peers)), True),
+        _Column("cycles\nvs LLVM" if "llvm" in peers else "cycles\nvs input", _cycles, True),
         _Column("verdict", _verdict),
     ]
 
@@ -113,23 +121,23 @@ def _figure(real: int | None, estimate: int) -> str:
     return f"~{estimate}" if real is None else str(real)
 
 
-def _waves(line: RowSummary) -> Text:
+def _waves(peers: int, line: RowSummary) -> Text:
     ours = _figure(launched_waves(line.row, line.final), line.occupancy.achieved)
     if line.row.llvm is None:
         return _side_by_side([f"~{line.before.waves}"], ours, line.waves - line.before.waves)
     theirs = [launched_waves(line.row, f) if f else None for f in (line.row.llvm, line.row.control)]
     gain = line.waves - max(filter(None, theirs), default=line.waves)
-    return _side_by_side([str(waves or "-") for waves in theirs], ours, gain)
+    return _side_by_side([str(waves or "-") for waves in theirs[:peers]], ours, gain)
 
 
-def _spills(line: RowSummary) -> Text:
+def _spills(peers: int, line: RowSummary) -> Text:
     ours = _figure(line.final.vgpr_spills, line.after.excess)
     if line.row.llvm is None:
         theirs: list[int | None] = [line.before.excess]
         shown = [f"~{line.before.excess}"]
     else:
         theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
-        shown = ["-" if spills is None else str(spills) for spills in theirs]
+        shown = ["-" if spills is None else str(spills) for spills in theirs[:peers]]
     if not (line.spills or any(theirs)):
         return Text()
     fewest = min((spills for spills in theirs if spills is not None), default=line.spills)

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,12 +16,14 @@ from submit.report import Report, RunInfo
 from submit.run.collect import collect
 from submit.run.plan import plan
 from submit.run.request import Request
+from submit.run.route import RouteChoice
 from submit.run.triton_swap import write_swap_folder
 from submit.support.cache import Cache, DiskCache
 from submit.support.console import Progress, no_progress, warn
 from worker.cache_entry import entries_of
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.plugin.llc import plugin_in
 from worker.protocol import Shard, ShardResult
 from worker.runner.pool import Pool, core_count
 
@@ -90,8 +93,9 @@ class _Run:
         pool = Pool(toolchain, job, self._request.jobs or core_count())
         self._resources.enter_context(pool)
         self.info.llvm_version, self.info.llvm_build = toolchain.version, toolchain.build
+        routes = self._routes(partial(plugin_in, toolchain))
         rows_done = 0
-        for shard, result in pool.results(self._plan(toolchain, cache)):
+        for shard, result in pool.results(self._plan(toolchain, cache, routes)):
             if shard and cache:  # at once, so that an interrupted run resumes
                 cache.put_many(entries_of(shard, result, job, toolchain.build))
             rows_done += len(result.rows)
@@ -113,9 +117,11 @@ class _Run:
         if journal and llvm.build != self.info.llvm_build:
             raise InputError(f"run {self.info.id} needs LLVM {self.info.llvm_build} to go on")
         self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
+        routes = self._routes(partial(cluster.require_plugin, toolchain, llvm), journal)
+        self.info.route = routes.for_ir if request.job.verify else None
         journal = journal or Journal.start(Submission.of(request, self.info, toolchain.llc))
         cache = cluster.cache() if request.use_cache else None
-        planned = self._plan(toolchain, cache)
+        planned = self._plan(toolchain, cache, routes)
         try:
             cluster.submit(self.info, request.use_cache, journal.items, planned, progress)
         finally:
@@ -125,7 +131,7 @@ class _Run:
     def report(self, results: Iterable[ShardResult]) -> Report:
         if self._request.triton_swap:
             results = self._with_swap_folder(self._request.triton_swap, list(results))
-        return collect(self.info, results, self._request.folders)
+        return collect(self.info, results, self._request.destinations)
 
     def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
         rows = [row for result in results for row in result.rows]
@@ -137,7 +143,18 @@ class _Run:
             self.info.input_errors.append(str(error))
         return results
 
-    def _plan(self, toolchain: Toolchain, cache: Cache | None) -> Iterator[Shard | ShardResult]:
+    def _routes(
+        self, require: Callable[[], object], journal: "Journal | None" = None
+    ) -> RouteChoice:
+        request, warn = self._request, self.info.warnings.append
+        if journal:  # its workers are already chosen
+            wanted = request.route if self.info.route == "plugin" else "mir"
+            return RouteChoice(request.job, lambda: None, warn, wanted)
+        return RouteChoice(request.job, require, warn, request.route)
+
+    def _plan(
+        self, toolchain: Toolchain, cache: Cache | None, routes: RouteChoice
+    ) -> Iterator[Shard | ShardResult]:
         request = self._request
         for item in plan(
             self._sources(self._resources.enter_context(closing(toolchain))),
@@ -146,6 +163,7 @@ class _Run:
             cache=cache,
             llvm_build=self.info.llvm_build,
             shard_cost=request.shard_cost,
+            route_of=routes.of,
         ):
             if isinstance(item, ShardResult):
                 self._rows_planned += len(item.rows)

@@ -15,7 +15,7 @@ import msgspec
 from scheduler_core import __version__
 from submit.cluster.spool import Spool
 from submit.run.submission import Submission
-from submit.support.cache import default_directory
+from worker.cache_directory import default_directory
 from worker.service.store.runs import RUN_ID, RUN_LIFETIME_SECONDS
 
 

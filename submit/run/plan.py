@@ -2,16 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
+from scheduler_core.results import Route
 from scheduler_core.shard.splitter import Splitter
 from submit.inputs.source import Source
 from submit.support.cache import Cache
-from worker.cache_entry import Keys, is_cacheable, rows_in
+from worker.cache_entry import Keys, is_cacheable, result_in
 from worker.protocol import Job, Shard, ShardResult, Unit
+from worker.runner.handle import merge_results
 from worker.stages.split import splitter_for
 
 _UNSAFE_IN_PATH: Final = re.compile(r"[^A-Za-z0-9_.+-]|^[.-]")
@@ -26,6 +27,7 @@ def plan(
     cache: Cache | None = None,
     llvm_build: str = "",
     shard_cost: int | None = None,
+    route_of: Callable[[Source], Route] = lambda _: "mir",
 ) -> Iterator[Shard | ShardResult]:
     """Each module's cache hits, then its shards, the largest first.
 
@@ -36,16 +38,16 @@ def plan(
     cache = cache if is_cacheable(job) else None
     folders: set[str] = set()
     for source in sources:
-        folder = _new_folder(source, folders)
+        folder, route = _new_folder(source, folders), route_of(source)
         try:
             splitter = splitter_for(source.kind, source.text, job)
         except InputError as error:
             raise InputError(f"{source.origin}: {error}") from error
         units = _units(splitter, pattern, with_digests=cache is not None)
         if cache is not None:
-            keys = Keys(job, llvm_build, source.target)
-            if rows := _take_cached(units, cache, keys, source.name):
-                yield ShardResult(rows=rows)
+            keys = Keys(job, llvm_build, source.target, route)
+            if hits := _take_cached(units, cache, keys, source.name):
+                yield merge_results(hits)
         for position, batch in enumerate(splitter.batches(list(units), shard_cost)):
             cut = splitter.cut(batch)
             yield Shard(
@@ -56,6 +58,8 @@ def plan(
                 units=tuple(units[number] for number in sorted(batch)),
                 label=f"{folder}/{position}",
                 dynamic_lds_bytes=source.target.dynamic_lds_bytes,
+                opt_level=source.target.opt_level,
+                route=route,
                 user_hints=cut.user_hints,
                 first_lines=cut.first_lines,
             )
@@ -89,16 +93,18 @@ def _matching(names: list[str], pattern: re.Pattern[str] | None) -> tuple[str, .
     return tuple(names if pattern is None else filter(pattern.search, names))
 
 
-def _take_cached(units: dict[int, Unit], cache: Cache, keys: Keys, module: str) -> list[Row]:
-    """The rows that the cache has. Their units leave `units`."""
+def _take_cached(
+    units: dict[int, Unit], cache: Cache, keys: Keys, module: str
+) -> list[ShardResult]:
+    """The results that the cache has. Their units leave `units`."""
     wanted = {number: keys.of(unit) for number, unit in units.items()}
     entries = cache.get_many(list(wanted.values()))
-    rows: list[Row] = []
+    hits = []
     for (number, key), entry in zip(wanted.items(), entries, strict=True):
-        if found := rows_in(key, entry, module):
-            rows += found
+        if found := result_in(key, entry, module):
+            hits.append(found)
             del units[number]
-    return rows
+    return hits
 
 
 def _new_folder(source: Source, taken: set[str]) -> str:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from scheduler_core.options import Options, Strategy
+from scheduler_core.results import Route
 from submit.inputs.source import InputOptions
-from submit.run.collect import Folders
+from submit.run.collect import Destinations
 from worker.protocol import Job
 
 
@@ -15,11 +17,16 @@ class Request(Struct, frozen=True, kw_only=True):
     function: str | None = None  # a regular expression
     job: Job = Job()
     llc: Path | None = None
+    route: Route | None = None  # by default the plug-in's, where that can be built
     jobs: int | None = None  # local runners; by default one for each core
     redis: str | None = None
     use_cache: bool = True
     cache_dir: Path | None = None
     shard_cost: int | None = None
     suite: str | None = None
-    folders: Folders = Folders()
+    destinations: Destinations = Destinations()
     triton_swap: Path | None = None  # needs `job.emit_mir`
+
+
+def default_strategies(emits_schedules: bool) -> tuple[Strategy, ...]:
+    return ("best",) if emits_schedules else Options().strategies

@@ -10,6 +10,7 @@ from typing import Self
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Route
 from submit.inputs.files import STDIN, find_files
 from submit.inputs.source import InputOptions
 from submit.report import RunInfo
@@ -29,6 +30,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     llc: bytes | None
     use_cache: bool
     shard_cost: int | None
+    opt_level: int | None = None
+    route: Route | None = None
 
     @classmethod
     def of(cls, request: Request, info: RunInfo, llc: Path | None) -> Self:
@@ -45,6 +48,8 @@ class Submission(Struct, frozen=True, kw_only=True):
             llc=os.fsencode(llc) if llc and request.llc else None,
             use_cache=request.use_cache,
             shard_cost=request.shard_cost,
+            opt_level=request.input_options.opt_level,
+            route=request.route,
         )
 
     def request(self) -> Request:
@@ -57,13 +62,17 @@ class Submission(Struct, frozen=True, kw_only=True):
         return Request(
             inputs=inputs,
             input_options=InputOptions(
-                mcpus=self.mcpus, dynamic_lds_bytes=self.dynamic_lds_bytes, optimise=self.optimise
+                mcpus=self.mcpus,
+                dynamic_lds_bytes=self.dynamic_lds_bytes,
+                optimise=self.optimise,
+                opt_level=self.opt_level,
             ),
             function=self.function,
             job=self.info.options,
             llc=Path(os.fsdecode(self.llc)) if self.llc else None,
             use_cache=self.use_cache,
             shard_cost=self.shard_cost,
+            route=self.route,
         )
 
 

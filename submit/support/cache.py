@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final, Protocol, Self
 
 from scheduler_core.errors import InputError
+from worker.cache_directory import default_directory
 
 _DEFAULT_MIB: Final = 1024
 _FILE_NAME: Final = "results-1.sqlite"  # the number is the format of the tables
@@ -32,12 +33,6 @@ class Cache(Protocol):
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
 
     def put_many(self, entries: Mapping[str, bytes]) -> None: ...
-
-
-def default_directory() -> Path:
-    if chosen := os.environ.get("GCNSCHED_CACHE_DIR"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gcnsched"
 
 
 def _configured_cap() -> int:

@@ -113,11 +113,11 @@ def test_examples_from_llc(name):
 @pytest.mark.parametrize("name", ["nbody", "saxpy", "shading"])
 def test_examples_from_the_embedded_llvm(embedded, name):
     text, mcpu = example_ir(name)
-    assert_round_trip(embedded.lower(text, mcpu), mcpu)
+    assert_round_trip(embedded.lower(text, mcpu, 3), mcpu)
 
 
 def test_calls_debug_values_assembly_bundles_shaders_and_quoted_names(embedded):
-    for text in (lower(AWKWARD, "gfx906"), embedded.lower(AWKWARD, "gfx906")):
+    for text in (lower(AWKWARD, "gfx906"), embedded.lower(AWKWARD, "gfx906", 3)):
         features = ["SI_CALL", "DBG_VALUE ", "DBG_VALUE_LIST", "INLINEASM", "BUNDLE", "EXP_DONE"]
         assert [feature for feature in features if feature not in text] == []
         assert_round_trip(text, "gfx906")

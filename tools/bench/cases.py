@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.api import schedule_mir
+from scheduler_core.target.module_target import ModuleTarget
 from submit.inputs import Problems, load_sources
 from submit.inputs.source import InputOptions
 from submit.run.plan import plan
@@ -190,4 +191,4 @@ def _overlap(module: Path) -> dict[str, float]:
 
 
 def _lower(text: str, gpu: str) -> None:
-    Embedded().lower(text, gpu)
+    Embedded().lower(text, ModuleTarget(gpu))

@@ -37,7 +37,7 @@ def main(module: Path, cost: tuple[int, ...], function: str | None, allocating: 
         shards = [shard for shard in work if isinstance(shard, Shard)]
         cut = time.process_time()
         for shard in shards:
-            llvm.lower(shard.text, shard.mcpu)
+            llvm.lower(shard.text, shard.target)
         megabytes = sum(len(shard.text) for shard in shards) / 1e6
         print(
             f"{'default' if size is None else size:>10} {len(shards):7} {megabytes:8.1f} "

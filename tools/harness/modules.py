@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import Document, MirModule, split_module
 from scheduler_core.shard.splitter import split_ir
+from scheduler_core.target.module_target import ModuleTarget
 from worker.llvm.toolchain import Llc
 
 _SUFFIXES: Final = (".bc", ".ll", ".mir")
@@ -68,7 +69,7 @@ def read_module(llc: Llc, path: Path, mcpu: str | None) -> tuple[str, str]:
 
 
 def lower(llc: Llc, text: str, mcpu: str, flags: Sequence[str] = ()) -> MirModule:
-    return split_module(llc.lower(text, mcpu, flags))
+    return split_module(llc.lower(text, ModuleTarget(mcpu), flags))
 
 
 def lower_in_shards(llc: Llc, text: str, mcpu: str, flags: Sequence[str] = ()) -> Iterator[Lowered]:

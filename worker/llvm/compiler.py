@@ -15,7 +15,10 @@ from worker.llvm.assembly import REMARKS_FLAG, CompiledFunction, read_functions
 from worker.llvm.flags import pass_after_scheduler
 from worker.llvm.synchronisation import DUMP_FLAG, Blocks, read_dump
 from worker.llvm.toolchain import Llc
+from worker.process.child_process import Finished
 from worker.protocol import Shard
+
+VERIFIER_FLAG: Final = "-verify-machineinstrs"
 
 _FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
 # Not -start-after: that would also skip the passes that ride on the scheduler's name.
@@ -24,6 +27,7 @@ _RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
 
 class Compiled(Struct, frozen=True, kw_only=True):
     assembly: str
+    remarks: str
     functions: dict[str, CompiledFunction]
     cpu_seconds: float
     synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
@@ -55,7 +59,8 @@ class Compiler:
         is_mir = shard.kind == "mir"
         self._input = repair(split_module(shard.text)).text() if is_mir else shard.text
         self._start = _FROM_SCHEDULER if is_mir else ()
-        self._resumed: dict[tuple[str, ...], Compiled] = {}
+        # The same run is often asked for twice: on small functions, strategies agree.
+        self._finished: dict[tuple[str, ...], tuple[Finished, float]] = {}
 
     def for_text(self, text: str) -> "Compiler":
         """The same, for another version of the shard."""
@@ -71,21 +76,22 @@ class Compiler:
                 raise
             raise self._in_users_file(error) from None
 
+    def direct_until(self, stop: str, flags: Sequence[str] = ()) -> MirModule:
+        """The input up to `stop`, which is a -stop-before or -stop-after flag."""
+        return self._dump(self._input, [*self._start, *flags, stop])
+
     def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
         """The input as LLVM's scheduler leaves it."""
         stop = f"-stop-before={pass_after_scheduler(self._llc, self._mcpu, self._flags)}"
-        return self._dump(self._input, [*self._start, *flags, stop])
+        return self.direct_until(stop, flags)
 
     def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
         """Scheduled MIR through the rest of llc. The machine verifier is slow."""
-        verifier = ["-verify-machineinstrs", *self._dump_flags] if verified else []
-        key = (repair(module).text(), *_RESUME, *verifier, *flags)
-        if key not in self._resumed:  # on small functions, strategies often agree
-            self._resumed[key] = self._compile(key[0], key[1:])
-        return self._resumed[key]
+        verifier = [VERIFIER_FLAG, *self._dump_flags] if verified else []
+        return self._compile(repair(module).text(), [*_RESUME, *verifier, *flags])
 
     def resume_until(self, module: MirModule, stop: str) -> MirModule:
-        """Scheduled MIR up to `stop`, which is a -stop-before or -stop-after flag."""
+        """Scheduled MIR up to `stop`."""
         return self._dump(repair(module).text(), [*_RESUME, stop])
 
     def _in_users_file(self, error: LlvmParseError) -> LlvmError:
@@ -106,21 +112,30 @@ class Compiler:
     def finish(self, allocated: MirModule) -> Compiled:
         """MIR that is allocated and scheduled through the rest of llc, under the verifier."""
         skip = ("-start-before=postmisched", "-enable-post-misched=0")
-        flags = ["-x=mir", *skip, "-verify-machineinstrs", *self._dump_flags]
+        flags = ["-x=mir", *skip, VERIFIER_FLAG, *self._dump_flags]
         return self._compile(repair(allocated).text(), flags)
 
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
-        return split_module(self._llc.run(text, self._mcpu, [*self._flags, *flags]).stdout)
+        return split_module(self._run(text, flags)[0].stdout)
 
     def _compile(self, text: str, flags: Sequence[str]) -> Compiled:
-        started = children_cpu_seconds()
-        done = self._llc.run(text, self._mcpu, [*self._flags, *flags, REMARKS_FLAG])
+        done, cpu_seconds = self._run(text, [*flags, REMARKS_FLAG])
         return Compiled(
             assembly=done.stdout,
+            remarks=done.stderr,
             functions=read_functions(done.stdout, done.stderr, self._mcpu),
-            cpu_seconds=children_cpu_seconds() - started,
+            cpu_seconds=cpu_seconds,
             synchronisation=read_dump(done.stderr),
         )
+
+    def _run(self, text: str, flags: Sequence[str]) -> tuple[Finished, float]:
+        """With the CPU time that it took."""
+        key = (text, *flags)
+        if key not in self._finished:
+            started = children_cpu_seconds()
+            done = self._llc.run(text, self._shard.target, [*self._flags, *flags])
+            self._finished[key] = done, children_cpu_seconds() - started
+        return self._finished[key]
 
 
 def children_cpu_seconds() -> float:

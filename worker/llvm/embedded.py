@@ -16,7 +16,6 @@ from llvmlite.binding import ffi
 
 from worker.process.channel import Parent
 
-OPT_LEVEL: Final = 3
 _BITCODE_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _TRIPLE: Final = re.compile(r'target triple *= *"(amdgcn-[^"]*)"')
 _UNSAFE_BYTE: Final = re.compile(rb"[\x00\x80-\xff]")
@@ -37,18 +36,18 @@ def read_ir(data: bytes) -> str:
         return str(printed)
 
 
-def optimise(text: str, mcpu: str) -> str:
+def optimise(text: str, mcpu: str, level: int) -> str:
     with _parsed(text.encode()) as module:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=OPT_LEVEL)
-        tuning.slp_vectorization = True  # as in clang and opt at this level
-        builder = llvm.create_pass_builder(_machine(module.triple, mcpu), tuning)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+        tuning.slp_vectorization = level > 1  # as in clang and opt
+        builder = llvm.create_pass_builder(_machine(module.triple, mcpu, level), tuning)
         builder.getModulePassManager().run(module, builder)
         return str(module)
 
 
-def lower(text: str, mcpu: str) -> str:
+def lower(text: str, mcpu: str, level: int) -> str:
     _stop_before_scheduler()
-    with _parsed(text.encode()) as module, _machine(module.triple, mcpu) as machine:
+    with _parsed(text.encode()) as module, _machine(module.triple, mcpu, level) as machine:
         return str(machine.emit_assembly(module))
 
 
@@ -64,9 +63,9 @@ def _target(triple: str) -> Any:
     return llvm.Target.from_triple(triple)
 
 
-def _machine(triple: str, mcpu: str) -> Any:
+def _machine(triple: str, mcpu: str, level: int) -> Any:
     """A new one each time: a machine caches subtargets, and no shard may affect the next."""
-    return _target(triple).create_target_machine(cpu=mcpu, opt=OPT_LEVEL, codemodel="default")
+    return _target(triple).create_target_machine(cpu=mcpu, opt=level, codemodel="default")
 
 
 @contextmanager
@@ -93,11 +92,12 @@ def _with_layout(text: str) -> str:
     triple = None if "target datalayout" in text else _TRIPLE.search(text)
     if triple is None:
         return text
-    with _machine(triple[1], "") as machine:
+    with _machine(triple[1], "", 0) as machine:
         return f'target datalayout = "{machine.target_data}" {text}'  # line numbers hold
 
 
 def _serve() -> None:
+    llvm.set_option("gcnsched", "-preserve-ll-uselistorder")
     parent = Parent()
     calls: dict[str, Any] = {call.__name__: call for call in (version, read_ir, optimise)}
     for name, arguments in parent.requests(tuple[str, list[Any]]):

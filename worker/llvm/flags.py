@@ -7,6 +7,7 @@ from typing import Final
 
 from scheduler_core.errors import InputError
 from scheduler_core.options import STRATEGIES
+from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
 from worker.llvm.toolchain import Llc
 
@@ -37,7 +38,7 @@ def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
 
 @functools.cache
 def pass_after_scheduler(llc: Llc, mcpu: str, flags: tuple[str, ...]) -> str:
-    listing = llc.run("", mcpu, [*flags, "-debug-pass=Arguments"]).stderr
+    listing = llc.run("", ModuleTarget(mcpu), [*flags, "-debug-pass=Arguments"]).stderr
     for argument in listing.partition(" -machine-scheduler ")[2].split():
         if argument in _RIDERS:
             return argument[1:]

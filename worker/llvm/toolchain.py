@@ -9,25 +9,26 @@ import shutil
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.limits import DEFAULT_TRIPLE
+from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError, LlvmParseError, WorkFailed
+from worker.llvm.identity import file_identity, llvm_libraries
 from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose, error_message
 from worker.process.python_child import PythonChild
 
 _LLC_NAMES: Final = ("llc-22", "llc")
-_OPT_LEVEL: Final = "-O3"
+# Instruction selection depends on the order of use lists, which text loses unless it says them.
+_KEEP_USE_LISTS: Final = "-preserve-ll-uselistorder"
 # An older llc crashes on a definition without machine code, so it must compile a shard's anchors.
 _FIRST_TO_SKIP_ANCHORS: Final = 20
 _ANCHOR: Final = re.compile(r"define available_externally (?=[^@\n]*@gcnsched\.anchor\.)")
 _FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
 _LARGE_MODULE_BYTES: Final = 32 << 20
-_BUILD_ID_BYTES: Final = 24  # of the note, header included; stored runs name builds by these
 
 
 class Toolchain(ABC):
@@ -52,11 +53,11 @@ class Toolchain(ABC):
         """Bitcode or text, verified, as this LLVM prints it. Raises InputError."""
 
     @abstractmethod
-    def optimise(self, text: str, mcpu: str) -> str:
+    def optimise(self, text: str, target: ModuleTarget) -> str:
         """Raises InputError."""
 
     @abstractmethod
-    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
+    def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
         """IR to the MIR that LLVM's scheduler would get. For runners: it may end the process."""
 
     def prepare_to_lower(self) -> None:  # noqa: B027
@@ -84,16 +85,16 @@ class Embedded(Toolchain):
     def read_ir(self, data: bytes) -> str:
         return self._call("read_ir", data)
 
-    def optimise(self, text: str, mcpu: str) -> str:
-        return self._call("optimise", text, mcpu)
+    def optimise(self, text: str, target: ModuleTarget) -> str:
+        return self._call("optimise", text, target.mcpu, target.opt_level)
 
-    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
+    def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
         from worker.llvm import embedded
 
         if flags:  # llvmlite would drop a mistyped one in silence, and keep the rest for good
             raise LlvmError("the embedded LLVM takes no flags; name an llc", "llvm")
         try:
-            return embedded.lower(text, mcpu)
+            return embedded.lower(text, target.mcpu, target.opt_level)
         except RuntimeError as refusal:
             raise LlvmError(f"LLVM: {_refusal(str(refusal))}", "llvm") from None
 
@@ -104,7 +105,7 @@ class Embedded(Toolchain):
         with self._turn:
             self._reader.stop()
 
-    def _call(self, name: str, *arguments: str | bytes) -> str:
+    def _call(self, name: str, *arguments: str | bytes | int) -> str:
         try:
             with self._turn:
                 accepted, text = self._reader.ask((name, arguments), tuple[bool, str])
@@ -138,37 +139,36 @@ class Llc(Toolchain):
 
     @functools.cached_property
     def build(self) -> str:
-        # With shared libraries, a rebuilt back end leaves the llc file itself unchanged.
-        tracing = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1"}
-        loaded = run_program([str(self.llc), "--version"], environment=tracing).stdout
-        libraries = sorted(re.findall(r"libLLVM\S* => (/.*) \(0x", loaded))
-        identities = b"".join(_file_identity(Path(file)) for file in (self.llc, *libraries))
+        files = (self.llc, *llvm_libraries(self.llc))
+        identities = b"".join(map(file_identity, files))
         return f"llc-{self.version}-{hashlib.sha256(identities).hexdigest()[:12]}"
 
     def read_ir(self, data: bytes) -> str:
         if self._opt:
-            return self._for_client([str(self._opt), "-S"], data).stdout
+            return self._for_client([str(self._opt), "-S", _KEEP_USE_LISTS], data).stdout
         # Slower, but a build tree may hold nothing besides llc.
         flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
         dump = self._for_client([str(self.llc), *flags], data).stderr
         return dump[dump.find("; ModuleID") :]
 
-    def optimise(self, text: str, mcpu: str) -> str:
+    def optimise(self, text: str, target: ModuleTarget) -> str:
         if self._opt is None:
             raise InputError(f"cannot optimise: there is no opt beside {self.llc}")
-        command = [str(self._opt), "-S", _OPT_LEVEL, f"-mcpu={mcpu}"]
+        command = [str(self._opt), "-S", _KEEP_USE_LISTS, f"-O{target.opt_level}"]
+        command.append(f"-mcpu={target.mcpu}")
         return self._for_client(command, text.encode()).stdout
 
-    def lower(self, text: str, mcpu: str, flags: Sequence[str] = ()) -> str:
-        return self.run(text, mcpu, [*flags, "-stop-before=machine-scheduler"]).stdout
+    def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
+        return self.run(text, target, [*flags, "-stop-before=machine-scheduler"]).stdout
 
-    def run(self, text: str, mcpu: str, flags: Sequence[str]) -> Finished:
+    def run(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> Finished:
         """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
         if self.major < _FIRST_TO_SKIP_ANCHORS:
             text = _ANCHOR.sub("define ", text)
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
+        mcpu, level = target.mcpu, f"-O{target.opt_level}"
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
-        command = [str(self.llc), _OPT_LEVEL, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]
+        command = [str(self.llc), level, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]
         finished = run_program(command, text.encode())
         if f"'{mcpu}' is not a recognized processor" in finished.stderr:
             raise LlvmError(f"llc {self.version} does not know {mcpu}", "llvm")
@@ -225,20 +225,3 @@ def _refusal(report: str) -> str:
     if message is None or "module is broken" in message or "cannot be verified" in message:
         return f"invalid IR: {lines[0]}"
     return message
-
-
-def _file_identity(path: Path) -> bytes:
-    """The linker's build id where there is one, since hashing all of LLVM takes a while."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.segments import NoteSegment
-
-    with path.open("rb") as file:
-        with suppress(ELFError):  # a wrapper script has none
-            for segment in ELFFile(file).iter_segments():
-                for note in segment.iter_notes() if isinstance(segment, NoteSegment) else ():
-                    if note["n_type"] == "NT_GNU_BUILD_ID":
-                        file.seek(note["n_offset"])
-                        return file.read(_BUILD_ID_BYTES)
-        file.seek(0)
-        return hashlib.file_digest(file, "sha256").digest()

@@ -97,6 +97,7 @@ def merge_results(results: Sequence[ShardResult]) -> ShardResult:
         merged.rows += result.rows
         merged.files |= result.files
         merged.emitted += result.emitted
+        merged.schedules |= result.schedules
         for stage, seconds in result.stage_seconds.items():
             merged.stage_seconds[stage] = merged.stage_seconds.get(stage, 0.0) + seconds
     return merged

@@ -15,6 +15,7 @@ from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiled, Compiler
 from worker.protocol import Shard
+from worker.stages.schedule import ScheduledShard
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
 _FLAGS: Final = tuple(
@@ -24,9 +25,11 @@ _FLAGS: Final = tuple(
 _FEWER_CYCLES: Final = 0.97
 
 
-def advise(rows: list[Row], shard: Shard, compiler_for: Callable[[Shard], Compiler]) -> None:
+def advise(scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler]) -> None:
+    rows, shard = scheduled.ok_rows("best"), scheduled.shard
     for row in rows:
-        row.advice = Advice(use="ours" if _wins(row) or _is_shorter(row) else "llvm")
+        is_better = (_wins(row) or _is_shorter(row)) and not scheduled.left_to_llvm(row)
+        row.advice = Advice(use="ours" if is_better else "llvm")
     unexplained = [row for row in rows if _wins(row)]
     if unexplained and shard.kind == "ir":  # in MIR, instruction selection has read the attribute
         unexplained = _try_waves_per_eu(unexplained, shard, compiler_for)

@@ -5,32 +5,38 @@ A round is one llc run, in which every function that is still undecided tries it
 
 from time import process_time
 
+from msgspec.structs import replace
+
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.errors import SelfCheckError
-from scheduler_core.mir.module import Document
 from scheduler_core.model.objective import is_gain
 from scheduler_core.results import Allocated
+from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import LlvmError
-from worker.llvm.compiler import Compiler
 from worker.stages.failures import fail_row
+from worker.stages.routes import CompileRoute
 from worker.stages.schedule import ScheduledShard
 
 
 class AllocatorRounds:
-    def __init__(self, scheduled: ScheduledShard, compiler: Compiler) -> None:
+    def __init__(self, scheduled: ScheduledShard, route: CompileRoute) -> None:
         self._scheduled = scheduled
-        self._compiler = compiler
-        self._undecided: dict[str, Evaluation] = dict(scheduled.searches)
+        self._route = route
+        self._undecided = {
+            name: evaluation
+            for name, evaluation in scheduled.searches.items()
+            if not scheduled.left_to_llvm(scheduled.rows[name]["best"])
+        }
         self._seconds = dict.fromkeys(self._undecided, 0.0)
 
     def run(self, baselines: dict[str, tuple[Allocated, ...]]) -> None:
-        """Replaces the rows and documents of `best`. `baselines` has LLVM's figures by function."""
+        """Replaces the rows and orders of `best`. `baselines` has LLVM's figures by function."""
         # The verifier is slow, but if the first round settles all, it is also the final compile.
         verified = True
         while candidates := self._next_candidates():
-            module = self._scheduled.after("best", self._best_documents() | candidates)
+            leaders = {name: each.search().best for name, each in self._undecided.items()}
             try:
-                compiled = self._compiler.resume(module, verified=verified)
+                compiled = self._route.compile("best", leaders | candidates, verified=verified)
             except LlvmError as error:
                 if error.failure != "llvm":
                     raise
@@ -42,25 +48,26 @@ class AllocatorRounds:
                 self._seconds[name] += process_time() - start
         for name, evaluation in self._undecided.items():
             self._settle(name, evaluation, baselines.get(name, ()))
+        for name in self._scheduled.searches.keys() - self._undecided.keys():
+            row = self._scheduled.rows[name]["best"]
+            if row.verdict and row.verdict.outcome == "improved":  # by forecast, and never compiled
+                row.verdict = replace(row.verdict, outcome="open")
 
-    def _next_candidates(self) -> dict[str, Document]:
+    def _next_candidates(self) -> dict[str, FunctionSchedule]:
         candidates = {}
         for name, evaluation in list(self._undecided.items()):
             start = process_time()
             try:
                 schedule = evaluation.search().candidate()
                 if schedule is not None:
-                    candidates[name] = schedule.document()
+                    schedule.verified()
+                    candidates[name] = schedule
             except SelfCheckError as error:
                 rows = self._scheduled.rows[name]
                 rows["best"] = fail_row(rows["best"], str(error), error.failure)
                 del self._undecided[name]
             self._seconds[name] += process_time() - start
         return candidates
-
-    def _best_documents(self) -> dict[str, Document]:
-        entrants = self._undecided.items()
-        return {name: each.search().best.document() for name, each in entrants}
 
     def _settle(self, name: str, evaluation: Evaluation, baselines: tuple[Allocated, ...]) -> None:
         figures = evaluation.search().figures
@@ -73,4 +80,7 @@ class AllocatorRounds:
         row = evaluation.settle(
             figures, improved, old.timing.schedule_seconds + self._seconds[name]
         )
-        self._scheduled.replace(row, evaluation.after("best"))
+        if row.status == "ok":
+            self._scheduled.keep(row, evaluation.schedules["best"])
+        else:
+            self._scheduled.rows[name]["best"] = row

@@ -6,10 +6,12 @@ from scheduler_core.results import MirFiles
 from worker.errors import WorkFailed
 from worker.llvm.compiler import Compiler
 from worker.llvm.toolchain import Llc, Toolchain
+from worker.plugin.llc import LlcPlugin, plugin_in
 from worker.protocol import Job, Shard, ShardResult
 from worker.stages.advice import advise
 from worker.stages.allocator_rounds import AllocatorRounds
 from worker.stages.failures import attach_reproducers
+from worker.stages.routes import CompileRoute, MirRoute, PluginRoute
 from worker.stages.schedule import ScheduledShard
 from worker.stages.split import emitted_shard
 from worker.stages.stopwatch import Stopwatch
@@ -21,10 +23,9 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
     watch = Stopwatch()
     files: dict[str, str] = {}
     with watch.stage("lower"):
-        is_mir = shard.kind == "mir"
-        mir_text = shard.text if is_mir else toolchain.lower(shard.text, shard.mcpu, job.llc_args)
+        mir_text, identities = _lower(shard, job, toolchain)
     with watch.stage("parse"):
-        scheduled = ScheduledShard(shard, job, mir_text)
+        scheduled = ScheduledShard(shard, job, mir_text, identities)
     with watch.stage("schedule"):
         scheduled.schedule()
     try:
@@ -34,15 +35,41 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
         if job.emit_mir and _any_ok(scheduled):
             with watch.stage("emit"):
                 files |= _emit_mir(scheduled)
-        if job.verify or job.emits:
+        if job.emit_mir or job.mfma_shadow or (job.verify and shard.route == "mir"):
             scheduled.warn_of_known_losses()
     except InputError as error:
-        raise WorkFailed(str(error), "input" if is_mir else "internal") from error
+        raise WorkFailed(str(error), "input" if shard.kind == "mir" else "internal") from error
     rows = [row for name in scheduled.owned for row in scheduled.rows[name].values()]
     result = ShardResult(rows=rows, files=files, stage_seconds=watch.seconds)
     result.emitted = emitted_shard(shard, job, has_files=bool(files))
+    result.schedules = _winners(scheduled)
     attach_reproducers(shard, job, result)
     return result
+
+
+def _lower(shard: Shard, job: Job, toolchain: Toolchain) -> tuple[str, dict[str, str]]:
+    if shard.route == "plugin":
+        return _plugin(toolchain).lower(shard, job.llc_args)
+    if shard.kind == "mir":
+        return shard.text, {}
+    return toolchain.lower(shard.text, shard.target, job.llc_args), {}
+
+
+def _plugin(toolchain: Toolchain) -> LlcPlugin:
+    try:
+        return plugin_in(toolchain)
+    except InputError as error:
+        raise WorkFailed(str(error), "llvm") from error
+
+
+def _winners(scheduled: ScheduledShard) -> dict[str, str]:
+    schedules = scheduled.schedules("best")
+    rows = (scheduled.rows[name]["best"] for name in scheduled.owned if name in schedules)
+    return {
+        row.name: schedules[row.name]
+        for row in rows
+        if row.final and row.advice and row.advice.use != "llvm"
+    }
 
 
 def _any_ok(scheduled: ScheduledShard) -> bool:
@@ -52,23 +79,25 @@ def _any_ok(scheduled: ScheduledShard) -> bool:
 def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
-    shard, job = scheduled.shard, scheduled.job
-    compiler = Compiler(toolchain, shard, job.llc_args, dumps_synchronisation=job.emits)
-    verifier = Verifier(scheduled, compiler)
-    AllocatorRounds(scheduled, compiler).run(verifier.baselines())
+    shard, job, llc = scheduled.shard, scheduled.job, toolchain
+    emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
+    compiler = Compiler(llc, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
+    route: CompileRoute = MirRoute(scheduled, compiler)
+    if shard.route == "plugin":
+        route = PluginRoute(scheduled, compiler, _plugin(llc))
+    verifier = Verifier(scheduled, compiler, route)
+    AllocatorRounds(scheduled, route).run(verifier.baselines())
     verifier.record_llvm()
     files = {}
     for strategy in job.options.strategies:
-        assembly = verifier.record_final(strategy, scheduled.after(strategy))
+        assembly = verifier.record_final(strategy)
         if job.emit_asm and assembly is not None:
             path = f"{shard.label}.{strategy}.s"
             files[path] = assembly
             for row in scheduled.ok_rows(strategy):
                 row.asm = path
     if "best" in job.options.strategies:
-        advise(
-            scheduled.ok_rows("best"), shard, lambda each: Compiler(toolchain, each, job.llc_args)
-        )
+        advise(scheduled, lambda each: Compiler(llc, each, job.llc_args))
     return files
 
 

@@ -1,6 +1,7 @@
 """Take each function of a lowered shard through the core; one that raises fails alone."""
 
 import traceback
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Final
@@ -12,6 +13,7 @@ from scheduler_core.mir.module import Document, MirModule, split_module
 from scheduler_core.mir.resume.losses import known_losses, unfit_note
 from scheduler_core.options import Strategy
 from scheduler_core.results import Failure, Row
+from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import WorkFailed
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
@@ -24,10 +26,11 @@ _MOST_SHARED_CAUSES: Final = 3
 class ScheduledShard:
     """A shard's rows and, if the job compiles or emits them, its functions in their new order.
 
-    Carried callees have rows and documents here too: a caller's registers include theirs.
+    Carried callees have rows and orders here too: a caller's registers include theirs.
+    `identities` are those that the plug-in gave the functions, on its route.
     """
 
-    def __init__(self, shard: Shard, job: Job, mir_text: str) -> None:
+    def __init__(self, shard: Shard, job: Job, mir_text: str, identities: dict[str, str]) -> None:
         self.shard = shard
         self.job = job
         self.owned = shard.functions
@@ -35,7 +38,9 @@ class ScheduledShard:
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self._before: dict[str, Document] = {}
         self._after: dict[tuple[str, str], Document] = {}
-        self._keeps_documents = job.verify or job.emit_mir
+        self._identities = identities
+        self._steps: dict[tuple[str, str], str] = {}
+        self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
         self._faults = Faults()
         try:
             self._module = split_module(mir_text)
@@ -54,7 +59,7 @@ class ScheduledShard:
     def schedule(self) -> None:
         owned = set(self.owned)
         for document in self._module.documents:
-            if document.name in owned or self._keeps_documents:
+            if document.name in owned or self.job.verify or self.job.emit_mir:
                 announce_function(document.name)
                 self._schedule_function(document)
         announce_function("")
@@ -62,6 +67,11 @@ class ScheduledShard:
             cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
             is_kernel = any(name in unit.kernels for unit in self.shard.units)
             self._fail(name, cause, "llvm" if is_kernel else "removed")
+
+    @property
+    def documents(self) -> list[Document]:
+        """As LLVM gave them."""
+        return self._module.documents
 
     def ok_rows(self, strategy: Strategy) -> list[Row]:
         """Those of the shard's own functions."""
@@ -76,9 +86,31 @@ class ScheduledShard:
         ours = {name: self._after.get((name, strategy), old) for name, old in self._before.items()}
         return self.scheduler.assemble(list((ours | (instead or {})).values()))
 
-    def replace(self, row: Row, document: Document) -> None:
+    def schedules(
+        self, strategy: Strategy, instead: Mapping[str, FunctionSchedule] | None = None
+    ) -> dict[str, str]:
+        """By function, its line of a schedule file. The others are left to LLVM's scheduler."""
+        steps = {name: each for (name, of), each in self._steps.items() if of == strategy}
+        steps |= {name: each.verified().steps() for name, each in (instead or {}).items()}
+        return {name: f"{self._identities[name]} {each}" for name, each in steps.items()}
+
+    def left_to_llvm(self, row: Row) -> str | None:
+        """Why the plug-in is not given the row's order, if it is not."""
+        if self.shard.route == "mir":
+            return None
+        if row.name not in self._identities:
+            return "LLVM does not schedule this function, so neither does the plug-in"
+        if row.strategy == "best" and not row.kernel:
+            # Its callers are allocated around the registers that it uses.
+            return "left to LLVM's scheduler, since its order would change the code of its callers"
+        return None
+
+    def keep(self, row: Row, schedule: FunctionSchedule) -> None:
         self.rows[row.name][row.strategy] = row
-        self._after[row.name, row.strategy] = document
+        if self._keeps_documents:
+            self._after[row.name, row.strategy] = schedule.document()
+        if self.shard.route == "plugin" and not self.left_to_llvm(row):
+            self._steps[row.name, row.strategy] = schedule.verified().steps()
 
     @cached_property
     def known_losses(self) -> dict[str, list[str]]:
@@ -110,9 +142,9 @@ class ScheduledShard:
             self.rows[name] = {row.strategy: row for row in evaluation.rows}
             if self._keeps_documents:
                 self._before[name] = evaluation.before()
-                for strategy in self.job.options.strategies:
-                    if self.rows[name][strategy].status == "ok":
-                        self._after[name, strategy] = evaluation.after(strategy)
+            for row in evaluation.rows:
+                if row.status == "ok":
+                    self.keep(row, evaluation.schedules[row.strategy])
             if self.job.verify and "best" in evaluation.schedules:
                 self.searches[name] = evaluation
         except MemoryError:

@@ -15,6 +15,7 @@ from worker.errors import LlvmError
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.compiler import Compiled, Compiler
 from worker.stages.failures import fail_row
+from worker.stages.routes import CompileRoute
 from worker.stages.schedule import ScheduledShard
 
 KEPT_LLVMS: Final = "LLVM's order after allocation is kept: its MFMA shadows are fuller"
@@ -28,21 +29,21 @@ _KEPT_FIGURES: Final = ("waves", "sgpr", "vgpr", "agpr", "scratch_bytes", "lds_b
 def fill_shadows(
     scheduled: ScheduledShard,
     compiler: Compiler,
+    route: CompileRoute,
     strategy: Strategy,
-    module: MirModule,
     final: Compiled,
 ) -> Compiled | None:
     """Fill in `mfma_shadow`. Returns the code to use in place of `final`, if its figures hold.
 
-    `final` is `module` compiled. A function without MFMAs stays as it is there.
+    `final` is the strategy's order, compiled. A function without MFMAs stays as it is there.
     """
     for row in scheduled.ok_rows(strategy):
         row.mfma_shadow = _NO_SHADOWS
-    if not any(_has_mfma(document) for document in module.documents):
+    if not any(_has_mfma(document) for document in scheduled.documents):
         return final
     filler = _Filler(scheduled, strategy)
     try:
-        allocated = compiler.resume_until(module, "-stop-before=postmisched")
+        allocated = route.compile_until(strategy, "-stop-before=postmisched")
         allocated.documents = [with_scavenge_slot_renumbered(each) for each in allocated.documents]
         usual = {each.name: each for each in compiler.post_schedule(allocated).documents}
         documents = [filler.choose(each, usual[each.name]) for each in allocated.documents]

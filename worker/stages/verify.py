@@ -6,19 +6,18 @@ where our schedule is to blame.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Final, TypeVar
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.mir.module import MirModule
 from scheduler_core.options import Strategy
 from scheduler_core.results import WARNING, Allocated, LlvmStages
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiled, Compiler
 from worker.llvm.guard import Guard
 from worker.stages.failures import fail_row
+from worker.stages.routes import CompileRoute, MirRoute
 from worker.stages.schedule import ScheduledShard
 from worker.stages.shadow import fill_shadows
 
@@ -27,16 +26,19 @@ _T = TypeVar("_T")
 _CALLS_NOTE: Final = (
     "makes calls: MIR loses the callees' register masks, so compare final with control, not llvm"
 )
+_CANNOT_RESUME: Final = "llc cannot resume even its own MIR"
+_FAILS_VERIFIER: Final = "even llc's own code fails its verifier"
 
 
 class Verifier:
-    def __init__(self, scheduled: ScheduledShard, compiler: Compiler) -> None:
+    def __init__(self, scheduled: ScheduledShard, compiler: Compiler, route: CompileRoute) -> None:
         self._scheduled = scheduled
         self._compiler = compiler
+        self._route = route
         self._direct = compiler.direct()
         self._guard = Guard(scheduled.shard, compiler, self._direct)
         self._llvm_schedule = compiler.llvm_schedule()
-        self._control = self._attempt(lambda: compiler.resume(self._llvm_schedule, verified=False))
+        self._control = self._attempt(lambda: route.control(verified=False))
 
     def baselines(self) -> dict[str, tuple[Allocated, ...]]:
         """By function, the figures that a win must beat."""
@@ -50,40 +52,51 @@ class Verifier:
         seconds = self._compile_seconds()
         for strategy in self._scheduled.job.options.strategies:
             for row in self._scheduled.ok_rows(strategy):
+                row.route = self._scheduled.shard.route
                 row.llvm = self._direct.figures(row.name)
                 row.llvm_stages = stages.get(row.name)
                 row.timing = replace(row.timing, compile_seconds=seconds[row.name])
                 if isinstance(control, Compiled):
                     row.control = control.figures(row.name)
-                if row.calls:
+                if row.calls and row.route == "mir":
                     row.notes += (_CALLS_NOTE,)
+                if reason := self._scheduled.left_to_llvm(row):
+                    row.notes += (reason,)
 
-    def record_final(self, strategy: Strategy, module: MirModule) -> str | None:
+    def record_final(self, strategy: Strategy) -> str | None:
         """Fill in `final` from our schedule. Returns its assembly, if that is fit to run."""
-        final = self._attempt(lambda: self._compiler.resume(module, verified=True))
-        if isinstance(final, LlvmError):
-            self._record_refusal(strategy, final)
+        job, route = self._scheduled.job, self._route
+        final = self._compile(route, strategy)
+        if final is None:
             return None
         for row in self._scheduled.ok_rows(strategy):
             row.final = final.figures(row.name)
         shipped: Compiled | None = final
-        if self._scheduled.job.mfma_shadow:
-            shipped = fill_shadows(self._scheduled, self._compiler, strategy, module, final)
-        fit = self._passes_guard(strategy, shipped or final)
-        return shipped.assembly if shipped and fit else None
+        if job.mfma_shadow:
+            shipped = fill_shadows(self._scheduled, self._compiler, route, strategy, final)
+        if isinstance(route, MirRoute) or shipped is not final:
+            fit = self._passes_guard(strategy, shipped or final)
+            return shipped.assembly if shipped and fit else None
+        if job.emit_mir:  # the user may compile that
+            resumed = self._compile(MirRoute(self._scheduled, self._compiler), strategy)
+            if resumed:
+                self._passes_guard(strategy, resumed)
+        return final.assembly
 
-    def _record_refusal(self, strategy: Strategy, refusal: LlvmError) -> None:
+    def _compile(self, route: CompileRoute, strategy: Strategy) -> Compiled | None:
+        """None if llc refuses, and then the rows say why."""
+        ours = self._attempt(lambda: route.compile(strategy, {}, verified=True))
+        if isinstance(ours, Compiled):
+            return ours
+        is_our_fault = isinstance(self._attempt(lambda: route.control(verified=True)), Compiled)
         for row in self._scheduled.ok_rows(strategy):
-            if self._resumes_own_schedule:
-                failed = fail_row(row, f"our schedule did not compile: {refusal.cause}", "check")
+            if is_our_fault:
+                failed = fail_row(row, f"our schedule did not compile: {ours.cause}", "check")
                 self._scheduled.rows[row.name][strategy] = failed
             else:
-                row.notes += (f"{WARNING}llc cannot resume even its own MIR: {refusal.cause}",)
-
-    @cached_property
-    def _resumes_own_schedule(self) -> bool:
-        control = self._attempt(lambda: self._compiler.resume(self._llvm_schedule, verified=True))
-        return isinstance(control, Compiled)
+                trouble = _CANNOT_RESUME if isinstance(route, MirRoute) else _FAILS_VERIFIER
+                row.notes += (f"{WARNING}{trouble}: {ours.cause}",)
+        return None
 
     def _passes_guard(self, strategy: Strategy, ours: Compiled) -> bool:
         """A known loss has a warning of its own, and with MIR input the guard cannot see it."""

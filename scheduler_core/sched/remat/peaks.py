@@ -43,7 +43,7 @@ def rematerialise_peaks(
             barren.append(hot)
             continue
         rewrite = Rewrite(remat, selection)
-        rewritten = analysis.of_text(rewrite.text)
+        rewritten = analysis.of_text(rewrite.text, rewrite.origins)
         check_rematerialisation(analysis.function, rewritten.function, rewrite.origins)
         analysis, remat = rewritten, RematAnalysis(rewritten)
         dropped += len(selection.dropped)

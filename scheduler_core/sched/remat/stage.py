@@ -13,7 +13,7 @@ def rematerialised(
 
     The copies may add `cost_percent` to the function's weighted cycles.
     """
-    scheduled = schedule.analysis.of_text(schedule.verified().text())
+    scheduled = schedule.verified().reanalysed()
     most_cost = schedule.weighted_cycles() * cost_percent // 100
     analysis, count = rematerialise_peaks(scheduled, most_vgprs, most_cost, moves_only)
     if count == 0:

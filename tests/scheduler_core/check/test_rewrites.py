@@ -128,7 +128,7 @@ def test_any_copy_that_the_check_accepts_runs_to_the_same_result(case, seed):
     expected = run_mir(text, seed)
     for rewrite in filter(None, [any_copy(analysis.function, random) for _ in range(30)]):
         try:
-            new = analysis.of_text(rewrite[0]).function
+            new = analysis.of_text(rewrite[0], []).function
             check_rematerialisation(analysis.function, new, rewrite[1])
         except IllegalScheduleError:
             continue

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.module_target import ModuleTarget
 from tests.support.llc import tool
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import tiny_module
@@ -79,7 +80,7 @@ def test_optimising_removes_a_stack_slot(verify):
       ret i32 %y
     }"""
     toolchain = find_toolchain(None, verify)
-    assert "ret i32 %x" in toolchain.optimise(tiny_module(extra=extra), "gfx906")
+    assert "ret i32 %x" in toolchain.optimise(tiny_module(extra=extra), ModuleTarget("gfx906"))
     toolchain.close()
 
 
@@ -110,7 +111,9 @@ def test_verify_without_any_llc_says_what_to_install(monkeypatch, tmp_path):
 
 def test_a_gpu_that_llc_would_ignore_is_an_error():
     with pytest.raises(LlvmError, match="does not know gfx950"):
-        find_toolchain(Path("llc-19"), False).lower(tiny_module("k", mcpu="gfx950"), "gfx950")
+        find_toolchain(Path("llc-19"), False).lower(
+            tiny_module("k", mcpu="gfx950"), ModuleTarget("gfx950")
+        )
 
 
 @pytest.mark.parametrize(

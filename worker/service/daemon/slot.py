@@ -50,7 +50,8 @@ class Slot:
         self._cache = RedisCache(connection, cache_bytes)
         self._worker = worker
         self._toolchains = toolchains
-        self._runners = {pool: Runner(toolchain) for pool, toolchain in toolchains.items()}
+        runners = {toolchain: Runner(toolchain) for toolchain in toolchains.values()}
+        self._runners = {pool: runners[toolchain] for pool, toolchain in toolchains.items()}
         self._pulse = pulse
 
     def warm_up(self) -> None:

@@ -31,7 +31,7 @@ class Supervisor:
     def __init__(
         self, connection: Connection, available: AvailableToolchains, slots: int, cache_bytes: int
     ) -> None:
-        toolchains = available.toolchains
+        toolchains, with_plugin = available.toolchains, available.with_plugin()
         self._available = available
         self._address = connection.address
         self._worker = WorkerInfo(
@@ -40,10 +40,11 @@ class Supervisor:
             version=scheduler_core.__version__,
             slots=slots,
             llvms=tuple(map(Llvm.of, toolchains)),
+            plugin_builds=tuple(each.build for each in with_plugin),
         )
         for toolchain in toolchains:
             toolchain.close()  # or every slot would inherit its helper
-        by_pool = dict(zip(self._worker.pools(), toolchains, strict=True))
+        by_pool = dict(zip(self._worker.pools(), toolchains + with_plugin, strict=True))
         self._new_consumer = partial(Consumer, self._address, self._worker, by_pool, cache_bytes)
         self._leases = Leases(connection)
         self._runs = Runs(connection)

@@ -1,5 +1,6 @@
 """The LLVM builds that a worker offers. It names them itself; no submission can."""
 
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.llvm.toolchain import Llc, find_toolchain
+from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.plugin.llc import plugin_in
 
 # A rebuilt shared library leaves the llc file as it was, and takes a subprocess to notice.
 _FULL_CHECK_SECONDS: Final = 30.0
+
+_log = logging.getLogger(__name__)
 
 
 class AvailableToolchains:
@@ -26,6 +30,17 @@ class AvailableToolchains:
         self._builds = {each.llc: each.build for each in self.toolchains if each.llc}
         self._modified = self._read_modified()
         self._checked = time.monotonic()
+
+    def with_plugin(self) -> list[Toolchain]:
+        """Builds it now, so that no shard waits for that."""
+        able = []
+        for toolchain in filter(lambda each: each.llc, self.toolchains):
+            try:
+                plugin_in(toolchain)
+                able.append(toolchain)
+            except InputError as error:
+                _log.warning("%s can verify only through MIR: %s", toolchain.build, error)
+        return able
 
     def check_unchanged(self) -> None:
         """Raises InputError: a new llc would answer, and fill the cache, in the old one's name."""

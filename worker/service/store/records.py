@@ -7,6 +7,7 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
+from scheduler_core.results import Route
 from worker.errors import ServiceError
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import FORMAT, Job
@@ -47,9 +48,11 @@ class WorkerInfo(Struct, frozen=True, kw_only=True):
     version: str
     slots: int
     llvms: tuple[Llvm, ...]
+    plugin_builds: tuple[str, ...] = ()  # those of its LLVMs that it has the plug-in for
 
     def builds(self) -> list[str]:
-        return [llvm.build for llvm in self.llvms]
+        plain = [llvm.build for llvm in self.llvms]
+        return plain + [with_route(build, "plugin") for build in self.plugin_builds]
 
     def pools(self) -> list[str]:
         return [pool_name(self.version, build, self.format) for build in self.builds()]
@@ -60,6 +63,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     job: Job
     use_cache: bool
+    route: Route = "mir"  # for its IR
 
 
 class RunStatus(Struct, kw_only=True):
@@ -99,6 +103,11 @@ class RunStatus(Struct, kw_only=True):
             return "running" if self.shards_pending else "done"
         silent = self.now - self.client_seen > CLIENT_SILENCE_SECONDS
         return "abandoned" if silent else "submitting"
+
+
+def with_route(llvm_build: str, route: Route) -> str:
+    """Only some of the workers with an LLVM may have its plug-in, so those are a pool too."""
+    return f"{llvm_build}+plugin" if route == "plugin" else llvm_build
 
 
 def pool_name(version: str, llvm_build: str, format: int = FORMAT) -> str:

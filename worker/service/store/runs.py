@@ -11,7 +11,7 @@ from scheduler_core.errors import InputError
 from worker.errors import ServiceError
 from worker.protocol import FORMAT, Shard, ShardResult
 from worker.service.store.connection import Connection, Memory, RedisFull
-from worker.service.store.records import MIB, Damaged, RunStatus, Spec, pack, pool_name
+from worker.service.store.records import MIB, Damaged, RunStatus, Spec, pack, pool_name, with_route
 from worker.service.store.tally import result_arguments
 
 RUN_ID: Final = re.compile(r"[\w-]+", re.ASCII)
@@ -33,7 +33,7 @@ class Opening(NamedTuple):
 
     @property
     def pool(self) -> str:
-        return pool_name(self.version, self.llvm_build)
+        return pool_name(self.version, with_route(self.llvm_build, self.spec.route))
 
 
 class Item(NamedTuple):

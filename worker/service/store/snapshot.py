@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from worker.service.store.connection import Connection
-from worker.service.store.records import RunStatus, WorkerInfo
+from worker.service.store.records import RunStatus, WorkerInfo, pool_name, with_route
 
 
 class ServiceSnapshot(NamedTuple):
@@ -25,9 +25,11 @@ class ServiceSnapshot(NamedTuple):
         if not self.workers:
             return "no worker is alive; start one with `gcnsched worker`"
         offers = sorted({_describe(w.version, w.format, w.builds()) for w in self.workers})
+        is_plain = run.pool == pool_name(run.version, run.llvm_build, run.format)
+        build = with_route(run.llvm_build, "mir" if is_plain else "plugin")
         return (
             "no live worker can serve this run: it needs "
-            f"{_describe(run.version, run.format, [run.llvm_build])}, "
+            f"{_describe(run.version, run.format, [build])}, "
             f"and the workers have {'; '.join(offers)}"
         )
 

@@ -1,0 +1,1 @@
+"""The plug-in that applies stored schedules inside clang, llc and lld, and its schedule files."""

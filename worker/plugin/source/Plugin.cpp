@@ -1,0 +1,169 @@
+// Stands in for LLVM's machine scheduler, and applies the orders that gcnsched has stored.
+//
+// clang and lld load plug-ins after they have read their options, so no option can name the
+// schedule file. Instead the plug-in is loaded through a link NAME.so, and reads NAME.schedules.
+
+#include "Compat.h"
+#include "Dependences.h"
+#include "Fingerprint.h"
+#include "Replay.h"
+#include "ScheduleFile.h"
+#include "Steps.h"
+
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <atomic>
+#include <dlfcn.h>
+#include <filesystem>
+
+using namespace llvm;
+using namespace gcnsched;
+
+namespace {
+
+using CreateScheduler = MachineSchedRegistry::ScheduleDAGCtor;
+using SchedulerOption = cl::opt<CreateScheduler, false, RegisterPassParser<MachineSchedRegistry>>;
+
+/// Leaves each region as it is.
+struct IdleScheduler : ScheduleDAGInstrs {
+  explicit IdleScheduler(MachineSchedContext *Context)
+      : ScheduleDAGInstrs(*Context->MF, Context->MLI) {}
+  void schedule() override {}
+};
+
+/// Shown without being asked for, or a file would go stale unnoticed. A warning would fail
+/// -Werror, and asking clang for optimisation remarks makes it track source lines, which is slow.
+struct PluginRemark : DiagnosticInfo {
+  explicit PluginRemark(std::string Text)
+      : DiagnosticInfo(DK_FirstPluginKind, DS_Remark), Text(std::move(Text)) {}
+  void print(DiagnosticPrinter &Printer) const override { Printer << Text; }
+  std::string Text;
+};
+
+} // namespace
+
+static const char *const PassName = "gcnsched";
+
+static const std::string &schedulePath() {
+  static const std::string Path = [] {
+    Dl_info Self{};
+    dladdr(static_cast<const void *>(&PassName), &Self);
+    const auto Link = std::filesystem::path(Self.dli_fname).replace_extension("schedules");
+    std::error_code IsNoLink;
+    const auto Target = std::filesystem::read_symlink(Link, IsNoLink);
+    return (IsNoLink ? Link : Target).string();
+  }();
+  return Path;
+}
+
+static std::string escaped(StringRef Name) {
+  std::string Word;
+  for (const char Byte : Name)
+    Word +=
+        Byte > ' ' && Byte <= '~' && Byte != '%' ? std::string(1, Byte) : "%" + toHex({&Byte, 1});
+  return Word;
+}
+
+/// The first two words of a function's line.
+static std::string keyOf(const MachineFunction &Function) {
+  // clang ends the name of a static kernel with a hash of its command line, which has our flags.
+  const StringRef Name = Function.getName().split(".intern.").first.split(".static.").first;
+  return escaped(Name) + " " + Function.getSubtarget().getCPU().str() + " ";
+}
+
+static std::string levelOf(const MachineFunction &Function) {
+  return "O" + itostr(static_cast<int>(Function.getTarget().getOptLevel()));
+}
+
+static std::string about(const MachineFunction &Function, const Twine &Outcome) {
+  return ("gcnsched: " + Function.getName() + ": schedule " + Outcome).str();
+}
+
+static void remarkUnused(const MachineFunction &Function, const Twine &Outcome) {
+  const PluginRemark Remark(about(Function, Outcome + "; using LLVM's scheduler"));
+  Function.getFunction().getContext().diagnose(Remark);
+}
+
+/// The steps stored for this very function. Empty if there are none.
+static Expected<StringRef> storedSteps(const MachineFunction &Function) {
+  static const ScheduleFile File(schedulePath());
+  const std::string Key = keyOf(Function);
+  Expected<StringRef> Namesake = File.find(Key);
+  if (!Namesake || Namesake->empty())
+    return Namesake;
+  const std::string Hash = Fingerprint(Function).hex();
+  Expected<StringRef> Own = File.find(Key + Hash + " ");
+  if (!Own)
+    return Own;
+  const StringRef Level = Namesake->split(' ').second.split(' ').first;
+  if (Own->empty())
+    remarkUnused(Function, "stale: the one for -" + Level +
+                               " has another fingerprint than this compile at -" +
+                               levelOf(Function) + ", " + Hash);
+  return Own->split(' ').second;
+}
+
+static bool applyStoredOrder(const MachineSchedContext &Context) {
+  MachineFunction &Function = *Context.MF;
+  Expected<StringRef> Steps = storedSteps(Function);
+  if (!Steps) {
+    static std::atomic<bool> Told; // lld compiles on several threads.
+    const std::string Cause = toString(Steps.takeError());
+    if (!Told.exchange(true))
+      Function.getFunction().getContext().emitError("gcnsched: " + schedulePath() + ": " + Cause);
+    return false;
+  }
+  if (Steps->empty())
+    return false;
+  const Order Old = currentOrder(Function);
+  std::optional<Order> New = readOrder(*Steps, Old);
+  const StringRef Objection =
+      New ? DependenceCheck(Context, Old, *New).objection() : "it does not fit the function";
+  if (!New || !Objection.empty()) {
+    remarkUnused(Function, "refused: " + Objection);
+    return false;
+  }
+  Replay(Function, Old, std::move(*New)).apply(*Context.LIS);
+  OptimizationRemark Remark(PassName, "Applied", &Function.getFunction());
+  Function.getFunction().getContext().diagnose(Remark << about(Function, "applied"));
+  return true;
+}
+
+static SchedulerOption &schedulerOption() {
+  return *static_cast<SchedulerOption *>(cl::getRegisteredOptions()["misched"]);
+}
+
+// The user's own -misched, or else a function that returns null.
+static const CreateScheduler CreateChosen = schedulerOption();
+
+static ScheduleDAGInstrs *createReplaying(MachineSchedContext *Context) {
+  if (Context->MF->getSubtarget().getTargetTriple().isAMDGCN() && applyStoredOrder(*Context))
+    return new IdleScheduler(Context);
+  ScheduleDAGInstrs *Chosen = CreateChosen(Context);
+  return Chosen ? Chosen : createTargetScheduler(Context);
+}
+
+/// For the search: prints how a function's line must start, and leaves its order to be dumped.
+static ScheduleDAGInstrs *createIdentifying(MachineSchedContext *Context) {
+  const MachineFunction &Function = *Context->MF;
+  errs() << "gcnsched-function " + escaped(Function.getName()) + " " + keyOf(Function) +
+                Fingerprint(Function).hex() + " " + levelOf(Function) + "\n";
+  return new IdleScheduler(Context);
+}
+
+static MachineSchedRegistry Identifying("gcnsched-identify", "Print each fingerprint",
+                                        createIdentifying);
+[[maybe_unused]] static const bool IsSelected = (schedulerOption() = createReplaying) != nullptr;
+
+// clang and lld load only what has this entry. The work is done above, as the library loads.
+extern "C" LLVM_ATTRIBUTE_VISIBILITY_DEFAULT PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  PassPluginLibraryInfo Info{};
+  Info.APIVersion = LLVM_PLUGIN_API_VERSION;
+  Info.PluginName = PassName;
+  Info.PluginVersion = "1";
+  Info.RegisterPassBuilderCallbacks = [](PassBuilder &) {};
+  return Info;
+}

@@ -1,0 +1,58 @@
+"""Tries a new build of the plug-in, since headers that do not quite fit make it crash its host."""
+
+import os
+import re
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.errors import InputError
+from worker.plugin.host import Host, Kind
+from worker.plugin.links import link_for
+from worker.process.child_process import run_program
+
+_KERNEL: Final = """
+target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @trial() "target-cpu"="gfx900" {
+  ret void
+}
+"""
+_COMPILE: Final[dict[Kind, str]] = {
+    "clang": "--target=amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib -O3 -S -o - -x ir -",
+    "llc": "-mcpu=gfx900 -O3 -o -",
+    "lld": f"-shared -plugin-opt=mcpu=gfx900 -plugin-opt=O3 -o {os.devnull}",
+}
+_FINGERPRINT: Final = re.compile(r"schedule stale: .*([0-9a-f]{32})")
+
+
+def try_plugin(host: Host, plugin: Path) -> None:
+    """It must find one schedule stale and apply another. Raises InputError."""
+    report = _compile(host, plugin, "0" * 32)
+    if fingerprint := _FINGERPRINT.search(report):
+        report = _compile(host, plugin, fingerprint[1])
+    if "schedule applied" not in report:
+        raise _failure(host, "it applied no schedule")
+
+
+def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
+    with link_for(plugin, [f"trial gfx900 {fingerprint} O3 0"]) as link:
+        command = [str(host.program), *host.flags(link, remarks=True), *_COMPILE[host.kind].split()]
+        if host.kind == "lld":
+            command.append(str(_bitcode(host, link.with_suffix(".bc"))))
+        done = run_program(command, _KERNEL.encode())
+    if done.status != 0:
+        raise _failure(host, done.stderr or f"status {done.status}")
+    return done.stdout + done.stderr  # lld prints its remarks on stdout
+
+
+def _bitcode(host: Host, path: Path) -> Path:
+    assembler = host.tool("llvm-as")
+    if not assembler.exists():
+        raise _failure(host, f"there is no {assembler} to make its input")
+    layout = "-data-layout=e-A5"  # lld wants one, and takes the target's in its place
+    run_program([str(assembler), layout, "-o", str(path)], _KERNEL.encode())
+    return path
+
+
+def _failure(host: Host, report: str) -> InputError:
+    cause = report.strip().partition("\n")[0]
+    return InputError(f"the plug-in fails its trial in {host.program}: {cause}")
