@@ -1,0 +1,86 @@
+"""Builds as users run them, each with the IR that they would submit for it."""
+
+import io
+import re
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from submit.inputs.offload import bundled_images
+from tools.harness.modules import gpu_of
+from tools.harness.oracle import LLC
+
+CLANG: Final = "clang++-22"
+_USAGE: Final = "kernel-resource-usage"
+# clang ends the name of a static kernel with a hash of its command line.
+_COMMAND_HASH: Final = re.compile(r"\.(?:intern|static)\.\w+")
+
+
+class Built(NamedTuple):
+    code: dict[str, bytes]  # by function
+    messages: str
+
+
+class Build(NamedTuple):
+    ir: Path
+    command: list[str]
+    usage_flags: tuple[str, ...]  # which ask for each kernel's figures
+
+    def run(self, output: Path, *flags: str) -> Built:
+        messages = _run([*self.command, *self.usage_flags, *flags, "-o", str(output)])
+        return Built(device_code(output.read_bytes()), _COMMAND_HASH.sub("", messages))
+
+
+def llc_build(module: Path) -> Build:
+    command = [LLC, "-O3", f"-mcpu={gpu_of(module)}", "-filetype=obj", str(module)]
+    return Build(module, command, (f"-pass-remarks-analysis={_USAGE}",))
+
+
+def clang_build(source: Path, flags: Sequence[str], folder: Path) -> Build:
+    """For host and device in one command. `flags` name one GPU."""
+    command, ir = [CLANG, *flags, "-x", "hip", "-c", str(source)], folder / f"{source.stem}.bc"
+    _run([*command, "--offload-device-only", "-emit-llvm", "-o", str(ir)])
+    return Build(ir, command, (f"-Rpass-analysis={_USAGE}",))
+
+
+def rdc_build(sources: Sequence[Path], flags: Sequence[str], folder: Path) -> Build:
+    """The link, which makes the device's code. It leaves the HIP runtime unresolved."""
+    objects = [str(folder / f"{source.stem}.o") for source in sources]
+    for source, output in zip(sources, objects, strict=True):
+        _run([CLANG, *flags, "-fgpu-rdc", "-x", "hip", "-c", str(source), "-o", output])
+    link = [CLANG, *flags, "-fgpu-rdc", "--hip-link", "-no-hip-rt", "-shared", *objects]
+    _run([*link, "--save-temps", "-o", "saved.so"], folder)
+    (ir,) = folder.glob("*.precodegen.bc")
+    return Build(ir, link, ("-Xoffload-linker", f"-mllvm=-pass-remarks-analysis={_USAGE}"))
+
+
+def device_code(data: bytes) -> dict[str, bytes]:
+    """Each function's bytes, from a code object or from a host file that holds one."""
+    file = ELFFile(io.BytesIO(data))
+    if bundle := file.get_section_by_name(".hip_fatbin"):
+        (image,) = (image for target, image in bundled_images(bundle.data()) if "amdgcn" in target)
+        return device_code(image)
+    symbols = file.get_section_by_name(".symtab")
+    assert isinstance(symbols, SymbolTableSection)
+    code = {}
+    for symbol in symbols.iter_symbols():
+        if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_size"]:
+            text = file.get_section(symbol["st_shndx"])
+            start = text["sh_offset"] + symbol["st_value"] - text["sh_addr"]
+            code[stable_name(symbol.name)] = data[start : start + symbol["st_size"]]
+    return code
+
+
+def stable_name(symbol: str) -> str:
+    return _COMMAND_HASH.sub("", symbol)
+
+
+def _run(command: Sequence[str], folder: Path | None = None) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)}\n{done.stderr[-2000:]}")
+    return done.stdout + done.stderr
