@@ -10,8 +10,9 @@ INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
 PLUGIN := worker/plugin/source
 LINT_PACKAGES := clang-format-22 clang-tidy-22 llvm-22-dev g++
-TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 lld-22 lld-19 cmake \
-	redis-server prometheus chromium iproute2 openssl systemd util-linux procps zstd
+TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 clang-tools-19 \
+	lld-22 lld-19 cmake libamdhip64-dev redis-server prometheus chromium iproute2 openssl systemd \
+	util-linux procps zstd
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
 .PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean

@@ -21,7 +21,14 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 gcnsched
 COPY --from=build /opt/gcnsched /opt/gcnsched
-ENV PATH=/opt/gcnsched/bin:$PATH
+ENV PATH=/opt/gcnsched/bin:$PATH GCNSCHED_PLUGIN_DIR=/opt/gcnsched/plugins
+# A container's files are read-only, so the plug-in is built now, and its build tools then go.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends llvm-22-dev g++ \
+    && printf 'gcnsched-schedules 1\nend\n' > /tmp/empty \
+    && gcnsched flags /tmp/empty --compiler llc-22 \
+    && apt-get purge --yes --autoremove llvm-22-dev g++ \
+    && rm -rf /var/lib/apt/lists/* /tmp/empty
 USER 10001
 ENTRYPOINT ["gcnsched"]
 CMD ["worker"]

@@ -81,6 +81,7 @@ def test_every_command_runs(tmp_path):
     with RedisServer() as server, Worker(server.url), Exporter(server.url) as exporter:
         run("submit", "gemm.ll", "--emit-asm", "asm", "--json", "cluster.json")
         assert stable_rows(json.loads(Path("cluster.json").read_text())) == stable_rows(local)
+        run("submit", "gemm.ll", "--emit-schedules", "app.schedules")
         detached = run("submit", "gemm.ll", "--detach").strip()
         assert "sgemm" in run("results", detached)
         assert "done" in run("status", detached)
@@ -90,6 +91,7 @@ def test_every_command_runs(tmp_path):
         assert any("smoke" in series for series in exporter.scrape())
     run("compare", "cluster.json", "cluster.json", "--html", "comparison.html")
     assert "sgemm" in run("explain", "gemm.ll", local["functions"][0]["name"])
+    assert run("flags", "app.schedules", "--compiler", "llc-22").startswith("-load=")
     assert "waves" in run("occupancy", "--mcpu", "gfx90a", "--vgprs", 100)
     listing = cli.gcnsched("--help").stdout.partition("Commands:")[2]
     assert ran == set(re.findall(r"^  (\w+)", listing, re.MULTILINE))

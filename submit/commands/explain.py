@@ -5,6 +5,7 @@ from pathlib import Path
 from click import Choice, argument, command, option
 
 from scheduler_core.options import STRATEGIES, Options, Strategy
+from scheduler_core.results import Route
 from submit.commands import options as shared
 from submit.support.status import EXIT_FINDINGS, EXIT_OK
 from worker.protocol import Job
@@ -27,6 +28,7 @@ from worker.protocol import Job
 @option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
 @shared.llc
 @shared.llc_arg
+@shared.route
 @shared.json
 def explain(
     input: str,
@@ -39,6 +41,7 @@ def explain(
     verify: bool,
     llc: Path | None,
     llc_arg: tuple[str, ...],
+    route: Route | None,
     json: Path | None,
 ) -> int:
     """Say why a function has its occupancy, and what would raise it."""
@@ -63,6 +66,7 @@ def explain(
             opt_level=opt_level,
         ),
         llc=llc,
+        route=route,
     )
     try:
         answer = explanation.explain(question)

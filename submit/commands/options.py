@@ -26,6 +26,11 @@ llc = option("--llc", type=Path, metavar="PATH", help="Use this llc in place of 
 llc_arg = option(
     "--llc-arg", multiple=True, metavar="ARG", help="A flag for every llc run; may be repeated."
 )
+route = option(
+    "--route",
+    type=Choice(["plugin", "mir"]),
+    help="How --verify hands llc our order. Default: the plug-in, if it can be built.",
+)
 json = option("--json", type=Path, metavar="FILE", help="Write the result as JSON; - is stdout.")
 html = option("--html", type=Path, metavar="FILE", help="Write an HTML report; - is stdout.")
 emit_mir = option(

@@ -51,11 +51,7 @@ _HINTS = _OPTIONS.hint_thresholds
 @option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
 @shared.llc
 @shared.llc_arg
-@option(
-    "--route",
-    type=Choice(get_args(Route)),
-    help="How --verify hands llc our order. Default: the plug-in, if it can be built.",
-)
+@shared.route
 @option("--mfma-shadow", is_flag=True, help="With --verify: fill MFMA shadows after allocation.")
 @option(
     "--objective",

@@ -11,7 +11,7 @@ from msgspec import Struct
 from scheduler_core.analysis.findings import Peak
 from scheduler_core.errors import InputError
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Estimate, Row
+from scheduler_core.results import Allocated, Estimate, Route, Row
 from submit.explain.calculator import span
 from submit.explain.causes import causes, count, cuts
 from submit.explain.facts import FunctionFacts, examine
@@ -38,6 +38,7 @@ class Question(Struct, frozen=True, kw_only=True):
     job: Job  # with one strategy
     input_options: InputOptions = InputOptions()
     llc: Path | None = None
+    route: Route | None = None
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -62,8 +63,8 @@ def explain(question: Question) -> Explanation:
         with closing(Runner(toolchain)) as runner:
             runner.start()
             source, name = find_function(_sources(question, toolchain), question.function)
-            route = RouteChoice(job, partial(plugin_in, toolchain), warn).of(source)
-            facts = examine(runner, source, name, job, route)
+            routes = RouteChoice(job, partial(plugin_in, toolchain), warn, question.route)
+            facts = examine(runner, source, name, job, routes.of(source))
             trials = Trials(0, [])
             if job.verify and isinstance(toolchain, Llc):
                 trials = try_fixes(facts, toolchain, runner, job)

@@ -14,7 +14,7 @@ from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU,
 from submit.explain.facts import FunctionFacts
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiler
-from worker.llvm.flags import LLVM_STRATEGIES
+from worker.llvm.flags import LLVM_STRATEGIES, strategy_flags
 from worker.llvm.toolchain import Llc
 from worker.protocol import Job
 from worker.runner.handle import Runner, run_isolating
@@ -48,7 +48,7 @@ def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trial
     capped = facts.limits.cap_limiter() == "attribute"
     if base is None or not (facts.spills or facts.waves < facts.limits.cap or capped):
         return Trials(0, [])
-    trials = [*_attribute_trials(facts), *_flag_trials()]
+    trials = [*_attribute_trials(facts), *_flag_trials(llc)]
     with ThreadPool(core_count()) as threads:  # unlike an executor, it does not outwait Ctrl-C
         outcomes = threads.map(lambda trial: _compile(facts, llc, job, trial), trials, 1)
     fixes = []
@@ -91,9 +91,8 @@ def _setting(
     return _Trial(f'set "{attribute}"="{value}"', (attribute, value), (), condition, series)
 
 
-def _flag_trials() -> Iterator[_Trial]:
-    flags = [f"-amdgpu-sched-strategy={name}" for name in LLVM_STRATEGIES[1:]]
-    for flag in (*flags, "-amdgpu-use-amdgpu-trackers"):
+def _flag_trials(llc: Llc) -> Iterator[_Trial]:
+    for flag in (*strategy_flags(llc, LLVM_STRATEGIES[1:]), "-amdgpu-use-amdgpu-trackers"):
         yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
 
 

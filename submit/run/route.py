@@ -34,6 +34,8 @@ class RouteChoice:
     def for_ir(self) -> Route:
         if not self._job.verify or self._wanted == "mir":
             return "mir"
+        if self._job.mfma_shadow and self._wanted is None:  # its code goes through MIR anyway
+            return "mir"
         try:
             self._require_plugin()
         except InputError as error:

@@ -26,6 +26,15 @@ def test_two_compilers(tmp_path):
     assert change["metrics"]["vgpr_spills"] == [figures["VGPRs Spill"] for figures in theirs]
 
 
+def test_a_change_of_route_is_named(tmp_path):
+    runs = [tmp_path / route for route in ("mir", "plugin")]
+    for file in runs:
+        gcnsched("submit", EXAMPLES / "saxpy.ll", "--verify", "--route", file.name, "--json", file)
+    for old, is_named in zip(runs, (True, False), strict=True):
+        done = gcnsched("compare", old, runs[1])
+        assert ("one through the plug-in" in done.stdout + done.stderr) == is_named
+
+
 def test_a_scheduler_flag_and_a_source_change_are_told_apart(tmp_path):
     text, flag = (EXAMPLES / "stencil.ll").read_text(), "-amdgpu-sched-strategy=max-ilp"
     capped = text.replace("@stencil(", "@smooth(").replace(

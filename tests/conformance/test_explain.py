@@ -34,7 +34,9 @@ def explain(*arguments):
     ],
 )
 def test_each_case_gets_its_real_cause(file, function, phrases):
-    answer = explain(CASES / file, function, "--mcpu", EXPECTED[file]["mcpu"], "--verify")
+    route = "mir" if "round trip" in phrases else "plugin"
+    options = ("--mcpu", EXPECTED[file]["mcpu"], "--verify", "--route", route)
+    answer = explain(CASES / file, function, *options)
     expected, figures = EXPECTED[file]["functions"][function], answer["row"]["llvm"]
     assert (figures["occupancy"], figures["vgpr"]) == (expected["occupancy"], expected["vgprs"])
     causes = " ".join(answer["causes"])

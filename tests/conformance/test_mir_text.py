@@ -11,6 +11,7 @@ from scheduler_core.mir.module import Document, split_module
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.printer import Reordering, print_function
 from scheduler_core.target.instructions import instruction_set
+from scheduler_core.target.module_target import ModuleTarget
 from tests.support.core import load
 from tests.support.examples import EXAMPLES, example_ir, example_mir
 from tests.support.llc import lower, run_llc
@@ -113,11 +114,11 @@ def test_examples_from_llc(name):
 @pytest.mark.parametrize("name", ["nbody", "saxpy", "shading"])
 def test_examples_from_the_embedded_llvm(embedded, name):
     text, mcpu = example_ir(name)
-    assert_round_trip(embedded.lower(text, mcpu, 3), mcpu)
+    assert_round_trip(embedded.lower(text, ModuleTarget(mcpu)), mcpu)
 
 
 def test_calls_debug_values_assembly_bundles_shaders_and_quoted_names(embedded):
-    for text in (lower(AWKWARD, "gfx906"), embedded.lower(AWKWARD, "gfx906", 3)):
+    for text in (lower(AWKWARD, "gfx906"), embedded.lower(AWKWARD, ModuleTarget("gfx906"))):
         features = ["SI_CALL", "DBG_VALUE ", "DBG_VALUE_LIST", "INLINEASM", "BUNDLE", "EXP_DONE"]
         assert [feature for feature in features if feature not in text] == []
         assert_round_trip(text, "gfx906")

@@ -114,9 +114,11 @@ def test_every_opcode_that_both_loads_and_stores_is_accounted_for():
 
 
 @pytest.mark.parametrize("strategy", ["max-occupancy", "max-ilp", "best"])
-def test_an_async_copy_follows_the_store_that_feeds_it_in_the_assembly(strategy, tmp_path):
+@pytest.mark.parametrize("route", ["plugin", "mir"])
+def test_an_async_copy_follows_the_store_that_feeds_it_in_the_assembly(strategy, route, tmp_path):
     path = CASES / "wrong_code" / "async.ll"
-    rows = submit(path, "--strategy", strategy, "--emit-asm", tmp_path)["functions"]
+    options = ("--strategy", strategy, "--route", route, "--emit-asm", tmp_path)
+    rows = submit(path, *options)["functions"]
     assembly = "".join((tmp_path / file).read_text() for file in {row["asm"] for row in rows})
     stores = re.findall(r"\t(\w+_store_b32|\w+_async_\w+)", assembly)
     assert stores == [

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 CASES = Path(__file__).parents[1] / "cases"
+_FIGURE = re.compile(r"^remark: .*?:\d+: +(?!gcnsched)([\w ]+?)(?: \[.*\])?: (.*)", re.MULTILINE)
 RESUME = ("-start-before=machine-scheduler", "-enable-misched=0")
 
 
@@ -49,7 +50,7 @@ def remarks(text, mcpu, *flags, version=22):
     flag = "-pass-remarks-analysis=kernel-resource-usage"
     stderr = run_llc(text, mcpu, flag, *flags, version=version).stderr
     kernels = {}
-    for label, value in re.findall(r"^remark: .*?:\d+: +([\w ]+?)(?: \[.*\])?: (.*)", stderr, re.M):
+    for label, value in re.findall(_FIGURE, stderr):
         if label == "Function Name":
             figures = kernels[value] = {}
         else:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from scheduler_core import COMPILED
 from tools.bench import cases
+from tools.bench.plugin_cost import plugin
 
 CASES = {
-    case.__name__: case for case in (cases.start, cases.region, cases.mir, cases.libclc, cases.huge)
+    case.__name__: case
+    for case in (cases.start, cases.region, cases.mir, plugin, cases.libclc, cases.huge)
 }
 
 

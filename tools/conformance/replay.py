@@ -7,7 +7,6 @@ Inputs are corpus modules for llc or, with --hip, sources for clang.
 import argparse
 import re
 import shlex
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,18 +34,18 @@ _APPLY_BAR: Final = 0.99
 
 def replay(builds: Sequence[Build], folder: Path, cache: Path | None) -> list[Tally]:
     file = folder / "all.schedules"
-    rows = driver.submit([build.ir for build in builds], "--emit-schedules", file, cache=cache).rows
+    build_of = {ir: number for number, build in enumerate(builds) for ir in build.ir}
+    rows = driver.submit(list(build_of), "--emit-schedules", file, cache=cache).rows
     host = builds[0].command[0]
-    ask: list[str | Path] = [*driver.GCNSCHED, "flags", file, "--compiler", host, "--remarks"]
-    flags = shlex.split(subprocess.run(ask, stdout=subprocess.PIPE, text=True, check=True).stdout)
+    flags = driver.flags(file, host, "--remarks")
     flags += ["-verify-machineinstrs"] if "llc" in host else []
-    by_module = {build.ir.name: build for build in builds}
 
-    def build_both(module: str) -> tuple[Built, Built]:
-        build, output = by_module[module], folder / f"{module}.out"
+    def build_both(number: int) -> tuple[Built, Built]:
+        build, output = builds[number], folder / f"{number}.out"
         return build.run(output), build.run(output, *flags)
 
-    built = for_each(by_module, build_both)
+    both = for_each(range(len(builds)), build_both)
+    built = {ir.name: both[number] for ir, number in build_of.items()}
     usable = Tally("rows are ok")
     applied = Tally("stored schedules apply", bar=_APPLY_BAR)
     exact = Tally("of those give exactly the final figures")

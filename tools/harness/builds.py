@@ -26,7 +26,7 @@ class Built(NamedTuple):
 
 
 class Build(NamedTuple):
-    ir: Path
+    ir: list[Path]
     command: list[str]
     usage_flags: tuple[str, ...]  # which ask for each kernel's figures
 
@@ -37,14 +37,14 @@ class Build(NamedTuple):
 
 def llc_build(module: Path) -> Build:
     command = [LLC, "-O3", f"-mcpu={gpu_of(module)}", "-filetype=obj", str(module)]
-    return Build(module, command, (f"-pass-remarks-analysis={_USAGE}",))
+    return Build([module], command, (f"-pass-remarks-analysis={_USAGE}",))
 
 
 def clang_build(source: Path, flags: Sequence[str], folder: Path) -> Build:
     """For host and device in one command. `flags` name one GPU."""
     command, ir = [CLANG, *flags, "-x", "hip", "-c", str(source)], folder / f"{source.stem}.bc"
     _run([*command, "--offload-device-only", "-emit-llvm", "-o", str(ir)])
-    return Build(ir, command, (f"-Rpass-analysis={_USAGE}",))
+    return Build([ir], command, (f"-Rpass-analysis={_USAGE}",))
 
 
 def rdc_build(sources: Sequence[Path], flags: Sequence[str], folder: Path) -> Build:
@@ -54,7 +54,7 @@ def rdc_build(sources: Sequence[Path], flags: Sequence[str], folder: Path) -> Bu
         _run([CLANG, *flags, "-fgpu-rdc", "-x", "hip", "-c", str(source), "-o", output])
     link = [CLANG, *flags, "-fgpu-rdc", "--hip-link", "-no-hip-rt", "-shared", *objects]
     _run([*link, "--save-temps", "-o", "saved.so"], folder)
-    (ir,) = folder.glob("*.precodegen.bc")
+    ir = sorted(folder.glob("*.precodegen.bc"))  # lld makes code in several partitions
     return Build(ir, link, ("-Xoffload-linker", f"-mllvm=-pass-remarks-analysis={_USAGE}"))
 
 

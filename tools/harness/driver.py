@@ -1,6 +1,7 @@
 """Run the real command line, locally or on a private cluster."""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -73,3 +74,8 @@ def private_cluster(*redis_conf: Path) -> Iterator[str]:
         connect(parse_address(url), _START_SECONDS).close()
         stack.callback(ChildProcess([*GCNSCHED, "worker", "--redis", url], subprocess.DEVNULL).stop)
         yield url
+
+
+def flags(schedules: Path, compiler: str, *options: str) -> list[str]:
+    command = [*GCNSCHED, "flags", str(schedules), "--compiler", compiler, *options]
+    return shlex.split(subprocess.check_output(command, text=True))

@@ -52,7 +52,7 @@ class Compiler:
         dumps_synchronisation: bool = False,
     ) -> None:
         self._dump_flags = (DUMP_FLAG,) if dumps_synchronisation else ()
-        self._llc = llc
+        self.llc = llc
         self._shard = shard
         self._mcpu = shard.mcpu
         self._flags = tuple(flags)
@@ -65,7 +65,7 @@ class Compiler:
     def for_text(self, text: str) -> "Compiler":
         """The same, for another version of the shard."""
         shard, dumps = replace(self._shard, text=text), bool(self._dump_flags)
-        return Compiler(self._llc, shard, self._flags, dumps_synchronisation=dumps)
+        return Compiler(self.llc, shard, self._flags, dumps_synchronisation=dumps)
 
     def direct(self, flags: Sequence[str] = ()) -> Compiled:
         """The input straight through, with LLVM's scheduler."""
@@ -82,8 +82,8 @@ class Compiler:
 
     def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
         """The input as LLVM's scheduler leaves it."""
-        stop = f"-stop-before={pass_after_scheduler(self._llc, self._mcpu, self._flags)}"
-        return self.direct_until(stop, flags)
+        stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
+        return self.direct_until(f"-stop-before={stop}", flags)
 
     def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
         """Scheduled MIR through the rest of llc. The machine verifier is slow."""
@@ -133,7 +133,7 @@ class Compiler:
         key = (text, *flags)
         if key not in self._finished:
             started = children_cpu_seconds()
-            done = self._llc.run(text, self._shard.target, [*self._flags, *flags])
+            done = self.llc.run(text, self._shard.target, [*self._flags, *flags])
             self._finished[key] = done, children_cpu_seconds() - started
         return self._finished[key]
 

@@ -11,14 +11,28 @@ from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
 from worker.llvm.toolchain import Llc
 
-_ANY_GPU: Final = "gfx900"
+_ANY_GPU: Final = ModuleTarget("gfx900")
 LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
 _STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
 _OUR_FLAGS: Final = re.compile(
     r"--?(?:o|x|mcpu|filetype|run-pass|passes|(?:start|stop)-(?:before|after))(?:=.*)?"
 )
-# They ride on the scheduler's name. Which of them comes first depends on the LLVM version.
+# They ride on the scheduler's name. Which comes first depends on the LLVM version and on -O.
 _RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
+_FIRST_WITH_STRATEGY_FLAG: Final = 21
+_OLDER_SCHEDULERS: Final = {
+    "max-ilp": "gcn-max-ilp",
+    "iterative-minreg": "gcn-iterative-minreg",
+    "iterative-maxocc": "gcn-iterative-max-occupancy-experimental",
+    "iterative-ilp": "gcn-iterative-ilp",
+}
+
+
+def strategy_flags(llc: Llc, strategies: Sequence[str]) -> list[str]:
+    """The flag that selects each of LLVM's strategies, for those that this llc has."""
+    if llc.major >= _FIRST_WITH_STRATEGY_FLAG:
+        return [f"-amdgpu-sched-strategy={name}" for name in strategies]
+    return [f"-misched={_OLDER_SCHEDULERS[n]}" for n in strategies if n in _OLDER_SCHEDULERS]
 
 
 def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
@@ -37,8 +51,8 @@ def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
 
 
 @functools.cache
-def pass_after_scheduler(llc: Llc, mcpu: str, flags: tuple[str, ...]) -> str:
-    listing = llc.run("", ModuleTarget(mcpu), [*flags, "-debug-pass=Arguments"]).stderr
+def pass_after_scheduler(llc: Llc, target: ModuleTarget, flags: tuple[str, ...]) -> str:
+    listing = llc.run("", target, [*flags, "-debug-pass=Arguments"]).stderr
     for argument in listing.partition(" -machine-scheduler ")[2].split():
         if argument in _RIDERS:
             return argument[1:]

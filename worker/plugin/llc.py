@@ -32,7 +32,7 @@ class LlcPlugin:
         Both come from one compile, so a fingerprint is of the very function that we check.
         A function that LLVM would not schedule has none.
         """
-        stop = pass_after_scheduler(self._llc, shard.mcpu, tuple(flags))
+        stop = pass_after_scheduler(self._llc, shard.target, tuple(flags))
         ours = [*self._host.flags(self._library), "-misched=gcnsched-identify"]
         done = self._llc.run(shard.text, shard.target, [*flags, *ours, f"-stop-before={stop}"])
         return done.stdout, {unquote(name): key for name, key in _IDENTITY.findall(done.stderr)}

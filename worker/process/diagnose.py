@@ -20,6 +20,7 @@ _MESSAGES: Final = tuple(
         r"^LLVM ERROR: (.+)",
         r"(Assertion .* failed)",
         r"<(?:stdin|string)>:(\d+:\d+: (?!warning|note).+)",
+        r"(Unknown command line argument '.*?')",
         r"\berror: (?:/\S+: )?(.+)",
     )
 )

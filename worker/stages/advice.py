@@ -14,13 +14,12 @@ from scheduler_core.results import Advice, Row
 from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiled, Compiler
+from worker.llvm.flags import strategy_flags
 from worker.protocol import Shard
 from worker.stages.schedule import ScheduledShard
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
-_FLAGS: Final = tuple(
-    f"-amdgpu-sched-strategy=iterative-{name}" for name in ("minreg", "maxocc", "ilp")
-)
+_STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
 # With equal waves and spills, our schedule must be this much shorter to be worth the trouble.
 _FEWER_CYCLES: Final = 0.97
 
@@ -33,9 +32,10 @@ def advise(scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler])
     unexplained = [row for row in rows if _wins(row)]
     if unexplained and shard.kind == "ir":  # in MIR, instruction selection has read the attribute
         unexplained = _try_waves_per_eu(unexplained, shard, compiler_for)
-    for flag in _FLAGS:
+    compiler = compiler_for(shard)
+    for flag in strategy_flags(compiler.llc, _STRATEGIES):
         if unexplained:
-            compiled = _compile(compiler_for(shard), flag)
+            compiled = _compile(compiler, flag)
             for row in unexplained:
                 if _matches(row, compiled):
                     row.advice = Advice(use="flag", flag=flag)

@@ -36,7 +36,8 @@ SPELLINGS = {
 
 
 def code(source):
-    return re.search(r"\ndefine .*?\n}", source.text, re.DOTALL)[0]
+    """Without the order of use lists, which clang leaves out of text."""
+    return re.search(r"\ndefine .*?(?=\n+(?:}|; uselistorder))", source.text, re.DOTALL)[0]
 
 
 @pytest.fixture

@@ -66,6 +66,13 @@ def test_real_figures_stand_unmarked_beside_their_cycle_cost_and_verdict(capsys)
     assert expected in printed(capsys, [verified], verify=True)
 
 
+def test_the_control_is_left_out_where_it_is_llvms_own_compile(capsys):
+    figures = Allocated(occupancy=2, vgpr=200, sgpr=30, vgpr_spills=0)
+    for route in ("plugin", "mir"):
+        rows = [row("k", 2, llvm=figures, control=figures, final=figures, route=route)]
+        assert ("ctrl" in " ".join(printed(capsys, rows, verify=True))) == (route == "mir")
+
+
 def test_names_are_demangled_and_stay_text(capsys):
     names = ["_Z4gemmILi4EEvPf", "_Z1ff", "_Z1fd", "[bold red]x[/]:smile:", "a\x1b[2Jb\nc"]
     text = "\n".join(printed(capsys, [row(name, 4) for name in names]))

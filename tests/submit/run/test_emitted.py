@@ -87,7 +87,8 @@ def test_a_named_barrier_is_refused_by_name(option, lowered, tmp_path):
     text = (WRONG_CODE / "named_barrier.ll").read_text()
     path = tmp_path / ("k.mir" if lowered else "k.ll")
     path.write_text(lower(text, "gfx1250") if lowered else text)
-    (warning,) = submit(path, option, tmp_path / "out")["run"]["warnings"]
+    route = ("--route", "mir") if option == "--emit-asm" else ()
+    (warning,) = submit(path, option, tmp_path / "out", *route)["run"]["warnings"]
     assert re.search("k: do not run .* named barriers", warning)
     assert list(tmp_path.glob("out/*/*.s")) == []
 
@@ -148,5 +149,5 @@ def test_no_file_of_an_earlier_run_stays_among_the_shards(tmp_path):
     assert {file.name for file in folder.iterdir()} == expected
 
     path.write_text((WRONG_CODE / "named_barrier.ll").read_text())
-    submit(path, "--emit-asm", out)
+    submit(path, "--emit-asm", out, "--route", "mir")
     assert {file.name for file in folder.iterdir()} == expected - {"0.max-occupancy.s"}

@@ -64,7 +64,7 @@ def runs(tmp_path_factory):
 
     whole = ("--shard-cost", 10**9)
     return (
-        run("usual", *whole),
+        run("usual", *whole, "--route", "mir"),
         run("filled", *whole, "--mfma-shadow"),
         run("apart", "--shard-cost", 0, "--mfma-shadow"),
     )

@@ -8,6 +8,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
 
 #include <map>
 
@@ -64,6 +65,7 @@ private:
       const MachineBasicBlock::iterator First(Each.Origin);
       Block.splice(End, &Block, First, next_nodbg(First, End, /*SkipPseudoOp=*/false));
     }
+    forgetAddressOfTransfer(*Each.Origin);
     Each.forEachRegister(*Each.Origin, [&](MachineOperand &Operand, OperandEdit Edit) {
       if (Edit.Version != 0)
         Operand.setReg(versionOf(Operand.getReg(), Edit.Version));
@@ -74,6 +76,18 @@ private:
       else if (Operand.getReg().isVirtual())
         Operand.setIsDead(false);
     });
+  }
+
+  /// Some transfers name only one of their two memories, so LLVM's scheduler after allocation
+  /// would carry them past the stores that feed them.
+  void forgetAddressOfTransfer(MachineInstr &Instruction) {
+    const StringRef Name = Function.getSubtarget().getInstrInfo()->getName(Instruction.getOpcode());
+    if (!Instruction.hasOneMemOperand() || !Name.contains("_LDS"))
+      return;
+    const MachineMemOperand *Access = Instruction.memoperands().front();
+    const MachinePointerInfo Anywhere(Access->getAddrSpace());
+    Instruction.setMemRefs(Function,
+                           Function.getMachineMemOperand(Access, Anywhere, Access->getSize()));
   }
 
   Register versionOf(Register Original, unsigned Version) {

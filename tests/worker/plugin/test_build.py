@@ -1,0 +1,73 @@
+"""`gcnsched flags` builds the plug-in, or says what is missing."""
+
+import shutil
+
+import pytest
+
+from tests.support.cli import gcnsched, submit
+from tests.support.llc import tool
+from tests.support.replay import flags_for
+from tests.support.tiny import tiny_module
+from worker.plugin.schedule_file import encode_schedules
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "app.schedules"
+    path.write_bytes(encode_schedules([]))
+    return path
+
+
+@pytest.fixture
+def without_headers(tmp_path):
+    """A copy of llc with no llvm-config beside it, and settings under which nothing is cached."""
+    llc = shutil.copy(tool("llc-22"), tmp_path / "llc")
+    return llc, {"GCNSCHED_PLUGIN_DIR": str(tmp_path / "plugins")}
+
+
+def test_without_headers_it_names_the_package(file, without_headers):
+    llc, env = without_headers
+    done = gcnsched("flags", file, "--compiler", llc, env=env, status=2)
+    assert done.stdout == ""
+    assert "install llvm-22-dev" in done.stderr
+
+
+def test_without_headers_verify_goes_through_mir_and_a_schedule_file_is_refused(
+    file, without_headers, tmp_path
+):
+    llc, env = without_headers
+    (tmp_path / "m.ll").write_text(tiny_module("k"))
+    options = (tmp_path / "m.ll", "--llc", llc)
+    run = submit(*options, "--verify", env=env)["run"]
+    assert (run["route"], run["warnings"]) == ("mir", [])
+    before = file.read_bytes()
+    done = gcnsched("submit", *options, "--emit-schedules", file, env=env, status=2)
+    assert "install llvm-22-dev" in done.stderr
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("compiler", "cause"), [("no-such-c++", "needs a C++ compiler"), ("false", "cannot build")]
+)
+def test_a_failed_build_is_named_and_not_kept(file, compiler, cause, tmp_path):
+    env = {"GCNSCHED_PLUGIN_DIR": str(tmp_path / "plugins"), "CXX": compiler}
+    assert cause in gcnsched("flags", file, "--compiler", "llc-22", env=env, status=2).stderr
+    assert list(tmp_path.rglob("*.so")) == []
+
+
+def test_programs_of_one_llvm_share_one_build(file):
+    flags_for(file, "llc-22")
+    for program in ("llc-22", "clang++-22", "ld.lld-22"):
+        assert ".so" in gcnsched("flags", file, "--compiler", program, env={"CXX": "false"}).stdout
+
+
+def test_it_finds_the_clang_behind_a_wrapper(file, tmp_path):
+    hipcc = tmp_path / "hipcc"
+    hipcc.write_text('#!/bin/sh\necho "HIP version: 6.2"\nexec clang++-22 "$@"\n')
+    hipcc.chmod(0o755)
+    assert flags_for(file, str(hipcc)) == flags_for(file, "clang++-22")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("g++", "not a clang"), ("absent", "no such program")])
+def test_another_program_is_refused(file, name, cause):
+    assert cause in gcnsched("flags", file, "--compiler", name, status=2).stderr
