@@ -15,7 +15,7 @@ Strategy = Literal[
     "none",
 ]
 PressureDiffMode = Literal["off", "classic", "full"]
-Objective = Literal["occupancy", "latency"]
+Objective = Literal["time", "occupancy", "latency"]
 
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
@@ -38,5 +38,5 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     expensive_checks: bool = False
     keep_hints: bool = False
     hint_thresholds: HintThresholds = HintThresholds()
-    objective: Objective = "occupancy"
+    objective: Objective = "time"
     effort: Annotated[int, Meta(ge=1, le=1000)] = 10

@@ -15,6 +15,7 @@ Failure = Literal[
     "input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal", "removed"
 ]
 Route = Literal["plugin", "mir"]  # by which our order reaches the register allocator
+Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 
 
@@ -51,6 +52,19 @@ class Occupancy(Struct, frozen=True, kw_only=True):
     hardware_range: tuple[int, int] | None = None  # with LDS in whole blocks, where it differs
     lds_bytes: int = 0  # static and launch-time
     dynamic_lds_bytes: int = 0
+
+
+class Time(Struct, frozen=True, kw_only=True):
+    """Modelled clocks of one SIMD for each wave that it finishes. No GPU measured them."""
+
+    cached: int  # if every load hits the first-level cache
+    memory: int  # if every load goes to memory
+    bound: str = "latency"  # or the unit that is saturated, when cached
+    bound_from_memory: str = "latency"
+    latency_only: int = 0  # with memory's latency, if no bandwidth ever ran out
+    waves: int = 0  # that run at once
+    trips: tuple[int, ...] = ()  # that each loop is taken to run
+    by_waves: tuple[tuple[int, int], ...] = ()  # cached and from memory, at 1, 2, 3... waves
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
@@ -101,6 +115,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     registers: int  # what our schedule needs
     next_wave_at: int | None  # most registers that give one more wave; None at the ceiling
     gap: int  # registers still to cut for that wave
+    scalar_gap: int = 0  # the same for SGPRs
+    speed: Speed | None = None  # by modelled time, against `llvm`
 
 
 class Allocated(Struct, frozen=True, kw_only=True):
@@ -115,6 +131,7 @@ class Allocated(Struct, frozen=True, kw_only=True):
     scratch_bytes: int | None = None
     lds_bytes: int | None = None
     resolved_occupancy: int | None = None  # where llc prints an expression: its value
+    time: Time | None = None  # of a kernel
 
     @property
     def waves(self) -> int | None:
@@ -142,9 +159,10 @@ class MfmaShadow(Struct, frozen=True, kw_only=True):
     salu_after: int
 
 
-class MirFiles(Struct, frozen=True, kw_only=True):
+class MirFiles(Struct, frozen=True, kw_only=True, omit_defaults=True):
     before: str
     after: str
+    llvm: str | None = None  # LLVM's own schedule of MIR input, with --verify
 
 
 class Timing(Struct, frozen=True, kw_only=True):
@@ -172,6 +190,7 @@ class Row(Struct, kw_only=True):
     occupancy: Occupancy | None = None
     before: Estimate | None = None
     after: Estimate | None = None
+    estimated_time: Time | None = None  # of a kernel in our order, at the waves that we forecast
     queries: Queries | None = None
     regions: Regions | None = None
     curve: Curve | None = None  # only where registers limit the function, or nearly do

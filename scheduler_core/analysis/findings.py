@@ -44,3 +44,21 @@ class Calls(Struct, frozen=True, kw_only=True):
     callees: list[str]  # reached by direct calls, at any depth
     # For a call through a pointer or out of the module, LLVM allows for every other function too.
     unknown_callees: list[str]
+
+
+class HotLoop(Struct, frozen=True, kw_only=True):
+    label: str  # of its header, in the assembly or the MIR
+    depth: int
+    trips: int
+    share: float  # of one wave's clocks, inner loops included
+    lines: tuple[int, int] | None
+
+
+class HotLine(Struct, frozen=True, kw_only=True):
+    place: Place
+    share: float
+
+
+class HotSpots(Struct, frozen=True, kw_only=True):
+    loops: list[HotLoop]  # the most clocks first
+    lines: list[HotLine]

@@ -2,7 +2,7 @@
 
 from typing import Final, final
 
-from scheduler_core.mir.function import Function
+from scheduler_core.mir.function import Block
 
 _TRIPS: Final = 16
 _DEEPEST: Final = 4  # deeper nests weigh no more, so that sums stay small
@@ -10,15 +10,15 @@ _DEEPEST: Final = 4  # deeper nests weigh no more, so that sums stay small
 
 @final
 class Loops:
-    def __init__(self, function: Function) -> None:
-        count = len(function.blocks)
+    def __init__(self, blocks: list[Block]) -> None:
+        count = len(blocks)
         self.depth = [0] * count
         self.header = [-1] * count  # of each block's innermost loop
         self.blocks: dict[int, set[int]] = {}  # by header, inner loops included
         self._cycles: list[set[int]] = []  # one for each back edge
         self._irreducible = False
-        for header, latches in _back_edges(function).items():
-            cycles = [_body(function, header, latch) for latch in latches]
+        for header, latches in _back_edges(blocks).items():
+            cycles = [_body(blocks, header, latch) for latch in latches]
             self._cycles += cycles
             self.blocks[header] = {block for cycle in cycles for block in cycle}
             self._irreducible = self._irreducible or (header != 0 and 0 in self.blocks[header])
@@ -43,14 +43,14 @@ class Loops:
         return False
 
 
-def _back_edges(function: Function) -> dict[int, list[int]]:
+def _back_edges(blocks: list[Block]) -> dict[int, list[int]]:
     latches: dict[int, list[int]] = {}
-    next_successor = [0] * len(function.blocks)
+    next_successor = [0] * len(blocks)
     seen, open_blocks = {0}, {0}
-    path = [0] if function.blocks else []
+    path = [0] if blocks else []
     while path:
         block = path[-1]
-        successors = function.blocks[block].successors
+        successors = blocks[block].successors
         if next_successor[block] == len(successors):
             open_blocks.remove(path.pop())
             continue
@@ -65,12 +65,12 @@ def _back_edges(function: Function) -> dict[int, list[int]]:
     return latches
 
 
-def _body(function: Function, header: int, latch: int) -> set[int]:
+def _body(blocks: list[Block], header: int, latch: int) -> set[int]:
     body = {header}
     pending = [latch]
     while pending:
         block = pending.pop()
         if block not in body:
             body.add(block)
-            pending.extend(function.blocks[block].predecessors)
+            pending.extend(blocks[block].predecessors)
     return body

@@ -1,22 +1,19 @@
 """The instruction at which a function needs the most registers, and the values live there."""
 
-import re
-from typing import Final, final
+from typing import final
 
 from scheduler_core.analysis.findings import LiveValue, Loop, Peak, Place
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.loops import Loops
+from scheduler_core.analysis.places import place_of
 from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
-from scheduler_core.ir.locations import source_locations
 from scheduler_core.ir.metadata import Metadata
 from scheduler_core.mir.function import DEF, Function
 from scheduler_core.support.arrays import counting
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import Subtarget
 from scheduler_core.target.registers import AGPR, AV, FILE_NAMES, SGPR, VGPR, count_registers
-
-_DEBUG_LOCATION: Final = re.compile(r"debug-location (![0-9]+|!DILocation\([^)]*\))")
 
 
 def find_peak(
@@ -33,7 +30,7 @@ class _PeakFinder:
         self._metadata = metadata
         self._scalar = scalar
         self._liveness = Liveness(function)
-        self._loops = Loops(function)
+        self._loops = Loops(function.blocks)
         self._block_of = [
             index
             for index, block in enumerate(function.blocks)
@@ -176,17 +173,7 @@ class _PeakFinder:
         return None
 
     def _place(self, instruction: int) -> Place | None:
-        reference = _DEBUG_LOCATION.search(self._function.line(instruction))
-        chain = source_locations(self._metadata, reference.group(1)) if reference else []
-        if not chain or chain[-1].line == 0:
-            return None
-        outermost = chain[-1]
-        return Place(
-            file=outermost.file,
-            directory=outermost.directory,
-            line=outermost.line,
-            inlined_from=chain[0].function if len(chain) > 1 else None,
-        )
+        return place_of(self._function, self._metadata, instruction)
 
 
 def _total(live: dict[int, int]) -> int:

@@ -33,7 +33,7 @@ class FunctionAnalysis:
         self.module = module
         self.limits = limits
         self.liveness = Liveness(function)
-        self.loops = Loops(function)
+        self.loops = Loops(function.blocks)
         self.profile = PressureProfile(function, self.liveness, counting(function.size()))
         self.memory = MemoryFacts(function, module)
         self.checker = ScheduleChecker(function, self.memory)
@@ -83,11 +83,14 @@ class FunctionAnalysis:
 class VerifiedSchedule:
     """An order of a whole function that has passed the legality check. Only this gets printed."""
 
-    def __init__(self, analysis: FunctionAnalysis, order: vec[i64]) -> None:
+    def __init__(
+        self, analysis: FunctionAnalysis, order: vec[i64], pins: frozenset[int] = frozenset()
+    ) -> None:
         self.analysis = analysis
         self.profile = PressureProfile(analysis.function, analysis.liveness, order)
         self._reordering = self.profile.reordering()
         analysis.checker.check(self._reordering)
+        self._reordering.pins = pins
 
     def text(self) -> str:
         return print_function(self.analysis.function, self._reordering)

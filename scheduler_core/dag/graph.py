@@ -1,6 +1,6 @@
 """A region's dependence graph. Any order that respects its edges is legal."""
 
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from typing import final
 
 from librt.vecs import append, vec
@@ -11,6 +11,7 @@ from scheduler_core.dag.regions import Region
 from scheduler_core.dag.values import Values
 from scheduler_core.mir.function import Function
 from scheduler_core.support.arrays import Buckets, counting, filled
+from scheduler_core.support.kinds import NodeId
 
 
 @final
@@ -68,24 +69,35 @@ class Graph:
             total += slots
         return total
 
-    def _nearest_order(self, edges: Edges) -> vec[i64]:
-        """The input's order, changed only as far as edges that point backwards demand."""
-        for edge in range(len(edges.source)):
-            if edges.source[edge] > edges.target[edge]:
-                return self._lowest_first()
-        return counting(self.size)
+    def set_timing(
+        self, node: NodeId, slots: i64, latency: i64, resource: i64, release_at_cycle: i64
+    ) -> None:
+        """In place of that of LLVM's machine model."""
+        self.slots[node], self.latency[node] = slots, latency
+        self.resource[node], self.release_at_cycle[node] = resource, release_at_cycle
+        if self.exit_latency[node]:
+            self.exit_latency[node] = latency
 
-    def _lowest_first(self) -> vec[i64]:
-        waiting = self.predecessors.counts()
-        ready = [int(node) for node in range(self.size) if waiting[node] == 0]
+    def order_by(self, rank: vec[i64]) -> vec[i64]:
+        """The legal order that always takes the ready node of lowest rank."""
+        waiting, size = self.predecessors.counts(), int(self.size)
+        ready = [int(rank[node]) * size + node for node in range(size) if waiting[node] == 0]
+        heapify(ready)
         order = vec[i64]()
         while ready:
-            node = heappop(ready)
+            node = heappop(ready) % size
             order = append(order, node)
             for edge in range(self.successors.start[node], self.successors.start[node + 1]):
                 later = self.successors.node[edge]
                 waiting[later] -= 1
                 if waiting[later] == 0:
-                    heappush(ready, int(later))
+                    heappush(ready, int(rank[later]) * size + int(later))
         assert len(order) == self.size, "the dependence graph has a cycle"
         return order
+
+    def _nearest_order(self, edges: Edges) -> vec[i64]:
+        """The input's order, changed only as far as edges that point backwards demand."""
+        for edge in range(len(edges.source)):
+            if edges.source[edge] > edges.target[edge]:
+                return self.order_by(counting(self.size))
+        return counting(self.size)

@@ -8,7 +8,7 @@ from typing import final
 from msgspec.structs import replace
 
 from scheduler_core.analysis.hints.attributes import hint_fields
-from scheduler_core.analysis.pressure import agprs, vgprs
+from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.dag.pressure_query import QueryRouting
 from scheduler_core.driver import figures
@@ -22,8 +22,12 @@ from scheduler_core.results import Allocated, Hints, Row, Timing, Verdict
 from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.sched.schedule import FunctionSchedule, input_schedule
 from scheduler_core.sched.search.allocator_feedback import AllocatorFeedbackSearch
-from scheduler_core.sched.search.verdict import judge, lower_bound
+from scheduler_core.sched.search.base import Search
+from scheduler_core.sched.search.time import TimeSearch
+from scheduler_core.sched.search.verdict import judge
 from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
+from scheduler_core.sched.strategies.trade import traded
+from scheduler_core.sched.timer import Timer
 from scheduler_core.target.limits import FunctionLimits
 
 
@@ -39,7 +43,8 @@ class Evaluation:
         self.hints = hints
         self.rows: list[Row] = []
         self.schedules: dict[str, FunctionSchedule] = {}  # by strategy; a failed one has none
-        self._search: AllocatorFeedbackSearch | None = None
+        self._search: Search | None = None
+        self._timer: Timer | None = None
         self._blank = blank
         self._before = figures.estimate(self.analysis, self.analysis.profile)
 
@@ -59,18 +64,21 @@ class Evaluation:
     def after(self, strategy: str) -> Document:
         return self.schedules[strategy].document()
 
-    def search(self) -> AllocatorFeedbackSearch:
+    def timer(self) -> Timer:
+        if self._timer is None:
+            self._timer = Timer(self.analysis)
+        return self._timer
+
+    def search(self) -> Search:
         """The search of `best`, whose candidates llc can now compile."""
         assert self._search is not None, "`best` has not run"
         return self._search
 
-    def settle(self, allocated: Allocated, improved: bool, seconds: float) -> Row:
+    def settle(self, improved: bool, reached: int, seconds: float) -> Row:
         """The row of `best`, now that the allocator has chosen among the candidates."""
-        limits, schedule = self.analysis.limits, self.search().best
+        schedule, allocated = self.search().best, self.search().figures
         row = self._row("best", schedule.routing, lambda: schedule, seconds)
-        registers = limits.vector_registers(allocated.vgpr or 0, allocated.agpr or 0)
-        waves, spills = schedule.reg_limits.allocated_waves(allocated), bool(allocated.vgpr_spills)
-        row.verdict = judge(schedule, lower_bound(schedule), registers, waves, improved, spills)
+        row.verdict = judge(schedule, allocated or _forecast(schedule), improved, reached)
         return row
 
     def _run_strategy(self, strategy: str, options: Options, routing: QueryRouting) -> Row:
@@ -85,9 +93,14 @@ class Evaluation:
         if strategy == "none":
             return FunctionSchedule(self.analysis, [], record, routing)
         schedule = input_schedule(self.analysis, record, routing)
+        if strategy == "max-occupancy" and self._blank.kernel:
+            return traded(schedule, GREEDY_STRATEGIES[strategy](schedule.copy()), self.timer())
         if strategy != "best":
             return GREEDY_STRATEGIES[strategy](schedule)
-        self._search = AllocatorFeedbackSearch(schedule, options.objective, options.effort)
+        if options.objective == "time" and self._blank.kernel:
+            self._search = TimeSearch(schedule, self.timer(), options.effort)
+        else:  # a callee has no waves of its own, and its registers count against its callers
+            self._search = AllocatorFeedbackSearch(schedule, options.objective, options.effort)
         return self._search.best
 
     def _row(
@@ -108,6 +121,9 @@ class Evaluation:
             row.status, row.error, row.failure = "failed", str(error), error.failure
         else:
             row.after = after = figures.estimate(schedule.analysis, profile)
+            if row.kernel:
+                waves = min(after.waves, schedule.record.get())
+                row.estimated_time = self.timer().time(schedule, waves)
             row.before, row.hints = self._before, self.hints
             row.occupancy = figures.occupancy(schedule.record, after)
             row.regions = figures.regions(self.analysis, schedule)
@@ -117,12 +133,19 @@ class Evaluation:
 
     def _forecast_verdict(self, schedule: FunctionSchedule) -> Verdict:
         """Without llc, the one to beat is the input order."""
-        reg_limits, ours = schedule.reg_limits, schedule.allocation()
         record = OccupancyRecord(self.analysis.limits, self.hints)
         given = FunctionSchedule(self.analysis, [], record, schedule.routing).allocation()
-        improved = reg_limits.cost(ours) < reg_limits.cost(given)
-        registers = reg_limits.limits.vector_registers(vgprs(ours), agprs(ours))
-        spills = reg_limits.excess(schedule.peak()) > 0
-        return judge(
-            schedule, lower_bound(schedule), registers, reg_limits.waves(ours), improved, spills
-        )
+        reg_limits = schedule.reg_limits
+        improved = reg_limits.cost(schedule.allocation()) < reg_limits.cost(given)
+        return judge(schedule, _forecast(schedule), improved, reg_limits.waves(given))
+
+
+def _forecast(schedule: FunctionSchedule) -> Allocated:
+    reg_limits, allocation = schedule.reg_limits, schedule.allocation()
+    return Allocated(
+        occupancy=reg_limits.waves(allocation),
+        sgpr=sgprs(allocation) + reg_limits.limits.extra_sgprs,
+        vgpr=vgprs(allocation),
+        agpr=agprs(allocation),
+        vgpr_spills=reg_limits.excess(schedule.peak()),
+    )

@@ -35,6 +35,7 @@ class Body:
     def __init__(self, lines: list[str], types: TypeTable) -> None:
         self.kinds: list[int] = []
         self.block_ends: list[int] = []  # one past each terminator
+        self.labels = [""]  # by block, and one more; an unnamed entry block has none
         self._types = types
         self._lines: list[str] = []
         self._opcode_starts: list[int] = []
@@ -62,6 +63,10 @@ class Body:
         if value not in self._constants:
             self._constants[value] = parse_constant(value, self._types)
         return self._constants[value]
+
+    def number(self, value: str) -> int:
+        """Of the instruction that computes it; -1 for any other value."""
+        return self._numbers.get(value, -1)
 
     def result(self, number: int) -> str:
         """The name of an instruction's result; empty if it has none."""
@@ -101,5 +106,7 @@ class Body:
             self.kinds.append(kind if kind not in (_UNLISTED, _TERMINATOR) else OTHER)
             if kind == _TERMINATOR:
                 self.block_ends.append(len(self._lines))
+                self.labels.append("")
         elif end > start and char_at(line, end - 1) == ord(":"):
+            self.labels[-1] = line[start : end - 1]
             self._add(line, skip_spaces(line, end))

@@ -6,6 +6,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import EARLY_CLOBBER, KILLED, UNDEF, Block, Function
+from scheduler_core.mir.tokens import skip_spaces
 from scheduler_core.support.kinds import InstructionId
 
 
@@ -16,10 +17,11 @@ class Reordering:
     def __init__(self, order: vec[i64], undef_flips: vec[i64]) -> None:
         self.order = order
         self.undef_flips = undef_flips  # by operand: 1 where a def gains or loses `undef`
+        self.pins: frozenset[int] = frozenset()  # the instructions that get a barrier before them
 
     def reorders(self, block: Block) -> bool:
         for position in range(block.first, block.end):
-            if self.order[position] != position:
+            if self.order[position] != position or position in self.pins:
                 return True
         return False
 
@@ -46,6 +48,8 @@ def _print_instruction(
     """`killed` is optional and may be stale after a move, so it goes."""
     text = function.text
     done = function.text_start[instruction]
+    if reordering.pins and instruction in reordering.pins:
+        parts.append(text[done : skip_spaces(text, done, len(text))] + "SCHED_BARRIER 0\n")
     for operand in function.operands[instruction]:
         role = function.role[operand]
         flips = reordering.undef_flips[operand] != 0

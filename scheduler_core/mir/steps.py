@@ -26,6 +26,9 @@ def print_steps(
             instruction = reordering.order[position]
             origin = origins[instruction]
             suffix = edits.of(instruction, origin if origin >= 0 else ~origin)
+            if instruction in reordering.pins:
+                words.append("|")
+                last = -2
             if origin < 0 or suffix:
                 words.append(f"+{~origin}{suffix}" if origin < 0 else f"{origin}{suffix}")
                 last = -2

@@ -15,6 +15,7 @@ from scheduler_core.model.issue import IssueClock
 from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import InstructionId, OperandId
 from scheduler_core.target.instructions import FENCE, LOAD, STORE
+from scheduler_core.target.registers import UNIT_COUNT
 
 
 def estimate_cycles(function: Function, loops: Loops, order: vec[i64]) -> tuple[int, int]:
@@ -39,11 +40,13 @@ class _Machine:
         self.clock = IssueClock(False)
         self._function = function
         self._first_slot = filled(len(function.register_file), 0)
-        slots: i64 = len(function.physical)
+        slots: i64 = UNIT_COUNT
         for register, register_class in enumerate(function.register_classes):
             self._first_slot[register] = slots
             slots += register_class.size
-        self._ready = filled(slots, 0)  # by physical register, then by 32 bits of a virtual one
+        self._ready = filled(
+            slots, 0
+        )  # by unit of a physical register, then by 32 bits of a virtual one
         self._memory_done: i64 = 0
 
     def issue(self, instruction: InstructionId) -> None:
@@ -67,14 +70,20 @@ class _Machine:
     def _touch(self, operand: OperandId, written_at: i64) -> i64:
         """When the operand's lanes are ready; a write, at a time other than 0, resets that."""
         register = self._function.register[operand]
-        slot = self._first_slot[register] if register >= 0 else ~register
-        lanes = self._function.lanes[operand] if register >= 0 else i64(3)
         ready: i64 = 0
+        if register < 0:
+            for unit in self._function.physical[~register].units:
+                ready = max(ready, self._touch_slot(unit, written_at))
+            return ready
+        slot, lanes = self._first_slot[register], self._function.lanes[operand]
         while lanes:
             if lanes & 3:
-                if written_at:
-                    self._ready[slot] = written_at
-                ready = max(ready, self._ready[slot])
+                ready = max(ready, self._touch_slot(slot, written_at))
             lanes = lanes >> 2 & 0x3FFFFFFFFFFFFFFF
             slot += 1
         return ready
+
+    def _touch_slot(self, slot: i64, written_at: i64) -> i64:
+        if written_at:
+            self._ready[slot] = written_at
+        return self._ready[slot]

@@ -1,6 +1,8 @@
-"""The one definition of a better schedule: fewer spills, then more waves, then fewer cycles."""
+"""What a better schedule is: one with less modelled time or, by occupancy, fewer spills and then
+more waves."""
 
-from scheduler_core.results import Allocated, Estimate, Row
+from scheduler_core.results import Allocated, Row, Speed
+from scheduler_core.timing.speed import speed
 
 Cost = tuple[int, int, int]  # less is better
 
@@ -10,10 +12,6 @@ def cost(spills: int, waves: int, cycles: int = 0, objective: str = "occupancy")
     return (spills, cycles, -waves) if objective == "latency" else (spills, -waves, cycles)
 
 
-def estimated_cost(estimate: Estimate) -> Cost:
-    return cost(estimate.excess, estimate.waves, estimate.weighted_cycles)
-
-
 def allocated_cost(row: Row, figures: Allocated) -> Cost:
     """llc gives no cycles, so they play no part."""
     return cost(figures.vgpr_spills or 0, launched_waves(row, figures) or 0)
@@ -21,6 +19,22 @@ def allocated_cost(row: Row, figures: Allocated) -> Cost:
 
 def is_gain(row: Row, old: Allocated, new: Allocated) -> bool:
     return allocated_cost(row, new) < allocated_cost(row, old)
+
+
+def speed_of(row: Row, ours: Allocated | None, theirs: Allocated | None) -> Speed | None:
+    """None unless both have a time."""
+    if not (ours and ours.time and theirs and theirs.time):
+        return None
+    found = speed(ours.time, theirs.time)
+    # The time of callees is left out, and they may need the waves.
+    loses_waves = row.calls and ours.time.waves < theirs.time.waves
+    return "depends" if loses_waves and found in ("faster", "same") else found
+
+
+def is_better(row: Row, old: Allocated, new: Allocated) -> bool:
+    """By time, where both have one."""
+    found = speed_of(row, new, old)
+    return is_gain(row, old, new) if found is None else found == "faster"
 
 
 def launched_waves(row: Row, figures: Allocated) -> int | None:

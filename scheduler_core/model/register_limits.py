@@ -31,6 +31,11 @@ class RegisterLimits:
         lanes: i64 = self.limits.target.wave_size
         return vgprs(over) + agprs(over) + (sgprs(over) + lanes - 1) // lanes
 
+    def spilled(self, pressure: Pressure) -> i64:
+        """Those of the excess that go to scratch, and not to free AGPRs."""
+        free = agprs(saturating_sub(self.budget, pressure))
+        return max(self.excess(pressure) - free, 0)
+
     def vector(self, pressure: Pressure) -> i64:
         """The count that decides how many waves the vector registers allow."""
         if self._unified:

@@ -1,5 +1,6 @@
 """Spends the registers that cost no wave on a shorter schedule."""
 
+from collections.abc import Callable
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -49,6 +50,19 @@ def shortened(
 def spend_registers(
     schedule: FunctionSchedule, passes: LatencyPasses, waves: int, margin: i64 = FORECAST_MARGIN
 ) -> FunctionSchedule:
+    def shorten(base: FunctionSchedule, limit: Pressure) -> FunctionSchedule:
+        return shortened(base, passes, limit)
+
+    return spend(schedule, shorten, passes.attempts, waves, margin)
+
+
+def spend(
+    schedule: FunctionSchedule,
+    shorten: Callable[[FunctionSchedule, Pressure], FunctionSchedule],
+    attempts: int,
+    waves: int,
+    margin: i64,
+) -> FunctionSchedule:
     """The shortest schedule found whose forecast allocation stays `margin` clear of losing `waves`.
 
     Where the schedule itself is closer than that, no closer than it is.
@@ -56,8 +70,8 @@ def spend_registers(
     peak = schedule.peak()
     ceiling = schedule.reg_limits.ceiling(waves, peak)
     limit = allowed = saturating_sub(ceiling, pack(_SCALAR_MARGIN, margin, 0))
-    for attempt in range(passes.attempts):
-        candidate = shortened(schedule, passes, limit)
+    for attempt in range(attempts):
+        candidate = shorten(schedule, limit)
         if candidate.regions == schedule.regions or has_room_to_spare(candidate.peak(), ceiling):
             return candidate
         allocation = candidate.allocation()

@@ -64,6 +64,7 @@ class FunctionSchedule:
         self.reg_limits = RegisterLimits(analysis.limits)
         self.fixed_peak = analysis.fixed_peak()
         self.rematerialised = 0
+        self.pins: frozenset[int] = frozenset()  # a copy has none, since its order may change
         self._verified: VerifiedSchedule | None = None
         self._verified_regions: list[RegionSchedule] = []
         self._forecast: i64 = -1
@@ -82,6 +83,9 @@ class FunctionSchedule:
         for order in self.regions:
             peak = highest(peak, order.peak)
         return peak
+
+    def has_order_of(self, other: "FunctionSchedule") -> bool:
+        return self.analysis is other.analysis and self.instructions() == other.instructions()
 
     def highest_first(self) -> list[int]:
         """The indices of the regions, by falling pressure."""
@@ -120,7 +124,7 @@ class FunctionSchedule:
     def verified(self) -> VerifiedSchedule:
         """Raises IllegalScheduleError."""
         if self._verified is None or self._verified_regions != self.regions:
-            self._verified = VerifiedSchedule(self.analysis, self.instructions())
+            self._verified = VerifiedSchedule(self.analysis, self.instructions(), self.pins)
             self._verified_regions = self.regions.copy()
         return self._verified
 

@@ -8,21 +8,24 @@ from typing import Final
 
 from msgspec import Struct
 
-from scheduler_core.analysis.findings import Peak
+from scheduler_core.analysis.findings import HotSpots, Peak
 from scheduler_core.errors import InputError
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Estimate, Route, Row
+from scheduler_core.results import Allocated, Estimate, Route, Row, Time
+from submit.explain import timing
 from submit.explain.calculator import span
 from submit.explain.causes import causes, count, cuts
 from submit.explain.facts import FunctionFacts, examine
 from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.peak_lines import describe_peak
+from submit.explain.time_lines import change, describe_time
 from submit.inputs import Problems, load_sources
 from submit.inputs.source import InputOptions, Source
 from submit.run.route import RouteChoice
 from submit.support.console import warn
 from submit.support.names import demangle, printable
+from worker.llvm.compiler import Compiler
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
 from worker.plugin.llc import plugin_in
@@ -48,6 +51,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     waves: list[str]
     registers: list[str]
     peak: Peak | None
+    time: Time | None  # of LLVM's own compile if llc ran, else of our schedule
+    hot_spots: HotSpots | None
     cuts: list[str]
     fixes_tried: int
     fixes: list[Fix]
@@ -65,7 +70,7 @@ def explain(question: Question) -> Explanation:
             source, name = find_function(_sources(question, toolchain), question.function)
             routes = RouteChoice(job, partial(plugin_in, toolchain), warn, question.route)
             facts = examine(runner, source, name, job, routes.of(source))
-            trials = Trials(0, [])
+            trials, spots = Trials(0, []), _hot_spots(facts, toolchain, job)
             if job.verify and isinstance(toolchain, Llc):
                 trials = try_fixes(facts, toolchain, runner, job)
     facts.row.mir = None  # those files were never written
@@ -75,6 +80,8 @@ def explain(question: Question) -> Explanation:
         waves=list(_waves(facts)),
         registers=list(_registers(facts)),
         peak=facts.peak,
+        time=facts.row.llvm.time if facts.row.llvm else facts.row.estimated_time,
+        hot_spots=spots,
         cuts=cuts(facts),
         fixes_tried=trials.tried,
         fixes=trials.worked,
@@ -83,11 +90,13 @@ def explain(question: Question) -> Explanation:
 
 
 def render(explanation: Explanation) -> str:
-    row, peak = explanation.row, explanation.peak
+    row, peak, time = explanation.row, explanation.peak, explanation.time
+    whose = "of LLVM's own compile" if row.llvm else f"after {row.strategy}"
     kind = "kernel" if row.kernel else "function"
     sections = {
         "Cause": explanation.causes,
         "Waves per EU": explanation.waves,
+        f"Modelled time, {whose}": list(describe_time(time, explanation.hot_spots)) if time else [],
         "Registers": explanation.registers,
         f"Peak, after {row.strategy}": list(describe_peak(peak, row.instructions)) if peak else [],
         "What to cut": explanation.cuts,
@@ -110,6 +119,16 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
     for error in problems.errors:
         warn(error)
     return sources
+
+
+def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots | None:
+    if facts.model is None:
+        return None
+    if facts.row.llvm is None or not isinstance(toolchain, Llc):
+        return timing.in_mir(facts.model, facts.analysis)
+    compiled = Compiler(toolchain, facts.shard, job.llc_args).direct().function(facts.row.name)
+    directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
+    return timing.in_assembly(facts.model, compiled.assembly, directory) if compiled else None
 
 
 def _waves(facts: FunctionFacts) -> Iterator[str]:
@@ -171,12 +190,15 @@ def _fixes(explanation: Explanation) -> Iterator[str]:
     if row.llvm is None and explanation.cuts:
         yield "--verify gives llc's own figures, and tries cheap fixes."
     elif explanation.fixes_tried and not explanation.fixes:
-        yield f"None of the {explanation.fixes_tried} tried gains a wave or spills less."
+        aim = "is faster in the model" if explanation.time else "gains a wave or spills less"
+        yield f"None of the {explanation.fixes_tried} tried {aim}."
     for fix in explanation.fixes:
         waves = f"{count(fix.waves, 'wave')}, " if fix.waves else ""
         yield f"{fix.change}{', ' + fix.condition if fix.condition else ''}"
         spills = "" if fix.figures.vgpr_spills else ", no spilled VGPR"
         yield f"    gives {waves}{_counts(fix.figures)}{spills}"
+        if fix.figures.time and explanation.time:
+            yield f"    modelled time {change(fix.figures.time, explanation.time)}"
 
 
 def _aligned(*rows: tuple[str, str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from scheduler_core.analysis.calls import find_calls
 from scheduler_core.analysis.findings import Calls, Peak
 from scheduler_core.analysis.peak import find_peak
+from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import split_module
@@ -16,6 +17,7 @@ from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Route, Row
 from scheduler_core.shard.splitter import mir_symbols, printed_symbols
 from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.timing.model import KernelModel
 from submit.explain.calculator import Usage
 from submit.inputs.pitfalls import lds_pitfalls
 from submit.inputs.source import Source
@@ -42,6 +44,8 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
     shard: Shard
     summary: RowSummary
     limits: FunctionLimits
+    analysis: FunctionAnalysis  # of our schedule
+    model: KernelModel | None  # of a kernel
     peak: Peak | None  # in our schedule
     heaviest_callee: Callee | None
     waves: int
@@ -89,6 +93,8 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
         shard=shard,
         summary=summary,
         limits=limits,
+        analysis=analysis,
+        model=KernelModel(analysis) if row.kernel else None,
         peak=find_peak(analysis.function, scheduler.ir.metadata, limits.target, scalar),
         heaviest_callee=callee,
         waves=launched_waves(row, theirs) or estimate,

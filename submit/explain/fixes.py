@@ -1,4 +1,7 @@
-"""Cheap fixes, each compiled with llc. Only those that gain a wave or spill less are kept."""
+"""Cheap fixes, each compiled with llc. Only those that are faster in the model are kept.
+
+A function that is no kernel has no time, and goes by its waves and spills.
+"""
 
 from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
@@ -8,9 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.ir.attribute_edits import with_attributes
-from scheduler_core.model.objective import allocated_cost, is_gain, launched_waves
+from scheduler_core.model.objective import allocated_cost, is_better, launched_waves
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
+from scheduler_core.timing.speed import badness
 from submit.explain.facts import FunctionFacts
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiler
@@ -46,7 +50,8 @@ class _Trial(Struct, frozen=True):
 def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trials:
     row, base = facts.row, facts.row.llvm
     capped = facts.limits.cap_limiter() == "attribute"
-    if base is None or not (facts.spills or facts.waves < facts.limits.cap or capped):
+    is_limited = facts.spills or facts.waves < facts.limits.cap or capped
+    if base is None or not (is_limited or base.time):
         return Trials(0, [])
     trials = [*_attribute_trials(facts), *_flag_trials(llc)]
     with ThreadPool(core_count()) as threads:  # unlike an executor, it does not outwait Ctrl-C
@@ -55,12 +60,16 @@ def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trial
     to_beat: dict[str, Allocated] = {}
     for trial, figures in zip(trials, outcomes, strict=True):
         series = trial.series or trial.change
-        if figures and is_gain(row, to_beat.get(series, base), figures):
+        if figures and is_better(row, to_beat.get(series, base), figures):
             to_beat[series] = figures
             fixes.append(_fix(facts, trial.change, figures, trial.condition))
     fixes += _our_schedule(facts, base, runner, job)
-    fixes.sort(key=lambda fix: allocated_cost(row, fix.figures))
+    fixes.sort(key=lambda fix: (_badness(fix.figures), allocated_cost(row, fix.figures)))
     return Trials(len(trials) + 1, fixes)
+
+
+def _badness(figures: Allocated) -> float:
+    return badness(figures.time) if figures.time else 0
 
 
 def _attribute_trials(facts: FunctionFacts) -> Iterator[_Trial]:
@@ -101,10 +110,15 @@ def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocat
     if trial.attribute:
         shard = replace(shard, text=with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
-        figures = Compiler(llc, shard, job.llc_args).direct(trial.flags).figures(name)
+        function = Compiler(llc, shard, job.llc_args).direct(trial.flags).function(name)
     except LlvmError:  # an llc without this flag, or one that crashes on it
         return None
-    return None if figures.vgpr is None else figures
+    if function is None or function.figures.vgpr is None:
+        return None
+    waves = launched_waves(facts.row, function.figures)
+    if facts.model is None or not waves:
+        return function.figures
+    return replace(function.figures, time=facts.model.compiled(function.assembly).time(waves))
 
 
 def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Job) -> list[Fix]:
@@ -112,7 +126,8 @@ def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Jo
     if row.strategy != "best":
         searching = replace(job, options=replace(job.options, strategies=("best",)))
         (row,) = run_isolating(runner, facts.shard, searching).rows
-    if row.final and all(is_gain(row, other, row.final) for other in (base, row.control or base)):
+    theirs = (base,) if base.time else (base, row.control or base)
+    if row.final and all(is_better(row, other, row.final) for other in theirs):
         output = "--emit-schedules FILE" if row.route == "plugin" else "--emit-asm DIR"
         change = f"use our schedule: gcnsched submit --strategy best {output}"
         return [_fix(facts, change, row.final, None)]

@@ -21,7 +21,7 @@ def describe_peak(peak: Peak, instructions: int) -> Iterator[str]:
     where = f"instruction {peak.position:,} of {instructions:,}"
     yield f"{live} live at {where}, {peak.opcode} in bb.{peak.block}"
     if peak.place:
-        yield f"at {_place(peak.place)}"
+        yield f"at {describe_place(peak.place)}"
     if loop := peak.loop:
         lines = f", source lines {span(loop.lines)}" if loop.lines else ""
         size = count(loop.instructions, "instruction")
@@ -52,7 +52,7 @@ def _groups(values: Sequence[LiveValue]) -> Iterator[str]:
         idle = ", unused in the loop" if first.idle else ""
         yield f"{_registers(group):5}  {opcodes.most_common(1)[0][0]} ({names}){idle}"
         if first.place:
-            yield f"{'':5}  {_place(first.place)}"
+            yield f"{'':5}  {describe_place(first.place)}"
     if rest := [value for group in ranked[_GROUPS_SHOWN:] for value in group]:
         yield f"{_registers(rest):5}  in {count(len(rest), 'other value')}"
 
@@ -61,7 +61,7 @@ def _registers(values: Sequence[LiveValue]) -> int:
     return sum(value.registers for value in values)
 
 
-def _place(place: Place) -> str:
+def describe_place(place: Place) -> str:
     inlined = f" (inlined {place.inlined_from})" if place.inlined_from else ""
     text = _source_line(Path(place.directory, place.file), place.line)
     return f"{place.file}:{place.line}{inlined}{': ' if text else ''}{text}"

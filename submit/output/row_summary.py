@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Final
 
-from scheduler_core.model.objective import is_gain, launched_waves
-from scheduler_core.results import Allocated, Estimate, Occupancy, Row
+from scheduler_core.model.objective import is_better, launched_waves
+from scheduler_core.results import Allocated, Estimate, Occupancy, Row, Time
 from submit.report import row_key
 
 REGISTER_FILES: Final = ("vgpr", "agpr", "sgpr")
@@ -32,10 +32,22 @@ class RowSummary:
         return estimated if estimated in REGISTER_FILES else "registers"
 
     @property
+    def time(self) -> Time | None:
+        return self.final.time if self.row.final else self.row.estimated_time
+
+    @property
+    def time_changes(self) -> tuple[float, float] | None:
+        """From LLVM's, when cached and from memory."""
+        ours, theirs = self.final.time, self.row.llvm.time if self.row.llvm else None
+        if ours is None or theirs is None:
+            return None
+        return ours.cached / max(theirs.cached, 1) - 1, ours.memory / max(theirs.memory, 1) - 1
+
+    @property
     def wins(self) -> bool:
-        """Whether our schedule beats both `llvm` and `control`."""
-        theirs = (self.row.llvm, self.row.control)
-        return all(other and is_gain(self.row, other, self.final) for other in theirs)
+        """Whether our schedule beats LLVM's: by time or, without one, by spills and waves."""
+        theirs = (self.row.llvm,) if self.final.time else (self.row.llvm, self.row.control)
+        return all(other and is_better(self.row, other, self.final) for other in theirs)
 
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from scheduler_core.model.objective import launched_waves
+from scheduler_core.timing.speed import NOISE
 from submit.output.row_summary import RowSummary, summarise
 from submit.report import Report
 from submit.support.names import demangle, printable, short_name
@@ -22,6 +23,10 @@ _GUTTER: Final = 2
 _DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = "Figures are llc's. llvm: a direct compile. {control}~ estimated."
+_COMPARED: Final = (
+    "Times are modelled, not measured: if loads hit the cache, and if they go to memory."
+)
+_UNCOMPARED: Final = "Clocks for each wave are modelled, and not compared with LLVM's schedule."
 _CONTROL: Final = "ctrl: LLVM's schedule, resumed like ours. "
 
 
@@ -37,9 +42,12 @@ def print_table(report: Report, most_rows: int) -> None:
     console = output_console()
     if shown:
         peers = _peers(report.run.options.verify, shown)
-        console.print(_table(_columns(lines, shown, peers), shown, console.width))
+        by_time = report.run.options.options.objective == "time"
+        console.print(_table(_columns(lines, shown, peers, by_time), shown, console.width))
         legend = _VERIFIED.format(control=_CONTROL if "ctrl" in peers else "")
         console.print(Text(legend if "llvm" in peers else _ESTIMATED, style="dim"))
+        if any(line.time for line in shown):
+            console.print(Text(_COMPARED if "llvm" in peers else _UNCOMPARED, style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
 
 
@@ -76,7 +84,7 @@ def _as_text(cell: str | Text) -> Text:
 
 
 def _columns(
-    lines: Sequence[RowSummary], shown: Sequence[RowSummary], peers: tuple[str, ...]
+    lines: Sequence[RowSummary], shown: Sequence[RowSummary], peers: tuple[str, ...], by_time: bool
 ) -> list[_Column]:
     names = _distinct_names({line.row.name for line in shown})
     columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
@@ -100,9 +108,30 @@ def _columns(
         *columns,
         _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
         _Column(f"spills\n{sides}", partial(_spills, len(peers)), True),
-        _Column("cycles\nvs LLVM" if "llvm" in peers else "cycles\nvs input", _cycles, True),
-        _Column("verdict", _verdict),
+        _time_column(shown, "llvm" in peers),
+        _Column("verdict", partial(_verdict, by_time)),
     ]
+
+
+def _time_column(shown: Sequence[RowSummary], verified: bool) -> _Column:
+    """Only kernels have a time, and none has in a run of an earlier release."""
+    if not any(line.time for line in shown):
+        return _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True)
+    if verified:
+        return _Column("time vs LLVM\ncached memory", _time_changes, True)
+    return _Column("clocks\ncached  memory", _clocks, True)
+
+
+def _time_changes(line: RowSummary) -> Text:
+    cells = [
+        (f" {change:+z6.0%}", "green" if change < -NOISE else "red" if change > NOISE else "")
+        for change in line.time_changes or ()
+    ]
+    return Text.assemble(*cells)
+
+
+def _clocks(line: RowSummary) -> str:
+    return f"~{line.time.cached} {f'~{line.time.memory}':>7}" if line.time else ""
 
 
 def _distinct_names(symbols: set[str]) -> dict[str, str]:
@@ -158,12 +187,15 @@ def _cycles(line: RowSummary) -> str:
     return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+z4.0%}"
 
 
-def _verdict(line: RowSummary) -> str:
+def _verdict(by_time: bool, line: RowSummary) -> str:
     verdict, advice, shadow = line.row.verdict, line.row.advice, line.row.mfma_shadow
-    words = []
-    if verdict:
+    words: list[str] = []
+    if verdict and verdict.speed:
+        words.append(verdict.speed)
+    if verdict and not (by_time and line.time):  # a search for time may leave waves on purpose
+        gap = verdict.gap or (f"{verdict.scalar_gap} SGPRs" if verdict.scalar_gap else 0)
         words.append(
-            f"open, {verdict.gap} to cut" if verdict.outcome == "open" else verdict.outcome
+            f"open, {gap} to cut" if verdict.outcome == "open" and gap else verdict.outcome
         )
     if advice and advice.use == "llvm":
         words.append("keep LLVM's")

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from submit.cluster.client import Cluster
     from submit.run.journal import Journal
 
+_SWAP_UNCOMPARED = (
+    "--emit-triton: without --verify, our schedules are not compared with LLVM's, and may be slower"
+)
+
 
 def run(request: Request, progress: Progress = no_progress) -> Report:
     """Raises InputError or ServiceError. Unusable files among the inputs are in the report."""
@@ -139,6 +143,8 @@ class _Run:
         try:
             if rows:
                 write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
+                if not self._request.job.verify:
+                    self.info.warnings.append(_SWAP_UNCOMPARED)
         except InputError as error:  # the other outputs are still worth having
             self.info.input_errors.append(str(error))
         return results

@@ -11,7 +11,7 @@ from submit.support.files import remove_under, write_under
 from submit.support.names import short_name
 from worker.protocol import ShardResult
 
-_STEM: Final = rf"(?:[0-9]+(?:-[0-9]+)?|[0-9a-f]{{12}})\.(?:before|{'|'.join(STRATEGIES)})"
+_STEM: Final = rf"(?:[0-9]+(?:-[0-9]+)?|[0-9a-f]{{12}})\.(?:before|llvm|{'|'.join(STRATEGIES)})"
 _MOST_NAMED: Final = 3
 
 
@@ -31,7 +31,8 @@ class EmittedFiles:
         wanted: dict[str, Path] = {}
         for row in result.rows:
             if row.mir and self._mir:
-                wanted[row.mir.before] = wanted[row.mir.after] = self._mir
+                paths = filter(None, (row.mir.before, row.mir.after, row.mir.llvm))
+                wanted |= dict.fromkeys(paths, self._mir)
             else:
                 row.mir = None
             if row.asm and self._asm:

@@ -2,31 +2,42 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from operator import itemgetter
+from math import inf
 from pathlib import Path
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.resume.losses import is_unfit_note
-from scheduler_core.model.objective import estimated_cost
+from scheduler_core.model.objective import speed_of
 from scheduler_core.results import Row
+from scheduler_core.timing.speed import badness
 from submit.support.files import remove_under, write_under
 
 
 def write_swap_folder(
     folder: Path, dumps: Mapping[str, str], rows: Iterable[Row], read: Callable[[str], str]
 ) -> None:
-    """Write each dump's kernel in its best schedule, under the name that Triton will ask for.
+    """Write each dump's kernel in its fastest schedule, under the name that Triton will ask for.
 
     `dumps` gives that name for each module, and `read` the text of an emitted MIR file.
     """
     if not dumps:
         raise InputError("--emit-triton: no input came from a TRITON_DUMP_MIR folder")
     best: dict[str, str] = {}
-    costs = [(estimated_cost(row.after), row) for row in rows if row.after and row.module in dumps]
-    for _, row in sorted(costs, key=itemgetter(0)):
-        if row.kernel and row.mir is not None and not any(map(is_unfit_note, row.notes)):
-            best.setdefault(dumps[row.module], row.mir.after)
+    kernels = [row for row in rows if row.kernel and row.module in dumps]
+    for row in sorted(kernels, key=_rank):
+        if row.mir is not None and not any(map(is_unfit_note, row.notes)):
+            keeps_llvms = row.mir.llvm if not _is_faster(row) else None
+            best.setdefault(dumps[row.module], keeps_llvms or row.mir.after)
     for name in set(dumps.values()) - best.keys():  # Triton would take an earlier run's file
         remove_under(folder, ".", re.compile(re.escape(name)))
     for name, path in best.items():
         write_under(folder, name, read(path))
+
+
+def _is_faster(row: Row) -> bool:
+    return speed_of(row, row.final, row.llvm) == "faster"
+
+
+def _rank(row: Row) -> tuple[bool, float]:
+    time = row.final.time if row.final else row.estimated_time
+    return not _is_faster(row), badness(time) if time else inf

@@ -1,4 +1,4 @@
-"""`--strategy best` on the examples, judged by llc."""
+"""`--objective occupancy` on the examples, judged by llc."""
 
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from tests.support.llc import remarks
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEAVY = [EXAMPLES / f"{name}.ll" for name in ("attention", "gemm", "nbody", "saxpy", "stencil")]
 RESUME = ("-x=mir", "-start-before=machine-scheduler", "-enable-misched=0", "-verify-machineinstrs")
+BY_WAVES = ("--strategy", "best", "--objective", "occupancy")
 WAVES, SPILLS = "Occupancy", "VGPRs Spill"
 
 
 @pytest.fixture(scope="module")
 def verified(tmp_path_factory):
     folder = tmp_path_factory.mktemp("best")
-    options = ("--strategy", "best", "--verify", "--emit-mir", folder, "--emit-asm", folder)
+    options = (*BY_WAVES, "--verify", "--emit-mir", folder, "--emit-asm", folder)
     return rows_by_name(submit(*HEAVY, *options, "--no-cache")), folder
 
 
@@ -44,7 +45,8 @@ def test_it_wins_somewhere_loses_nowhere_and_says_which(verified):
         wins = score(row["final"]) > max(score(row["llvm"]), score(row["control"]))
         assert (row["verdict"]["outcome"] == "improved") == wins
         assert row["verdict"]["bound"] <= row["after"]["vgpr"] + row["after"]["agpr"]
-        assert row["advice"]["use"] != "llvm" if wins else row["advice"]["use"] != "flag"
+        speed = row["verdict"]["speed"]
+        assert (row["advice"]["use"] != "llvm") == (speed == "faster" or (wins and speed == "same"))
     assert {"improved", "at-ceiling"} <= {row["verdict"]["outcome"] for row in rows.values()}
 
 
@@ -61,7 +63,7 @@ def test_an_advised_flag_or_attribute_gives_the_same_gain(verified):
 
 
 def test_results_repeat_exactly_and_latency_trades_waves_for_cycles():
-    options = (EXAMPLES / "gemm.ll", "--strategy", "best", "--no-cache")
+    options = (EXAMPLES / "gemm.ll", *BY_WAVES, "--no-cache")
     first, again = submit(*options), submit(*options, "--jobs", 1)
     assert stable_rows(first) == stable_rows(again)
     dense, fast = (

@@ -31,7 +31,7 @@ def winners(rows):
 
 
 def search(file, *arguments):
-    report = submit(*arguments, "--emit-schedules", file, "--objective", "occupancy")
+    report = submit(*arguments, "--emit-schedules", file)
     assert report["run"]["route"] == "plugin"
     return rows_by_name(report)
 

@@ -5,7 +5,7 @@ import subprocess
 from typing import Final
 
 _MCA: Final = "llvm-mca-22"
-_TRIPS: Final = 4
+TRIPS: Final = 4
 _LIMIT_SECONDS: Final = 120
 _BLOCK_START: Final = re.compile(r"^(?=\.LBB\d+_\d+:|; %bb\.\d+:)", re.MULTILINE)
 _FIRST_MFMA_SOURCE: Final = re.compile(r"^(v_mfma\w+ [^,]+, [va])(?:\[(\d+):(\d+)\]|\d+)")
@@ -32,12 +32,12 @@ def loop_cycles(assembly: str, mcpu: str) -> float | None:
 
 def _cycles(loop: list[str], mcpu: str) -> float:
     views = ["-all-views=false", "-summary-view", "-skip-unsupported-instructions=any"]
-    command = [_MCA, "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", f"-iterations={_TRIPS}", *views]
+    command = [_MCA, "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", f"-iterations={TRIPS}", *views]
     source = "".join(_FIRST_MFMA_SOURCE.sub(_last_registers, line) + "\n" for line in loop)
     done = subprocess.run(
         command, input=source, capture_output=True, text=True, check=True, timeout=_LIMIT_SECONDS
     )
-    return int(re.findall(r"Total Cycles: +(\d+)", done.stdout)[0]) / _TRIPS
+    return int(re.findall(r"Total Cycles: +(\d+)", done.stdout)[0]) / TRIPS
 
 
 def _last_registers(source: re.Match[str]) -> str:

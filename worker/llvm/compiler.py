@@ -32,8 +32,11 @@ class Compiled(Struct, frozen=True, kw_only=True):
     cpu_seconds: float
     synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
 
+    def function(self, name: str) -> CompiledFunction | None:
+        return self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
+
     def figures(self, name: str) -> Allocated:
-        function = self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
+        function = self.function(name)
         return function.figures if function else Allocated()
 
 

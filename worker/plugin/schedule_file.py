@@ -13,7 +13,7 @@ FORMAT: Final = 1
 _MAGIC: Final = "gcnsched-schedules"
 _HEADER: Final = re.compile(rf"{_MAGIC} ([0-9]{{1,9}})")
 _END: Final = "end"
-_SCHEDULE: Final = re.compile(r"([!-~]+ [!-~]+ [0-9a-f]{32}) O[0-3] [-+/!@=0-9 ]*[/0-9]")
+_SCHEDULE: Final = re.compile(r"([!-~]+ [!-~]+ [0-9a-f]{32}) O[0-3] [-+/|!@=0-9 ]*[/0-9]")
 _HEAD_BYTES: Final = 64
 
 

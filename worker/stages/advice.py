@@ -9,7 +9,8 @@ from typing import Final
 from msgspec.structs import replace
 
 from scheduler_core.ir.attribute_edits import with_attributes
-from scheduler_core.model.objective import is_gain, launched_waves
+from scheduler_core.model.objective import is_gain, launched_waves, speed_of
+from scheduler_core.options import Objective
 from scheduler_core.results import Advice, Row
 from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.errors import LlvmError
@@ -20,30 +21,42 @@ from worker.stages.schedule import ScheduledShard
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
 _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
-# With equal waves and spills, our schedule must be this much shorter to be worth the trouble.
-_FEWER_CYCLES: Final = 0.97
 
 
 def advise(scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler]) -> None:
     rows, shard = scheduled.ok_rows("best"), scheduled.shard
     for row in rows:
-        is_better = (_wins(row) or _is_shorter(row)) and not scheduled.left_to_llvm(row)
-        row.advice = Advice(use="ours" if is_better else "llvm")
-    unexplained = [row for row in rows if _wins(row)]
+        _judge_speed(row)
+        ships = _ships(row, scheduled.job.options.objective) and not scheduled.left_to_llvm(row)
+        row.advice = Advice(use="ours" if ships else "llvm")
+    unexplained = [row for row in rows if row.advice != Advice(use="llvm") and _gains_waves(row)]
     if unexplained and shard.kind == "ir":  # in MIR, instruction selection has read the attribute
-        unexplained = _try_waves_per_eu(unexplained, shard, compiler_for)
+        unexplained = _try_waves_per_eu(unexplained, scheduled, compiler_for)
     compiler = compiler_for(shard)
     for flag in strategy_flags(compiler.llc, _STRATEGIES):
         if unexplained:
             compiled = _compile(compiler, flag)
             for row in unexplained:
-                if _matches(row, compiled):
+                if _matches(row, scheduled, compiled):
                     row.advice = Advice(use="flag", flag=flag)
-            unexplained = [row for row in unexplained if not _matches(row, compiled)]
+            unexplained = [row for row in unexplained if row.advice == Advice(use="ours")]
+
+
+def _judge_speed(row: Row) -> None:
+    if row.verdict:
+        row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
+
+
+def _ships(row: Row, objective: Objective) -> bool:
+    """Whoever asks for waves gets them if they cost no time."""
+    found = row.verdict.speed if row.verdict else None
+    if found == "faster":
+        return True
+    return _gains_waves(row) and (found is None or (found == "same" and objective != "time"))
 
 
 def _try_waves_per_eu(
-    rows: list[Row], shard: Shard, compiler_for: Callable[[Shard], Compiler]
+    rows: list[Row], scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler]
 ) -> list[Row]:
     """Returns the rows whose gain it does not give."""
     # The attribute only takes registers away, so it cannot cure a spill.
@@ -54,11 +67,12 @@ def _try_waves_per_eu(
     }
     if not requests:
         return rows
+    shard = scheduled.shard
     text = with_attributes(shard.text, {name: {WAVES_PER_EU: n} for name, n in requests.items()})
     compiled = _compile(compiler_for(replace(shard, text=text)))
     remaining = []
     for row in rows:
-        if row.name in requests and _matches(row, compiled):
+        if row.name in requests and _matches(row, scheduled, compiled):
             row.advice = Advice(use="flag", attribute=f'"{WAVES_PER_EU}"="{requests[row.name]}"')
         else:
             remaining.append(row)
@@ -74,19 +88,19 @@ def _compile(compiler: Compiler, *flags: str) -> Compiled | None:
         return None  # LLVM's experimental schedulers crash on some input
 
 
-def _matches(row: Row, compiled: Compiled | None) -> bool:
+def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled | None) -> bool:
+    """Whether that compile is as good as our schedule, and as fit to recommend."""
     if compiled is None or row.final is None or row.name not in compiled.functions:
         return False
-    return not is_gain(row, compiled.figures(row.name), row.final)
+    figures = scheduled.clocks.figures(compiled, row.name)
+    if row.final.time is None:
+        return not is_gain(row, figures, row.final)
+    is_level = speed_of(row, figures, row.final) in ("same", "faster")
+    if speed_of(row, row.final, row.llvm) == "faster":
+        return is_level and speed_of(row, figures, row.llvm) == "faster"
+    return speed_of(row, figures, row.llvm) == "same" and not is_gain(row, figures, row.final)
 
 
-def _wins(row: Row) -> bool:
+def _gains_waves(row: Row) -> bool:
+    """Or spills less."""
     return row.verdict is not None and row.verdict.outcome == "improved"
-
-
-def _is_shorter(row: Row) -> bool:
-    if row.final is None or row.after is None or row.llvm_stages is None:
-        return False
-    if any(theirs and is_gain(row, row.final, theirs) for theirs in (row.llvm, row.control)):
-        return False
-    return row.after.weighted_cycles < _FEWER_CYCLES * row.llvm_stages.scheduled.weighted_cycles

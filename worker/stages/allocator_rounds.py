@@ -9,7 +9,9 @@ from msgspec.structs import replace
 
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.errors import SelfCheckError
-from scheduler_core.model.objective import is_gain
+from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.parser import parse_function
+from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Allocated
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import LlvmError
@@ -29,8 +31,9 @@ class AllocatorRounds:
         }
         self._seconds = dict.fromkeys(self._undecided, 0.0)
 
-    def run(self, baselines: dict[str, tuple[Allocated, ...]]) -> None:
-        """Replaces the rows and orders of `best`. `baselines` has LLVM's figures by function."""
+    def run(self, baselines: dict[str, tuple[Allocated, ...]], theirs: MirModule) -> None:
+        """Replaces the rows and orders of `best`, given LLVM's figures and its schedules."""
+        self._seed(baselines, theirs)
         # The verifier is slow, but if the first round settles all, it is also the final compile.
         verified = True
         while candidates := self._next_candidates():
@@ -44,7 +47,9 @@ class AllocatorRounds:
             verified = False
             for name in candidates:
                 start = process_time()
-                self._undecided[name].search().report(compiled.figures(name))
+                self._undecided[name].search().report(
+                    self._scheduled.clocks.figures(compiled, name)
+                )
                 self._seconds[name] += process_time() - start
         for name, evaluation in self._undecided.items():
             self._settle(name, evaluation, baselines.get(name, ()))
@@ -52,6 +57,14 @@ class AllocatorRounds:
             row = self._scheduled.rows[name]["best"]
             if row.verdict and row.verdict.outcome == "improved":  # by forecast, and never compiled
                 row.verdict = replace(row.verdict, outcome="open")
+
+    def _seed(self, baselines: dict[str, tuple[Allocated, ...]], theirs: MirModule) -> None:
+        for document in theirs.documents:
+            if evaluation := self._undecided.get(document.name):
+                start = process_time()
+                function = parse_function(document, self._scheduled.scheduler.instructions)
+                evaluation.search().seed(function, baselines[document.name][0])
+                self._seconds[document.name] += process_time() - start
 
     def _next_candidates(self) -> dict[str, FunctionSchedule]:
         candidates = {}
@@ -77,9 +90,11 @@ class AllocatorRounds:
         improved = bool(baselines) and all(
             is_gain(old, baseline, figures) for baseline in baselines
         )
-        row = evaluation.settle(
-            figures, improved, old.timing.schedule_seconds + self._seconds[name]
-        )
+        if self._scheduled.job.options.objective == "time" and baselines:
+            improved &= speed_of(old, figures, baselines[0]) not in ("slower", "depends")
+        reached = max((launched_waves(old, each) or 0 for each in baselines), default=0)
+        seconds = old.timing.schedule_seconds + self._seconds[name]
+        row = evaluation.settle(improved, reached, seconds)
         if row.status == "ok":
             self._scheduled.keep(row, evaluation.schedules["best"])
         else:

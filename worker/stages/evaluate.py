@@ -1,5 +1,7 @@
 """Takes one shard through every stage, to its rows and files. This is what a runner does."""
 
+from msgspec.structs import replace
+
 from scheduler_core.errors import InputError
 from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.results import MirFiles
@@ -86,9 +88,11 @@ def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
     if shard.route == "plugin":
         route = PluginRoute(scheduled, compiler, _plugin(llc))
     verifier = Verifier(scheduled, compiler, route)
-    AllocatorRounds(scheduled, route).run(verifier.baselines())
+    AllocatorRounds(scheduled, route).run(verifier.baselines(), verifier.llvm_schedule)
     verifier.record_llvm()
     files = {}
+    if job.emit_mir and shard.kind == "mir":  # Triton's swap needs a file even where LLVM wins
+        files[_llvm_mir(shard)] = repair(verifier.llvm_schedule).text()
     for strategy in job.options.strategies:
         assembly = verifier.record_final(strategy)
         if job.emit_asm and assembly is not None:
@@ -109,5 +113,10 @@ def _emit_mir(scheduled: ScheduledShard) -> dict[str, str]:
         paths = MirFiles(before=before, after=f"{label}.{strategy}.mir")
         files[paths.after] = repair(scheduled.after(strategy)).text()
         for row in scheduled.ok_rows(strategy):
-            row.mir = paths
+            has_llvms = row.llvm is not None and scheduled.shard.kind == "mir"
+            row.mir = replace(paths, llvm=_llvm_mir(scheduled.shard)) if has_llvms else paths
     return files
+
+
+def _llvm_mir(shard: Shard) -> str:
+    return f"{shard.label}.llvm.mir"

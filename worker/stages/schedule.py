@@ -17,6 +17,7 @@ from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import WorkFailed
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
+from worker.stages.clocks import KernelClocks
 from worker.stages.failures import failed_rows
 from worker.stages.faults import Faults
 
@@ -36,6 +37,7 @@ class ScheduledShard:
         self.owned = shard.functions
         self.rows: dict[str, dict[str, Row]] = {}  # by function, then by strategy
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
+        self.clocks = KernelClocks()
         self._before: dict[str, Document] = {}
         self._after: dict[tuple[str, str], Document] = {}
         self._identities = identities
@@ -145,6 +147,8 @@ class ScheduledShard:
             for row in evaluation.rows:
                 if row.status == "ok":
                     self.keep(row, evaluation.schedules[row.strategy])
+            if self.job.verify and evaluation.rows[0].kernel:
+                self.clocks.add(name, evaluation.timer().model)
             if self.job.verify and "best" in evaluation.schedules:
                 self.searches[name] = evaluation
         except MemoryError:

@@ -11,6 +11,7 @@ from typing import Final, TypeVar
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
+from scheduler_core.mir.module import MirModule
 from scheduler_core.options import Strategy
 from scheduler_core.results import WARNING, Allocated, LlvmStages
 from worker.errors import LlvmError
@@ -43,7 +44,12 @@ class Verifier:
     def baselines(self) -> dict[str, tuple[Allocated, ...]]:
         """By function, the figures that a win must beat."""
         runs = [run for run in (self._direct, self._control) if isinstance(run, Compiled)]
-        return {name: tuple(run.figures(name) for run in runs) for name in self._scheduled.rows}
+        figures = self._scheduled.clocks.figures
+        return {name: tuple(figures(run, name) for run in runs) for name in self._scheduled.rows}
+
+    @property
+    def llvm_schedule(self) -> MirModule:
+        return self._llvm_schedule
 
     def record_llvm(self) -> None:
         """Fill in what LLVM does without us: `llvm`, `control`, its stages and its time."""
@@ -53,11 +59,11 @@ class Verifier:
         for strategy in self._scheduled.job.options.strategies:
             for row in self._scheduled.ok_rows(strategy):
                 row.route = self._scheduled.shard.route
-                row.llvm = self._direct.figures(row.name)
+                row.llvm = self._scheduled.clocks.figures(self._direct, row.name)
                 row.llvm_stages = stages.get(row.name)
                 row.timing = replace(row.timing, compile_seconds=seconds[row.name])
                 if isinstance(control, Compiled):
-                    row.control = control.figures(row.name)
+                    row.control = self._scheduled.clocks.figures(control, row.name)
                 if row.calls and row.route == "mir":
                     row.notes += (_CALLS_NOTE,)
                 if reason := self._scheduled.left_to_llvm(row):
@@ -70,7 +76,7 @@ class Verifier:
         if final is None:
             return None
         for row in self._scheduled.ok_rows(strategy):
-            row.final = final.figures(row.name)
+            row.final = self._scheduled.clocks.figures(final, row.name)
         shipped: Compiled | None = final
         if job.mfma_shadow:
             shipped = fill_shadows(self._scheduled, self._compiler, route, strategy, final)

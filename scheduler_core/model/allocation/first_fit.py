@@ -83,12 +83,14 @@ class _File:
         if base > self._last_base:
             return False
         intervals, segments = self._intervals, self._intervals.segments
+        taken, stride = self._taken, self._stride
         for at in range(segments.start[register], segments.start[register + 1]):
             segment = segments.items[at]
             start, end = intervals.start[segment], intervals.end[segment]
             column = base + intervals.part[segment]
             for word in range(start >> 5, (end - 1 >> 5) + 1):
-                if self._taken[word * self._stride + column] & _slots_in(word, start, end):
+                slots = taken[word * stride + column]
+                if slots and slots & _slots_in(word, start, end):
                     return False
         return True
 

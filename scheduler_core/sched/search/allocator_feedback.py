@@ -21,6 +21,7 @@ from scheduler_core.sched.policy import (
     SINK_FREE,
 )
 from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.sched.search.base import Search
 from scheduler_core.sched.search.occupancy import OccupancySearch
 from scheduler_core.sched.strategies.max_ilp import fastest
 
@@ -36,7 +37,7 @@ _TRIES_PER_STEP: Final = 3
 
 
 @final
-class AllocatorFeedbackSearch:
+class AllocatorFeedbackSearch(Search):
     def __init__(self, schedule: FunctionSchedule, objective: str, effort: i64) -> None:
         self._occupancy = OccupancySearch(schedule, effort)
         self._objective = objective
@@ -48,14 +49,12 @@ class AllocatorFeedbackSearch:
         self._overshoots = 0
         self._tried_alternatives = False
         self._least: Cost | None = None
-        self.best = self._finish()
-        self.figures: Allocated | None = None  # of `best`, once llc has allocated it
+        super().__init__(self._finish())
         self._queue = [self.best]
         if self._occupancy.near_miss is not None and not self._for_latency:
             self._queue.insert(0, _aimed_at(self._occupancy.near_miss, self._waves + 1))
 
     def candidate(self) -> FunctionSchedule | None:
-        """The schedule to compile next, or None once the search has ended."""
         return self._queue[0] if self._queue and self._rounds_left else None
 
     def report(self, figures: Allocated) -> None:

@@ -8,7 +8,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from scheduler_core.results import Outcome, Verdict
+from scheduler_core.results import Allocated, Outcome, Verdict
 from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
 from scheduler_core.sched.search.bound import pressure_bound
 from scheduler_core.sched.search.exact import IMPOSSIBLE, LARGEST_REGION, ExactSearch
@@ -18,26 +18,31 @@ _PROBES: Final = 8
 _EXACT_WORK: Final = 400_000
 
 
-def judge(
-    schedule: FunctionSchedule, bound: int, registers: int, waves: int, improved: bool, spills: bool
-) -> Verdict:
-    """For a schedule that needs `registers` vector registers and runs `waves`."""
-    limits = schedule.reg_limits.limits
+def judge(schedule: FunctionSchedule, ours: Allocated, improved: bool, reached: int = 0) -> Verdict:
+    """`reached` is the most waves that any other schedule of this function is known to run."""
+    reg_limits, bound = schedule.reg_limits, lower_bound(schedule)
+    limits, waves = reg_limits.limits, reg_limits.allocated_waves(ours)
+    registers = limits.vector_registers(ours.vgpr or 0, ours.agpr or 0)
+    spills = bool(ours.vgpr_spills)
     outcome: Outcome = "open"
-    step: int | None = None
-    if waves < limits.cap:
-        step = limits.max_vgprs(waves + 1)
+    step = limits.max_vgprs(waves + 1) if waves < limits.cap else None
     if improved:
         outcome = "improved"
     elif step is None and not spills:
         outcome = "at-ceiling"
-    elif step is not None and bound > step and not _packs_halves(schedule):
+    elif step is not None and bound > step and reached <= waves and not _packs_halves(schedule):
         outcome = "unreachable"
-    needed = (
-        max(registers, int(schedule.reg_limits.vector(schedule.peak()))) if spills else registers
+    needed = max(registers, int(reg_limits.vector(schedule.peak()))) if spills else registers
+    scalars = (ours.sgpr or 0) - limits.extra_sgprs
+    has_scalar_gap = step is not None and limits.waves_for(scalars, 0, 0) <= waves
+    return Verdict(
+        outcome=outcome,
+        bound=bound,
+        registers=registers,
+        next_wave_at=step,
+        gap=max(needed - (step or limits.vgpr_budget), 0) if step or spills else 0,
+        scalar_gap=max(scalars - limits.max_sgprs(waves + 1), 0) if has_scalar_gap else 0,
     )
-    gap = max(needed - (step or limits.vgpr_budget), 0) if step or spills else 0
-    return Verdict(outcome=outcome, bound=bound, registers=registers, next_wave_at=step, gap=gap)
 
 
 def lower_bound(schedule: FunctionSchedule) -> int:

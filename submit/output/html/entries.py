@@ -36,9 +36,12 @@ class Entry(Struct, array_like=True, kw_only=True):
     sgpr_spills: int | None = None
     scratch: int | None = None
     lds: int | None = None
-    cycles_before: int | None = None
-    cycles: int | None = None
     curve: Curve | None = None
+    cached: int | None = None
+    memory: int | None = None
+    bound: str = ""
+    changes: tuple[float, ...] = ()  # of the two times, from LLVM's
+    by_waves: tuple[tuple[int, int], ...] = ()
 
 
 def entries(rows: Sequence[Row]) -> list[Entry]:
@@ -74,6 +77,9 @@ def _measured(summary: RowSummary) -> Entry:
     entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm else None
     entry.sgpr_spills, entry.scratch = final.sgpr_spills, final.scratch_bytes
     entry.lds = summary.occupancy.lds_bytes
-    entry.cycles_before, entry.cycles = summary.before.cycles, summary.after.cycles
     entry.curve = row.curve
+    if time := summary.time:
+        entry.cached, entry.memory, entry.by_waves = time.cached, time.memory, time.by_waves
+        entry.bound = f"{time.bound} when cached, {time.bound_from_memory} from memory"
+        entry.changes = tuple(round(change, 3) for change in summary.time_changes or ())
     return entry

@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/CodeGen/LiveIntervals.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 
@@ -22,9 +23,16 @@ public:
 
   void apply(LiveIntervals &Intervals) {
     cloneAndRemove();
-    for (const auto &[Block, Steps] : zip(Function, New))
-      for (const Step &Each : Steps)
+    for (const auto &[Block, Steps] : zip(Function, New)) {
+      // The allocator finds a block's prologue by its first instructions, so none goes among them.
+      bool IsPastPrologue = false;
+      for (const Step &Each : Steps) {
+        if (Each.IsPinned && IsPastPrologue && !Each.Origin->isTerminator())
+          appendBarrier(Block);
         append(Block, Each);
+        IsPastPrologue |= Each.Origin->mayLoadOrStore() || Each.Origin->isConvergent();
+      }
+    }
     for (const Register Each : Orphans)
       if (Function.getRegInfo().def_empty(Each))
         Function.getRegInfo().markUsesInDebugValueAsUndef(Each);
@@ -76,6 +84,18 @@ private:
       else if (Operand.getReg().isVirtual())
         Operand.setIsDead(false);
     });
+  }
+
+  void appendBarrier(MachineBasicBlock &Block) {
+    const TargetInstrInfo &Opcodes = *Function.getSubtarget().getInstrInfo();
+    // AMDGPU's opcode numbers are in no installed header.
+    static const unsigned Barrier = [&] {
+      unsigned Opcode = 0;
+      while (Opcodes.getName(Opcode) != "SCHED_BARRIER")
+        ++Opcode;
+      return Opcode;
+    }();
+    BuildMI(&Block, DebugLoc(), Opcodes.get(Barrier)).addImm(0);
   }
 
   /// Some transfers name only one of their two memories, so LLVM's scheduler after allocation

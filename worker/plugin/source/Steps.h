@@ -8,6 +8,7 @@
 #include "llvm/CodeGen/MachineInstrBundle.h"
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace gcnsched {
@@ -23,6 +24,7 @@ struct Step {
   MachineInstr *Origin; // A bundle counts as one instruction.
   bool IsCopy = false;
   SmallVector<OperandEdit, 0> Edits; // One for each virtual register operand, or none.
+  bool IsPinned = false;             // A scheduling barrier goes before it.
 
   /// Calls Visit with each operand of Instruction, which is the origin or a clone, and its edit.
   template <typename Visitor> void forEachRegister(MachineInstr &Instruction, Visitor Visit) const {
@@ -78,9 +80,14 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     for (const Step &Each : Steps)
       Instructions.push_back(Each.Origin);
   Order Blocks(1);
+  bool IsPinned = false;
   for (StringRef Word : split(Text, ' ')) {
     if (Word == "/") {
       Blocks.emplace_back();
+      continue;
+    }
+    if (Word == "|") {
+      IsPinned = true;
       continue;
     }
     const bool IsCopy = Word.consume_front("+");
@@ -93,7 +100,7 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     if (Last < First || Last >= Instructions.size())
       return std::nullopt;
     for (size_t Number = First; Number <= Last; ++Number)
-      Blocks.back().push_back({Instructions[Number], IsCopy, {}});
+      Blocks.back().push_back({Instructions[Number], IsCopy, {}, std::exchange(IsPinned, false)});
     if (!Word.empty() && !readEdits(Word, Blocks.back().back()))
       return std::nullopt;
   }

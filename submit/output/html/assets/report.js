@@ -27,10 +27,6 @@ function figure(row, field, estimated = row.estimated) {
   return (estimated && row[field] ? "~" : "") + grouped(row[field]);
 }
 
-function cycleChange(row) {
-  return row.cycles_before ? row.cycles / row.cycles_before - 1 : null;
-}
-
 function percent(change) {
   const rounded = Math.round(100 * change);
   return rounded ? `${rounded > 0 ? "+" : "−"}${Math.abs(rounded)}%` : "";
@@ -65,8 +61,12 @@ function columnsFor(rows) {
     count("SGPRs", "sgpr"),
     count("Spills", "spills", undefined, "66px"),
     count("LDS", "lds", false, "66px"),
-    count("Cycles", "cycles", true, "80px"),
-    number("vs input", cycleChange, (row) => percent(cycleChange(row)), "88px"),
+    ...["Cached", "Memory"].map((title, at) => {
+      const change = (row) => row.changes[at] ?? null;
+      return rows.some((row) => row.changes.length)
+        ? number(title, change, (row) => percent(change(row)), "84px")
+        : count(title, title.toLowerCase(), true, "84px");
+    }),
   ].filter(Boolean);
 }
 
@@ -82,8 +82,10 @@ function summary(row) {
   return parts.filter(Boolean).join(" · ");
 }
 
-function cycles(row) {
-  return row.cycles ? `estimated cycles ${grouped(row.cycles_before)} → ${grouped(row.cycles)}` : "";
+function time(row) {
+  if (row.cached === null) return "";
+  const [cached, memory] = row.changes.map((change) => ` (${percent(change) || "as"} LLVM's)`.replace("% ", "% from "));
+  return `modelled clocks: ${grouped(row.cached)} cached${cached ?? ""}, ${grouped(row.memory)} from memory${memory ?? ""}`;
 }
 
 function facts(row) {
@@ -92,6 +94,7 @@ function facts(row) {
     ["Signature", row.signature],
     ["Symbol", row.symbol],
     ["Limited by", row.limit],
+    ["Time bound by", row.bound],
     ["Budget", row.curve && `${row.curve.budget} vector registers`],
     ["Scratch", row.scratch && `${grouped(row.scratch)} bytes`],
     ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
@@ -109,14 +112,16 @@ function card(row, ...more) {
     element("h3", "", element("span", "name", row.name), badge(row)),
     element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
     element("p", "", summary(row)),
-    element("p", "muted", cycles(row)),
+    element("p", "muted", time(row)),
     ...more,
   );
   return element("article", "card", words, row.curve ? drawCurve(row.curve) : "");
 }
 
 function showDetails(row) {
-  byId("details").replaceChildren(card(row, facts(row)));
+  const details = card(row, facts(row));
+  if (row.by_waves.length > 1) details.append(drawTimes(row.by_waves, row.waves));
+  byId("details").replaceChildren(details);
   byId("details").scrollIntoView({ block: "nearest" });
 }
 

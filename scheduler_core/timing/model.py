@@ -1,0 +1,144 @@
+"""Times one kernel: in any order before allocation, or as the assembly that llc made of it."""
+
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from scheduler_core.analysis.loops import Loops
+from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.results import Time
+from scheduler_core.support.arrays import counting
+from scheduler_core.timing.assembly import Assembly
+from scheduler_core.timing.costs import LOAD, MEMORY, UNITS, cost_table
+from scheduler_core.timing.path import LoopNest, Visit
+from scheduler_core.timing.program import Program
+from scheduler_core.timing.speed import badness_of
+from scheduler_core.timing.throughput import Usage
+from scheduler_core.timing.wave import Case, Wave, cases
+from scheduler_core.timing.workload import Workload
+
+_RELOADS_PER_WAIT: Final = 4
+
+
+@final
+class Usages:
+    """One for each of the cases, from which the time at any count of waves follows."""
+
+    def __init__(
+        self,
+        cached: Usage,
+        memory: Usage,
+        latency_only: Usage,
+        most_waves: int,
+        trips: tuple[int, ...],
+    ) -> None:
+        self.cached = cached
+        self.memory = memory
+        self.latency_only = latency_only
+        self._trips = trips
+        self._most_waves = most_waves
+
+    def time(self, waves: int) -> Time:
+        cached, memory = self.cached, self.memory
+        counts = range(1, self._most_waves + 1)
+        return Time(
+            cached=round(cached.clocks(waves)),
+            memory=round(memory.clocks(waves)),
+            latency_only=round(self.latency_only.clocks(waves)),
+            bound=cached.bound(waves),
+            bound_from_memory=memory.bound(waves),
+            waves=waves,
+            trips=self._trips,
+            by_waves=tuple([(round(cached.clocks(n)), round(memory.clocks(n))) for n in counts]),
+        )
+
+    def badness(self, waves: int) -> float:
+        cached, memory = self.cached.clocks(waves), self.memory.clocks(waves)
+        return badness_of(cached, memory, self.latency_only.clocks(waves))
+
+    def least_badness(self) -> float:
+        """With every stall hidden."""
+        return badness_of(max(self.cached.busy), max(self.memory.busy), max(self.latency_only.busy))
+
+
+@final
+class Walk:
+    """A program, and the way through it."""
+
+    def __init__(
+        self, program: Program, order: vec[i64], nest: LoopNest, trips: list[int], path: list[Visit]
+    ) -> None:
+        self.program = program
+        self.order = order
+        self.nest = nest
+        self.trips = trips
+        self.path = path
+        self.spilled: dict[int, int] = {}  # by block, the registers that allocation will spill
+
+
+@final
+class KernelModel:
+    def __init__(self, analysis: FunctionAnalysis) -> None:
+        self.limits = analysis.limits
+        self.table = cost_table(analysis.limits.target)
+        self.cases = cases(self.table.hardware)
+        self.workload = Workload(analysis)
+
+    def walk(self, program: Program, order: vec[i64]) -> Walk:
+        """For this function before allocation, or a version of it with the same blocks."""
+        workload = self.workload
+        return Walk(program, order, workload.nest, workload.trips(workload.nest), workload.path)
+
+    def walk_compiled(self, program: Program) -> Walk:
+        nest = LoopNest(program.blocks, Loops(program.blocks))
+        trips = self.workload.trips(nest)
+        return Walk(program, counting(len(program.costs)), nest, trips, nest.path(trips))
+
+    def compiled(self, assembly: str) -> Usages:
+        return self.usages(self.walk_compiled(Assembly(assembly, self.table).program))
+
+    def usages(self, walk: Walk) -> Usages:
+        cached, memory, latency_only = [self._usage(walk, case) for case in self.cases]
+        return Usages(cached, memory, latency_only, self.limits.cap, tuple(walk.trips))
+
+    def _usage(self, walk: Walk, case: Case) -> Usage:
+        # The case of latency alone is a cross-check, so it assumes nothing about work-groups.
+        usage = Usage(self.workload.in_step if case.queues else 1)
+        wave = Wave(walk.program, self.table, case)
+        for visit in walk.path:
+            block, times = walk.program.blocks[visit.block], visit.times
+            wave.enter(walk.nest.loops.depth[visit.block] > 0)
+            position, start = block.first, wave.now
+            if walk.spilled:
+                self._spill(wave, walk.spilled.get(visit.block, 0))
+            while position < block.end:
+                position = wave.run(walk.order, position, block.end) + 1
+                _account(wave, start, times, usage)
+                start = wave.now
+                if position <= block.end:
+                    usage.pass_barrier()
+        start = wave.now
+        wave.finish()
+        _account(wave, start, 1.0, usage)
+        usage.finish()
+        if case.fetches:
+            hardware = self.table.hardware
+            usage.busy[MEMORY] = self.workload.memory_bytes * hardware.simds / hardware.memory_bytes
+        return usage
+
+    def _spill(self, wave: Wave, registers: int) -> None:
+        """The allocator reloads a value just before its use, so the wave waits for it."""
+        for number in range(registers):
+            wave.access(self.table.of_mnemonic("scratch_store_dword"))
+            wave.access(self.table.of_mnemonic("scratch_load_dword"))
+            if number % _RELOADS_PER_WAIT == 0:
+                wave.wait(LOAD, 0)
+
+
+def _account(wave: Wave, start: i64, times: float, usage: Usage) -> None:
+    usage.alone += times * float(wave.now - start)
+    for unit in range(len(UNITS)):
+        if wave.busy[unit]:
+            usage.busy[unit] += times * float(wave.busy[unit])
+            wave.busy[unit] = 0

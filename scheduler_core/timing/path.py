@@ -1,0 +1,72 @@
+"""The way that a wave is taken to go through a function: every block, and each loop in turn.
+
+Both sides of a branch run, as they do when lanes diverge. A loop is walked twice: once for its
+first trip, and once for all the others, which find the loads of the trip before in flight.
+"""
+
+from typing import Final, NamedTuple, final
+
+from scheduler_core.analysis.loops import Loops
+from scheduler_core.mir.function import Block
+
+UNKNOWN_TRIPS: Final = 16
+# Loops with more levels inside them are walked once, so that the path stays short.
+_LEVELS_WALKED_TWICE: Final = 2
+
+
+class Visit(NamedTuple):
+    block: int
+    times: float
+
+
+@final
+class LoopNest:
+    """The loops in the order in which a wave enters them, which a new layout seldom changes."""
+
+    def __init__(self, blocks: list[Block], loops: Loops) -> None:
+        self.loops = loops
+        self._order = _reverse_postorder(blocks)
+        self.headers = [block for block in self._order if block in loops.blocks]
+        self.shape = tuple([loops.depth[header] for header in self.headers])
+
+    def path(self, trips: list[int]) -> list[Visit]:
+        """`trips` has a count for each of `headers`."""
+        visits: list[Visit] = []
+        self._walk(self._order, -1, 1.0, dict(zip(self.headers, trips, strict=True)), visits)
+        return visits
+
+    def _walk(
+        self, blocks: list[int], header: int, times: float, trips: dict[int, int], path: list[Visit]
+    ) -> None:
+        loops = self.loops
+        inside: set[int] = set()
+        for at, block in enumerate(blocks):
+            if block in inside:
+                continue
+            if block == header or block not in trips:
+                path.append(Visit(block, times))
+                continue
+            members = loops.blocks[block]
+            body = [each for each in blocks[at:] if each in members and each not in inside]
+            inside.update(body)
+            levels = 1 + max([loops.depth[each] for each in body]) - loops.depth[block]
+            count = trips[block]
+            if count > 1 and levels <= _LEVELS_WALKED_TWICE:
+                self._walk(body, block, times, trips, path)
+                count -= 1
+            self._walk(body, block, times * count, trips, path)
+
+
+def _reverse_postorder(blocks: list[Block]) -> list[int]:
+    """Where the edges leave a choice, the block that is laid out first comes first."""
+    finished: list[int] = []
+    seen = {0}
+    stack = [(0, sorted(blocks[0].successors))] if blocks else []
+    while stack:
+        pending = stack[-1][1]
+        if not pending:
+            finished.append(stack.pop()[0])
+        elif (successor := pending.pop()) not in seen:
+            seen.add(successor)
+            stack.append((successor, sorted(blocks[successor].successors)))
+    return finished[::-1]

@@ -1,0 +1,66 @@
+"""The modelled time in words: what bounds it, whether more waves would help, and where it goes."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from scheduler_core.analysis.findings import HotSpots
+from scheduler_core.results import Time
+from scheduler_core.timing.speed import NOISE
+from submit.explain.calculator import span
+from submit.explain.causes import count
+from submit.explain.peak_lines import describe_place
+
+_BOUNDS: Final = {
+    "latency": "latency",
+    "valu": "vector arithmetic",
+    "salu": "scalar arithmetic",
+    "matrix": "the matrix unit",
+    "transcendental": "the transcendental unit",
+    "lds": "the bandwidth of LDS",
+    "cache": "the bandwidth of the cache",
+    "memory": "the bandwidth of memory",
+}
+
+
+def describe_time(time: Time, spots: HotSpots | None) -> Iterator[str]:
+    yield f"{time.cached:,} clocks a wave if loads hit the cache, bound by {_BOUNDS[time.bound]}"
+    yield f"{time.memory:,} if they go to memory, bound by {_BOUNDS[time.bound_from_memory]}"
+    yield _more_waves(time)
+    yield "  waves      cached      memory"
+    for waves, (cached, memory) in enumerate(time.by_waves, 1):
+        yield f"{waves:7} {cached:11,} {memory:11,}{'  now' if waves == time.waves else ''}"
+    if spots and (spots.loops or spots.lines):
+        yield "Where one wave's clocks go, from memory:"
+        for loop in spots.loops:
+            lines = f", source lines {span(loop.lines)}" if loop.lines else ""
+            trips = count(loop.trips, "trip")
+            yield f"{loop.share:7.0%}  the loop at {loop.label}: depth {loop.depth}, {trips}{lines}"
+        for line in spots.lines:
+            yield f"{line.share:7.0%}  {describe_place(line.place)}"
+
+
+def change(ours: Time, theirs: Time) -> str:
+    cached, memory = ours.cached / max(theirs.cached, 1), ours.memory / max(theirs.memory, 1)
+    return f"{cached - 1:+z.0%} cached and {memory - 1:+z.0%} from memory"
+
+
+def _more_waves(time: Time) -> str:
+    most = len(time.by_waves)
+    if time.waves >= most:
+        return "More waves cannot run, whatever its registers."
+
+    def at(waves: int) -> Time:
+        cached, memory = time.by_waves[waves - 1]
+        return Time(cached=cached, memory=memory)
+
+    def helps(waves: int) -> bool:
+        return any(
+            new < (1 - NOISE) * old for new, old in zip(time.by_waves[waves - 1], now, strict=True)
+        )
+
+    now = time.cached, time.memory
+    first = next(filter(helps, range(time.waves + 1, most + 1)), None)
+    if first is None:
+        return f"More waves would not help: even {most} would give {change(at(most), time)}."
+    gain = change(at(first), time)
+    return f"More waves would help, if the code stayed as it is: {first} give {gain}."

@@ -1,0 +1,102 @@
+"""Searching for time, and the default strategy's trade of waves, on llc's real code."""
+
+import re
+
+import pytest
+
+from tests.support.cli import gcnsched, rows_by_name, submit
+from tests.support.examples import FOLDER
+from tests.support.llc import CASES, remarks, tool
+from tests.support.replay import flags_for, run
+from tools.quality.inner_loops import inner_loops
+
+ATTENTION = FOLDER / "attention.ll"
+INPUTS = [ATTENTION, *(FOLDER / f"{name}.ll" for name in ("gemm", "nbody", "saxpy", "stencil"))]
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    file = tmp_path_factory.mktemp("time") / "schedules"
+    return rows_by_name(submit(*INPUTS, "--emit-schedules", file, "--no-cache")), file
+
+
+def shares(row):
+    return [row["final"]["time"][case] / row["llvm"]["time"][case] for case in ("cached", "memory")]
+
+
+def full_waits(assembly):
+    """How often a loop waits until no load is in flight."""
+    return sum("vmcnt(0)" in line for loop in inner_loops(assembly) for line in loop)
+
+
+def test_only_faster_kernels_ship(searched):
+    rows, file = searched
+    for name, row in rows.items():
+        is_faster = row["verdict"]["speed"] == "faster"
+        assert (row["advice"]["use"] != "llvm") == (name in file.read_text()) == is_faster
+        assert not is_faster or (max(shares(row)) <= 1 and min(shares(row)) < 0.98)
+    assert {"faster", "same"} <= {row["verdict"]["speed"] for row in rows.values()}
+
+
+def test_attention_keeps_its_loads_in_flight(searched):
+    rows, file = searched
+    assert rows["attention"]["verdict"]["speed"] == "faster"
+    command = (tool("llc-22"), "-O3", "-mcpu=gfx942", ATTENTION, "-o", "-")
+    ours, theirs = run(*command, *flags_for(file, "llc-22")).stdout, run(*command).stdout
+    assert ours != theirs
+    assert full_waits(ours) <= full_waits(theirs)
+    assert "sched_barrier" in ours
+
+
+def test_a_wave_that_costs_time_is_found_on_request_and_never_advised(tmp_path):
+    file = tmp_path / "schedules"
+    (row,) = submit(ATTENTION, "--objective=occupancy", "--emit-schedules", file)["functions"]
+    assert row["final"]["occupancy"] > row["llvm"]["occupancy"]
+    assert (row["verdict"]["speed"], row["advice"]["use"]) == ("slower", "llvm")
+    assert "attention" not in file.read_text()
+
+
+def test_the_default_strategy_refuses_that_wave():
+    (row,) = submit(ATTENTION, "--verify")["functions"]
+    assert row["final"]["occupancy"] <= row["llvm"]["occupancy"]
+    assert max(shares(row)) <= 1.02
+
+
+def test_launch_time_lds_takes_waves_from_the_time():
+    def time(*options):
+        return submit(FOLDER / "saxpy.ll", "--verify", *options)["functions"][0]["llvm"]["time"]
+
+    free, capped = time(), time("--dynamic-lds=65536")
+    assert capped["waves"] < free["waves"]
+    assert capped["cached"] == free["by_waves"][capped["waves"] - 1][0] > free["cached"]
+
+
+@pytest.mark.parametrize("objective", ["time", "occupancy"])
+@pytest.mark.parametrize("name", ["pinned_asm_spill", "nested_accumulator", "sgpr_overshoot"])
+def test_where_llvm_reaches_more_waves_the_verdict_admits_it(name, objective):
+    file = CASES / "schedules" / f"{name}.ll"
+    (row,) = submit(file, "--strategy=best", "--objective", objective, "--verify")["functions"]
+    theirs, verdict = remarks(file.read_text(), row["mcpu"])[row["name"]], row["verdict"]
+    assert row["advice"]["use"] == "llvm"
+    if row["final"]["occupancy"] < theirs["Occupancy"]:
+        assert verdict["outcome"] == "open"
+        assert verdict["gap"] or verdict["scalar_gap"]
+
+
+def test_tables_say_what_their_times_are_compared_with():
+    assert "not compared with LLVM's" in gcnsched("submit", ATTENTION).stdout
+    verified = gcnsched("submit", ATTENTION, "--verify").stdout
+    assert "time vs LLVM" in verified
+    assert "modelled, not measured" in verified
+
+
+@pytest.mark.parametrize("options", [(), ("--verify",)])
+def test_explain_says_whether_waves_help_and_where_the_time_goes(options):
+    text = gcnsched("explain", "examples/nbody.ll", "nbody", *options, cwd=FOLDER.parent).stdout
+    source = (FOLDER / "src" / "nbody.hip").read_text().split("\n")
+    loop = 1 + next(at for at, line in enumerate(source) if "other < count" in line)
+    share, first = re.search(r"(\d+)%  the loop at .* source lines (\d+) to", text).groups()
+    assert int(share) > 50
+    assert int(first) == loop
+    assert re.search(r"^ +4 +[\d,]+ +[\d,]+  now$", text, re.MULTILINE)
+    assert "More waves would" in text

@@ -1,0 +1,27 @@
+"""Adds the modelled time of a kernel's assembly to the figures that llc gives for it."""
+
+from msgspec.structs import replace
+
+from scheduler_core.results import Allocated
+from scheduler_core.timing.model import KernelModel
+from worker.llvm.assembly import CompiledFunction
+from worker.llvm.compiler import Compiled
+
+
+class KernelClocks:
+    def __init__(self) -> None:
+        self._models: dict[str, KernelModel] = {}
+        self._timed: dict[tuple[str, CompiledFunction], Allocated] = {}
+
+    def add(self, name: str, model: KernelModel) -> None:
+        self._models[name] = model
+
+    def figures(self, compiled: Compiled, name: str) -> Allocated:
+        function, model = compiled.function(name), self._models.get(name)
+        if function is None or model is None or not function.figures.waves:
+            return compiled.figures(name)
+        if (name, function) not in self._timed:
+            waves = min(function.figures.waves, model.limits.cap)
+            time = model.compiled(function.assembly).time(waves)
+            self._timed[name, function] = replace(function.figures, time=time)
+        return self._timed[name, function]
