@@ -4,6 +4,7 @@ llc is deterministic and these runs are slow, so their answers are kept in a fol
 of the module's content, the llc build and the flags.
 """
 
+import gzip
 import hashlib
 import subprocess
 from collections.abc import Sequence
@@ -16,10 +17,9 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from scheduler_core.results import Allocated
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
-from worker.llvm.assembly import REMARKS_FLAG, read_functions
+from worker.llvm.assembly import REMARKS_FLAG, CompiledFunction, read_functions
 from worker.llvm.compiler import children_cpu_seconds
 from worker.runner.pool import core_count
 
@@ -36,7 +36,7 @@ OPTIONS: Final = PORTFOLIO | {"max-memory-clause": ("-amdgpu-sched-strategy=max-
 
 
 class PeerRun(Struct):
-    functions: dict[str, Allocated]  # empty if llc crashed
+    functions: dict[str, CompiledFunction]  # empty if llc crashed
     cpu_seconds: float
 
 
@@ -56,18 +56,18 @@ def run_peer(module: Path, option: str, store: Path) -> PeerRun:
     """Call it from one thread per process: it reads the CPU time of all children."""
     flags = ("-O3", f"-mcpu={gpu_of(module)}", *OPTIONS[option], REMARKS_FLAG)
     key = hashlib.sha256(module.read_bytes() + repr((_llc_version(), flags)).encode()).hexdigest()
-    stored = store / f"{key}.json"
+    stored = store / f"{key}.json.gz"
     if stored.exists():
-        return msgspec.json.decode(stored.read_bytes(), type=PeerRun)
+        return msgspec.json.decode(gzip.decompress(stored.read_bytes()), type=PeerRun)
     start = children_cpu_seconds()
     done = subprocess.run([LLC, *flags, module, "-o", "-"], capture_output=True, text=True)
     seconds = children_cpu_seconds() - start
     compiled = (
         read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
     )
-    run = PeerRun({name: function.figures for name, function in compiled.items()}, seconds)
+    run = PeerRun(compiled, seconds)
     store.mkdir(parents=True, exist_ok=True)
-    stored.write_bytes(msgspec.json.encode(run))
+    stored.write_bytes(gzip.compress(msgspec.json.encode(run), compresslevel=1))
     return run
 
 

@@ -27,7 +27,10 @@ _MODES: Final = ("full", "classic", "off")
 def strategies(modules: Sequence[Path], store: Path) -> Iterator[str]:
     """`max-occupancy` is held against `control`, and the others against a direct compile."""
     default, *others = GREEDY_STRATEGIES
-    theirs = {key: run.functions for key, run in run_peers(modules, others, store).items()}
+    theirs = {
+        key: {name: function.figures for name, function in run.functions.items()}
+        for key, run in run_peers(modules, others, store).items()
+    }
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(core_count()) as pool:
         options = ("--strategy", ",".join(GREEDY_STRATEGIES), "--emit-mir", folder)
         rows = driver.submit(modules, *options).rows

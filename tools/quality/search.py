@@ -1,4 +1,4 @@
-"""The figures of `--strategy best --verify`, against `llvm`, `control` and LLVM's portfolio.
+"""The figures of `--objective occupancy`, against `llvm`, `control` and LLVM's portfolio.
 
 llc cannot see LDS given at launch, so the run leaves it out, and the figures that count it cap
 every side's waves afterwards.
@@ -43,7 +43,7 @@ def report(modules: Sequence[Path], store: Path) -> Iterator[str]:
     peers = run_peers(modules, list(PORTFOLIO), store)
     paths = {path.name: path for path in modules}
     with tempfile.TemporaryDirectory() as folder:
-        options = ("--strategy", "best", "--verify", "--emit-asm", folder)
+        options = ("--strategy=best", "--objective=occupancy", "--verify", "--emit-asm", folder)
         run = driver.submit(modules, *options)
         kernels = [
             Kernel(
@@ -51,7 +51,11 @@ def report(modules: Sequence[Path], store: Path) -> Iterator[str]:
                 row.final,
                 row.control,
                 row.llvm,
-                [f for name in PORTFOLIO if (f := peers[row.module, name].functions.get(row.name))],
+                [
+                    function.figures
+                    for name in PORTFOLIO
+                    if (function := peers[row.module, name].functions.get(row.name))
+                ],
                 _launch_cap(paths[row.module], row),
             )
             for row in run.rows

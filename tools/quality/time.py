@@ -1,0 +1,147 @@
+"""Modelled time against LLVM's: `python -m tools.quality.time INPUT...`.
+
+`best` holds the code that ships against LLVM's portfolio, from which the same model picks by the
+same rule. `default` counts where the default strategy loses waves or time.
+"""
+
+import argparse
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Final, NamedTuple
+
+from scheduler_core.results import Row, Time
+from scheduler_core.sched.strategies.trade import REASON
+from scheduler_core.timing.speed import badness, speed
+from tools.harness import driver
+from tools.harness.models import kernel_models, time_of
+from tools.harness.modules import find_modules, gpu_of
+from tools.harness.tally import title
+from tools.quality.peers import PORTFOLIO, run_peer
+from worker.runner.pool import core_count
+
+_MUCH_SLOWER: Final = 1.1
+
+
+class Kernel(NamedTuple):
+    row: Row
+    ours: Time
+    llvms: Time
+
+
+class Shares(NamedTuple):
+    """Of LLVM's time."""
+
+    cached: float
+    memory: float
+
+
+def best(modules: Sequence[Path], store: Path, cache: Path | None) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = driver.submit(modules, "--emit-schedules", Path(folder, "file"), cache=cache)
+    kernels = _timed(run.rows)
+    yield f"{len(kernels)} of {sum(row.kernel for row in run.rows)} kernels have times"
+    yield f"verdicts: {dict(Counter(k.row.verdict.speed for k in kernels if k.row.verdict))}"
+    shipped = [k for k in kernels if k.row.advice and k.row.advice.use != "llvm"]
+    ours = {title(k.row): _shares(k.ours, k.llvms) for k in shipped}
+    yield f"{len(shipped)} ship; the worst takes {max(map(max, ours.values())):.3f} of LLVM's time"
+    with ProcessPoolExecutor(core_count()) as pool:
+        limits = dict(zip(modules, pool.map(_peer_shares, modules, repeat(store)), strict=True))
+    by_title = {f"{path.name}: {n}": s for path, of in limits.items() for n, s in of.items()}
+    sides = {
+        "ours": ours,
+        "the portfolio": {key: shares[0] for key, shares in by_title.items()},
+        "LLVM's code without any stall": {key: shares[1] for key, shares in by_title.items()},
+    }
+    for name, shares in sides.items():
+        yield f"{name}: {_by_module(kernels, shares)}"
+    for folder_name in sorted({path.parent.name for path in modules}):
+        names = {path.name for path in modules if path.parent.name == folder_name}
+        part = [kernel for kernel in kernels if kernel.row.module in names]
+        yield f"  {folder_name}: " + "; ".join(_by_module(part, each) for each in sides.values())
+    search = sum(row.timing.schedule_seconds for row in run.rows)
+    yield f"CPU: the search {search:.0f} s, the whole run {run.cpu_seconds:.0f} s"
+
+
+def default(modules: Sequence[Path], _store: Path, cache: Path | None) -> Iterator[str]:
+    kernels = _timed(driver.submit(modules, "--verify", cache=cache).rows)
+    fewer = [kernel for kernel in kernels if kernel.ours.waves < kernel.llvms.waves]
+    lost = [kernel for kernel in fewer if not _is_traded(kernel)]
+    shares = {title(kernel.row): _shares(kernel.ours, kernel.llvms) for kernel in kernels}
+    slower = {key: each for key, each in shares.items() if max(each) > _MUCH_SLOWER}
+    yield f"{len(kernels)} kernels: {_by_module(kernels, shares)}"
+    yield f"{len(fewer) - len(lost)} have traded waves for time, and {len(lost)} have lost waves"
+    yield from (f"  {title(k.row)}: {k.ours.waves} < {k.llvms.waves}" for k in lost)
+    yield f"{len(slower)} are over 10% slower in some case"
+    yield from (f"  {key}: {each.cached:.2f}, {each.memory:.2f}" for key, each in slower.items())
+
+
+def _is_traded(kernel: Kernel) -> bool:
+    """Only if the trade was meant, and has cost no time."""
+    steps = kernel.row.occupancy.history if kernel.row.occupancy else ()
+    is_meant = any(step.reason == REASON for step in steps)
+    return is_meant and speed(kernel.ours, kernel.llvms) in ("faster", "same")
+
+
+def _timed(rows: list[Row]) -> list[Kernel]:
+    return [
+        Kernel(row, row.final.time, row.llvm.time)
+        for row in rows
+        if row.final and row.final.time and row.llvm and row.llvm.time
+    ]
+
+
+def _peer_shares(module: Path, store: Path) -> dict[str, tuple[Shares, Shares]]:
+    """By kernel: the portfolio's pick, and the busiest unit's time in LLVM's default code."""
+    runs = [run_peer(module, option, store).functions for option in PORTFOLIO]
+    found = {}
+    for name, model in kernel_models(module, gpu_of(module)).items():
+        llvms, *others = [time_of(run[name], model) for run in runs if name in run]
+        faster = [time for time in others if speed(time, llvms) == "faster"]
+        usages = model.compiled(runs[0][name].assembly)
+        floor = Time(cached=round(max(usages.cached.busy)), memory=round(max(usages.memory.busy)))
+        found[name] = _shares(min(faster or [llvms], key=badness), llvms), _shares(floor, llvms)
+    return found
+
+
+def _shares(ours: Time, llvms: Time) -> Shares:
+    return Shares(
+        max(ours.cached, 1) / max(llvms.cached, 1), max(ours.memory, 1) / max(llvms.memory, 1)
+    )
+
+
+def _by_module(kernels: list[Kernel], shares: dict[str, Shares]) -> str:
+    """The geometric mean over modules of that over their kernels. A missing kernel is LLVM's."""
+    modules = defaultdict(list)
+    for kernel in kernels:
+        modules[kernel.row.module].append(shares.get(title(kernel.row), Shares(1, 1)))
+    cached, memory = (
+        geometric_mean(geometric_mean(each[case] for each in of) for of in modules.values())
+        for case in (0, 1)
+    )
+    return f"{cached:.3f} cached, {memory:.3f} from memory"
+
+
+SECTIONS: Final = {"best": best, "default": default}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", nargs="+", type=Path)
+    parser.add_argument("--sections", nargs="+", choices=list(SECTIONS), default=list(SECTIONS))
+    parser.add_argument("--store", type=Path, required=True, help="keeps LLVM's assembly")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="keeps our results")
+    arguments = parser.parse_args()
+    modules = [path for path in find_modules(arguments.inputs) if path.parent.name != "libclc"]
+    for section in arguments.sections:
+        print(section, flush=True)
+        for line in SECTIONS[section](modules, arguments.store, arguments.cache):
+            print(f"  {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
