@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from scheduler_core.driver.callees import charge_callees
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import Document
@@ -48,5 +49,6 @@ def schedule_mir(
                 row.notes += (unfit_note(losses[row.name]),)
             result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
             scheduled[row.strategy].append(result)
+    charge_callees(rows)
     texts = {name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()}
     return Scheduled(rows, texts)

@@ -52,6 +52,8 @@ class Occupancy(Struct, frozen=True, kw_only=True):
     hardware_range: tuple[int, int] | None = None  # with LDS in whole blocks, where it differs
     lds_bytes: int = 0  # static and launch-time
     dynamic_lds_bytes: int = 0
+    launch_size: int | None = None  # of a work-group, where the user has given it
+    can_launch: bool = True  # an estimate, as `achieved` is
 
 
 class Time(Struct, frozen=True, kw_only=True):
@@ -77,6 +79,31 @@ class Estimate(Struct, frozen=True, kw_only=True):
     weighted_cycles: int = 0  # blocks weighted by their estimated frequency
     waves: int = 0
     excess: int = 0  # vector registers over the budget: spills are likely
+    sgpr_excess: int = 0
+
+
+class FixedRegisters(Struct, frozen=True, kw_only=True):
+    """The counts that a function cannot go below, where they are more than its pressure."""
+
+    vgpr: int
+    agpr: int
+    cause: Literal["inline assembly", "calling convention", "callee"]
+    callee: str | None = None
+
+
+class CallSites(Struct, frozen=True, kw_only=True):
+    callees: tuple[str, ...]
+    indirect: bool
+    live_vgprs: int  # the most that stay live across one call
+    vgpr_budget: int
+    wave_size: int
+
+
+class Stack(Struct, frozen=True, kw_only=True):
+    """What is in scratch before any spill."""
+
+    private_bytes: int  # for each lane: arrays and other variables, the callees' too
+    dynamic: bool  # its size depends on the run
 
 
 class Queries(Struct, frozen=True, kw_only=True):
@@ -132,6 +159,8 @@ class Allocated(Struct, frozen=True, kw_only=True):
     lds_bytes: int | None = None
     resolved_occupancy: int | None = None  # where llc prints an expression: its value
     time: Time | None = None  # of a kernel
+    can_launch: bool | None = None  # of a kernel
+    dynamic_stack: bool | None = None  # if so, `scratch_bytes` is only a floor
 
     @property
     def waves(self) -> int | None:
@@ -191,6 +220,9 @@ class Row(Struct, kw_only=True):
     before: Estimate | None = None
     after: Estimate | None = None
     estimated_time: Time | None = None  # of a kernel in our order, at the waves that we forecast
+    fixed_registers: FixedRegisters | None = None
+    call_sites: CallSites | None = None
+    stack: Stack | None = None
     queries: Queries | None = None
     regions: Regions | None = None
     curve: Curve | None = None  # only where registers limit the function, or nearly do
@@ -206,3 +238,8 @@ class Row(Struct, kw_only=True):
     mir: MirFiles | None = None
     asm: str | None = None
     timing: Timing = field(default_factory=Timing)
+
+    @property
+    def is_built(self) -> bool:
+        """Whether it was read from a code object, and so has only `llvm` and `occupancy`."""
+        return self.after is None and self.llvm is not None

@@ -41,7 +41,9 @@ class Keys:
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
-        content = msgspec.msgpack.encode((unit.digest, unit.functions))
+        content = msgspec.msgpack.encode(
+            (unit.digest, unit.functions, unit.launches, unit.own_figures)
+        )
         return hashlib.sha256(self._context + content).hexdigest()[:40]
 
 

@@ -5,8 +5,8 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.options import Options
-from scheduler_core.results import Failure, Route, Row
-from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.results import Allocated, Failure, Route, Row
+from scheduler_core.target.module_target import Launch, ModuleTarget
 
 FORMAT: Final = 1
 
@@ -41,6 +41,8 @@ class Unit(Struct, frozen=True, kw_only=True):
     kernels: tuple[str, ...] = ()  # the entry points among them
     cost: int = 0  # estimated, in IR or MIR instructions
     digest: str = ""  # of all the content that decides the rows; empty if never to be cached
+    launches: dict[str, Launch] = {}  # by kernel
+    own_figures: dict[str, Allocated] = {}  # by kernel, from the compiler that made the IR
 
 
 class Shard(Struct, frozen=True, kw_only=True):
@@ -63,6 +65,10 @@ class Shard(Struct, frozen=True, kw_only=True):
     @property
     def target(self) -> ModuleTarget:
         return ModuleTarget(self.mcpu, self.dynamic_lds_bytes, self.opt_level)
+
+    @property
+    def launches(self) -> dict[str, Launch]:
+        return {name: launch for unit in self.units for name, launch in unit.launches.items()}
 
     @property
     def functions(self) -> list[str]:

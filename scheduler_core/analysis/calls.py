@@ -1,8 +1,40 @@
 """The functions whose registers LLVM counts as a function's own."""
 
+import re
+from typing import Final
+
 from scheduler_core.analysis.findings import Calls
+from scheduler_core.analysis.pressure import vgprs
+from scheduler_core.analysis.pressure_profile import PressureProfile
+from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.ir.symbols import SymbolGraph
+from scheduler_core.mir.function import Function
+from scheduler_core.results import CallSites
 from scheduler_core.support.graph_walks import reachable
+from scheduler_core.target.instructions import CALL
+from scheduler_core.target.limits import FunctionLimits
+
+_CALLEE: Final = re.compile(r', (@(?:"[^"]*"|[-\w.$]+)),')
+
+
+def call_sites(function: Function, profile: PressureProfile, limits: FunctionLimits) -> CallSites:
+    callees: set[str] = set()
+    indirect, live = False, 0
+    for position in range(len(profile.order)):
+        instruction = profile.order[position]
+        if function.flags[instruction] & CALL:
+            live = max(live, int(vgprs(profile.at[position])))
+            if found := _CALLEE.search(function.line(instruction)):
+                callees.add(symbol_name(found[1]))
+            else:
+                indirect = True
+    return CallSites(
+        callees=tuple(sorted(callees)),
+        indirect=indirect,
+        live_vgprs=live,
+        vgpr_budget=limits.arch_vgpr_budget,
+        wave_size=limits.target.wave_size,
+    )
 
 
 def find_calls(graph: SymbolGraph, name: str) -> Calls:

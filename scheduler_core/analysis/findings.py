@@ -40,6 +40,14 @@ class Peak(Struct, frozen=True, kw_only=True):
     values: list[LiveValue]  # of the scalar file or of the vector files; the widest first
 
 
+class StackObject(Struct, frozen=True, kw_only=True):
+    """A variable that is in scratch."""
+
+    name: str | None  # it needs debug info, or IR with names
+    bytes: int | None  # for each lane; None if that is only known when it runs
+    place: Place | None  # of its declaration, or else of its first use
+
+
 class Calls(Struct, frozen=True, kw_only=True):
     callees: list[str]  # reached by direct calls, at any depth
     # For a call through a pointer or out of the module, LLVM allows for every other function too.

@@ -22,7 +22,6 @@ from scheduler_core.mir.printer import print_function
 from scheduler_core.mir.steps import print_steps
 from scheduler_core.support.arrays import counting
 from scheduler_core.support.kinds import Position, Pressure
-from scheduler_core.target.instructions import instruction_set
 from scheduler_core.target.limits import FunctionLimits
 
 
@@ -49,7 +48,7 @@ class FunctionAnalysis:
     def of_text(self, text: str, origins: list[int]) -> "FunctionAnalysis":
         """The analysis of another version of this function, whose `origins` are in this one."""
         document = Document(self.function.name, text)
-        function = parse_function(document, instruction_set(self.limits.target.name))
+        function = parse_function(document, self.function.instruction_set)
         version = FunctionAnalysis(function, self.module, self.limits)
         ours = self.origins()
         version.given = self.given

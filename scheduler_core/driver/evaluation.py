@@ -7,6 +7,8 @@ from typing import final
 
 from msgspec.structs import replace
 
+from scheduler_core.analysis.calls import call_sites
+from scheduler_core.analysis.fixed_registers import fixed_registers
 from scheduler_core.analysis.hints.attributes import hint_fields
 from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
 from scheduler_core.dag.function_analysis import FunctionAnalysis
@@ -121,11 +123,15 @@ class Evaluation:
             row.status, row.error, row.failure = "failed", str(error), error.failure
         else:
             row.after = after = figures.estimate(schedule.analysis, profile)
+            function, limits = schedule.analysis.function, self.analysis.limits
+            row.fixed_registers = fixed_registers(function, after, limits, row.kernel)
+            row.occupancy = figures.occupancy(schedule.record, after, row.fixed_registers)
+            if row.calls:
+                row.call_sites = call_sites(function, profile, limits)
             if row.kernel:
-                waves = min(after.waves, schedule.record.get())
+                waves = min(row.occupancy.achieved, schedule.record.get())
                 row.estimated_time = self.timer().time(schedule, waves)
             row.before, row.hints = self._before, self.hints
-            row.occupancy = figures.occupancy(schedule.record, after)
             row.regions = figures.regions(self.analysis, schedule)
             row.curve = figures.curve(schedule.record, self.analysis.profile, profile)
         row.queries = routing.queries()

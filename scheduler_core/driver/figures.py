@@ -12,7 +12,7 @@ from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.mir.function import Function
 from scheduler_core.model.cycles import estimate_cycles
 from scheduler_core.model.register_limits import RegisterLimits
-from scheduler_core.results import Curve, Estimate, Occupancy, Regions
+from scheduler_core.results import Curve, Estimate, FixedRegisters, Occupancy, Regions
 from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.target.instructions import UNKNOWN
@@ -32,12 +32,17 @@ def estimate(analysis: FunctionAnalysis, profile: PressureProfile) -> Estimate:
         weighted_cycles=weighted,
         waves=reg_limits.waves(profile.peak),
         excess=reg_limits.excess(profile.peak),
+        sgpr_excess=max(sgprs(profile.peak) - analysis.limits.sgpr_budget, 0),
     )
 
 
-def occupancy(record: OccupancyRecord, after: Estimate) -> Occupancy:
+def occupancy(record: OccupancyRecord, after: Estimate, fixed: FixedRegisters | None) -> Occupancy:
     limits = record.limits
     achieved, limited_by = limits.achieved(after.sgpr, after.vgpr, after.agpr)
+    vgpr, agpr = (fixed.vgpr, fixed.agpr) if fixed else (0, 0)
+    if limits.waves_for(0, vgpr, agpr) < achieved:  # no budget holds these back
+        achieved = limits.waves_for(0, vgpr, agpr)
+        limited_by = "agpr" if agpr > vgpr else "vgpr"
     return Occupancy(
         range=limits.range,
         initial=limits.static_cap,
@@ -50,6 +55,8 @@ def occupancy(record: OccupancyRecord, after: Estimate) -> Occupancy:
         hardware_range=limits.hardware_range(),
         lds_bytes=limits.lds_bytes,
         dynamic_lds_bytes=limits.dynamic_lds_bytes,
+        launch_size=limits.launch_size,
+        can_launch=limits.can_launch(vgpr, agpr),
     )
 
 

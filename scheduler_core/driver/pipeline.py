@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.analysis.hints.attributes import given_hints, write_hints
+from scheduler_core.analysis.stack import stack_of
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.driver import figures
 from scheduler_core.driver.evaluation import Evaluation
@@ -14,16 +15,20 @@ from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
+from scheduler_core.mir.producer import tables_for
 from scheduler_core.options import Options
 from scheduler_core.results import Estimate, Hints, Row
-from scheduler_core.target.instructions import CALL, instruction_set
+from scheduler_core.target.instructions import CALL, OpcodeTables
 from scheduler_core.target.limits import DEFAULT_TRIPLE, FunctionLimits, function_limits
-from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.target.module_target import Launch, ModuleTarget
 
 
 @final
 class ModuleScheduler:
-    """`user_hints` are the hint attributes from before lowering, and None for MIR input."""
+    """`user_hints` are the hint attributes from before lowering, and None for MIR input.
+
+    Without `tables`, the text of the MIR tells which to use.
+    """
 
     def __init__(
         self,
@@ -33,9 +38,14 @@ class ModuleScheduler:
         target: ModuleTarget,
         options: Options,
         user_hints: dict[str, dict[str, str]] | None = None,
+        tables: OpcodeTables | None = None,
+        launches: dict[str, Launch] | None = None,
     ) -> None:
         self.ir = IrModule(mir.ir_text())
-        self.instructions = instruction_set(target.mcpu.partition(":")[0])
+        self.instructions = (tables or tables_for(mir)).instruction_set(
+            target.mcpu.partition(":")[0]
+        )
+        self._launches = launches or {}
         self._mir = mir
         self._module = module
         self._target = target
@@ -83,6 +93,7 @@ class ModuleScheduler:
             calls=function.count(CALL) > 0,
             instructions=function.size(),
             fingerprint=figures.fingerprint(function),
+            stack=stack_of(function),
         )
 
     def _limits(self, function: Function) -> FunctionLimits:
@@ -97,6 +108,7 @@ class ModuleScheduler:
             source.calling_convention if source else "",
             int(lds),
             self.ir.triple or DEFAULT_TRIPLE,
+            self._launches.get(function.name),
         )
 
     def _find_hints(self, function: Function) -> Hints:

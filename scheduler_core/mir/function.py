@@ -12,7 +12,7 @@ from mypy_extensions import i64
 from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import Document
 from scheduler_core.support.kinds import InstructionId
-from scheduler_core.target.instructions import Opcode
+from scheduler_core.target.instructions import InstructionSet, Opcode
 from scheduler_core.target.registers import PhysicalRegister, RegisterClass
 
 # Roles of a register operand.
@@ -39,7 +39,8 @@ class Block:
 
 @final
 class Function:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, instruction_set: InstructionSet) -> None:
+        self.instruction_set = instruction_set
         self.name = document.name
         self.text = document.text
         self.first_line = document.first_line

@@ -19,7 +19,7 @@ _BLOCK_REFERENCE: Final = re.compile(r"%bb\.(\d+)")
 
 
 def parse_function(document: Document, instructions: InstructionSet) -> Function:
-    return _BodyParser(Function(document), instructions).parse()
+    return _BodyParser(Function(document, instructions), instructions).parse()
 
 
 @final

@@ -38,7 +38,8 @@ def is_better(row: Row, old: Allocated, new: Allocated) -> bool:
 
 
 def launched_waves(row: Row, figures: Allocated) -> int | None:
-    """llc's waves, less those lost to LDS given at launch, which llc cannot see."""
-    if figures.waves and row.occupancy and row.occupancy.dynamic_lds_bytes:
-        return min(figures.waves, row.occupancy.range[1])
+    """llc's waves, less those lost to the launch's LDS or work-group size, which llc cannot see."""
+    occupancy = row.occupancy
+    if figures.waves and occupancy and (occupancy.dynamic_lds_bytes or occupancy.launch_size):
+        return min(figures.waves, occupancy.range[1])
     return figures.waves

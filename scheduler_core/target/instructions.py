@@ -1,15 +1,23 @@
 """Opcodes: what each does, and how long it takes on one GPU."""
 
 import re
+from functools import cache
 from typing import Final, final
 
 from mypy_extensions import i64
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.lanes import is_lanewise_arithmetic, reads_own_lane
-from scheduler_core.target.table_format import OpcodeGroup, Timing, load_tables
+from scheduler_core.target.table_format import (
+    SHIPPED_MAJORS,
+    OpcodeGroup,
+    Tables,
+    Timing,
+    decode_tables,
+    shipped_file,
+)
 
-TABLES: Final = load_tables()
+TABLES: Final = decode_tables(shipped_file(SHIPPED_MAJORS[-1]).read_bytes())
 
 LOAD: Final = 1 << 0
 STORE: Final = 1 << 1
@@ -94,7 +102,16 @@ _INEXACT_EXTENT: Final = re.compile(
     r"_(?:LDS|TR\d*|FORMAT|ADDTID|BLOCK|SRC2|APPEND|CONSUME)(?:_|$)"
 )
 _LISTED: Final = {flag: frozenset(names.split()) for flag, names in _FROM_CODE.items()}
-_GROUPS: Final = {name: group for group in TABLES.opcodes for name in group.names.split()}
+_HAZARDS: Final = frozenset(
+    [
+        "mayLoad",
+        "mayStore",
+        "hasUnmodeledSideEffects",
+        "mayRaiseFPException",
+        "isTerminator",
+        "isConvergent",
+    ]
+)
 RESOURCES: Final = 1 + max(
     [timing.resource for group in TABLES.opcodes for timing in group.timings]
 )
@@ -109,7 +126,7 @@ class Opcode:
         self.latency: i64 = timing.latency if emits_code else 0
         self.slots: i64 = timing.slots if emits_code else 0
         self.read_advance: i64 = timing.read_advance
-        self.resource: i64 = timing.resource
+        self.resource: i64 = min(timing.resource, RESOURCES - 1)  # another LLVM may have more
         self.release_at_cycle: i64 = timing.release_at_cycle if emits_code else 0
         self.address = address
 
@@ -118,14 +135,15 @@ class Opcode:
 class InstructionSet:
     """The opcodes of one machine model, each built when first seen."""
 
-    def __init__(self, model: int) -> None:
+    def __init__(self, tables: "OpcodeTables", model: int) -> None:
+        self._tables = tables
         self._model = model
         self._opcodes: dict[str, Opcode] = {}
 
     def opcode(self, name: str) -> Opcode:
         opcode = self._opcodes.get(name)
         if opcode is None:
-            opcode = self._opcodes[name] = self._build(name, _GROUPS.get(name))
+            opcode = self._opcodes[name] = self._build(name, self._tables.groups.get(name))
         return opcode
 
     def _build(self, key: str, group: OpcodeGroup | None) -> Opcode:
@@ -138,7 +156,7 @@ class InstructionSet:
         if name.startswith("V_ACCVGPR_"):
             flags &= ~MATRIX
         if is_lanewise_arithmetic(name) and flags & (SIDE_EFFECTS | CONVERGENT | BOUNDARY) == 0:
-            flags |= LANEWISE
+            flags |= 0 if self._tables.is_cautious else LANEWISE
         if reads_own_lane(name):
             flags |= OWN_LANE
         if flags & STORE and "LDS" in name.split("_"):
@@ -150,13 +168,42 @@ class InstructionSet:
         return Opcode(name, flags, group.timings[self._model], group.address)
 
 
-_SETS: Final[dict[int, InstructionSet]] = {}
+@final
+class OpcodeTables:
+    """Those of one LLVM. Cautious ones serve an LLVM that we have none of, and allow no copies."""
+
+    def __init__(self, tables: Tables, is_cautious: bool = False) -> None:
+        self.tables = tables
+        self.is_cautious = is_cautious
+        self.groups = {name: group for group in tables.opcodes for name in group.names.split()}
+        self._sets: dict[int, InstructionSet] = {}
+
+    def instruction_set(self, processor: str) -> InstructionSet:
+        model = self.tables.models.get(processor)
+        if model is None:
+            raise InputError(f"LLVM {self.tables.llvm_version} knows no GPU named {processor!r}")
+        if model not in self._sets:
+            self._sets[model] = InstructionSet(self, model)
+        return self._sets[model]
+
+
+@cache
+def shipped_tables(major: int) -> OpcodeTables:
+    is_newest = major == SHIPPED_MAJORS[-1]
+    return OpcodeTables(TABLES if is_newest else decode_tables(shipped_file(major).read_bytes()))
+
+
+@cache
+def cautious_tables() -> OpcodeTables:
+    """Each opcode has the hazards that any known LLVM gives it, and no known order of operands."""
+    tables = OpcodeTables(TABLES, is_cautious=True)
+    for name, group in tables.groups.items():
+        known = [shipped_tables(major).groups.get(name, group) for major in SHIPPED_MAJORS]
+        hazards = {flag for each in known for flag in each.flags if flag in _HAZARDS}
+        tables.groups[name] = OpcodeGroup(name, (*group.flags, *hazards), (), group.timings)
+    return tables
 
 
 def instruction_set(processor: str) -> InstructionSet:
-    model = TABLES.models.get(processor)
-    if model is None:
-        raise InputError(f"LLVM {TABLES.llvm_version} knows no GPU named {processor!r}")
-    if model not in _SETS:
-        _SETS[model] = InstructionSet(model)
-    return _SETS[model]
+    """That of the newest LLVM."""
+    return shipped_tables(SHIPPED_MAJORS[-1]).instruction_set(processor)

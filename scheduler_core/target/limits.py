@@ -20,7 +20,7 @@ from scheduler_core.target.attributes import (
 )
 from scheduler_core.target.conventions import ENTRY_POINTS, KERNELS
 from scheduler_core.target.limiter import Limiter
-from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.target.module_target import Launch, ModuleTarget
 from scheduler_core.target.processors import Subtarget, subtarget
 
 DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
@@ -29,7 +29,7 @@ _REGISTERS_PER_FILE: Final = 256
 
 @final
 class FunctionLimits:
-    """Launch-time LDS lowers `range` and `cap`. It leaves the budgets alone: llc cannot see it."""
+    """A launch changes `range` and `cap`. It leaves the budgets alone: llc cannot see it."""
 
     def __init__(
         self,
@@ -39,15 +39,18 @@ class FunctionLimits:
         lds_bytes: int,
         dynamic_lds_bytes: int,
         extra_sgprs: int,
+        launch_size: int | None = None,
     ) -> None:
         requested_sizes = requested_workgroup_size(attributes)
         sizes = requested_sizes or default_workgroup_size(target, calling_convention)
         waves = waves_per_eu(target, attributes, sizes)
         self.target = target
         self.workgroup_size = sizes
+        self.launch_size = launch_size
+        self.launch_sizes = (launch_size, launch_size) if launch_size else sizes
         self.lds_bytes = lds_bytes + dynamic_lds_bytes
         self.dynamic_lds_bytes = dynamic_lds_bytes
-        self.range = occupancy.occupancy_range(target, self.lds_bytes, sizes)
+        self.range = occupancy.occupancy_range(target, self.lds_bytes, self.launch_sizes)
 
         self.requested_waves = waves.requested
         self.waves_ignored = waves.ignored  # why the request has no effect, if so
@@ -99,19 +102,26 @@ class FunctionLimits:
             return waves, "vgpr"
         return waves, limiter
 
+    def can_launch(self, vgpr: int, agpr: int) -> bool:
+        """With these final counts, in the largest work-group that it promises to take."""
+        size = self.launch_sizes[1]
+        waves = occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr))
+        fits = occupancy.can_launch(self.target, waves, self.lds_bytes, size)
+        return fits and size <= self.workgroup_size[1]
+
     def cap_limiter(self) -> Limiter:
         if self.cap < self.range[1]:
             return "attribute"
-        return occupancy.range_limiter(self.target, self.lds_bytes, self.workgroup_size)
+        return occupancy.range_limiter(self.target, self.lds_bytes, self.launch_sizes)
 
     def true_range(self) -> tuple[int, int] | None:
         """The range by enumeration, where it differs from LLVM's."""
-        exact = occupancy.true_range(self.target, self.lds_bytes, self.workgroup_size)
+        exact = occupancy.true_range(self.target, self.lds_bytes, self.launch_sizes)
         return exact if exact != self.range else None
 
     def hardware_range(self) -> tuple[int, int] | None:
         """The true range with LDS in whole blocks, where the rounding changes it."""
-        rounded = occupancy.hardware_range(self.target, self.lds_bytes, self.workgroup_size)
+        rounded = occupancy.hardware_range(self.target, self.lds_bytes, self.launch_sizes)
         return rounded if rounded != (self.true_range() or self.range) else None
 
     def budget_source(self) -> str:
@@ -146,13 +156,14 @@ def function_limits(
     calling_convention: str,
     lds_bytes: int,
     triple: str = DEFAULT_TRIPLE,
+    launch: Launch | None = None,
 ) -> FunctionLimits:
     """`lds_bytes` is the static size: `ldsSize` in MIR."""
     target = function_subtarget(module.mcpu, attributes, triple)
     extra = _extra_sgprs(target, attributes, calling_convention, triple)
-    return FunctionLimits(
-        target, attributes, calling_convention, lds_bytes, module.dynamic_lds_bytes, extra
-    )
+    given, size = launch or Launch()
+    dynamic = module.dynamic_lds_bytes if given is None else given
+    return FunctionLimits(target, attributes, calling_convention, lds_bytes, dynamic, extra, size)
 
 
 def function_subtarget(mcpu: str, attributes: dict[str, str], triple: str) -> Subtarget:

@@ -1,4 +1,4 @@
-"""What holds for every function of a module, and is not written in it."""
+"""What holds for the functions of a module, and is not written in it."""
 
 from typing import NamedTuple
 
@@ -7,3 +7,10 @@ class ModuleTarget(NamedTuple):
     mcpu: str
     dynamic_lds_bytes: int = 0  # given at launch
     opt_level: int = 3  # of code generation, as in llc's -O3
+
+
+class Launch(NamedTuple):
+    """How one kernel is started. None leaves it to the module."""
+
+    dynamic_lds_bytes: int | None = None
+    workgroup_size: int | None = None

@@ -63,6 +63,18 @@ def waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
     return target.max_waves if target.generation >= 10 else min(waves, target.max_waves)
 
 
+def hardware_waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
+    """A wave takes whole granules, and more for ROCm's trap handler. LLVM 22 counts neither."""
+    if target.generation >= 10:
+        return target.max_waves
+    taken = round_up(max(sgprs, 1), target.sgpr_granule) + _TRAP_SGPRS
+    return min(target.total_sgprs // taken, waves_for_sgprs(target, sgprs))
+
+
+def hardware_max_sgprs(target: Subtarget, waves: int) -> int:
+    return round_down(target.total_sgprs // waves - _TRAP_SGPRS, target.sgpr_granule)
+
+
 def max_sgprs(target: Subtarget, waves: int) -> int:
     """The most SGPRs that allow `waves`: the inverse of `waves_for_sgprs`."""
     if target.sgpr_init_bug:
@@ -103,6 +115,15 @@ def register_limit(target: Subtarget, sgpr: int, vgpr: int, agpr: int) -> tuple[
     if agpr > vgpr:
         return vector, "agpr"
     return vector, "vgpr"
+
+
+def waves_of_group(target: Subtarget, size: int) -> int:
+    """Those that each EU must hold for one work-group to start."""
+    return ceil_div(size, target.wave_size * target.eus_per_cu)
+
+
+def can_launch(target: Subtarget, register_waves: int, lds_bytes: int, size: int) -> bool:
+    return waves_of_group(target, size) <= register_waves and lds_bytes <= target.lds_per_workgroup
 
 
 def occupancy_range(target: Subtarget, lds_bytes: int, sizes: tuple[int, int]) -> tuple[int, int]:

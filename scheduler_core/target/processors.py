@@ -2,7 +2,8 @@
 
 Sources: which family a name belongs to follows the feature bits in LLVM's `MCSubtargetInfo`.
 Register counts, granules and LDS sizes are those that llc 22 shows in its occupancy figures and
-program descriptors; tests/conformance holds every row of the table against it.
+program descriptors; tests/conformance holds every row of the table against it. LDS blocks are
+the hardware's, which docs/occupancy.md gives the sources of.
 """
 
 from difflib import get_close_matches
@@ -59,13 +60,13 @@ FAMILIES: Final = (
     Family("gfx908", 9, 10, 256, 4, 64, 512, "xnack agprs"),
     Family("gfx90a", 9, 8, 512, 8, 64, 512, "xnack agprs unified"),
     Family("gfx942 gfx9-4-generic", 9, 8, 512, 8, 64, 512, _CDNA3_TRAITS),
-    Family("gfx950", 9, 8, 512, 8, 160, 2048, _CDNA3_TRAITS),
+    Family("gfx950", 9, 8, 512, 8, 160, 1280, _CDNA3_TRAITS),
     Family(_GFX101, 10, 20, 1024, 8, 64, 512, "xnack flat-offset-bugs"),
-    Family(_GFX103, 10, 16, 1024, 16, 64, 512),
-    Family("gfx1102 gfx1103 gfx11-generic", 11, 16, 1024, 16, 64, 512, "architected-scratch"),
-    Family("gfx1150 gfx1152 gfx1153", 11, 16, 1024, 16, 64, 512, "architected-scratch"),
-    Family("gfx1100 gfx1101 gfx1151", 11, 16, 1536, 24, 64, 512, "architected-scratch"),
-    Family("gfx1200 gfx1201 gfx12-generic", 12, 16, 1536, 24, 64, 512, "architected-scratch"),
+    Family(_GFX103, 10, 16, 1024, 16, 64, 1024),
+    Family("gfx1102 gfx1103 gfx11-generic", 11, 16, 1024, 16, 64, 1024, "architected-scratch"),
+    Family("gfx1150 gfx1152 gfx1153", 11, 16, 1024, 16, 64, 1024, "architected-scratch"),
+    Family("gfx1100 gfx1101 gfx1151", 11, 16, 1536, 24, 64, 1024, "architected-scratch"),
+    Family("gfx1200 gfx1201 gfx12-generic", 12, 16, 1536, 24, 64, 1024, "architected-scratch"),
     Family("gfx1250 gfx1251", 12, 16, 1024, 16, 320, 2048, "xnack architected-scratch gfx125"),
 )
 

@@ -75,6 +75,7 @@ class PhysicalRegister:
         self.units = vec[i64](units)
         self.allocatable = allocatable
         self.vgpr_number: i64 = units[0] - _FIRST_UNIT["vgpr"] if name.startswith("vgpr") else -1
+        self.agpr_number: i64 = units[0] - _FIRST_UNIT["agpr"] if name.startswith("agpr") else -1
         self.is_constant = name == "noreg" or TABLES.special_registers.get(name) == ()
         self.is_exec = name.startswith("exec")
 

@@ -1,4 +1,4 @@
-"""The layout of `tables.zz`: zlib-compressed JSON, generated from LLVM by `tools.tables`."""
+"""The layout of the instruction tables: zlib-compressed JSON, generated from one LLVM."""
 
 import zlib
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-TABLE_FILE = Path(__file__).with_name("tables.zz")
+SHIPPED_MAJORS = (19, 22)
 
 
 class Timing(Struct, frozen=True, array_like=True):
@@ -33,5 +33,13 @@ class Tables(Struct):
     special_registers: dict[str, tuple[int, ...]]  # register units; none for a constant
 
 
-def load_tables() -> Tables:
-    return msgspec.json.decode(zlib.decompress(TABLE_FILE.read_bytes()), type=Tables)
+def shipped_file(major: int) -> Path:
+    return Path(__file__).with_name("tables") / f"llvm-{major}.zz"
+
+
+def decode_tables(data: bytes) -> Tables:
+    return msgspec.json.decode(zlib.decompress(data), type=Tables)
+
+
+def encode_tables(tables: Tables) -> bytes:
+    return zlib.compress(msgspec.json.encode(tables), 9)

@@ -7,7 +7,7 @@ from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.ir.trip_counts import trip_counts
 from scheduler_core.mir.function import Function
 from scheduler_core.target.limits import FunctionLimits
-from scheduler_core.target.occupancy import ceil_div
+from scheduler_core.target.occupancy import waves_of_group
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
 from scheduler_core.timing.path import UNKNOWN_TRIPS, LoopNest
 from scheduler_core.timing.traffic import memory_bytes
@@ -61,6 +61,6 @@ def _is_waterfall(function: Function, header: int) -> bool:
 
 def _waves_in_step(limits: FunctionLimits) -> int:
     """Those of one work-group on one SIMD. Without launch bounds, groups have the usual size."""
-    least, most = limits.workgroup_size
+    least, most = limits.launch_sizes
     size = max(least, _USUAL_WORKGROUP) if most == MAX_WORKGROUP_SIZE else most
-    return ceil_div(size, limits.target.wave_size * limits.target.eus_per_cu)
+    return waves_of_group(limits.target, size)

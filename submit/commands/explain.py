@@ -23,6 +23,9 @@ from worker.protocol import Job
     help="The schedule whose peak is shown.",
 )
 @shared.dynamic_lds
+@shared.workgroup_size
+@shared.compiler
+@shared.compile_flags
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
@@ -35,7 +38,10 @@ def explain(
     function: str,
     mcpu: str | None,
     strategy: Strategy,
-    dynamic_lds: int | None,
+    dynamic_lds: shared.Launches,
+    workgroup_size: shared.Launches,
+    compiler: str | None,
+    compile_flags: tuple[str, ...],
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -49,7 +55,6 @@ def explain(
 
     from submit.explain import explanation
     from submit.explain.facts import Failed
-    from submit.inputs.source import InputOptions
     from submit.output.delivery import Outputs, check_outputs
     from submit.support.console import tell
     from submit.support.files import STDOUT, write_output
@@ -59,11 +64,14 @@ def explain(
         input=input,
         function=function,
         job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
-        input_options=InputOptions(
-            mcpus=(mcpu,) if mcpu else (),
-            dynamic_lds_bytes=dynamic_lds,
-            optimise=optimise,
-            opt_level=opt_level,
+        input_options=shared.input_options(
+            (mcpu,) if mcpu else (),
+            dynamic_lds,
+            workgroup_size,
+            optimise,
+            opt_level,
+            compiler,
+            compile_flags,
         ),
         llc=llc,
         route=route,

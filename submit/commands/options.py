@@ -1,16 +1,100 @@
 """Options that several commands take."""
 
+import re
+import shlex
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from click import Choice, IntRange, option
+from click import Choice, Context, IntRange, Parameter, ParamType, option
 
+from scheduler_core.errors import InputError
 from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
+
+if TYPE_CHECKING:
+    from submit.inputs.source import InputOptions
 
 COUNT: Final = IntRange(0, 1 << 31)
 REDIS_VARIABLE: Final = "GCNSCHED_REDIS"
 
-dynamic_lds = option("--dynamic-lds", type=COUNT, metavar="BYTES", help="LDS given at launch.")
+
+class ForPattern(ParamType[tuple[str | None, int]]):
+    """`N`, or `PATTERN=N` for only some kernels."""
+
+    name = "number"
+
+    def __init__(self, numbers: IntRange) -> None:
+        self._numbers = numbers
+
+    def convert(
+        self, value: object, param: Parameter | None, ctx: Context | None
+    ) -> tuple[str | None, int]:
+        pattern, has_pattern, number = str(value).rpartition("=")
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            self.fail(f"{pattern!r} is not a regular expression: {error}", param, ctx)
+        count: int = self._numbers(number, param, ctx)
+        return pattern if has_pattern else None, count
+
+
+Launches = tuple[tuple[str | None, int], ...]
+
+
+def input_options(
+    mcpus: tuple[str, ...],
+    dynamic_lds: Launches,
+    workgroup_size: Launches,
+    optimise: bool,
+    opt_level: int | None,
+    compiler: str | None,
+    compile_flags: tuple[str, ...],
+) -> "InputOptions":
+    from submit.inputs.launches import LaunchRule
+    from submit.inputs.source import InputOptions
+
+    try:
+        flags = tuple(word for each in compile_flags for word in shlex.split(each))
+    except ValueError as error:
+        raise InputError(f"--compile-flags: {error}") from None
+    sizes = sorted(workgroup_size, key=lambda each: each[0] is not None)
+    return InputOptions(
+        mcpus=mcpus,
+        dynamic_lds_bytes=dict(dynamic_lds).get(None),
+        launches=(
+            *(
+                LaunchRule(function=name, dynamic_lds=n)
+                for name, n in dynamic_lds
+                if name is not None
+            ),
+            *(LaunchRule(function=name or "", workgroup_size=n) for name, n in sizes),
+        ),
+        optimise=optimise,
+        opt_level=opt_level,
+        compiler=compiler,
+        compile_flags=flags,
+    )
+
+
+dynamic_lds = option(
+    "--dynamic-lds",
+    type=ForPattern(COUNT),
+    multiple=True,
+    metavar="[PATTERN=]BYTES",
+    help="LDS given at launch, to all kernels or to those with a match; may be repeated.",
+)
+workgroup_size = option(
+    "--workgroup-size",
+    type=ForPattern(IntRange(1, 1024)),
+    multiple=True,
+    metavar="[PATTERN=]N",
+    help="The size that kernels are launched with; may be repeated.",
+)
+compiler = option(
+    "--compiler", metavar="PATH", help="For source files. Default: clang++-22 or hipcc."
+)
+compile_flags = option(
+    "--compile-flags", multiple=True, metavar="FLAGS", help="For source files, as in the build."
+)
 optimise = option(
     "--optimise", "--optimize", is_flag=True, help="Run LLVM's optimiser on IR first."
 )

@@ -35,7 +35,7 @@ _HINTS = _OPTIONS.hint_thresholds
     nargs=-1,
     required=True,
     metavar="INPUT...",
-    help="Bitcode, IR or MIR files, folders or globs; - is stdin.",
+    help="Libraries, objects, builds, sources, bitcode, IR or MIR; folders or globs; - is stdin.",
 )
 @option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
 @option(
@@ -46,6 +46,9 @@ _HINTS = _OPTIONS.hint_thresholds
 )
 @option("--function", metavar="REGEX", help="Only functions whose symbol has a match.")
 @shared.dynamic_lds
+@shared.workgroup_size
+@shared.compiler
+@shared.compile_flags
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
@@ -150,7 +153,10 @@ def submit(
     mcpu: tuple[str, ...],
     strategy: tuple[str, ...],
     function: str | None,
-    dynamic_lds: int | None,
+    dynamic_lds: shared.Launches,
+    workgroup_size: shared.Launches,
+    compiler: str | None,
+    compile_flags: tuple[str, ...],
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -187,7 +193,6 @@ def submit(
     suite: str | None,
 ) -> int:
     """Schedule every function, and report its occupancy and what limits it."""
-    from submit.inputs.source import InputOptions
     from submit.output.delivery import Outputs
     from submit.run.collect import Destinations
     from submit.run.request import Request, default_strategies
@@ -223,11 +228,14 @@ def submit(
         raise InputError("--emit-schedules needs --strategy best, and the plug-in's route")
     request = Request(
         inputs=inputs,
-        input_options=InputOptions(
-            mcpus=_listed("--mcpu", mcpu),
-            dynamic_lds_bytes=dynamic_lds,
-            optimise=optimise,
-            opt_level=opt_level,
+        input_options=shared.input_options(
+            _listed("--mcpu", mcpu),
+            dynamic_lds,
+            workgroup_size,
+            optimise,
+            opt_level,
+            compiler,
+            compile_flags,
         ),
         function=function,
         job=job,

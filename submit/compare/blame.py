@@ -12,7 +12,7 @@ from typing import Final
 from scheduler_core.results import Allocated, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import allocated
+from submit.compare.metrics import allocated, measured_order
 from submit.compare.model import Basis, Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
@@ -39,10 +39,18 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
         return None
     gaps = [(news[stage] - olds[stage]) * (1 if worse else -1) for stage in stages]
     lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
+    if stages[-1] == "allocation" and _excess_grew(*((old, new) if worse else (new, old)), basis):
+        lasting[-1] = lasting[-2]  # one register too many causes any number of spills
     added = [gap - earlier for gap, earlier in zip(lasting, [0, *lasting], strict=False)]
     guilty = stages[max(range(len(stages)), key=lambda index: (added[index], index))]
     trail = ", ".join(f"{_AFTER[stage]} {olds[stage]} → {news[stage]}" for stage in stages)
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
+
+
+def _excess_grew(better: Row, worse: Row, basis: Basis) -> bool:
+    """Whether the allocator was handed more registers over the budget."""
+    less, more = (measured_order(row, basis) for row in (better, worse))
+    return less is not None and more is not None and more.excess > less.excess
 
 
 def _changed_ceiling(old: Row, new: Row, metrics: Collection[str]) -> str | None:

@@ -30,6 +30,8 @@ def compare(
     else:
         basis = _require(gates.figures, old, new)
     pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
+    if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
+        raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
     hurt, helped, changed = _sort_out(pairs, gates)
     added = [_added(function, basis, gates) for function in matching.added]
     input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
@@ -188,7 +190,8 @@ def _run_warnings(
         return
     if not pairs:
         yield "the runs have no function in common"
-    if has_figures(old, "final") != has_figures(new, "final"):
+    by_estimate = any(pair.basis == "estimate" for pair in pairs)
+    if by_estimate and has_figures(old, "final") != has_figures(new, "final"):
         yield "only one of the runs used --verify, so the estimates of both are compared"
     # Earlier releases had only the route through MIR, and did not name it.
     routes = {(pair.old.route or "mir", pair.new.route or "mir") for pair in pairs if _ours(pair)}

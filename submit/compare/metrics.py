@@ -47,7 +47,9 @@ def allocated(row: Row, basis: Basis) -> Allocated | None:
 
 
 def shared_basis(wanted: Basis, *rows: Row) -> Basis:
-    """`wanted` if every row has those figures. Otherwise the estimates, which all rows have."""
+    """`wanted` if every row has those figures, else the estimates. Compiled code has one set."""
+    if any(row.is_built for row in rows):
+        return "llvm"
     return wanted if all(allocated(row, wanted) for row in rows) else "estimate"
 
 
@@ -56,8 +58,10 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
     if row.status == "failed":
         return {}
     figures = allocated(row, basis)
+    if figures is None and basis != "estimate":  # it stands against compiled code
+        return {}
     values = _allocated_values(row, figures) if figures else _estimated_values(row)
-    order = _measured_order(row, basis)
+    order = measured_order(row, basis)
     values["cycles"] = order.cycles if order else None
     if basis in ("llvm", "control"):
         values["compile_seconds"] = row.timing.compile_seconds
@@ -66,7 +70,7 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
     return {name: value for name in METRICS if (value := values.get(name)) is not None}
 
 
-def _measured_order(row: Row, basis: Basis) -> Estimate | None:
+def measured_order(row: Row, basis: Basis) -> Estimate | None:
     if basis in ("final", "estimate"):
         return row.after
     return row.llvm_stages.scheduled if row.llvm_stages else None

@@ -42,6 +42,8 @@ def automatic_basis(
     old: Report, new: Report, functions: FunctionPairs, strategies: StrategyPairs
 ) -> Basis:
     """Our figures where the runs differ on our side; LLVM's where the compiler or input does."""
+    if any(row.is_built for report in (old, new) for row in report.functions):
+        return "llvm"
     if any(before != after for before, after in strategies):
         return "final"
     compilers = [(r.llvm_version, r.llvm_build, r.options.llc_args) for r in (old.run, new.run)]

@@ -66,6 +66,8 @@ class Calculation(Struct, frozen=True, kw_only=True):
     achieved: int
     hardware_achieved: int
     limited_by: Limiter
+    can_launch: bool  # in at least one of the sizes
+    largest_workgroup: int  # that the registers allow
     next_wave: NextWave | None  # None at the hardware's limit
 
 
@@ -78,6 +80,8 @@ def calculate(target: Subtarget, usage: Usage) -> Calculation:
     if by_registers >= llvm_range[1]:
         limiter = occupancy.range_limiter(target, lds_bytes, sizes)
     achieved = min(by_registers, llvm_range[1])
+    by_sgprs = occupancy.hardware_waves_for_sgprs(target, usage.sgprs)
+    least_waves = occupancy.waves_of_group(target, sizes[0])
     return Calculation(
         mcpu=target.name,
         wave_size=target.wave_size,
@@ -87,10 +91,19 @@ def calculate(target: Subtarget, usage: Usage) -> Calculation:
         true_range=occupancy.true_range(target, lds_bytes, sizes),
         hardware_range=hardware_range,
         achieved=achieved,
-        hardware_achieved=min(by_registers, hardware_range[1]),
+        hardware_achieved=min(by_registers, by_sgprs, hardware_range[1]),
         limited_by=limiter,
-        next_wave=next_wave(target, usage, achieved + 1),
+        can_launch=least_waves <= by_registers,
+        largest_workgroup=largest_workgroup(target, usage),
+        next_wave=next_wave(
+            target, usage, least_waves if least_waves > by_registers else achieved + 1
+        ),
     )
+
+
+def largest_workgroup(target: Subtarget, usage: Usage) -> int:
+    waves = occupancy.register_limit(target, usage.sgprs, usage.vgprs, usage.agprs)[0]
+    return min(waves * target.eus_per_cu * target.wave_size, MAX_WORKGROUP_SIZE)
 
 
 def next_wave(target: Subtarget, usage: Usage, waves: int) -> NextWave | None:
@@ -120,6 +133,11 @@ def describe(result: Calculation) -> str:
         f" per EU, limited by {_LIMITER_NAMES[result.limited_by]}",
         f"LDS and work-groups of {sizes} allow {span(result.range)}",
     ]
+    if not result.can_launch:
+        lines[0] = (
+            f"{result.mcpu}, wave{result.wave_size}: cannot launch, since"
+            f" {_LIMITER_NAMES[result.limited_by]} allow only {result.achieved} waves per EU"
+        )
     if result.true_range != result.range:
         lines.append(f"  that is LLVM's formula; trying each size gives {span(result.true_range)}")
     if result.hardware_range != result.true_range:
@@ -127,9 +145,16 @@ def describe(result: Calculation) -> str:
             f"  the hardware allocates LDS in whole blocks, which gives"
             f" {span(result.hardware_range)}"
         )
+    if result.hardware_achieved < min(result.achieved, result.hardware_range[1]):
+        lines.append(
+            "The hardware allocates SGPRs in steps, and more for the trap handler, which gives"
+            f" {result.hardware_achieved}"
+        )
+    if result.largest_workgroup < result.usage.workgroup_size[1]:
+        lines.append(f"The registers allow work-groups of at most {result.largest_workgroup}")
     step = result.next_wave
     if step is not None:
-        lines.append(f"For {step.waves} waves:")
+        lines.append(f"For {step.waves} waves:" if result.can_launch else "To launch:")
         if step.workgroup_size is not None:
             lines.append(f"  use work-groups of {step.workgroup_size}")
         lines += [

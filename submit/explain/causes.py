@@ -6,23 +6,29 @@ from typing import Final
 from scheduler_core.target import occupancy
 from scheduler_core.target.attributes import AGPR_ALLOC, WAVES_PER_EU, WORKGROUP_SIZE
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
-from submit.explain.calculator import next_wave, span
+from submit.explain import sentences
 from submit.explain.facts import FunctionFacts
+from submit.explain.peak_lines import describe_place
+from submit.explain.sentences import count
 from submit.support.names import short_name
 
 STALE_NO_AGPR: Final = "amdgpu-no-agpr"
+_MOST_VARIABLES: Final = 3
 
 
 def causes(facts: FunctionFacts) -> list[str]:
     return [
+        *sentences.cannot_launch(facts.limits, facts.usage),
         *_spills(facts),
+        *_scratch(facts),
         *_stale_attribute(facts),
-        _limit(facts),
+        sentences.limit(facts.limits, facts.usage, facts.waves, facts.about),
+        *_inline_assembly(facts),
         *_unknown_lds(facts),
         *_callee(facts),
         *_growth(facts),
         *_ignored_request(facts),
-        *_hardware(facts),
+        *sentences.hardware(facts.limits, facts.usage, facts.waves),
     ]
 
 
@@ -34,24 +40,7 @@ def cuts(facts: FunctionFacts) -> list[str]:
         needed = facts.summary.after.excess
         fewer = f"keep about {needed} fewer VGPRs live at the peak" if needed else "lower the peak"
         lines.append(f"To stop spilling: {fewer}, or raise the budget.")
-    step = next_wave(limits.target, facts.usage, waves)
-    if step is None:
-        return lines
-    names = {"vector": "VGPRs and AGPRs", "lds": "LDS bytes"}
-    needs = [
-        f"cut {names.get(cut.resource, cut.resource.upper() + 's')} by "
-        f"{'' if cut.resource == 'lds' else about}{cut.by:,}, from {cut.now:,} to {cut.at_most:,}"
-        for cut in step.cuts
-    ]
-    if step.workgroup_size:
-        needs.append(f"use work-groups of {step.workgroup_size}")
-    if limits.requested_waves and not limits.waves_ignored and limits.requested_waves[1] < waves:
-        needs.append(f'raise or drop the maximum of "{WAVES_PER_EU}"')
-    return [*lines, f"For {waves} waves: {'; '.join(needs)}."] if needs else lines
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return lines + sentences.cut_for_next_wave(limits, facts.usage, waves, about)
 
 
 def _spills(facts: FunctionFacts) -> Iterator[str]:
@@ -65,8 +54,8 @@ def _spills(facts: FunctionFacts) -> Iterator[str]:
         stated = limits.budget_source().startswith(f'"{WORKGROUP_SIZE}"')
         if stated and limits.workgroup_size == (1, MAX_WORKGROUP_SIZE):
             yield "That size is what HIP gives every kernel that has no __launch_bounds__."
-    if llvm and llvm.sgpr_spills:
-        yield f"It spills {count(llvm.sgpr_spills, 'SGPR')}: their budget is {limits.sgpr_budget}."
+    if spilled := llvm.sgpr_spills if llvm else facts.summary.after.sgpr_excess:
+        yield f"{sentences.sgpr_spills(spilled, facts.about)} Their budget is {limits.sgpr_budget}."
     if facts.summary.after.vgpr > limits.arch_vgpr_budget and _is_split(facts):
         yield (
             f"Only {limits.arch_vgpr_budget} of the {limits.vgpr_budget} registers may be VGPRs, "
@@ -79,35 +68,41 @@ def _is_split(facts: FunctionFacts) -> bool:
     return limits.arch_vgpr_budget < min(limits.vgpr_budget, limits.target.addressable_arch_vgprs)
 
 
-def _limit(facts: FunctionFacts) -> str:
-    limits, usage, about = facts.limits, facts.usage, facts.about
-    waves, sizes = count(facts.waves, "wave"), span(limits.workgroup_size)
-    if facts.waves < limits.cap:
-        _, file = occupancy.register_limit(limits.target, usage.sgprs, usage.vgprs, usage.agprs)
-        used = count(usage.sgprs, "SGPR") if file == "sgpr" else count(usage.vgprs, "VGPR")
-        if usage.agprs and file != "sgpr":
-            used += f" and {count(usage.agprs, 'AGPR')}"
-        return f"Registers limit it: {about}{used} allow {waves}, of a possible {limits.cap}."
-    limiter = limits.cap_limiter()
-    if limiter == "attribute" and limits.requested_waves:
-        request = facts.limits.attributes[WAVES_PER_EU]
-        return f'The attribute "{WAVES_PER_EU}"="{request}" limits it to {waves}.'
-    if limiter == "hardware":
-        return f"Only the hardware limits it: {limits.target.name} runs at most {waves} per EU."
-    if limiter == "workgroup":
-        return f"The work-group size limits it: groups of {sizes} allow {waves}."
-    launch = f" ({limits.dynamic_lds_bytes:,} given at launch)" if limits.dynamic_lds_bytes else ""
-    return (
-        f"LDS limits it: {limits.lds_bytes:,} bytes{launch} for each work-group of {sizes} "
-        f"allow {waves}."
-    )
+def _scratch(facts: FunctionFacts) -> Iterator[str]:
+    llvm, stack = facts.row.llvm, facts.row.stack
+    for each in facts.stack_objects[:_MOST_VARIABLES]:
+        name = f"The private array {each.name}" if each.name else "A private array"
+        size = "of variable size" if each.bytes is None else f"of {count(each.bytes, 'byte')}"
+        place = f": {describe_place(each.place)}" if each.place else "."
+        yield f"{name}, {size}, is in scratch{place}"
+    if facts.stack_objects:
+        unnamed = "" if facts.stack_objects[0].name else " Build with -g for its name and line."
+        yield (
+            "An array stays in registers only if it is small, or if every index is a constant. "
+            f"Unroll the loops over it in full, or move it to LDS.{unnamed}"
+        )
+    is_estimated = llvm is None or llvm.dynamic_stack is None
+    if (stack and stack.dynamic) if is_estimated else (llvm and llvm.dynamic_stack):
+        yield sentences.dynamic_stack(llvm.scratch_bytes or 0 if llvm else 0)
+
+
+def _inline_assembly(facts: FunctionFacts) -> Iterator[str]:
+    fixed = facts.row.fixed_registers
+    if fixed and fixed.cause == "inline assembly" and facts.waves < facts.limits.cap:
+        after = facts.summary.after
+        highest = f"v{fixed.vgpr - 1}" if fixed.vgpr > after.vgpr else f"a{fixed.agpr - 1}"
+        yield (
+            f"Inline assembly names {highest}, and a wave takes every register up to that; its "
+            f"values need about {facts.limits.vector_registers(after.vgpr, after.agpr)}. Let the "
+            'compiler choose, with the constraint "v" or "a", or name a lower register.'
+        )
 
 
 def _unknown_lds(facts: FunctionFacts) -> Iterator[str]:
     limits = facts.limits
     if facts.unsized_lds:
         most = occupancy.max_lds_bytes(
-            limits.target, facts.waves, limits.workgroup_size, limits.target.lds_per_workgroup
+            limits.target, facts.waves, limits.launch_sizes, limits.target.lds_per_workgroup
         )
         room = f"; more than {most - limits.lds_bytes:,} bytes cost a wave" if most else ""
         yield (
@@ -126,18 +121,22 @@ def _callee(facts: FunctionFacts) -> Iterator[str]:
     whose = f"Its vector registers, {facts.about}{callee.registers}, are those of"
     name = short_name(callee.name)
     if callee.direct:
-        yield f"{whose} {name}, which it calls; its own code needs about {own}."
+        yield (
+            f"{whose} {name}, which it calls; its own code needs about {own}. Cut that function's "
+            "registers, or give a rare call a kernel of its own."
+        )
     else:
         yield (
             f"{whose} {name}. It makes an indirect or external call, so LLVM allows for the "
-            f"largest function of the module; its own code needs about {own}."
+            f"largest function of the module; its own code needs about {own}. Call directly, or "
+            "move that function to another module."
         )
 
 
 def _growth(facts: FunctionFacts) -> Iterator[str]:
     """A wave that LLVM's schedule still had, and a later pass lost."""
     row, limits = facts.row, facts.limits
-    if row.llvm_stages is None or row.calls or facts.spills:
+    if row.llvm_stages is None or row.calls or row.fixed_registers or facts.spills:
         return
     scheduled, clauses = row.llvm_stages.scheduled, row.llvm_stages.clauses
     if scheduled.waves > facts.waves:
@@ -173,21 +172,3 @@ def _ignored_request(facts: FunctionFacts) -> Iterator[str]:
     why = facts.limits.waves_ignored
     if why and facts.limits.requested_waves != (0, 0):  # Triton's way to ask for nothing
         yield f'LLVM ignores "{WAVES_PER_EU}"="{facts.limits.attributes[WAVES_PER_EU]}": {why}.'
-
-
-def _hardware(facts: FunctionFacts) -> Iterator[str]:
-    """Where the GPU will run fewer waves than LLVM says."""
-    limits = facts.limits
-    exact = limits.true_range() or limits.range
-    if exact[0] < facts.waves:
-        yield (
-            f"That depends on the launch: over work-group sizes {span(limits.workgroup_size)}, "
-            f"{'LDS and the size allow' if limits.lds_bytes else 'the size allows'} "
-            f"{span(exact)} waves."
-        )
-    rounded = limits.hardware_range()
-    if rounded and rounded[1] < facts.waves:
-        yield (
-            f"The hardware runs only {count(rounded[1], 'wave')}: it allocates LDS in blocks of "
-            f"{limits.target.lds_block} bytes, which LLVM's figure leaves out."
-        )

@@ -12,17 +12,22 @@ from scheduler_core.analysis.findings import HotSpots, Peak
 from scheduler_core.errors import InputError
 from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Estimate, Route, Row, Time
+from scheduler_core.target.limits import FunctionLimits
 from submit.explain import timing
+from submit.explain.built import NEEDS_IR, built_causes, usage_of
 from submit.explain.calculator import span
-from submit.explain.causes import causes, count, cuts
+from submit.explain.causes import causes, cuts
 from submit.explain.facts import FunctionFacts, examine
 from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.peak_lines import describe_peak
+from submit.explain.sentences import count, cut_for_next_wave
 from submit.explain.time_lines import change, describe_time
 from submit.inputs import Problems, load_sources
+from submit.inputs.built import BuiltModule
 from submit.inputs.source import InputOptions, Source
 from submit.run.route import RouteChoice
+from submit.support.cache import DiskCache
 from submit.support.console import warn
 from submit.support.names import demangle, printable
 from worker.llvm.compiler import Compiler
@@ -31,6 +36,7 @@ from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.handle import Runner
+from worker.runner.pool import core_count
 
 FORMAT: Final = 1
 
@@ -68,6 +74,8 @@ def explain(question: Question) -> Explanation:
         with closing(Runner(toolchain)) as runner:
             runner.start()
             source, name = find_function(_sources(question, toolchain), question.function)
+            if isinstance(source, BuiltModule):
+                return _explain_built(source, name)
             routes = RouteChoice(job, partial(plugin_in, toolchain), warn, question.route)
             facts = examine(runner, source, name, job, routes.of(source))
             trials, spots = Trials(0, []), _hot_spots(facts, toolchain, job)
@@ -80,7 +88,7 @@ def explain(question: Question) -> Explanation:
         waves=list(_waves(facts)),
         registers=list(_registers(facts)),
         peak=facts.peak,
-        time=facts.row.llvm.time if facts.row.llvm else facts.row.estimated_time,
+        time=_time(facts.row),
         hot_spots=spots,
         cuts=cuts(facts),
         fixes_tried=trials.tried,
@@ -89,9 +97,28 @@ def explain(question: Question) -> Explanation:
     )
 
 
+def _explain_built(module: BuiltModule, name: str) -> Explanation:
+    row, limits = next(each for each in module.rows() if each[0].name == name)
+    assert row.llvm is not None
+    waves = launched_waves(row, row.llvm) or 0
+    return Explanation(
+        row=row,
+        causes=built_causes(row, row.llvm, limits, waves),
+        waves=list(_aligned(("range", _range(limits)), ("achieved", f"{waves}, as it was built"))),
+        registers=[_counts(row.llvm)],
+        peak=None,
+        time=None,
+        hot_spots=None,
+        cuts=cut_for_next_wave(limits, usage_of(row.llvm, limits), waves + 1, ""),
+        fixes_tried=0,
+        fixes=[],
+        notes=[NEEDS_IR],
+    )
+
+
 def render(explanation: Explanation) -> str:
     row, peak, time = explanation.row, explanation.peak, explanation.time
-    whose = "of LLVM's own compile" if row.llvm else f"after {row.strategy}"
+    whose = "of LLVM's own compile" if row.final else f"after {row.strategy}"
     kind = "kernel" if row.kernel else "function"
     sections = {
         "Cause": explanation.causes,
@@ -110,10 +137,21 @@ def render(explanation: Explanation) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
+def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltModule]:
     problems = Problems()
     options = question.input_options
-    sources = list(load_sources([question.input], options, toolchain=toolchain, problems=problems))
+    with DiskCache() as cache:
+        sources = list(
+            load_sources(
+                [question.input],
+                options,
+                toolchain=toolchain,
+                problems=problems,
+                cache=cache,
+                jobs=core_count(),
+                llc_args=question.job.llc_args,
+            )
+        )
     if problems.errors and not sources:
         raise InputError("; ".join(problems.errors))
     for error in problems.errors:
@@ -121,10 +159,16 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source]:
     return sources
 
 
+def _time(row: Row) -> Time | None:
+    """`llvm` has none where it comes from another compiler."""
+    compiled = [figures.time for figures in (row.llvm, row.control) if figures and figures.time]
+    return compiled[0] if compiled else row.estimated_time
+
+
 def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots | None:
     if facts.model is None:
         return None
-    if facts.row.llvm is None or not isinstance(toolchain, Llc):
+    if not job.verify or not isinstance(toolchain, Llc):
         return timing.in_mir(facts.model, facts.analysis)
     compiled = Compiler(toolchain, facts.shard, job.llc_args).direct().function(facts.row.name)
     directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
@@ -139,16 +183,20 @@ def _waves(facts: FunctionFacts) -> Iterator[str]:
         control = None if row.route == "plugin" else row.control
         others = (("control", control), (row.strategy, row.final))
         beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
-        achieved = f"{facts.waves} in LLVM's own compile; {beside}"
-    sizes = f"work-groups of {span(limits.workgroup_size)} and {limits.lds_bytes:,} bytes of LDS"
+        achieved = f"{facts.waves} in LLVM's own compile{'; ' * bool(beside)}{beside}"
     yield from _aligned(
         ("requested", requested + (", ignored" if limits.waves_ignored else "")),
         ("effective", span((limits.min_waves, limits.max_waves))),
-        ("range", f"{span(limits.range)}, for {sizes}"),
+        ("range", _range(limits)),
         ("achieved", achieved),
         ("record", f"{limits.cap} at the start{_hints(facts)}"),
         *(("", f"{change.waves}: {change.reason}") for change in record.history),
     )
+
+
+def _range(limits: FunctionLimits) -> str:
+    sizes = f"work-groups of {span(limits.launch_sizes)} and {limits.lds_bytes:,} bytes of LDS"
+    return f"{span(limits.range)}, for {sizes}"
 
 
 def _hints(facts: FunctionFacts) -> str:
@@ -182,12 +230,14 @@ def _counts(figures: Estimate | Allocated) -> str:
         counts |= {"spilled VGPR": figures.vgpr_spills, "spilled SGPR": figures.sgpr_spills}
         counts |= {"scratch byte": figures.scratch_bytes}
     text = ", ".join(count(number, noun) for noun, number in counts.items() if number) or "none"
-    return text if isinstance(figures, Allocated) else f"{text}; about {figures.cycles:,} cycles"
+    if isinstance(figures, Allocated):
+        return f"{text}, and a dynamic stack" if figures.dynamic_stack else text
+    return f"{text}; about {figures.cycles:,} cycles"
 
 
 def _fixes(explanation: Explanation) -> Iterator[str]:
     row = explanation.row
-    if row.llvm is None and explanation.cuts:
+    if row.final is None and not row.is_built and explanation.cuts:
         yield "--verify gives llc's own figures, and tries cheap fixes."
     elif explanation.fixes_tried and not explanation.fixes:
         aim = "is faster in the model" if explanation.time else "gains a wave or spills less"

@@ -7,9 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.analysis.calls import find_calls
-from scheduler_core.analysis.findings import Calls, Peak
+from scheduler_core.analysis.findings import Calls, Peak, StackObject
 from scheduler_core.analysis.peak import find_peak
+from scheduler_core.analysis.stack import stack_objects
 from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.driver.callees import charge_callees
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import split_module
@@ -48,6 +50,7 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
     model: KernelModel | None  # of a kernel
     peak: Peak | None  # in our schedule
     heaviest_callee: Callee | None
+    stack_objects: list[StackObject]
     waves: int
     spills: int
     usage: Usage
@@ -76,18 +79,24 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
         raise InputError(f"{source.origin}: {row.error}")
     if row.mir is None:
         raise Failed(row.error)
+    calls = _calls(source, name) if row.calls else Calls(callees=[], unknown_callees=[])
+    callees = _rows(runner, source, [*calls.callees, *calls.unknown_callees], job, route)
+    charge_callees([row, *callees])
     (summary,) = summarise([row])
     module = split_module(result.files[row.mir.after])
     scheduler = ModuleScheduler(
-        module, module=shard.module, target=shard.target, options=job.options
+        module,
+        module=shard.module,
+        target=shard.target,
+        options=job.options,
+        launches=shard.launches,
     )
     analysis = scheduler.analyse(next(each for each in module.documents if each.name == name))
     limits = analysis.limits
     scalar = summary.occupancy.limited_by == "sgpr" and not summary.spills
-    callee = _heaviest_callee(runner, source, name, job, route, limits) if row.calls else None
-    usage = _usage(summary, limits, callee)
+    callee = _heaviest_callee(callees, calls, limits)
+    usage = _usage(summary, limits)
     theirs = row.llvm or Allocated()
-    estimate = limits.achieved(usage.sgprs - limits.extra_sgprs, usage.vgprs, usage.agprs)[0]
     return FunctionFacts(
         source=source,
         shard=shard,
@@ -97,7 +106,8 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
         model=KernelModel(analysis) if row.kernel else None,
         peak=find_peak(analysis.function, scheduler.ir.metadata, limits.target, scalar),
         heaviest_callee=callee,
-        waves=launched_waves(row, theirs) or estimate,
+        stack_objects=stack_objects(analysis.function, scheduler.ir.metadata),
+        waves=launched_waves(row, theirs) or summary.occupancy.achieved,
         spills=summary.after.excess if theirs.vgpr_spills is None else theirs.vgpr_spills,
         usage=usage,
         unsized_lds=any(warning in source.warnings for warning in lds_pitfalls(shard.text, None)),
@@ -111,26 +121,26 @@ def _shards(source: Source, names: Sequence[str], job: Job, route: Route) -> lis
     return [item for item in planned if not isinstance(item, ShardResult)]
 
 
-def _usage(summary: RowSummary, limits: FunctionLimits, callee: Callee | None) -> Usage:
+def _usage(summary: RowSummary, limits: FunctionLimits) -> Usage:
     theirs, after = summary.row.llvm or Allocated(), summary.after
-    estimated_vgprs = max(after.vgpr, callee.registers if callee else 0)
+    estimated = summary.row.fixed_registers or after
     return Usage(
-        vgprs=estimated_vgprs if theirs.vgpr is None else theirs.vgpr,
-        agprs=after.agpr if theirs.vgpr is None else theirs.agpr or 0,
-        sgprs=after.sgpr + limits.extra_sgprs if theirs.sgpr is None else theirs.sgpr,
+        vgprs=estimated.vgpr if theirs.vgpr is None else theirs.vgpr,
+        agprs=estimated.agpr if theirs.vgpr is None else theirs.agpr or 0,
+        sgprs=min(after.sgpr, limits.sgpr_budget) + limits.extra_sgprs
+        if theirs.sgpr is None
+        else theirs.sgpr,
         lds_bytes=limits.lds_bytes,
-        workgroup_size=limits.workgroup_size,
+        workgroup_size=limits.launch_sizes,
     )
 
 
-def _heaviest_callee(
-    runner: Runner, source: Source, name: str, job: Job, route: Route, limits: FunctionLimits
-) -> Callee | None:
-    calls = _calls(source, name)
-    names = [*calls.callees, *calls.unknown_callees]
+def _rows(runner: Runner, source: Source, names: list[str], job: Job, route: Route) -> list[Row]:
     shards = _shards(source, names, job, route) if names else []
-    rows = [row for shard in shards for row in run_isolating(runner, shard, job).rows]
+    return [row for shard in shards for row in run_isolating(runner, shard, job).rows]
 
+
+def _heaviest_callee(rows: list[Row], calls: Calls, limits: FunctionLimits) -> Callee | None:
     def allocated(summary: RowSummary) -> int:
         figures = summary.row.llvm or summary.after
         return limits.vector_registers(figures.vgpr or 0, figures.agpr or 0)

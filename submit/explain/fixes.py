@@ -49,6 +49,8 @@ class _Trial(Struct, frozen=True):
 
 def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trials:
     row, base = facts.row, facts.row.llvm
+    if base and base.time is None and row.control and row.control.time:
+        base = row.control  # `llvm` comes from another compiler, which no fix is tried with
     capped = facts.limits.cap_limiter() == "attribute"
     is_limited = facts.spills or facts.waves < facts.limits.cap or capped
     if base is None or not (is_limited or base.time):

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from scheduler_core.errors import InputError
+from submit.inputs.built import BuiltModule
 from submit.inputs.source import Source
 from submit.support.names import demangle, short_name
 from worker.protocol import Job
 from worker.stages.split import splitter_for
 
 _MOST_LISTED: Final = 6
-_Candidate = tuple[Source, str]
+_Candidate = tuple[Source | BuiltModule, str]
 
 
-def find_function(sources: Iterable[Source], wanted: str) -> _Candidate:
+def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Candidate:
     """By its symbol, else its demangled name, else a part of either. Raises InputError."""
     candidates = [(source, name) for source in sources for name in _defined(source)]
     tests: list[Callable[[str], bool]] = [
@@ -24,7 +25,7 @@ def find_function(sources: Iterable[Source], wanted: str) -> _Candidate:
     ]
     for test in tests:
         if found := [candidate for candidate in candidates if test(candidate[1])]:
-            if len(found) > 1:
+            if len(found) > 1 and not _differ_only_in_features(found):
                 raise InputError(f"'{wanted}' is ambiguous: {_choices(found)}")
             return found[0]
     names = list(dict.fromkeys(short_name(name) for _, name in candidates))
@@ -33,7 +34,15 @@ def find_function(sources: Iterable[Source], wanted: str) -> _Candidate:
     raise InputError(f"no function '{wanted}'; the input defines {_some(names) or 'none'}")
 
 
-def _defined(source: Source) -> list[str]:
+def _differ_only_in_features(found: Sequence[_Candidate]) -> bool:
+    """A library may have each kernel with xnack on and off, and --mcpu cannot choose there."""
+    places = {(source.name.rpartition("(")[0], source.mcpu, name) for source, name in found}
+    return len(places) == 1 and all(source.name.endswith(("+)", "-)")) for source, _ in found)
+
+
+def _defined(source: Source | BuiltModule) -> list[str]:
+    if isinstance(source, BuiltModule):
+        return list(dict.fromkeys(kernel.metadata.name for kernel in source.kernels))
     try:
         groups = splitter_for(source.kind, source.text, Job()).groups()
     except InputError as error:
@@ -46,7 +55,7 @@ def _choices(found: Sequence[_Candidate]) -> str:
     if len(symbols) > 1:
         short = list(dict.fromkeys(map(short_name, symbols)))
         return f"choose from {_some(short if len(short) == len(symbols) else symbols)}"
-    places = [f"{source.name} for {source.target.mcpu}" for source, _ in found]
+    places = [f"{source.name} for {source.mcpu}" for source, _ in found]
     return f"it is in {_some(places)}; name one file, or one GPU with --mcpu"
 
 

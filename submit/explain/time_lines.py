@@ -7,8 +7,8 @@ from scheduler_core.analysis.findings import HotSpots
 from scheduler_core.results import Time
 from scheduler_core.timing.speed import NOISE
 from submit.explain.calculator import span
-from submit.explain.causes import count
 from submit.explain.peak_lines import describe_place
+from submit.explain.sentences import count
 
 _BOUNDS: Final = {
     "latency": "latency",

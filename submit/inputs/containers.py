@@ -1,6 +1,5 @@
 """Opens every wrapping around a module: compression, bundles, objects and archives."""
 
-import io
 import re
 from collections.abc import Iterator
 from typing import Final, Literal
@@ -10,8 +9,9 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from submit.inputs import offload
-from submit.inputs.compression import gunzip, unzstd
-from submit.inputs.content import BUNDLE_MAGIC, form_of
+from submit.inputs.compression import gunzip, inner_head, unzstd
+from submit.inputs.content import BUNDLE_MAGIC, Data, Unusable, as_stream, check_size, form_of
+from submit.inputs.elf import ElfFile
 
 _DEEPEST: Final = 8
 _BUNDLE_SECTION: Final = BUNDLE_MAGIC.decode()
@@ -23,30 +23,39 @@ _GPU_IN_TARGET: Final = re.compile(r"-(gfx[0-9a-f]+(?:(?:-[0-9]+)?-generic)?)(?:
 class Payload(Struct, frozen=True, kw_only=True):
     """Something found in a file that is no container itself."""
 
-    form: Literal["bitcode", "ir", "mir", "code-object", "host", "empty", "unknown", "damaged"]
+    form: Literal["bitcode", "ir", "mir", "code-object", "foreign", "empty", "unknown", "damaged"]
     data: bytes = b""
     member: str = ""  # of an archive
     mcpu: str | None = None  # as its container says
     prelink: bool = False  # device code that waits for the linker
-    cause: str = ""  # why it is damaged
+    cause: str = ""  # why it is damaged or foreign
 
 
-def unpack(data: bytes) -> Iterator[Payload]:
+def unpack(data: Data) -> Iterator[Payload]:
     """Damage in one part of a container becomes a payload, and hides no other part."""
     return _open(data, Payload(form="unknown"), 0)
 
 
-def _open(data: bytes, outer: Payload, depth: int) -> Iterator[Payload]:
+def could_be_ours(data: Data) -> bool:
+    """Judged by its first bytes, so that nothing else is ever unpacked."""
+    return form_of(inner_head(data)) not in ("empty", "unknown")
+
+
+def _open(data: Data, outer: Payload, depth: int) -> Iterator[Payload]:
     try:
         if depth > _DEEPEST:
             raise InputError(f"containers nested more than {_DEEPEST} deep")
         yield from _contents(data, outer, depth + 1)
+    except Unusable as error:
+        yield replace(outer, form="foreign", cause=str(error))
     except InputError as error:
         yield replace(outer, form="damaged", cause=str(error))
 
 
-def _contents(data: bytes, outer: Payload, depth: int) -> Iterator[Payload]:
+def _contents(data: Data, outer: Payload, depth: int) -> Iterator[Payload]:
     match form := form_of(data):
+        case "gzip" | "zstd" if outer.member and not could_be_ours(data):
+            yield outer
         case "gzip":
             yield from _open(gunzip(data), outer, depth)
         case "zstd":
@@ -54,16 +63,17 @@ def _contents(data: bytes, outer: Payload, depth: int) -> Iterator[Payload]:
         case "bundle" | "compressed-bundle":
             yield from _device_images(offload.bundled_images(data), outer, depth)
         case "text-bundle":
-            yield from _device_images(offload.text_images(data), outer, depth)
+            yield from _device_images(offload.text_images(data[:]), outer, depth)
         case "offload-binary":
-            yield from _device_images(offload.packaged_images(data), outer, depth)
+            yield from _device_images(offload.packaged_images(data[:]), outer, depth)
         case "archive":
             for name, member in _members(data):
                 yield from _open(member, replace(outer, member=name), depth)
         case "elf":
             yield from _object_contents(data, outer, depth)
         case _:
-            yield replace(outer, form=form, data=data)
+            check_size(len(data))
+            yield replace(outer, form=form, data=data[:])
 
 
 def _device_images(images: offload.Images, outer: Payload, depth: int) -> Iterator[Payload]:
@@ -74,17 +84,17 @@ def _device_images(images: offload.Images, outer: Payload, depth: int) -> Iterat
             gpu = _GPU_IN_TARGET.search(target)
             yield from _open(image, replace(outer, mcpu=gpu[1] if gpu else None), depth)
     if not found:
-        yield replace(outer, form="host")
+        raise Unusable("not an AMDGPU module: it holds no AMDGPU device code")
 
 
-def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
+def _members(data: Data) -> Iterator[tuple[str, bytes]]:
     import arpy
 
-    if data.startswith(b"!<thin>"):
+    if data[:7] == b"!<thin>":
         raise InputError("a thin archive holds only the names of its members; submit those")
     seen: dict[str, int] = {}
     try:
-        for member in arpy.Archive(fileobj=io.BytesIO(data)):
+        for member in arpy.Archive(fileobj=as_stream(data)):
             name = member.header.name.decode(errors="backslashreplace")
             seen[name] = seen.get(name, 0) + 1
             yield name if seen[name] == 1 else f"{name}#{seen[name]}", member.read()
@@ -92,33 +102,29 @@ def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
         raise InputError(f"truncated or damaged archive: {error}") from error
 
 
-def _object_contents(data: bytes, outer: Payload, depth: int) -> Iterator[Payload]:
-    is_device, sections = _sections(data)
-    if is_device:
-        bitcode = [sections[name] for name in _BITCODE_SECTIONS if sections.get(name)]
+def _object_contents(data: Data, outer: Payload, depth: int) -> Iterator[Payload]:
+    elf = ElfFile(data)
+    sections = {each.name: each for each in elf.sections if each.start < each.end}
+    if elf.is_for_gpu:
+        bitcode = [sections[name] for name in _BITCODE_SECTIONS if name in sections]
         if bitcode:
-            yield from _open(bitcode[0], outer, depth)
+            yield from _open(elf.content(bitcode[0]), outer, depth)
         else:
-            yield replace(outer, form="code-object")
+            yield replace(outer, form="code-object", data=data[:])
         return
     relocatable = replace(outer, prelink=True)
-    embedded = [name for name in _DEVICE_SECTIONS if sections.get(name)]
-    for name in embedded:
-        yield from _open(sections[name], relocatable, depth)
+    embedded = [sections[name] for name in _DEVICE_SECTIONS if name in sections]
+    for section in embedded:
+        if section.kind == "SHT_NOBITS":
+            raise Unusable("stripped of its device code, as a file of debug information is")
+        if form_of(data[section.start : section.start + len(BUNDLE_MAGIC)]).endswith("bundle"):
+            images = offload.bundled_images(data, section.start, section.end)
+            yield from _device_images(images, relocatable, depth)
+        else:
+            yield from _open(elf.content(section), relocatable, depth)
+    if not embedded and ".nv_fatbin" in sections:
+        raise Unusable("its device code is for NVIDIA's GPUs")
     if not embedded:
-        bundled = (item for item in sections.items() if item[0].startswith(_BUNDLE_SECTION))
-        yield from _device_images(bundled, relocatable, depth)
-
-
-def _sections(data: bytes) -> tuple[bool, dict[str, bytes]]:
-    """Whether the ELF file is for an AMD GPU, and those of its sections that may hold IR."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    wanted = (_BUNDLE_SECTION, *_DEVICE_SECTIONS, *_BITCODE_SECTIONS)
-    try:
-        elf = ELFFile(io.BytesIO(data))
-        sections = {s.name: s.data() for s in elf.iter_sections() if s.name.startswith(wanted)}
-    except (ELFError, OverflowError, ValueError) as error:
-        raise InputError("truncated or damaged ELF file") from error
-    return elf["e_machine"] == "EM_AMDGPU", sections
+        bundled = [each for each in sections.values() if each.name.startswith(_BUNDLE_SECTION)]
+        images = ((each.name, elf.content(each)) for each in bundled)
+        yield from _device_images(images, relocatable, depth)

@@ -1,13 +1,17 @@
 """What a file is, told by its first bytes, and its text."""
 
+import io
+import mmap
+import os
 import re
-from collections.abc import Callable
-from typing import Final, Literal
+import stat
+from typing import BinaryIO, Final, Literal, cast
 
 import webencodings
 
 from scheduler_core.errors import InputError
 
+Data = bytes | mmap.mmap
 Form = Literal[
     "bitcode",
     "ir",
@@ -25,7 +29,7 @@ Form = Literal[
 ]
 
 HEAD_BYTES: Final = 1 << 16
-MAX_BYTES: Final = 2 << 30  # of one file, and of what it unpacks to
+MAX_BYTES: Final = 2 << 30  # of one module or code object, and of what a file unpacks to
 BUNDLE_MAGIC: Final = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_BUNDLE_MAGIC: Final = b"CCOB"
 OFFLOAD_BINARY_MAGIC: Final = b"\x10\xff\x10\xad"
@@ -53,7 +57,11 @@ _LINE_END: Final = re.compile(r"\r+\n?")
 _MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
 
 
-def form_of(data: bytes) -> Form:
+class Unusable(InputError):
+    """A sound file with nothing in it for us. Among other files that is a note, not an error."""
+
+
+def form_of(data: Data) -> Form:
     head = data[:HEAD_BYTES]
     for magic, form in _MAGICS.items():
         if head.startswith(magic):
@@ -78,15 +86,22 @@ def as_unix_text(data: bytes, errors: str = "surrogateescape") -> bytes:
     return _LINE_END.sub("\n", text).encode(errors=errors)
 
 
-def read_all(read: Callable[[int], bytes], start: bytes = b"") -> bytes:
-    """All that a stream still holds, refused as soon as it passes the size limit."""
-    chunks = [start]
-    size = len(start)
-    while chunk := read(_CHUNK_BYTES):
-        size += len(chunk)
-        check_size(size)
-        chunks.append(chunk)
-    return b"".join(chunks)
+def map_file(stream: BinaryIO) -> Data:
+    """Only the parts that are looked at are read. A pipe is read whole, up to the size limit."""
+    status = os.fstat(stream.fileno())
+    if stat.S_ISREG(status.st_mode) and status.st_size and stream.tell() == 0:
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    read = io.BytesIO()
+    while read.write(stream.read(_CHUNK_BYTES)):
+        check_size(read.tell())
+    return read.getvalue()
+
+
+def as_stream(data: Data) -> BinaryIO:
+    if isinstance(data, bytes):
+        return io.BytesIO(data)
+    data.seek(0)
+    return cast(BinaryIO, data)
 
 
 def check_size(size: int) -> None:

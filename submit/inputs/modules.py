@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from pathlib import Path
 from typing import Final, Literal
 
 from msgspec import Struct
@@ -11,11 +12,13 @@ from scheduler_core.ir.index import IrIndex, has_compiled_function
 from scheduler_core.ir.lexer import string_bytes, symbol_name
 from scheduler_core.ir.syntax import Signature
 from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.producer import producer_of
 from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.target.limits import DEFAULT_TRIPLE
+from scheduler_core.target.table_format import SHIPPED_MAJORS
 from submit.inputs import newer_ir, targets
 from submit.inputs.containers import Payload
-from submit.inputs.content import as_unix_text
+from submit.inputs.content import Unusable, as_unix_text
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
 from worker.llvm.toolchain import Toolchain
@@ -26,10 +29,10 @@ _LARGE_BYTES: Final = 1 << 22
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
 _EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
-
-
-class Unusable(InputError):
-    """A sound file with nothing in it for us. Among other files that is a note, not an error."""
+_NO_TABLES: Final = (
+    "is MIR of an LLVM other than 19 and 22, so scheduling is cautious: it copies no instruction, "
+    "and assumes nothing of addresses; --llc with that LLVM and its headers lifts this"
+)
 
 
 class HostModule(Unusable):
@@ -46,6 +49,10 @@ class Module(Struct, kw_only=True):
     dynamic_lds_bytes: int | None = None
     prelink: bool = False
     warnings: list[str] = []
+    opt_level: int | None = None  # where its build has said it
+    own_code: Path | None = None  # what its own compiler made of it
+    is_tritons: bool = False
+    triton_dump: str | None = None
 
 
 class ModuleReader:
@@ -59,7 +66,10 @@ class ModuleReader:
         """Raises InputError."""
         is_text = payload.form != "bitcode"
         data = as_unix_text(payload.data) if is_text else payload.data
-        module = _read_mir(data) if payload.form == "mir" else self._read_ir(data, is_text)
+        if payload.form == "mir":
+            module = _read_mir(data, self._toolchain)
+        else:
+            module = self._read_ir(data, is_text)
         module.prelink = payload.prelink
         if not module.gpus and payload.mcpu:
             module.gpus = [payload.mcpu]
@@ -117,7 +127,7 @@ class ModuleReader:
                 self._toolchain.close()  # its process would keep 40 times that through the run
 
 
-def _read_mir(data: bytes) -> Module:
+def _read_mir(data: bytes, toolchain: Toolchain) -> Module:
     text = data.decode(errors="replace")
     mir = split_user_file(text)
     triple = targets.triple_of(mir.header)
@@ -126,7 +136,10 @@ def _read_mir(data: bytes) -> Module:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
     check_complete(mir)
     gpus = _gpus(mir.header, triple)
-    return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=_functions_without_code(mir))
+    warnings = _functions_without_code(mir)
+    if producer_of(mir) is None and toolchain.major in SHIPPED_MAJORS:
+        warnings.append(_NO_TABLES)
+    return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=warnings)
 
 
 def _functions_without_code(mir: MirModule) -> list[str]:

@@ -1,8 +1,9 @@
-"""IR text from an LLVM after 22, as current Triton writes it, in the spelling of LLVM 22.
+"""IR text from an LLVM after 22, as current Triton and IREE write it, in the spelling of LLVM 22.
 
 Only the spelling changes: every constant keeps its bits.
 """
 
+import itertools
 import re
 import struct
 from typing import Final
@@ -14,6 +15,12 @@ _TOKEN: Final = re.compile(
     r'"[^"]*"|[%@!][-\w$.]+|\b(?P<type>half|bfloat|float|double)\b'
     r"|(?<![\w.])(?P<literal>f0x[0-9A-F]+|[-+](?:inf|qnan|s?nan\(0x[0-9A-F]+\))"
     r"|[-+]?[0-9]+\.[0-9]*(?:e[-+]?[0-9]+)?)"
+)
+_BUFFER_NAME: Final = r"@llvm\.amdgcn\.make\.buffer\.rsrc\.p\d+\.p\d+"
+_BUFFER_DECLARATION: Final = re.compile(rf"^declare .*{_BUFFER_NAME}\.i\d+\(.*", re.MULTILINE)
+_BUFFER_CALL: Final = re.compile(
+    rf"^( +)(%.*{_BUFFER_NAME})\.i\d+(\(.*), i(32|64) (?:\S+ )*?([^\s,]+)(, i32 [^,]*\))",
+    re.MULTILINE,
 )
 _MANTISSA_BITS: Final = {"half": 10, "bfloat": 7, "float": 23, "double": 52}
 _DOUBLE_EXPONENT: Final = 0x7FF << 52
@@ -33,7 +40,25 @@ def respell(text: str) -> str:
 
     text = _VERSIONED_TRIPLE.sub(r"\1amdgcn", text, count=1)
     text = _BARE_UNIFORM_SIZE.sub(r'\1="true"', text)
-    return _TOKEN.sub(respell_token, text)
+    return _TOKEN.sub(respell_token, _with_wide_buffer_sizes(text))
+
+
+def _with_wide_buffer_sizes(text: str) -> str:
+    """The size of a buffer was always 64 bits wide. Each call stays on its line."""
+    numbers = itertools.count()
+
+    def widened(call: re.Match[str]) -> str:
+        indent, start, arguments, bits, size, flags = call.groups()
+        if bits == "64":
+            return f"{indent}{start}{arguments}, i64 {size}{flags}"
+        wide = f"%gcnsched.size.{next(numbers)}"
+        if re.fullmatch(r"-?\d+", size):
+            return f"{indent}{start}{arguments}, i64 {int(size) % (1 << 32)}{flags}"
+        return f"{indent}{wide} = zext i32 {size} to i64 {start}{arguments}, i64 {wide}{flags}"
+
+    if "make.buffer.rsrc" not in text:
+        return text
+    return _BUFFER_CALL.sub(widened, _BUFFER_DECLARATION.sub("", text))
 
 
 def _old_literal(literal: str, type_name: str) -> str:

@@ -14,6 +14,7 @@ from submit.inputs.content import (
     BUNDLE_MAGIC,
     COMPRESSED_BUNDLE_MAGIC,
     OFFLOAD_BINARY_MAGIC,
+    Data,
     as_unix_text,
     check_size,
 )
@@ -26,13 +27,17 @@ _NOT_PADDING: Final = re.compile(rb"[^\0]")
 # By version, after magic, version and method: total size (not in 1), unpacked size and a hash.
 _COMPRESSED_HEADERS: Final = {1: "<IQ", 2: "<IIQ", 3: "<QQQ"}
 _ZLIB: Final = 0
+_DAMAGED: Final = "truncated or damaged offload container"
 
 
-def bundled_images(data: bytes) -> Images:
+def bundled_images(data: Data, start: int = 0, stop: int | None = None) -> Images:
     """A linker concatenates the bundles of its objects, with zeros between them."""
-    start = 0
-    while data.startswith((BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC), start):
-        if data.startswith(BUNDLE_MAGIC, start):
+    stop = len(data) if stop is None else stop
+    while start < stop:
+        magic = data[start : start + len(BUNDLE_MAGIC)]
+        if not magic.startswith((BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC)):
+            raise InputError(_DAMAGED)
+        if magic == BUNDLE_MAGIC:
             images, end = _read_bundle(data, start)
         else:
             bundle, end = _decompress_bundle(data, start)
@@ -68,7 +73,7 @@ def packaged_images(data: bytes) -> Images:
         start = _after_padding(data, start + size)
 
 
-def _read_bundle(data: bytes, start: int) -> tuple[list[tuple[str, bytes]], int]:
+def _read_bundle(data: Data, start: int) -> tuple[list[tuple[str, bytes]], int]:
     """Its images, and where it ends."""
     (count,) = _fields("<Q", data, start + len(BUNDLE_MAGIC))
     position = end = start + len(BUNDLE_MAGIC) + 8
@@ -82,7 +87,7 @@ def _read_bundle(data: bytes, start: int) -> tuple[list[tuple[str, bytes]], int]
     return images, end
 
 
-def _decompress_bundle(data: bytes, start: int) -> tuple[bytes, int]:
+def _decompress_bundle(data: Data, start: int) -> tuple[bytes, int]:
     version, method = _fields("<4xHH", data, start)
     layout = _COMPRESSED_HEADERS.get(version)
     if layout is None:
@@ -99,13 +104,13 @@ def _decompress_bundle(data: bytes, start: int) -> tuple[bytes, int]:
     return bundle, start + total
 
 
-def _fields(layout: str, data: bytes, offset: int) -> tuple[Any, ...]:
+def _fields(layout: str, data: Data, offset: int) -> tuple[Any, ...]:
     return struct.unpack(layout, _slice(data, offset, struct.calcsize(layout)))
 
 
-def _slice(data: bytes, offset: int, size: int) -> bytes:
+def _slice(data: Data, offset: int, size: int) -> bytes:
     if offset + size > len(data):
-        raise InputError("truncated or damaged offload container")
+        raise InputError(_DAMAGED)
     return data[offset : offset + size]
 
 
@@ -113,6 +118,6 @@ def _c_string(data: bytes, offset: int) -> str:
     return data[offset : data.find(b"\0", offset)].decode(errors="replace")
 
 
-def _after_padding(data: bytes, position: int) -> int:
+def _after_padding(data: Data, position: int) -> int:
     found = _NOT_PADDING.search(data, position)
     return found.start() if found else len(data)

@@ -7,6 +7,10 @@ from typing import Final
 from scheduler_core.target.processors import subtarget
 from worker.llvm.toolchain import Toolchain
 
+UNSIZED_LDS: Final = (
+    "uses LDS whose size is set at launch, and is counted as 0 here, so occupancy may be "
+    "overstated; pass --dynamic-lds [PATTERN=]BYTES"
+)
 _FIRST_TO_IGNORE_NO_AGPR: Final = 21
 _OPTNONE: Final = re.compile(r"\nattributes #[0-9]+ = \{[^\"\n]* optnone ")
 _LEADING_ALLOCA: Final = re.compile(r"\{\n(?:[\w.]+:\n)?  %[\w.]+ = alloca ")
@@ -36,10 +40,7 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
 
 def lds_pitfalls(text: str, dynamic_lds_bytes: int | None) -> Iterator[str]:
     if dynamic_lds_bytes is None and _DYNAMIC_LDS.search(text):
-        yield (
-            "uses LDS whose size is set at launch, and is counted as 0 here, so occupancy may be "
-            "overstated; pass --dynamic-lds BYTES"
-        )
+        yield UNSIZED_LDS
 
 
 def _is_unoptimised(text: str) -> bool:

@@ -1,10 +1,13 @@
 """One module as the rest of the client sees it, whatever file it came in, and how to read it."""
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from scheduler_core.target.module_target import ModuleTarget
+from submit.inputs.code_object import BuiltKernel
+from submit.inputs.launches import LaunchRule
 
 
 class InputOptions(Struct, frozen=True, kw_only=True):
@@ -14,6 +17,10 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     dynamic_lds_bytes: int | None = None
     optimise: bool = False
     opt_level: int | None = None
+    launches: tuple[LaunchRule, ...] = ()
+    compiler: str | None = None  # for source files, as are the flags
+    compile_flags: tuple[str, ...] = ()
+    directory: Path = Path()  # that those flags are relative to
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -23,5 +30,11 @@ class Source(Struct, frozen=True, kw_only=True):
     text: str  # IR as the run's LLVM prints it, or MIR with Unix line ends
     target: ModuleTarget  # the text agrees with its GPU
     warnings: tuple[str, ...] = ()
+    launches: tuple[LaunchRule, ...] = ()
+    own_kernels: dict[str, BuiltKernel] = {}  # as the compiler that made the IR built them
     is_tritons: bool = False
     triton_dump: str | None = None  # its file name, if it came from a TRITON_DUMP_MIR folder
+
+    @property
+    def mcpu(self) -> str:
+        return self.target.mcpu

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from scheduler_core.options import Objective, Options, Strategy
 from scheduler_core.results import Route
 from submit.compare.gates import Gates
+from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.run.collect import Destinations
 from submit.run.request import Request, default_strategies
@@ -30,6 +31,9 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] | None = None
     function: str | None = None
     dynamic_lds: Annotated[int, Meta(ge=0, le=1 << 31)] | None = None
+    launches: tuple[LaunchRule, ...] = ()
+    compiler: _Path | None = None
+    compile_flags: tuple[str, ...] = ()
     optimise: bool = False
     opt_level: Literal[1, 2, 3] | None = None
     verify: bool = False
@@ -94,6 +98,10 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
             dynamic_lds_bytes=suite.dynamic_lds,
             optimise=suite.optimise,
             opt_level=suite.opt_level,
+            launches=suite.launches,
+            compiler=str(_program(base, suite.compiler)) if suite.compiler else None,
+            compile_flags=suite.compile_flags,
+            directory=base.absolute(),
         ),
         function=suite.function,
         job=suite.job(),

@@ -5,9 +5,11 @@ from typing import Final
 
 from scheduler_core.model.objective import is_better, launched_waves
 from scheduler_core.results import Allocated, Estimate, Occupancy, Row, Time
+from submit.output.flags import Flags
 from submit.report import row_key
 
 REGISTER_FILES: Final = ("vgpr", "agpr", "sgpr")
+_UNKNOWN: Final = Estimate(sgpr=0, vgpr=0, agpr=0, cycles=0)  # compiled code has no estimates
 
 
 class RowSummary:
@@ -18,11 +20,13 @@ class RowSummary:
         self.occupancy = occupancy
         self.before = before
         self.after = after
-        self.final = row.final or Allocated()
+        self.registers = row.fixed_registers or after  # the estimate
+        self.final = (row.llvm if row.is_built else row.final) or Allocated()
         self.waves = launched_waves(row, self.final) or occupancy.achieved
         self.ceiling = min(occupancy.initial, occupancy.range[1])
         self.spills = after.excess if self.final.vgpr_spills is None else self.final.vgpr_spills
         self.waves_lost = max(self.ceiling - self.waves, 0)
+        self.flags = Flags(row, self.final, self.waves, self.waves_lost)
 
     @property
     def limiter(self) -> str:
@@ -46,17 +50,20 @@ class RowSummary:
     @property
     def wins(self) -> bool:
         """Whether our schedule beats LLVM's: by time or, without one, by spills and waves."""
+        if self.row.final is None:
+            return False
         theirs = (self.row.llvm,) if self.final.time else (self.row.llvm, self.row.control)
         return all(other and is_better(self.row, other, self.final) for other in theirs)
 
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling
-        return -self.spills, not row.kernel, -share_lost, -row.instructions, row_key(row)
+        trouble = not self.flags.cannot_launch, -self.spills, -self.flags.scratch_bytes
+        return *trouble, not row.kernel, -share_lost, -row.instructions, row_key(row)
 
 
 def summarise(rows: Iterable[Row]) -> list[RowSummary]:
     return [
-        RowSummary(row, row.occupancy, row.before, row.after)
+        RowSummary(row, row.occupancy, row.before or _UNKNOWN, row.after or _UNKNOWN)
         for row in rows
-        if row.occupancy and row.before and row.after
+        if row.occupancy
     ]

@@ -27,6 +27,9 @@ _COMPARED: Final = (
     "Times are modelled, not measured: if loads hit the cache, and if they go to memory."
 )
 _UNCOMPARED: Final = "Clocks for each wave are modelled, and not compared with LLVM's schedule."
+_BUILT: Final = (
+    "Figures are those of the compiled code. For causes by line, give compile_commands.json."
+)
 _CONTROL: Final = "ctrl: LLVM's schedule, resumed like ours. "
 
 
@@ -45,17 +48,21 @@ def print_table(report: Report, most_rows: int) -> None:
         by_time = report.run.options.options.objective == "time"
         console.print(_table(_columns(lines, shown, peers, by_time), shown, console.width))
         legend = _VERIFIED.format(control=_CONTROL if "ctrl" in peers else "")
-        console.print(Text(legend if "llvm" in peers else _ESTIMATED, style="dim"))
+        verified = any(line.row.final for line in shown)
+        console.print(Text(legend if verified else _ESTIMATED if peers else _BUILT, style="dim"))
         if any(line.time for line in shown):
-            console.print(Text(_COMPARED if "llvm" in peers else _UNCOMPARED, style="dim"))
+            console.print(Text(_COMPARED if verified else _UNCOMPARED, style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
 
 
 def _peers(verified: bool, shown: Sequence[RowSummary]) -> tuple[str, ...]:
     """What stands beside our figures. Through the plug-in, the control is LLVM's own compile."""
+    scheduled = [line.row for line in shown if not line.row.is_built]
+    if not scheduled:
+        return ()
     if not verified:
-        return ("input",)
-    return ("llvm",) if all(line.row.route == "plugin" for line in shown) else ("llvm", "ctrl")
+        return ("llvm",) if any(row.llvm for row in scheduled) else ("input",)
+    return ("llvm",) if all(row.route == "plugin" for row in scheduled) else ("llvm", "ctrl")
 
 
 def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
@@ -93,22 +100,25 @@ def _columns(
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
     if len({line.row.strategy for line in lines}) > 1:
         columns.append(_Column("strategy", lambda line: line.row.strategy))
-    sides = " ".join([*peers, "ours"])
+    sides = "\n" + " ".join([*peers, "ours"]) if peers else ""
     columns += [
-        _Column(f"waves\n{sides}", partial(_waves, len(peers)), True),
+        _Column(f"waves{sides}", partial(_waves, peers), True),
         _Column("of", lambda line: str(line.ceiling), True),
         _Column("limit", lambda line: line.limiter),
-        _Column("VGPR", lambda line: _figure(line.final.vgpr, line.after.vgpr), True),
+        _Column("VGPR", lambda line: _figure(line.final.vgpr, line.registers.vgpr), True),
     ]
-    if any(line.final.agpr or line.after.agpr for line in shown):
+    if any(line.final.agpr or line.registers.agpr for line in shown):
         columns.append(
-            _Column("AGPR", lambda line: _figure(line.final.agpr, line.after.agpr), True)
+            _Column("AGPR", lambda line: _figure(line.final.agpr, line.registers.agpr), True)
         )
     return [
         *columns,
         _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
-        _Column(f"spills\n{sides}", partial(_spills, len(peers)), True),
-        _time_column(shown, "llvm" in peers),
+        _Column(f"spills{sides}", partial(_spills, peers), True),
+        _Column("SGPR\nspills", _sgpr_spills, True),
+        _Column("scratch", _scratch, True),
+        _time_column(shown, any(line.row.final for line in shown)),
+        _Column("flags", lambda line: "; ".join(line.flags.words())),
         _Column("verdict", partial(_verdict, by_time)),
     ]
 
@@ -150,27 +160,50 @@ def _figure(real: int | None, estimate: int) -> str:
     return f"~{estimate}" if real is None else str(real)
 
 
-def _waves(peers: int, line: RowSummary) -> Text:
-    ours = _figure(launched_waves(line.row, line.final), line.occupancy.achieved)
-    if line.row.llvm is None:
-        return _side_by_side([f"~{line.before.waves}"], ours, line.waves - line.before.waves)
-    theirs = [launched_waves(line.row, f) if f else None for f in (line.row.llvm, line.row.control)]
+def _waves(peers: tuple[str, ...], line: RowSummary) -> Text:
+    row = line.row
+    if row.is_built:
+        return _as_built(peers, line.waves)
+    ours = _figure(launched_waves(row, line.final), line.occupancy.achieved)
+    if peers == ("input",):
+        before = min(line.before.waves, line.waves) if row.fixed_registers else line.before.waves
+        return _side_by_side([f"~{before}"], ours, line.waves - before)
+    theirs = [launched_waves(row, f) if f else None for f in (row.llvm, row.control)]
     gain = line.waves - max(filter(None, theirs), default=line.waves)
-    return _side_by_side([str(waves or "-") for waves in theirs[:peers]], ours, gain)
+    return _side_by_side([str(waves or "-") for waves in theirs[: len(peers)]], ours, gain)
 
 
-def _spills(peers: int, line: RowSummary) -> Text:
+def _spills(peers: tuple[str, ...], line: RowSummary) -> Text:
+    if line.row.is_built:
+        return _as_built(peers, line.spills) if line.spills else Text()
     ours = _figure(line.final.vgpr_spills, line.after.excess)
-    if line.row.llvm is None:
+    if peers == ("input",):
         theirs: list[int | None] = [line.before.excess]
         shown = [f"~{line.before.excess}"]
     else:
         theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
-        shown = ["-" if spills is None else str(spills) for spills in theirs[:peers]]
+        shown = ["-" if spills is None else str(spills) for spills in theirs[: len(peers)]]
     if not (line.spills or any(theirs)):
         return Text()
     fewest = min((spills for spills in theirs if spills is not None), default=line.spills)
     return _side_by_side(shown, ours, fewest - line.spills)
+
+
+def _as_built(peers: tuple[str, ...], figure: int) -> Text:
+    """Compiled code has no schedule of ours."""
+    if not peers:
+        return Text(str(figure), "bold")
+    return _side_by_side([str(figure), *"-" * (len(peers) - 1)], "-", 0)
+
+
+def _sgpr_spills(line: RowSummary) -> str:
+    spills = line.flags.sgpr_spills
+    return _figure(line.final.sgpr_spills, spills) if spills else ""
+
+
+def _scratch(line: RowSummary) -> str:
+    size, more = line.flags.scratch_bytes, "+" if line.flags.dynamic_stack else ""
+    return _figure(line.final.scratch_bytes, size) + more if size or more else ""
 
 
 def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
@@ -181,6 +214,8 @@ def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
 def _cycles(line: RowSummary) -> str:
     """More waves are not always faster, so their price stands beside them."""
     stages = line.row.llvm_stages
+    if line.row.is_built:
+        return ""
     if line.row.llvm and stages is None:
         return f"~{line.after.cycles}"
     theirs = (stages.scheduled if stages else line.before).cycles
@@ -209,7 +244,11 @@ def _verdict(by_time: bool, line: RowSummary) -> str:
 def _summary(report: Report, lines: Sequence[RowSummary], shown: int) -> str:
     rows = report.functions
     counts = {
+        "unable to launch": sum(line.flags.cannot_launch for line in lines),
         "spilling": sum(line.spills > 0 for line in lines),
+        "with scratch and no spill": sum(
+            line.flags.scratch_bytes > 0 == line.spills for line in lines
+        ),
         "limited by registers": sum(line.waves_lost > 0 for line in lines),
         "failed": len(rows) - len(lines),
         "cached": sum(row.timing.cached for row in rows),
@@ -217,7 +256,8 @@ def _summary(report: Report, lines: Sequence[RowSummary], shown: int) -> str:
     parts = [f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}"]
     parts += [f"{count:,} {what}" for what, count in counts.items() if count]
     seconds = report.run.finished - report.run.started
-    summary = f"{', '.join(parts)}; LLVM {report.run.llvm_version}; {seconds:.1f} s."
+    llvm = f"LLVM {report.run.llvm_version}; " if report.run.llvm_version else ""
+    summary = f"{', '.join(parts)}; {llvm}{seconds:.1f} s."
     if shown < len(lines):
         summary += f" {len(lines) - shown:,} not shown: see --top, --json and --html."
     return summary

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from scheduler_core.driver.callees import charge_callees
 from scheduler_core.errors import InputError
 from scheduler_core.results import WARNING, Row
 from submit.report import Report, RunInfo, row_key
@@ -34,9 +35,10 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
         rows += result.rows
         schedules += result.schedules.values()
     rows.sort(key=row_key)
+    charge_callees(rows)
     if info.options.verify:
         info.route = "plugin" if any(row.route == "plugin" for row in rows) else "mir"
-    if destinations.schedules and any(row.status == "ok" for row in rows):
+    if destinations.schedules and any(row.after for row in rows):
         _save_schedules(destinations.schedules, schedules, rows, info)
     info.finished = info.finished or time.time()
     info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import scheduler_core
 from scheduler_core.errors import InputError
 from submit.inputs import Problems, load_sources
+from submit.inputs.built import BuiltModule
 from submit.inputs.source import Source
 from submit.report import Report, RunInfo
 from submit.run.collect import collect
@@ -26,6 +27,7 @@ from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Shard, ShardResult
 from worker.runner.pool import Pool, core_count
+from worker.tables.provide import tables_of
 
 if TYPE_CHECKING:
     from submit.cluster.client import Cluster
@@ -33,6 +35,9 @@ if TYPE_CHECKING:
 
 _SWAP_UNCOMPARED = (
     "--emit-triton: without --verify, our schedules are not compared with LLVM's, and may be slower"
+)
+_NEEDS_IR = (
+    "compiled code gives figures alone; for schedules, give the build's compile_commands.json"
 )
 
 
@@ -77,6 +82,7 @@ class _Run:
         self._resources = resources
         self._triton_dumps: dict[str, str] = {}
         self._rows_planned = 0
+        self._has_ir = False
         self._disk_cache = (
             resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
         )
@@ -96,7 +102,7 @@ class _Run:
             check_llc_flags(toolchain, job.llc_args)
         pool = Pool(toolchain, job, self._request.jobs or core_count())
         self._resources.enter_context(pool)
-        self.info.llvm_version, self.info.llvm_build = toolchain.version, toolchain.build
+        self.info.llvm_build = toolchain.build
         routes = self._routes(partial(plugin_in, toolchain))
         rows_done = 0
         for shard, result in pool.results(self._plan(toolchain, cache, routes)):
@@ -105,6 +111,9 @@ class _Run:
             rows_done += len(result.rows)
             progress(rows_done, self._rows_planned)
             yield result
+        if self._has_ir:  # asking the embedded LLVM would start it
+            self.info.llvm_version = toolchain.version
+            self.info.warnings += filter(None, [tables_of(toolchain)[1]])
         if cache and cache.warning:
             self.info.warnings.append(cache.warning)
 
@@ -135,7 +144,12 @@ class _Run:
     def report(self, results: Iterable[ShardResult]) -> Report:
         if self._request.triton_swap:
             results = self._with_swap_folder(self._request.triton_swap, list(results))
-        return collect(self.info, results, self._request.destinations)
+        report = collect(self.info, results, self._request.destinations)
+        kernels = {row.name for row in report.functions if row.kernel}
+        for rule in self._request.input_options.launches:
+            if not any(map(rule.names, kernels)):
+                report.run.warnings.append(f"the launch for '{rule.function}' names no kernel")
+        return report
 
     def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
         rows = [row for result in results for row in result.rows]
@@ -177,7 +191,7 @@ class _Run:
                 self._rows_planned += len(item.functions) * len(request.job.options.strategies)
             yield item
 
-    def _sources(self, toolchain: Toolchain) -> Iterator[Source]:
+    def _sources(self, toolchain: Toolchain) -> Iterator[Source | BuiltModule]:
         request, problems = self._request, Problems()
         for source in load_sources(
             request.inputs,
@@ -185,9 +199,21 @@ class _Run:
             toolchain=toolchain,
             problems=problems,
             cache=self._disk_cache,
+            jobs=request.jobs or core_count(),
+            llc_args=request.job.llc_args,
         ):
-            if source.triton_dump:
-                self._triton_dumps[source.name] = source.triton_dump
+            if isinstance(source, BuiltModule):
+                self._note_built(source)
+            else:
+                self._has_ir = True
+                if source.triton_dump:
+                    self._triton_dumps[source.name] = source.triton_dump
             yield source
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors
+
+    def _note_built(self, module: BuiltModule) -> None:
+        job = self._request.job
+        self.info.llvm_version = self.info.llvm_version or module.llvm_version
+        if job.emits or "best" in job.options.strategies:
+            self.info.warnings.append(_NEEDS_IR)

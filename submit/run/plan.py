@@ -5,9 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
+from msgspec.structs import replace
+
 from scheduler_core.errors import InputError
 from scheduler_core.results import Route
 from scheduler_core.shard.splitter import Splitter
+from submit.inputs.built import BuiltModule, figures_of, limits_of
+from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
 from submit.support.cache import Cache
 from worker.cache_entry import Keys, is_cacheable, result_in
@@ -20,7 +24,7 @@ _LONGEST_FOLDER: Final = 120
 
 
 def plan(
-    sources: Iterable[Source],
+    sources: Iterable[Source | BuiltModule],
     job: Job,
     *,
     function_pattern: str | None = None,
@@ -38,12 +42,17 @@ def plan(
     cache = cache if is_cacheable(job) else None
     folders: set[str] = set()
     for source in sources:
+        if isinstance(source, BuiltModule):
+            rows = [row for row, _ in source.rows() if not pattern or pattern.search(row.name)]
+            yield ShardResult(rows=rows)
+            continue
         folder, route = _new_folder(source, folders), route_of(source)
         try:
             splitter = splitter_for(source.kind, source.text, job)
         except InputError as error:
             raise InputError(f"{source.origin}: {error}") from error
         units = _units(splitter, pattern, with_digests=cache is not None)
+        units = {number: _with_kernel_facts(unit, source, job) for number, unit in units.items()}
         if cache is not None:
             keys = Keys(job, llvm_build, source.target, route)
             if hits := _take_cached(units, cache, keys, source.name):
@@ -87,6 +96,19 @@ def _units(
                 digest=digests[group.number] if digests else "",
             )
     return units
+
+
+def _with_kernel_facts(unit: Unit, source: Source, job: Job) -> Unit:
+    """Whoever gives flags for llc asks what those do, and not what another compiler did."""
+    if not (source.launches or source.own_kernels):
+        return unit
+    launches = {name: launch_of(source.launches, name) for name in unit.kernels}
+    own = {
+        name: figures_of(kernel, limits_of(kernel, launch, source.target.dynamic_lds_bytes))
+        for name, launch in launches.items()
+        if (kernel := source.own_kernels.get(name)) and not job.llc_args
+    }
+    return replace(unit, launches=launches, own_figures=own)
 
 
 def _matching(names: list[str], pattern: re.Pattern[str] | None) -> tuple[str, ...]:

@@ -11,7 +11,10 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Route
+from submit.inputs.builds.database import FILE_NAME
+from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.files import STDIN, find_files
+from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.report import RunInfo
 from submit.run.request import Request
@@ -32,6 +35,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     shard_cost: int | None
     opt_level: int | None = None
     route: Route | None = None
+    launches: tuple[LaunchRule, ...] = ()
 
     @classmethod
     def of(cls, request: Request, info: RunInfo, llc: Path | None) -> Self:
@@ -50,6 +54,7 @@ class Submission(Struct, frozen=True, kw_only=True):
             shard_cost=request.shard_cost,
             opt_level=request.input_options.opt_level,
             route=request.route,
+            launches=request.input_options.launches,
         )
 
     def request(self) -> Request:
@@ -66,6 +71,7 @@ class Submission(Struct, frozen=True, kw_only=True):
                 dynamic_lds_bytes=self.dynamic_lds_bytes,
                 optimise=self.optimise,
                 opt_level=self.opt_level,
+                launches=self.launches,
             ),
             function=self.function,
             job=self.info.options,
@@ -86,5 +92,7 @@ def _stamp(inputs: Sequence[str]) -> str | None:
             return None
         if status is None or not stat.S_ISREG(status.st_mode):
             return None
+        if file.name == FILE_NAME or (file.named and file.name.endswith(SUFFIXES)):
+            return None  # its headers may have changed
         stamp.update(repr((file.path, status.st_size, status.st_mtime_ns)).encode())
     return stamp.hexdigest()

@@ -182,9 +182,14 @@ def test_true_range_ends_at_the_best_size_that_llc_is_given_alone(sizes):
     assert min(waves) - 1 <= fewest <= min(waves)  # llc counts the fullest EU, this the emptiest
 
 
-@pytest.mark.parametrize("mcpu", ONE_OF_EACH_FAMILY)
+@pytest.mark.parametrize(
+    "mcpu", [gpu for gpu in ONE_OF_EACH_FAMILY if subtarget(gpu).lds_block not in (1024, 1280)]
+)
 def test_lds_block_size(mcpu):
-    """Outside HSA, the program descriptor counts LDS in blocks."""
+    """Outside HSA, the program descriptor counts LDS in blocks.
+
+    Where it encodes them in another size than the hardware's, test_diagnosis.py has the cases.
+    """
     ir = """target triple = "amdgcn--"
         @lds = internal addrspace(3) global [20481 x i8] poison
         define amdgpu_kernel void @k() {

@@ -16,6 +16,7 @@ REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
 _FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
 _INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
 _INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
+_DYNAMIC_STACK: Final = re.compile(r"\.amdhsa_uses_dynamic_stack (.*)")
 _REMARK: Final = re.compile(
     r"^remark: .*?: +(Function Name|[SV]GPRs Spill|Occupancy)(?: \[.*\])?: (.*)$", re.MULTILINE
 )
@@ -52,6 +53,8 @@ def _read_function(
         str(waves) if (waves := remarks.get("Occupancy")) else None
     )
     plain = occupancy is None or occupancy.isdigit()
+    directive = _DYNAMIC_STACK.search(code)
+    dynamic = number(directive[1]) if directive else None
     figures = Allocated(
         occupancy=number(occupancy) if plain else None,
         resolved_occupancy=None if plain else number(occupancy),
@@ -62,6 +65,7 @@ def _read_function(
         sgpr_spills=remarks.get("SGPRs Spill"),
         scratch_bytes=number(info.get("ScratchSize")),
         lds_bytes=number(info.get("LDSByteSize")),
+        dynamic_stack=None if dynamic is None else dynamic != 0,
     )
     return CompiledFunction(figures=figures, assembly=code)
 

@@ -31,14 +31,14 @@ def plugin_for(host: Host) -> Path:
     if host.major < _OLDEST_MAJOR:
         raise NoHeaders(f"{host.program} is LLVM {host.major}; the plug-in needs 19 or later")
     try:
-        folder = _directory() / _build_name(host)
+        folder = plugin_directory() / _build_name(host)
         plugin = folder / "plugin.so"
         passed = folder / f"passed-{host.kind}-{_digest([file_identity(host.program)])}"
         if not (passed.exists() and plugin.exists()):
             _provide(host, plugin, passed)
     except OSError as error:
         raise InputError(
-            f"cannot keep the plug-in in {_directory()}: {error.strerror}; "
+            f"cannot keep the plug-in in {plugin_directory()}: {error.strerror}; "
             f"set {DIRECTORY_VARIABLE} to another folder"
         ) from error
     return plugin
@@ -74,26 +74,27 @@ def _provide(host: Host, plugin: Path, passed: Path) -> None:
             try_plugin(host, plugin)
         else:
             draft = plugin.with_name("draft.so")
-            _compile(host, flags, draft)
+            compile_cxx(host, SOURCE / "Plugin.cpp", [*flags, "-O1", "-shared", "-fPIC"], draft)
             try_plugin(host, draft)
             draft.replace(plugin)
         passed.touch()
 
 
-def _compile(host: Host, flags: list[str], output: Path) -> None:
+def compile_cxx(host: Host, source: Path, flags: list[str], output: Path) -> None:
     usual = shutil.which("c++") or shutil.which(host.tool("clang++")) or "c++"
     compiler = shlex.split(os.environ.get("CXX", "")) or [usual]
     if shutil.which(compiler[0]) is None:
         raise InputError(f"the plug-in needs a C++ compiler, and there is no {compiler[0]}")
-    files = [str(SOURCE / "Plugin.cpp"), "-o", str(output)]
-    done = run_program([*compiler, *flags, "-O1", "-shared", "-fPIC", *files])
+    done = run_program([*compiler, str(source), *flags, "-o", str(output)])
     if done.status != 0:
         lines = done.stderr.splitlines() or [f"status {done.status}"]
         cause = next((line for line in lines if "error" in line), lines[-1])
-        raise InputError(f"{compiler[0]} cannot build the plug-in for LLVM {host.version}: {cause}")
+        raise InputError(
+            f"{compiler[0]} cannot build {source.name} for LLVM {host.version}: {cause}"
+        )
 
 
-def _directory() -> Path:
+def plugin_directory() -> Path:
     return Path(os.environ.get(DIRECTORY_VARIABLE) or default_directory() / "plugins").absolute()
 
 

@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Final, NamedTuple
 
 _PIPE_BYTES: Final = 1 << 20
@@ -26,6 +27,7 @@ class ChildProcess:
         command: Sequence[str],
         stderr: int | IO[bytes],
         environment: Mapping[str, str] | None = None,
+        directory: Path | None = None,
     ) -> None:
         held_by_child, held_by_parent = os.pipe()
         self._lifeline = os.fdopen(held_by_parent, "wb", buffering=0)
@@ -37,6 +39,7 @@ class ChildProcess:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 env=environment,
+                cwd=directory,
                 pass_fds=(held_by_child,),
                 start_new_session=True,
             )
@@ -63,9 +66,12 @@ class Finished(NamedTuple):
 
 
 def run_program(
-    command: Sequence[str], stdin: bytes = b"", environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    directory: Path | None = None,
 ) -> Finished:
-    child = ChildProcess(command, subprocess.PIPE, environment)
+    child = ChildProcess(command, subprocess.PIPE, environment, directory)
     try:
         stdout, stderr = child.process.communicate(stdin)
     finally:

@@ -1,4 +1,4 @@
-"""Adds the modelled time of a kernel's assembly to the figures that llc gives for it."""
+"""Adds what llc does not say of a kernel to its figures: its time, and whether it can launch."""
 
 from msgspec.structs import replace
 
@@ -23,5 +23,7 @@ class KernelClocks:
         if (name, function) not in self._timed:
             waves = min(function.figures.waves, model.limits.cap)
             time = model.compiled(function.assembly).time(waves)
-            self._timed[name, function] = replace(function.figures, time=time)
+            counts = function.figures.vgpr or 0, function.figures.agpr or 0
+            launches = model.limits.can_launch(*counts)
+            self._timed[name, function] = replace(function.figures, time=time, can_launch=launches)
         return self._timed[name, function]

@@ -13,6 +13,7 @@ from worker.protocol import Job, Shard, ShardResult
 from worker.stages.advice import advise
 from worker.stages.allocator_rounds import AllocatorRounds
 from worker.stages.failures import attach_reproducers
+from worker.stages.own_figures import take_own_figures
 from worker.stages.routes import CompileRoute, MirRoute, PluginRoute
 from worker.stages.schedule import ScheduledShard
 from worker.stages.split import emitted_shard
@@ -27,7 +28,7 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
     with watch.stage("lower"):
         mir_text, identities = _lower(shard, job, toolchain)
     with watch.stage("parse"):
-        scheduled = ScheduledShard(shard, job, mir_text, identities)
+        scheduled = ScheduledShard(shard, job, mir_text, identities, toolchain)
     with watch.stage("schedule"):
         scheduled.schedule()
     try:
@@ -42,6 +43,10 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
     except InputError as error:
         raise WorkFailed(str(error), "input" if shard.kind == "mir" else "internal") from error
     rows = [row for name in scheduled.owned for row in scheduled.rows[name].values()]
+    own = {name: figures for unit in shard.units for name, figures in unit.own_figures.items()}
+    for row in rows:
+        if row.name in own and row.status == "ok":
+            take_own_figures(row, own[row.name])
     result = ShardResult(rows=rows, files=files, stage_seconds=watch.seconds)
     result.emitted = emitted_shard(shard, job, has_files=bool(files))
     result.schedules = _winners(scheduled)

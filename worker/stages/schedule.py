@@ -15,11 +15,13 @@ from scheduler_core.options import Strategy
 from scheduler_core.results import Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import WorkFailed
+from worker.llvm.toolchain import Toolchain
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
 from worker.stages.clocks import KernelClocks
 from worker.stages.failures import failed_rows
 from worker.stages.faults import Faults
+from worker.tables.provide import tables_for_shard
 
 _MOST_SHARED_CAUSES: Final = 3
 
@@ -31,7 +33,14 @@ class ScheduledShard:
     `identities` are those that the plug-in gave the functions, on its route.
     """
 
-    def __init__(self, shard: Shard, job: Job, mir_text: str, identities: dict[str, str]) -> None:
+    def __init__(
+        self,
+        shard: Shard,
+        job: Job,
+        mir_text: str,
+        identities: dict[str, str],
+        toolchain: Toolchain,
+    ) -> None:
         self.shard = shard
         self.job = job
         self.owned = shard.functions
@@ -52,6 +61,8 @@ class ScheduledShard:
                 target=shard.target,
                 options=job.options,
                 user_hints=shard.user_hints if shard.kind == "ir" else None,
+                tables=tables_for_shard(shard, self._module, toolchain),
+                launches=shard.launches,
             )
         except MemoryError:
             raise

@@ -10,7 +10,7 @@ from scheduler_core.results import Curve, Row
 from submit.output.row_summary import RowSummary, summarise
 from submit.support.names import demangle, printable, short_name
 
-Flag = Literal["failed", "spills", "limited", ""]
+Flag = Literal["failed", "unlaunchable", "spills", "scratch", "limited", ""]
 
 
 class Entry(Struct, array_like=True, kw_only=True):
@@ -36,6 +36,8 @@ class Entry(Struct, array_like=True, kw_only=True):
     sgpr_spills: int | None = None
     scratch: int | None = None
     lds: int | None = None
+    dynamic_stack: bool = False
+    causes: tuple[str, ...] = ()
     curve: Curve | None = None
     cached: int | None = None
     memory: int | None = None
@@ -63,19 +65,33 @@ def _named(row: Row) -> Entry:
     )
 
 
+def _flag(summary: RowSummary) -> Flag:
+    flags = summary.flags
+    if flags.cannot_launch:
+        return "unlaunchable"
+    if summary.spills or flags.sgpr_spills:
+        return "spills"
+    if flags.scratch_bytes or flags.dynamic_stack:
+        return "scratch"
+    return "limited" if summary.waves_lost else ""
+
+
 def _measured(summary: RowSummary) -> Entry:
     row, final = summary.row, summary.final
     entry = _named(row)
-    entry.flag = "spills" if summary.spills else "limited" if summary.waves_lost else ""
-    entry.estimated, entry.win = row.final is None, summary.wins
+    entry.flag = _flag(summary)
+    entry.estimated, entry.win = not (row.final or row.is_built), summary.wins
     entry.ceiling, entry.limit = summary.ceiling, summary.limiter
     # A row shows llc's figures or estimates, never some of each.
-    entry.waves = launched_waves(row, final) if row.final else summary.waves
-    entry.spills = final.vgpr_spills if row.final else summary.spills
-    registers = row.final or summary.after
-    entry.vgpr, entry.agpr, entry.sgpr = registers.vgpr, registers.agpr, registers.sgpr
-    entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm else None
-    entry.sgpr_spills, entry.scratch = final.sgpr_spills, final.scratch_bytes
+    entry.waves = summary.waves if entry.estimated else launched_waves(row, final)
+    entry.spills = summary.spills if entry.estimated else final.vgpr_spills
+    registers = summary.registers if entry.estimated else final
+    entry.vgpr, entry.agpr = registers.vgpr, registers.agpr
+    entry.sgpr = summary.after.sgpr if entry.estimated else final.sgpr
+    entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm and not row.is_built else None
+    flags = summary.flags
+    entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
+    entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
     entry.lds = summary.occupancy.lds_bytes
     entry.curve = row.curve
     if time := summary.time:

@@ -24,6 +24,7 @@ def render_report(report: Report) -> str:
         run=report.run,
         finished=datetime.fromtimestamp(report.run.finished, UTC),
         rows=len(rows),
+        built=sum(row.is_built for row in report.functions),
         functions=len({(row.module, row.name, row.mcpu) for row in report.functions}),
         flags=Counter(row.flag for row in rows),
         wins=sum(row.win for row in rows),

@@ -93,13 +93,6 @@ def test_an_archive_names_its_members_and_survives_a_bad_one(clang, load, tmp_pa
     assert any("lib.a(host.o): skipped" in line for line in problems.warnings)
 
 
-def test_a_code_object_is_refused_with_the_way_forward(plain, refusal, tmp_path):
-    assembly = run_llc(plain["gfx90a"].text, "gfx90a").stdout
-    flags = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-filetype=obj", "-o", tmp_path / "k.co"]
-    subprocess.run([tool("llvm-mc-22"), *flags], input=assembly.encode(), check=True)
-    assert re.search("no IR.*-fgpu-rdc", refusal(tmp_path / "k.co"))
-
-
 @pytest.mark.parametrize("form", ["bitcode", "ir", "mir"])
 def test_compression_and_line_ends_change_nothing(clang, plain, load, tmp_path, form):
     text = plain["gfx90a"].text

@@ -69,7 +69,7 @@ def test_missing_inputs_are_named(tmp_path, refusal):
     assert refusal(tmp_path / "*.bc") == "no file matches this pattern"
     assert refusal(tmp_path) == "the folder holds no file"
     (tmp_path / "notes.txt").write_text("nothing")
-    assert refusal(tmp_path) == "holds no AMDGPU module with IR"
+    assert refusal(tmp_path) == "holds no AMDGPU module"
 
 
 def test_truncated_bitcode_and_mir_are_refused(write, refusal):

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Row
+from scheduler_core.results import Allocated, Row
 from worker.protocol import FORMAT
 from worker.service.store.address import parse_address
 from worker.service.store.connection import Connection, connect
@@ -86,7 +86,7 @@ def _summarise(rows: list[Row], regressions: int, finished: float) -> SuiteRun:
 
 
 def _quality(mcpu: str, strategy: str, rows: list[Row]) -> Quality:
-    finals = [row.final for row in rows if row.final]
+    finals = [figures for row in rows if (figures := _allocated(row))]
     waves = Counter(_waves(row, allocated=bool(finals)) for row in rows if row.kernel)
     return Quality(
         mcpu=mcpu,
@@ -99,8 +99,13 @@ def _quality(mcpu: str, strategy: str, rows: list[Row]) -> Quality:
     )
 
 
+def _allocated(row: Row) -> Allocated | None:
+    return row.llvm if row.is_built else row.final
+
+
 def _waves(row: Row, *, allocated: bool) -> int | None:
     """One distribution never mixes llc's figures with estimates."""
     if allocated:
-        return launched_waves(row, row.final) if row.final else None
+        figures = _allocated(row)
+        return launched_waves(row, figures) if figures else None
     return row.occupancy.achieved if row.occupancy else None

@@ -1,12 +1,14 @@
 
 const CARDS = 6;
-const FLAGS = { failed: "failed", spills: "spills", limited: "registers" };
+const FLAGS = { failed: "failed", unlaunchable: "no launch", spills: "spills", scratch: "scratch", limited: "registers" };
 const VIEWS = {
   all: () => true,
   kernels: (row) => row.kernel,
   flagged: (row) => row.flag,
   failed: (row) => row.flag === "failed",
   spills: (row) => row.flag === "spills",
+  unlaunchable: (row) => row.flag === "unlaunchable",
+  scratch: (row) => row.scratch || row.dynamic_stack,
   limited: (row) => row.flag === "limited",
   wins: (row) => row.win,
 };
@@ -25,6 +27,10 @@ function readRows() {
 function figure(row, field, estimated = row.estimated) {
   if (row[field] === null) return "";
   return (estimated && row[field] ? "~" : "") + grouped(row[field]);
+}
+
+function scratch(row) {
+  return figure(row, "scratch") + (row.dynamic_stack ? "+" : "");
 }
 
 function percent(change) {
@@ -60,9 +66,12 @@ function columnsFor(rows) {
     count("AGPRs", "agpr"),
     count("SGPRs", "sgpr"),
     count("Spills", "spills", undefined, "66px"),
+    rows.some((row) => row.sgpr_spills) && count("S-spills", "sgpr_spills"),
+    rows.some(VIEWS.scratch) && number("Scratch", (row) => row.scratch, scratch),
     count("LDS", "lds", false, "66px"),
     ...["Cached", "Memory"].map((title, at) => {
       const change = (row) => row.changes[at] ?? null;
+      if (rows.every((row) => row.cached === null)) return null;
       return rows.some((row) => row.changes.length)
         ? number(title, change, (row) => percent(change(row)), "84px")
         : count(title, title.toLowerCase(), true, "84px");
@@ -78,6 +87,7 @@ function summary(row) {
     row.agpr && `${figure(row, "agpr")} AGPRs`,
     row.spills && `${figure(row, "spills")} spilled`,
     row.sgpr_spills && `${row.sgpr_spills} SGPRs spilled`,
+    ...row.causes,
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -96,7 +106,7 @@ function facts(row) {
     ["Limited by", row.limit],
     ["Time bound by", row.bound],
     ["Budget", row.curve && `${row.curve.budget} vector registers`],
-    ["Scratch", row.scratch && `${grouped(row.scratch)} bytes`],
+    ["Scratch", VIEWS.scratch(row) && `${scratch(row)} bytes`],
     ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
   ];
   for (const [label, value] of entries) {

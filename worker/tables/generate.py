@@ -1,22 +1,16 @@
-"""Usage: python -m tools.tables [--llvm-config llvm-config-22]"""
+"""Builds `dump.cpp` against an LLVM, and makes instruction tables of what it prints."""
 
-import argparse
 import re
 import shlex
-import subprocess
 import tempfile
-import zlib
 from collections import defaultdict
 from pathlib import Path
 
-import msgspec
-
-from scheduler_core.target.table_format import (
-    TABLE_FILE,
-    OpcodeGroup,
-    Tables,
-    Timing,
-)
+from scheduler_core.errors import InputError
+from scheduler_core.target.table_format import OpcodeGroup, Tables, Timing
+from worker.plugin.build import compile_cxx, compile_flags
+from worker.plugin.host import Host
+from worker.process.child_process import run_program
 
 # Bits of TSFlags (SIDefines.h, which LLVM does not install), each with an opcode that has it.
 TARGET_FLAGS = {
@@ -44,21 +38,21 @@ FILES = {4: "vgpr", 8: "agpr", 12: "av", 16: "sgpr"}
 NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def dump(llvm_config: str) -> list[list[str]]:
-    llc = Path(output_of(llvm_config, "--bindir").strip()) / "llc"
-    listing = subprocess.run([llc, "-mtriple=amdgcn", "-mcpu=help"], capture_output=True, text=True)
-    processors = sorted(set(re.findall(r"Select the (\S+) processor", listing.stderr)))
-    flags = shlex.split(output_of(llvm_config, "--cxxflags", "--ldflags", "--libs"))
+def generate_tables(host: Host) -> Tables:
+    """`host` is an llc. Raises InputError."""
+    flags = compile_flags(host)
+    config = [str(host.tool("llvm-config")), "--ldflags", "--libs", "--system-libs"]
+    flags += shlex.split(run_program(config).stdout)
+    listing = run_program([str(host.program), "-mtriple=amdgcn", "-mcpu=help"]).stderr
+    processors = sorted(set(re.findall(r"Select the (\S+) processor", listing)))
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "dump"
-        output_of("c++", Path(__file__).with_name("dump.cpp"), "-o", program, *flags)
+        compile_cxx(host, Path(__file__).with_name("dump.cpp"), flags, program)
         # The first processor is the one on which operand layouts are sampled.
-        text = output_of(program, "gfx90a", *processors)
-    return [line.split() for line in text.splitlines()]
+        done = run_program([str(program), "gfx90a", *processors])
+    if done.status != 0:
+        raise InputError(f"reading the tables of LLVM {host.version} ended with {done.status}")
+    return build_tables([line.split() for line in done.stdout.splitlines()], host.version)
 
 
 def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:
@@ -69,10 +63,10 @@ def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:
         if "isPreISelOpcode" not in generic and ("isPseudo" in generic or target & IMAGE_FLAGS):
             found[name] = tuple(sorted(target.union(generic) - {"isPseudo"}))
     for flag, (_, witness) in TARGET_FLAGS.items():
-        if flag not in found[witness] or (
+        if flag not in found.get(witness, ()) or (
             flag in found["S_ENDPGM"] + found["COPY"] and flag != "salu"
         ):
-            raise SystemExit(f"TSFlags has changed: {witness} does not show the bit for {flag}")
+            raise InputError(f"TSFlags has changed: {witness} does not show the bit for {flag}")
     return found
 
 
@@ -134,18 +128,3 @@ def build_tables(lines: list[list[str]], version: str) -> Tables:
             if not NUMBERED_REGISTER.match(name)
         },
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Regenerate the instruction tables.")
-    parser.add_argument("--llvm-config", default="llvm-config-22")
-    parser.add_argument("--output", type=Path, default=TABLE_FILE)
-    arguments = parser.parse_args()
-    version = output_of(arguments.llvm_config, "--version").strip()
-    tables = build_tables(dump(arguments.llvm_config), version)
-    arguments.output.write_bytes(zlib.compress(msgspec.json.encode(tables), 9))
-    print(f"{len(tables.models)} processors, {len(tables.opcodes)} groups of opcodes")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,12 @@
 // Prints what LLVM knows about AMDGPU instructions and registers, one fact per line.
-// Arguments: processor names. `python -m tools.tables` builds and runs this.
+// Arguments: processor names. generate.py builds and runs this.
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSchedule.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CrashRecoveryContext.h"
@@ -39,7 +40,11 @@ struct Sampler {
     const MCInstrDesc &description = instructions.get(opcode);
     auto builder = empty(opcode);
     for (unsigned index = 0; index < description.getNumOperands(); ++index) {
+#if LLVM_VERSION_MAJOR >= 22
       auto *kind = instructions.getRegClass(description, index);
+#else
+      auto *kind = instructions.getRegClass(description, index, &registers, function);
+#endif
       if (kind) kind = registers.getAllocatableClass(kind);
       if (kind) builder.addReg(fresh(kind), getDefRegState(index < description.getNumDefs()));
       else builder.addImm(immediates);
@@ -147,7 +152,11 @@ int main(int count, char **arguments) {
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
   CrashRecoveryContext::Enable();
+#if LLVM_VERSION_MAJOR >= 21
   Triple triple("amdgcn-amd-amdhsa");
+#else
+  std::string triple("amdgcn-amd-amdhsa");
+#endif
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   std::map<const MCSchedModel *, std::string> firstWithModel;
@@ -160,7 +169,11 @@ int main(int count, char **arguments) {
     Module module("samples", context);
     module.setDataLayout(machine->createDataLayout());
     auto *type = FunctionType::get(Type::getVoidTy(context), false);
+#if LLVM_VERSION_MAJOR >= 20
     MachineModuleInfo info(machine.get());
+#else
+    MachineModuleInfo info(static_cast<LLVMTargetMachine *>(machine.get()));
+#endif
     Sampler sampler{info.getOrCreateMachineFunction(*Function::Create(type, Function::ExternalLinkage, "f", module))};
     sampler.function.push_back(sampler.block);
     if (firstWithModel.size() == 1) {

@@ -1,0 +1,27 @@
+"""Which LLVM printed some MIR. It names no version, but each one prints keys of its own."""
+
+from typing import Final
+
+from scheduler_core.mir.module import MirModule
+from scheduler_core.target.instructions import OpcodeTables, cautious_tables, shipped_tables
+
+_IN_FULL: Final = "\nexposesReturnsTwice:"
+_SINCE_19: Final = "\n  longBranchReservedReg:"
+_SINCE_20: Final = "\nnoPhis:"
+_SINCE_22: Final = "\n  numWaveDispatchSGPRs:"
+_AFTER_22: Final = "framePointerPolicy:"
+
+
+def producer_of(module: MirModule) -> int | None:
+    """The major version, if we have its tables. MIR that was written by hand counts as 22."""
+    text = module.documents[0].text.partition("\nbody:")[0] if module.documents else ""
+    if 'target triple = "amdgpu' in module.header or _AFTER_22 in text:
+        return None
+    if _IN_FULL not in text or _SINCE_22 in text:
+        return 22
+    return 19 if _SINCE_19 in text and _SINCE_20 not in text else None
+
+
+def tables_for(module: MirModule) -> OpcodeTables:
+    major = producer_of(module)
+    return cautious_tables() if major is None else shipped_tables(major)

@@ -1,0 +1,1 @@
+"""Device IR from the commands of a build, which run only for what the user has named."""

@@ -1,0 +1,71 @@
+"""The commands of a `compile_commands.json` that compile for an AMD GPU."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Final, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from submit.inputs.content import as_unix_text
+
+FILE_NAME: Final = "compile_commands.json"
+_LAUNCHERS: Final = ("ccache", "sccache", "buildcache", "distcc", "icecc")
+_FOR_GPU: Final = re.compile(
+    r"(?:^|[ /])hipcc\S* | -x ?hip | --(?:offload-arch|cuda-gpu-arch|amdgpu-target)=gfx"
+    r"| --?target[= ]amd(?:gcn|gpu)|\.hip "
+)
+_DEEPEST_RESPONSE: Final = 8
+
+
+class Command(NamedTuple):
+    directory: Path
+    source: Path
+    arguments: list[str]  # the compiler first
+
+
+class _Entry(Struct):
+    directory: str
+    file: str
+    arguments: list[str] | None = None
+    command: str = ""
+
+
+def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
+    """Raises InputError or OSError. A command that cannot be read is an error of its own."""
+    try:
+        entries = msgspec.json.decode(as_unix_text(database.read_bytes()), type=list[_Entry])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"not a compilation database: {error}") from None
+    commands = []
+    for entry in entries:
+        directory = database.absolute().parent / entry.directory
+        try:
+            words = _expanded(entry.arguments or shlex.split(entry.command), directory, 0)
+        except (OSError, ValueError) as error:
+            if _FOR_GPU.search(f"{entry.command} {' '.join(entry.arguments or ())} "):
+                errors.append(f"{entry.file}: cannot read its command: {error}")
+            continue
+        while words and Path(words[0]).name in _LAUNCHERS:
+            del words[0]
+        if _FOR_GPU.search(" ".join(words) + " "):
+            source = Path(os.path.normpath(directory / entry.file))
+            commands.append(Command(directory, source, words))
+    return commands
+
+
+def _expanded(words: list[str], directory: Path, depth: int) -> list[str]:
+    """With each `@file` replaced by the words in it."""
+    if depth > _DEEPEST_RESPONSE:
+        raise ValueError("its response files include each other")
+    result = []
+    for word in words:
+        if word.startswith("@"):
+            text = os.fsdecode(as_unix_text((directory / word[1:]).read_bytes()))
+            result += _expanded(shlex.split(text), directory, depth + 1)
+        else:
+            result.append(word)
+    return result

@@ -1,0 +1,46 @@
+"""The command for a HIP or OpenCL source file that is given with its flags."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.errors import InputError
+from submit.inputs.builds.database import Command
+from submit.inputs.source import InputOptions
+
+SUFFIXES: Final = (".hip", ".cu", ".cl", ".cpp", ".cc", ".cxx")
+_COMPILERS: Final = ("clang++-22", "hipcc", "clang++")
+_OPENCL: Final = ("-x", "cl", "--target=amdgcn-amd-amdhsa")
+
+
+def commands_for(source: Path, options: InputOptions) -> list[Command]:
+    """The user's flags come last, so that they overrule ours. Raises InputError."""
+    compiler = options.compiler or next(filter(shutil.which, _COMPILERS), None)
+    if compiler is None:
+        raise InputError(f"source needs a compiler: none of {', '.join(_COMPILERS)} is on PATH")
+    flags = options.compile_flags
+    names_gpu = any(flag.startswith(("--offload-arch=", "-mcpu=")) for flag in flags)
+    if not (names_gpu or options.mcpus):
+        raise InputError("source needs a GPU: pass --mcpu, and its flags as --compile-flags")
+    gpus = () if names_gpu else options.mcpus
+    if source.suffix == ".cl":
+        languages = [[*_OPENCL, f"-mcpu={gpu}"] for gpu in gpus] or [[*_OPENCL]]
+    else:
+        languages = [["-x", "hip", *(f"--offload-arch={gpu}" for gpu in gpus)]]
+    file = source.absolute()
+    return [
+        Command(
+            options.directory.absolute(),
+            file,
+            [
+                os.path.abspath(compiler) if "/" in compiler else compiler,
+                "-O3",
+                *language,
+                *flags,
+                "-c",
+                str(file),
+            ],
+        )
+        for language in languages
+    ]

@@ -1,0 +1,156 @@
+"""From modules and code objects as they were read, to what the options ask for."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.target.processors import subtarget
+from submit.inputs import targets
+from submit.inputs.built import BuiltModule
+from submit.inputs.code_object import BuiltKernel, CodeObject
+from submit.inputs.content import Unusable
+from submit.inputs.modules import Module
+from submit.inputs.opt_level import opt_level_of
+from submit.inputs.own_code import read_own_code
+from submit.inputs.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
+from submit.inputs.problems import Outcome
+from submit.inputs.source import InputOptions, Source
+from worker.llvm.toolchain import Toolchain
+
+_PRELINK: Final = (
+    "is device code before linking (-fgpu-rdc): linking may inline across files, "
+    "and change its figures"
+)
+
+
+class Preparer:
+    """Serves one run, in which it gives each module a name of its own."""
+
+    def __init__(self, toolchain: Toolchain, options: InputOptions) -> None:
+        self._toolchain = toolchain
+        self._options = options
+        self._names: set[tuple[str, str]] = set()
+        self._sizes_lds = any(rule.dynamic_lds is not None for rule in options.launches)
+
+    def sources(
+        self, modules: list[Module], name: str, origin: str, outcome: Outcome
+    ) -> Iterator[Source]:
+        """`modules` are those of one file, each for another GPU."""
+        for module, mcpu in self._pair_with_gpus(modules):
+            try:
+                source = self._source(module, mcpu, name, origin)
+            except (InputError, OSError) as error:
+                outcome.refuse(origin, error)
+            else:
+                outcome.accept(origin, source.warnings)
+                yield source
+
+    def built(
+        self, objects: Sequence[CodeObject], name: str, origin: str, outcome: Outcome
+    ) -> Iterator[BuiltModule]:
+        """A library has a code object for each source file and GPU. Those of a GPU are joined."""
+        options, by_target = self._options, defaultdict(list)
+        for each in objects:
+            by_target[each.target_id].append(each)
+        gpus = {target: target.partition(":")[0] for target in by_target}
+        wanted = [target for target in gpus if gpus[target] in (options.mcpus or [gpus[target]])]
+        if objects and not wanted:
+            built_for = " and ".join(sorted(set(gpus.values())))
+            outcome.refuse(origin, Unusable(f"compiled for {built_for}; another GPU needs IR"))
+        for target in wanted:
+            parts, features = by_target[target], target.partition(":")[2]
+            unsized = options.dynamic_lds_bytes is None and not self._sizes_lds
+            warnings = [UNSIZED_LDS] * (unsized and any(each.uses_dynamic_lds for each in parts))
+            outcome.accept(origin, warnings)
+            yield BuiltModule(
+                name=self._unique(f"{name}({features})" if features else name, gpus[target]),
+                mcpu=gpus[target],
+                kernels=[kernel for each in parts for kernel in each.kernels],
+                llvm_version=parts[0].llvm_version,
+                dynamic_lds_bytes=options.dynamic_lds_bytes or 0,
+                launches=options.launches,
+            )
+
+    def _pair_with_gpus(self, modules: list[Module]) -> Iterator[tuple[Module, str | None]]:
+        """A container holds one module for each GPU: retarget only where none of them fits."""
+        if not self._options.mcpus:
+            yield from ((module, None) for module in modules)
+        for mcpu in dict.fromkeys(self._options.mcpus):
+            fitting = [module for module in modules if module.gpus == [mcpu]]
+            alike = [module for module in modules if module.gpus == modules[0].gpus]
+            yield from ((module, mcpu) for module in fitting or alike)
+
+    def _source(self, module: Module, wanted: str | None, name: str, origin: str) -> Source:
+        options, mcpu = self._options, wanted or _own_gpu(module)
+        text, warnings = _for_gpu(module, mcpu)
+        given = options.dynamic_lds_bytes
+        lds = module.dynamic_lds_bytes if given is None else given
+        level = options.opt_level or module.opt_level or opt_level_of(text)
+        target = ModuleTarget(mcpu, lds or 0, level)
+        if module.kind == "ir":
+            if options.optimise:
+                text = self._toolchain.optimise(text, target)
+            warnings += ir_pitfalls(text, mcpu, self._toolchain)
+        warnings += [] if self._sizes_lds else lds_pitfalls(text, lds)
+        is_as_built = not (options.optimise or options.opt_level)
+        own_kernels = _own_kernels(module, mcpu, warnings) if is_as_built else {}
+        return Source(
+            name=self._unique(name, mcpu),
+            origin=origin,
+            kind=module.kind,
+            text=text,
+            target=target,
+            warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
+            launches=options.launches,
+            own_kernels=own_kernels,
+            is_tritons=module.is_tritons,
+            triton_dump=module.triton_dump,
+        )
+
+    def _unique(self, name: str, mcpu: str) -> str:
+        """A bundle may hold one GPU twice, as with xnack on and off."""
+        candidates = itertools.chain([name], (f"{name}#{n}" for n in itertools.count(2)))
+        unique = next(other for other in candidates if (other, mcpu) not in self._names)
+        self._names.add((unique, mcpu))
+        return unique
+
+
+def _own_kernels(module: Module, mcpu: str, warnings: list[str]) -> dict[str, BuiltKernel]:
+    if module.own_code is None:
+        return {}
+    try:
+        objects = read_own_code(module.own_code)
+    except InputError as error:
+        warnings.append(f"its compiled code in {module.own_code.name} is left out: {error}")
+        return {}
+    fitting = [each for each in objects if each.target_id.partition(":")[0] == mcpu]
+    # With xnack both on and off, the names do not tell which code is this module's.
+    return {k.metadata.name: k for k in fitting[0].kernels} if len(fitting) == 1 else {}
+
+
+def _own_gpu(module: Module) -> str:
+    if not module.gpus:
+        raise InputError("no target GPU: it has no target-cpu attribute; pass --mcpu, as in gfx90a")
+    if len(module.gpus) > 1:
+        raise InputError(f"its functions are for {' and '.join(module.gpus)}; choose with --mcpu")
+    return subtarget(module.gpus[0]).name
+
+
+def _for_gpu(module: Module, mcpu: str) -> tuple[str, list[str]]:
+    """The module's text for this GPU, and a warning if that changed it."""
+    if module.gpus in ([], [mcpu]):
+        return targets.without_generic_cpu(module.text, mcpu), []
+    built_for = " and ".join(module.gpus)
+    if module.kind == "mir":
+        raise InputError(
+            f"MIR for {built_for} cannot be retargeted to {mcpu}: its instructions are already "
+            "selected; submit the IR"
+        )
+    warning = (
+        f"built for {built_for}, retargeted to {mcpu}: target-cpu and target-features were "
+        f"replaced, but what the compiler already chose for {built_for} stays"
+    )
+    return targets.retarget(module.text, module.gpus, mcpu), [warning]

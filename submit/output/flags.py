@@ -1,0 +1,43 @@
+"""What is wrong with a function besides its waves and spilled VGPRs, in a few words each."""
+
+from collections.abc import Iterator
+
+from scheduler_core.results import Allocated, Row
+from scheduler_core.target.occupancy import hardware_waves_for_sgprs
+from scheduler_core.target.processors import subtarget
+from submit.support.names import short_name
+
+
+class Flags:
+    """`real` are the figures after allocation that are shown; estimates fill what they lack."""
+
+    def __init__(self, row: Row, real: Allocated, waves: int, waves_lost: int) -> None:
+        stack, occupancy = row.stack, row.occupancy
+        self._fixed = row.fixed_registers if waves_lost else None
+        estimate = occupancy is None or occupancy.can_launch
+        self.cannot_launch = row.kernel and not _either(real.can_launch, estimate)
+        self.dynamic_stack = bool(_either(real.dynamic_stack, bool(stack and stack.dynamic)))
+        self.scratch_bytes = _either(real.scratch_bytes, stack.private_bytes if stack else 0)
+        self.sgpr_spills = _either(real.sgpr_spills, row.after.sgpr_excess if row.after else 0)
+        self.has_private_array = bool(stack and stack.private_bytes)
+        by_lds = occupancy.hardware_range[1] if occupancy and occupancy.hardware_range else waves
+        sgprs = _either(real.sgpr, row.after.sgpr - row.after.sgpr_excess if row.after else 0)
+        in_hardware = min(by_lds, hardware_waves_for_sgprs(subtarget(row.mcpu), sgprs))
+        self.hardware_waves = in_hardware if row.kernel and in_hardware < waves else None
+
+    def words(self) -> Iterator[str]:
+        if self.cannot_launch:
+            yield "cannot launch"
+        if self.has_private_array:
+            yield "array in scratch"
+        if self.dynamic_stack:
+            yield "dynamic stack"
+        if fixed := self._fixed:
+            cause = f"callee {short_name(fixed.callee)}" if fixed.callee else fixed.cause
+            yield f"registers set by {cause}"
+        if self.hardware_waves:
+            yield f"hardware runs {self.hardware_waves}"
+
+
+def _either(real: int | None, estimate: int) -> int:
+    return estimate if real is None else real

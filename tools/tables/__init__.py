@@ -1,1 +1,0 @@
-"""Generates the instruction tables of `scheduler_core.target` from an installed LLVM."""

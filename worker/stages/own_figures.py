@@ -1,0 +1,37 @@
+"""Gives `llvm` the figures of the compiler that made the IR, where its code is at hand."""
+
+from scheduler_core.model.objective import launched_waves
+from scheduler_core.results import WARNING, Allocated, Row
+from scheduler_core.target.occupancy import vector_registers
+from scheduler_core.target.processors import subtarget
+
+
+def take_own_figures(row: Row, own: Allocated) -> None:
+    """Where our LLVM agrees, its figures stay, since they have a time too."""
+    ours, waves = row.llvm, launched_waves(row, own)
+    if ours is not None and _decisive(row, ours) == _decisive(row, own):
+        return
+    row.llvm = own
+    if ours is not None:
+        difference = f"our LLVM gives {_describe(row, ours)}, and times and advice go by that"
+    elif row.occupancy and row.occupancy.achieved != waves:
+        difference = f"our schedule is estimated at {row.occupancy.achieved}, with our LLVM"
+    else:
+        return
+    row.notes += (f"{WARNING}its own compiler gave it {_describe(row, own)}; {difference}",)
+
+
+def _decisive(row: Row, figures: Allocated) -> tuple[int | None, ...]:
+    spills = figures.vgpr_spills, figures.sgpr_spills, figures.scratch_bytes
+    return figures.waves, _vector(row, figures), figures.sgpr, *spills
+
+
+def _vector(row: Row, figures: Allocated) -> int:
+    return vector_registers(subtarget(row.mcpu), figures.vgpr or 0, figures.agpr or 0)
+
+
+def _describe(row: Row, figures: Allocated) -> str:
+    waves = launched_waves(row, figures)
+    counts = f"{_vector(row, figures)} vector registers, {figures.sgpr} SGPRs"
+    spills = f", {figures.vgpr_spills} spills" if figures.vgpr_spills else ""
+    return f"{counts}{spills} and {waves} {'wave' if waves == 1 else 'waves'}"

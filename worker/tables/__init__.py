@@ -1,0 +1,1 @@
+"""Instruction tables for an LLVM whose own are not in the package."""

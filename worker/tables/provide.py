@@ -1,0 +1,48 @@
+"""The instruction tables for the LLVM that made some MIR."""
+
+import fcntl
+from functools import cache
+from pathlib import Path
+
+from scheduler_core.errors import InputError
+from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.producer import producer_of, tables_for
+from scheduler_core.target.instructions import OpcodeTables, cautious_tables, shipped_tables
+from scheduler_core.target.table_format import SHIPPED_MAJORS, decode_tables, encode_tables
+from worker.llvm.toolchain import Toolchain
+from worker.plugin.build import plugin_directory
+from worker.plugin.host import find_host
+from worker.protocol import Shard
+from worker.tables.generate import generate_tables
+
+
+def tables_for_shard(shard: Shard, mir: MirModule, toolchain: Toolchain) -> OpcodeTables:
+    """A user who names an unusual llc for unusual MIR is taken to name the one that made it."""
+    is_unusual = producer_of(mir) is None and toolchain.major not in SHIPPED_MAJORS
+    return tables_of(toolchain)[0] if shard.kind == "ir" or is_unusual else tables_for(mir)
+
+
+@cache
+def tables_of(toolchain: Toolchain) -> tuple[OpcodeTables, str | None]:
+    """With a warning, if they are only the cautious ones."""
+    if toolchain.major in SHIPPED_MAJORS:
+        return shipped_tables(toolchain.major), None
+    try:
+        return OpcodeTables(decode_tables(_generated(toolchain).read_bytes())), None
+    except (InputError, OSError) as error:
+        warning = f"no instruction tables for LLVM {toolchain.major}, so scheduling is cautious"
+        return cautious_tables(), f"{warning}: {error}"
+
+
+def _generated(toolchain: Toolchain) -> Path:
+    if toolchain.llc is None:
+        raise InputError("the embedded LLVM has no headers; pass --llc")
+    file = plugin_directory() / f"tables-1-{toolchain.build}.zz"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # every runner asks at once
+        if not file.exists():
+            draft = file.with_suffix(".draft")
+            draft.write_bytes(encode_tables(generate_tables(find_host(toolchain.llc))))
+            draft.replace(file)
+    return file
