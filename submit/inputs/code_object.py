@@ -99,6 +99,8 @@ def read_assembly(data: bytes) -> CodeObject:
         parts = [msgspec.convert(each, _Metadata) for each in documents]
     except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"assembly with damaged metadata: {error}".partition("\n")[0]) from None
+    if not parts:
+        return CodeObject(target_id="", kernels=[])
     target_id, descriptors, kernels = _target_id(parts), dict(_DESCRIPTOR_TEXT.findall(text)), []
     for metadata in (each for part in parts for each in part.kernels):
         said = dict(re.findall(r"\.amdhsa_(\w+) (\d+)\n", descriptors.get(metadata.name, "")))

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from submit.inputs import targets, triton
 from submit.inputs.builds.database import FILE_NAME
-from submit.inputs.builds.device_ir import compile_all
-from submit.inputs.builds.named import NO_GPU_COMMAND, commands_of, module_of
+from submit.inputs.builds.device_ir import DeviceIr, compile_all
+from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.built import BuiltModule
 from submit.inputs.code_object import CodeObject, read_code_object
 from submit.inputs.containers import Payload, could_be_ours, unpack
@@ -52,11 +52,27 @@ def load_sources(
     reader, preparer = ModuleReader(toolchain, cache), Preparer(toolchain, options)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
-    commands = [command for each in builds.values() for command in each or ()]
     yield from _load_files([a for a in arguments if builds[a] is None], reader, preparer, problems)
-    compiled = compile_all([each.command for each in commands], options.mcpus, cache, jobs)
-    for (name, command), result in zip(commands, compiled if commands else (), strict=True):
-        origin, outcome, modules = as_text(command.source), Outcome(problems), []
+    for argument, commands in builds.items():
+        if commands:
+            compiled = compile_all([each.command for each in commands], options.mcpus, cache, jobs)
+            outcome = Outcome(problems)  # many files that are compiled as HIP have no function
+            yield from _load_build(commands, compiled, reader, preparer, outcome, llc_args)
+            if not outcome.fruitful:
+                gpus = " or ".join(options.mcpus) or "an AMD GPU"
+                problems.errors.append(f"{as_text(argument)}: compiles no function for {gpus}")
+
+
+def _load_build(
+    commands: list[NamedCommand],
+    compiled: Iterable[list[DeviceIr] | InputError],
+    reader: ModuleReader,
+    preparer: Preparer,
+    outcome: Outcome,
+    llc_args: Sequence[str],
+) -> Iterator[Source]:
+    for (name, command), result in zip(commands, compiled, strict=True):
+        origin, modules = as_text(command.source), []
         if isinstance(result, InputError):
             outcome.refuse(origin, result)
             continue
@@ -65,10 +81,7 @@ def load_sources(
                 modules.append(module_of(ir, reader, llc_args))
             except InputError as error:
                 outcome.refuse(origin, error)
-        yield from preparer.sources(modules, name, origin, outcome)
-        # In a build, many files that are compiled as HIP have no kernel.
-        if len(commands) == 1:
-            outcome.report_skipped(as_errors=not outcome.fruitful)
+        yield from preparer.sources(modules, name, origin, outcome, as_built=True)
 
 
 def _load_files(

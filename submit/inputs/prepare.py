@@ -36,10 +36,16 @@ class Preparer:
         self._sizes_lds = any(rule.dynamic_lds is not None for rule in options.launches)
 
     def sources(
-        self, modules: list[Module], name: str, origin: str, outcome: Outcome
+        self,
+        modules: list[Module],
+        name: str,
+        origin: str,
+        outcome: Outcome,
+        as_built: bool = False,
     ) -> Iterator[Source]:
-        """`modules` are those of one file, each for another GPU."""
-        for module, mcpu in self._pair_with_gpus(modules):
+        """`modules` are those of one file, each for another GPU. `as_built` retargets none."""
+        pairs = ((each, None) for each in modules) if as_built else self._pair_with_gpus(modules)
+        for module, mcpu in pairs:
             try:
                 source = self._source(module, mcpu, name, origin)
             except (InputError, OSError) as error:

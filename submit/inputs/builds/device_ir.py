@@ -41,13 +41,13 @@ class _Entry(Struct):
 def compile_all(
     commands: Sequence[Command], gpus: Sequence[str], cache: Cache | None, jobs: int
 ) -> Iterator[list[DeviceIr] | InputError]:
-    """For each command in turn. With `gpus`, only for those of them that it has."""
+    """For each command in turn. With `gpus`, only for those."""
 
     def attempt(command: Command) -> list[DeviceIr] | InputError:
         try:
             planned = device_jobs(command)
             wanted = [job for job in planned if set(job.values("-target-cpu")) & set(gpus)]
-            return [_device_ir(command, job, cache) for job in wanted or planned]
+            return [_device_ir(command, job, cache) for job in (wanted if gpus else planned)]
         except InputError as error:
             return error
 

@@ -57,7 +57,7 @@ def test_a_stripped_library_and_its_archive_give_what_readelf_shows(clang, load,
     objects = [clang("-fPIC", ("gfx90a:xnack+", "gfx90a:xnack-", "gfx1100"))]
     objects.append(clang("-fPIC -Dscale=other", ("gfx1100",)))
     library, archive, result = tmp_path / "lib.so", tmp_path / "lib.a", tmp_path / "result.json"
-    run(tool("ld.lld-22"), "-shared", "--strip-all", *objects, "-o", library)
+    run(tool("ld.lld-22"), "-shared", "--strip-all", "-zmuldefs", *objects, "-o", library)
     run(tool("llvm-ar-22"), "q", archive, *objects)
     for file in (library, archive):
         gcnsched("submit", file, "--json", result)
