@@ -1,15 +1,15 @@
 """The `gcnsched` command: its subcommands, and the exit status for each kind of error."""
 
-import io
 import sys
 from importlib import import_module
-from typing import Final, NoReturn
+from typing import Final
 
 import click
 
 import scheduler_core
 from scheduler_core.errors import InputError
 from submit.support.status import EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_NO_SERVICE
+from submit.support.streams import guard_streams
 from worker.errors import ServiceError
 
 _CORE: Final = "compiled" if scheduler_core.COMPILED else "uncompiled"
@@ -71,21 +71,30 @@ def gcnsched() -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    output = guard_streams()
+    status = _run()
+    sys.stdout.flush()
+    if output.loss:
+        status = max(
+            status, _fail(f"cannot write to standard output: {output.loss}", EXIT_BAD_INPUT)
+        )
+    sys.exit(status)
+
+
+def _run() -> int:
     try:
-        sys.exit(gcnsched.main(prog_name="gcnsched", standalone_mode=False))
+        return int(gcnsched.main(prog_name="gcnsched", standalone_mode=False) or 0)
     except click.ClickException as usage:
         usage.show()
-        sys.exit(usage.exit_code)
+        return usage.exit_code
     except InputError as error:
-        _fail(str(error), EXIT_BAD_INPUT)
+        return _fail(str(error), EXIT_BAD_INPUT)
     except ServiceError as error:
-        _fail(str(error), EXIT_NO_SERVICE)
+        return _fail(str(error), EXIT_NO_SERVICE)
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _fail(message: str, status: int) -> int:
     from submit.support.console import tell
 
     tell(message)
-    sys.exit(status)
+    return status

@@ -1,10 +1,17 @@
 """Where gcnsched keeps what it can make again."""
 
+import errno
 import os
 from pathlib import Path
 
 
 def default_directory() -> Path:
+    """Raises FileNotFoundError for a user without a home folder, whom none is made for."""
     if chosen := os.environ.get("GCNSCHED_CACHE_DIR"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gcnsched"
+    if caches := os.environ.get("XDG_CACHE_HOME"):
+        return Path(caches, "gcnsched")
+    home = Path(os.path.expanduser("~"))
+    if not (home.is_absolute() and home.is_dir()):
+        raise FileNotFoundError(errno.ENOENT, "there is no home folder; set GCNSCHED_CACHE_DIR")
+    return home / ".cache" / "gcnsched"

@@ -4,25 +4,22 @@ An entry holds the rows and schedules of one unit. It carries a checksum over it
 so a damaged or misplaced entry reads as a miss.
 """
 
-import functools
 import hashlib
 import zlib
 from collections import defaultdict
-from pathlib import Path
 from typing import Final
 
 import msgspec
 from msgspec.structs import replace
 
-import scheduler_core
 from scheduler_core.results import Route, Row
 from scheduler_core.target.module_target import ModuleTarget
+from worker.code_identity import code_version
 from worker.protocol import Job, Shard, ShardResult, Unit
 
 FORMAT: Final = 1
 
 _CHECKSUM_BYTES: Final = 4
-_CODE_SUFFIXES: Final = (".py", ".zz", ".json", ".cpp", ".h")
 _RESULT: Final = msgspec.msgpack.Decoder(ShardResult)
 
 
@@ -37,7 +34,7 @@ class Keys:
     def __init__(self, job: Job, llvm_build: str, target: ModuleTarget, route: Route) -> None:
         # The limits decide only whether there is a result, never which.
         choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
-        context = (FORMAT, _code_identity(), llvm_build, choices, target, route)
+        context = (FORMAT, code_version(), llvm_build, choices, target, route)
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
@@ -93,14 +90,3 @@ def unseal(key: str, entry: bytes | None) -> bytes | None:
 
 def _checksum(key: str, content: bytes) -> bytes:
     return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
-
-
-@functools.cache
-def _code_identity() -> str:
-    """Our version, and a hash of the code that makes rows: a checkout changes between releases."""
-    code = hashlib.sha256()
-    for package in (Path(scheduler_core.__file__).parent, Path(__file__).parent):
-        for path in sorted(package.rglob("*")):
-            if path.suffix in _CODE_SUFFIXES:
-                code.update(path.read_bytes())
-    return f"{scheduler_core.__version__}+{code.hexdigest()}"

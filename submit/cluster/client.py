@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Final, Self
 
-from scheduler_core import __version__
 from scheduler_core.errors import InputError
 from submit.cluster.items import items_after
 from submit.cluster.outage_deadline import OutageDeadline
@@ -16,6 +15,7 @@ from submit.cluster.spool import Spool
 from submit.cluster.submitter import Submitter
 from submit.cluster.watcher import Progress, RunWatcher
 from submit.report import Report, RunInfo
+from worker.code_identity import code_version
 from worker.errors import ServiceError
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
@@ -49,6 +49,7 @@ class Cluster:
         self._warn = warn
         self._submitter: Submitter | None = None
         self._sealed = False
+        self._ended = 0.0  # of the run that was collected, by Redis's clock
 
     def __enter__(self) -> Self:
         return self
@@ -94,7 +95,7 @@ class Cluster:
         """Returns once Redis has all of the run. Its info is stored as it stands by then."""
         spec = Spec(job=info.options, use_cache=use_cache, route=info.route or "mir")
         suite = info.suite or ""
-        opening = Opening(info.id, __version__, info.llvm_version, info.llvm_build, suite, spec)
+        opening = Opening(info.id, code_version(), info.llvm_version, info.llvm_build, suite, spec)
         submitter = self._submitter = Submitter(self._connection, opening, items, self._warn)
         watcher = RunWatcher(self._connection, info.id, self._deadline, on_progress, submitter)
         stay_seen = partial(self._runs.stamp, info.id, "alive")
@@ -120,6 +121,7 @@ class Cluster:
         watcher = RunWatcher(self._connection, run, self._deadline, on_progress, self._submitter)
         status, packed_info, results = watcher.collect()
         info = unpack(packed_info, RunInfo)
+        self._ended = status.updated
         info.compiled = not status.uncompiled
         if self._submitter is None:  # it may have ended long ago, by a clock other than Redis's
             info.finished = info.started + status.updated - status.created
@@ -129,7 +131,7 @@ class Cluster:
         """Make a run that names a suite its last, for the exporter. A failure only warns."""
         if suite := report.run.suite:
             try:
-                note_suite_run(self._connection, suite, report.functions, report.run.finished)
+                note_suite_run(self._connection, suite, report.functions, self._ended)
             except ServiceError as error:
                 self._warn(f"suite {suite} is not published: {error}")
 
@@ -170,7 +172,7 @@ class Cluster:
 
     def _peers(self) -> list[WorkerInfo]:
         workers = take_snapshot(self._connection).workers
-        return [each for each in workers if (each.version, each.format) == (__version__, FORMAT)]
+        return [each for each in workers if (each.version, each.format) == (code_version(), FORMAT)]
 
     def _reader_for(self, llvm: Llvm, preferred: Toolchain) -> Toolchain:
         """Shards are IR as text, which an llc can read only from an LLVM no newer than itself."""

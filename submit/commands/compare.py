@@ -28,13 +28,15 @@ Figures = Literal["auto", "llvm", "control", "final", "estimate"]
 @option("--strategy", metavar="OLD[,NEW]", help="Compare only the rows of these strategies.")
 @option(
     "--fail-on",
-    default="waves,spills,failures",
+    default="harm",
     metavar="GATE[,GATE]",
-    help="Any of waves, spills, scratch and failures; or none.",
+    help="Any of harm, waves, spills, scratch and failures; or none.",
 )
 @option("--waivers", type=Path, metavar="FILE", help="TOML: known regressions, with budgets.")
 @shared.json
-@option("--markdown", type=Path, metavar="FILE", help="Write it as Markdown; - is stdout.")
+@option(
+    "--markdown", type=shared.output_file, metavar="FILE", help="Write it as Markdown; - is stdout."
+)
 @shared.html
 @shared.top
 def compare(

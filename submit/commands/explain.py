@@ -14,6 +14,7 @@ from worker.protocol import Job
 @command()
 @argument("input", help="Anything that `submit` reads.")
 @argument("function", help="A symbol, a demangled name, or a part of one.")
+@option("--module", metavar="NAME", help="Which part of an archive, a library or a build.")
 @option("--mcpu", metavar="GPU", help="Default: the IR's target-cpu.")
 @option(
     "--strategy",
@@ -36,6 +37,7 @@ from worker.protocol import Job
 def explain(
     input: str,
     function: str,
+    module: str | None,
     mcpu: str | None,
     strategy: Strategy,
     dynamic_lds: shared.Launches,
@@ -63,6 +65,7 @@ def explain(
     question = explanation.Question(
         input=input,
         function=function,
+        module=module,
         job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
         input_options=shared.input_options(
             (mcpu,) if mcpu else (),

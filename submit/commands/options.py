@@ -40,6 +40,11 @@ class ForPattern(ParamType[tuple[str | None, int]]):
 Launches = tuple[tuple[str | None, int], ...]
 
 
+def output_file(name: str) -> Path:
+    """The names of standard output mean `-`, so that a file behind it is not replaced."""
+    return Path("-" if name in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1") else name)
+
+
 def input_options(
     mcpus: tuple[str, ...],
     dynamic_lds: Launches,
@@ -115,8 +120,10 @@ route = option(
     type=Choice(["plugin", "mir"]),
     help="How --verify hands llc our order. Default: the plug-in, if it can be built.",
 )
-json = option("--json", type=Path, metavar="FILE", help="Write the result as JSON; - is stdout.")
-html = option("--html", type=Path, metavar="FILE", help="Write an HTML report; - is stdout.")
+json = option(
+    "--json", type=output_file, metavar="FILE", help="Write the result as JSON; - is stdout."
+)
+html = option("--html", type=output_file, metavar="FILE", help="Write an HTML report; - is stdout.")
 emit_mir = option(
     "--emit-mir", type=Path, metavar="DIR", help="Write each shard's MIR before and after."
 )
@@ -125,7 +132,7 @@ emit_asm = option(
 )
 emit_schedules = option(
     "--emit-schedules",
-    type=Path,
+    type=output_file,
     metavar="FILE",
     help="Write the orders that beat LLVM's, for `flags`. Implies --verify and --strategy best.",
 )

@@ -224,6 +224,8 @@ def submit(
     for flag, given in (("--mfma-shadow", mfma_shadow), ("--route", route)):
         if given and not job.verify:
             raise InputError(f"{flag} needs --verify")
+    if suite is not None and not suite.isprintable():
+        raise InputError(f"--suite: {suite!a} is not printable UTF-8, which a metric's label needs")
     if emit_schedules and (route == "mir" or "best" not in job.options.strategies):
         raise InputError("--emit-schedules needs --strategy best, and the plug-in's route")
     request = Request(

@@ -29,6 +29,10 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
     if "failed" in (old.status, new.status):
         return None
+    if {"scratch_bytes", "dynamic_stack"} & set(metrics) and old.stack != new.stack:
+        sizes = [row.stack.private_bytes if row.stack else 0 for row in (old, new)]
+        evidence = "private variables in scratch: {:,} → {:,} bytes".format(*sizes)
+        return Blame(stage="before scheduling", evidence=evidence)
     if changed_limit := _changed_ceiling(old, new, metrics) or _changed_budget(old, new, metrics):
         return Blame(stage="before scheduling", evidence=changed_limit)
     scalar = _is_scalar(new if worse else old, metrics)

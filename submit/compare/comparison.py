@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from scheduler_core.errors import InputError
 from submit.compare.blame import blame
-from submit.compare.gates import DEFAULT_GATES, FAILURE, Gates, watched
+from submit.compare.gates import FAILURE, HURTING, Gates, watched
+from submit.compare.harm import Judgement, judge_harm
 from submit.compare.matching import Function, match_functions
 from submit.compare.metrics import METRICS, measure, shared_basis
 from submit.compare.model import Basis, Change, Comparison, Lone, Match, Total
@@ -32,7 +33,7 @@ def compare(
     pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
-    hurt, helped, changed = _sort_out(pairs, gates)
+    hurt, traded, helped, changed = _sort_out(pairs, gates)
     added = [_added(function, basis, gates) for function in matching.added]
     input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
     regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
@@ -42,8 +43,9 @@ def compare(
         new=new.run,
         basis=basis if basis in bases else "estimate",
         compared=len(pairs),
-        regressions=regressions + (len(input_errors) if "failures" in gates.fail_on else 0),
+        regressions=regressions + (len(input_errors) if FAILURE in watched(gates.fail_on) else 0),
         hurt=sorted(hurt, key=_severity, reverse=True),
+        traded=sorted(traded, key=_severity, reverse=True),
         helped=sorted(helped, key=_severity),
         changed=sorted(changed, key=_severity, reverse=True),
         added=sorted(added, key=_trouble, reverse=True),
@@ -65,29 +67,38 @@ def _require(basis: Basis, old: Report, new: Report) -> Basis:
     return basis
 
 
-def _sort_out(
-    pairs: Sequence[Pair], gates: Gates
-) -> tuple[list[Change], list[Change], list[Change]]:
-    """The hurt, the helped, and those that changed in other ways."""
-    decisive = watched({*DEFAULT_GATES, *gates.fail_on})
-    hurt, helped, changed = [], [], []
+def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
+    """The hurt, those that traded, the helped, and those that changed in other ways."""
+    hurt, traded, helped, changed = [], [], [], []
     for pair in pairs:
         harms = {name: METRICS[name].harm(*values) for name, values in pair.values.items()}
         harms[FAILURE] = (pair.new.status == "failed") - (pair.old.status == "failed")
         if not any(harms.values()) and _match(pair) == "same":
             continue
-        change = _change(pair, harms)
-        if worse := [name for name in decisive if harms.get(name, 0) > 0]:
+        change, (worse, given_up, better) = _change(pair, harms), _judged(pair, harms, gates)
+        if worse:
             values = {name: value for name, (_, value) in pair.values.items()}
             change.regression, change.waiver = gates.judge((pair.old, pair.new), worse, values)
             change.blame = blame(pair.old, pair.new, pair.basis, worse, worse=True)
             hurt.append(change)
-        elif better := [name for name in decisive if harms.get(name, 0) < 0]:
+        elif given_up:
+            traded.append(change)
+        elif better:
             change.blame = blame(pair.old, pair.new, pair.basis, better, worse=False)
             helped.append(change)
         else:
             changed.append(change)
-    return hurt, helped, changed
+        change.decisive = worse or [*given_up, *better]
+    return hurt, traded, helped, changed
+
+
+def _judged(pair: Pair, harms: dict[str, float], gates: Gates) -> Judgement:
+    by_harm = "harm" in gates.fail_on
+    decisive = sorted(watched(gates.fail_on if by_harm else {*HURTING, *gates.fail_on}))
+    worse = [name for name in decisive if harms.get(name, 0) > 0]
+    better = [name for name in decisive if harms.get(name, 0) < 0]
+    harmful, traded, gained = judge_harm(pair) if by_harm else Judgement([], [], [])
+    return Judgement(list(dict.fromkeys(worse + harmful)), traded, better + gained)
 
 
 def _change(pair: Pair, harms: dict[str, float]) -> Change:
@@ -122,6 +133,7 @@ def _severity(change: Change) -> tuple[float, ...]:
     return (
         change.regression,
         (new_status == "failed") - (old_status == "failed"),
+        harms.get("can_launch", 0),
         harms.get("vgpr_spills", 0),
         harms.get("excess", 0),
         harms.get("waves", 0) / max(old_waves, 1),

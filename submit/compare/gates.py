@@ -8,16 +8,19 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct
 
 from scheduler_core.results import Row
+from submit.compare.metrics import TIMES
 from submit.compare.model import Basis
 from submit.support.names import demangle, short_name
 
-Gate = Literal["waves", "spills", "scratch", "failures"]
+Gate = Literal["harm", "waves", "spills", "scratch", "failures"]
 _Count = Annotated[int, Meta(ge=0)]
 
 WAIVERS_FORMAT: Final = 1
 FAILURE: Final = "failure"  # stands beside the names of metrics that got worse
-DEFAULT_GATES: Final[tuple[Gate, ...]] = ("waves", "spills", "failures")
+DEFAULT_GATES: Final[tuple[Gate, ...]] = ("harm",)
+HURTING: Final[tuple[Gate, ...]] = ("waves", "spills", "failures")  # without the gate `harm`
 _WATCHES: Final[dict[Gate, tuple[str, ...]]] = {
+    "harm": (FAILURE,),  # and whatever harm.py finds
     "waves": ("waves",),
     "spills": ("vgpr_spills", "sgpr_spills", "excess"),
     "scratch": ("scratch_bytes",),
@@ -40,6 +43,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_vgpr_spills: _Count | None = None
     max_sgpr_spills: _Count | None = None
     max_scratch_bytes: _Count | None = None
+    max_clocks: _Count | None = None
     may_fail: bool = False
     until: date | None = None
 
@@ -54,7 +58,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.min_waves is None and not self.may_fail and not self._ceilings():
             raise ValueError(
                 "a waiver needs a budget: min_waves, max_vgpr_spills, max_sgpr_spills, "
-                "max_scratch_bytes or may_fail"
+                "max_scratch_bytes, max_clocks or may_fail"
             )
 
     def expired(self) -> bool:
@@ -67,8 +71,10 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return any(self.function == name or re.fullmatch(self.function, name) for name in spellings)
 
     def allows(self, metric: str, values: Mapping[str, float]) -> bool:
-        if metric == FAILURE:
+        if metric in (FAILURE, "can_launch"):
             return self.may_fail
+        if metric == "dynamic_stack":
+            return self.allows("scratch_bytes", values)
         if metric == "waves":
             return self.min_waves is not None and values[metric] >= self.min_waves
         return values[metric] <= self._ceilings().get(metric, -1)
@@ -79,6 +85,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             "excess": self.max_vgpr_spills,
             "sgpr_spills": self.max_sgpr_spills,
             "scratch_bytes": self.max_scratch_bytes,
+            **dict.fromkeys(TIMES, self.max_clocks),
         }
         return {metric: most for metric, most in ceilings.items() if most is not None}
 
@@ -102,7 +109,10 @@ class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """
         waivers = [w for w in self.waivers if not w.expired() and any(map(w.names, rows))]
         reasons = []
-        for metric in sorted(watched(self.fail_on).intersection(worse)):
+        failing = set(worse) if "harm" in self.fail_on else watched(self.fail_on) & set(worse)
+        if not failing.isdisjoint(watched(("waves", "spills", "scratch"))):
+            failing -= set(TIMES)  # whoever waives those accepts the time that they cost
+        for metric in sorted(failing):
             waiver = next((w for w in waivers if w.allows(metric, values)), None)
             if waiver is None:
                 return True, None

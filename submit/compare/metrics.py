@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Estimate, Row
+from scheduler_core.results import Allocated, Estimate, Row, Stack, Time
+from scheduler_core.timing.speed import NOISE
 from submit.compare.model import Basis
 
 # Times vary from run to run, so they count as moved only beyond both of these.
@@ -18,20 +19,28 @@ class Metric(Struct, frozen=True):
     label: str
     higher_is_better: bool = False
     noisy: bool = False
+    is_time: bool = False  # a modelled one
 
     def harm(self, old: float, new: float) -> float:
         """How much worse `new` is: negative if it is better, and 0 within the noise."""
         if self.noisy and abs(new - old) <= max(_NOISE_SECONDS, _NOISE_FRACTION * min(old, new)):
             return 0
+        if self.is_time and abs(new - old) <= NOISE * old:
+            return 0
         return old - new if self.higher_is_better else new - old
 
 
+TIMES: Final = ("cached", "memory")
 METRICS: Final = {
+    "can_launch": Metric("kernels that can launch", higher_is_better=True),
     "waves": Metric("waves", higher_is_better=True),
     "vgpr_spills": Metric("VGPR spills"),
     "excess": Metric("VGPRs over budget"),
     "sgpr_spills": Metric("SGPR spills"),
     "scratch_bytes": Metric("scratch bytes"),
+    "dynamic_stack": Metric("dynamic stacks"),
+    "cached": Metric("modelled clocks when cached", is_time=True),
+    "memory": Metric("modelled clocks from memory", is_time=True),
     "vgpr": Metric("VGPRs"),
     "agpr": Metric("AGPRs"),
     "sgpr": Metric("SGPRs"),
@@ -61,13 +70,21 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
     if figures is None and basis != "estimate":  # it stands against compiled code
         return {}
     values = _allocated_values(row, figures) if figures else _estimated_values(row)
+    if time := time_of(row, basis):
+        values |= {"cached": time.cached, "memory": time.memory}
     order = measured_order(row, basis)
     values["cycles"] = order.cycles if order else None
     if basis in ("llvm", "control"):
         values["compile_seconds"] = row.timing.compile_seconds
     else:
         values["schedule_seconds"] = row.timing.schedule_seconds
-    return {name: value for name in METRICS if (value := values.get(name)) is not None}
+    known = {name: value for name in METRICS if (value := values.get(name)) is not None}
+    return {name: int(value) if isinstance(value, bool) else value for name, value in known.items()}
+
+
+def time_of(row: Row, basis: Basis) -> Time | None:
+    figures = allocated(row, basis)
+    return figures.time if figures else row.estimated_time
 
 
 def measured_order(row: Row, basis: Basis) -> Estimate | None:
@@ -86,7 +103,15 @@ def _allocated_values(row: Row, figures: Allocated) -> dict[str, float | None]:
 def _estimated_values(row: Row) -> dict[str, float | None]:
     if row.after is None or row.occupancy is None:
         return {}
-    return {
+    stack = row.stack or Stack(private_bytes=0, dynamic=False)
+    # The kernels of earlier releases have none of these, and no time either.
+    since_time: dict[str, float | None] = {
+        "can_launch": row.occupancy.can_launch,
+        "sgpr_spills": row.after.sgpr_excess,
+        "scratch_bytes": stack.private_bytes,
+        "dynamic_stack": stack.dynamic,
+    }
+    return (since_time if row.estimated_time else {}) | {
         "waves": row.occupancy.achieved,
         "excess": row.after.excess,
         "vgpr": row.after.vgpr,

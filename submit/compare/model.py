@@ -33,6 +33,7 @@ class Change(Struct, kw_only=True):
     basis: Basis
     metrics: dict[str, tuple[float, float]]  # old and new value of each that moved
     status: tuple[str, str]
+    decisive: list[str] = []  # the metrics that put it in its list
     error: str | None = None
     blame: Blame | None = None
     regression: bool = False  # it fails a gate, and no waiver covers it
@@ -73,11 +74,13 @@ class Comparison(Struct, kw_only=True):
     basis: Basis
     compared: int
     regressions: int
-    hurt: list[Change]  # lost a wave, spills more or began to fail; worst first
+    hurt: list[Change]  # worst first
+    traded: list[Change]  # gave up one thing for another, and pass
     helped: list[Change]  # the reverse, and worse in none of these
     changed: list[Change]  # moved, renamed, or different in another metric
     added: list[Lone]
     removed: list[Lone]
     input_errors: list[str]  # files that only the new run could not use
+    vanished: list[str] = []  # in nightly runs, the inputs that only the baseline has
     totals: list[Total]
     warnings: list[str]

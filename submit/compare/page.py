@@ -1,7 +1,6 @@
 """A comparison in words and tables, ready for the terminal, Markdown or HTML."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Final, Literal
 
@@ -9,6 +8,8 @@ from msgspec import Struct
 
 from submit.compare.metrics import METRICS
 from submit.compare.model import Basis, Change, Comparison, Lone, Total
+from submit.output.html.links import function_link
+from submit.output.next_step import explain_command
 from submit.report import RunInfo
 from submit.support.names import short_name
 
@@ -27,6 +28,13 @@ class Cell(Struct, frozen=True):
     text: str
     details: tuple[str, ...] = ()  # lesser lines below the text
     tone: Tone = "plain"
+    links: tuple[tuple[str, str], ...] = ()  # for HTML: each one's words and address
+
+
+class NightLinks(Struct, frozen=True):
+    """The page lies in a night's folder, beside those of other nights."""
+
+    baseline: str | None
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -44,24 +52,28 @@ class Page(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     tables: list[Table]
     next_step: str | None  # a command
+    navigation: dict[str, str]
 
 
-def lay_out(comparison: Comparison, limit: int) -> Page:
+def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None) -> Page:
     """`limit` is the most rows of each list."""
     tables = [
-        _changes("Hurt", comparison.hurt, limit),
-        _errors(comparison.input_errors),
-        _changes("Helped", comparison.helped, limit),
-        _lones("Added", comparison.added, limit),
-        _lones("Removed", comparison.removed, limit),
+        _changes("Hurt", comparison.hurt, limit, links),
+        _errors("Inputs that can no longer be read", comparison.input_errors),
+        _errors("Inputs that have vanished", comparison.vanished),
+        _changes("Traded", comparison.traded, limit, links),
+        _changes("Helped", comparison.helped, limit, links),
+        _lones("Added", comparison.added, limit, "" if links else None),
+        _lones("Removed", comparison.removed, limit, f"../{links.baseline}/" if links else None),
         *_totals(comparison.totals),
-        _changes("Other changes", comparison.changed, limit),
+        _changes("Other changes", comparison.changed, limit, links),
     ]
     return Page(
         headline=_headline(comparison),
         counts={
             "compared": comparison.compared,
             "hurt": len(comparison.hurt),
+            **({"traded": len(comparison.traded)} if comparison.traded else {}),
             "helped": len(comparison.helped),
             "added": len(comparison.added),
             "removed": len(comparison.removed),
@@ -74,7 +86,27 @@ def lay_out(comparison: Comparison, limit: int) -> Page:
         warnings=comparison.warnings,
         tables=[table for table in tables if table.rows or table.left_out],
         next_step=_next_step(comparison),
+        navigation=_navigation(links) if links else {},
     )
+
+
+def function_links(item: Change | Lone, links: NightLinks | None) -> tuple[tuple[str, str], ...]:
+    if links is None:
+        return ()
+    strategy = item.strategy if isinstance(item, Change) else ""
+    place = item.module, item.name, item.mcpu, strategy
+    found = {"this night": function_link("report.html", *place)}
+    if isinstance(item, Change):
+        old = item.old_module, item.old_name, item.mcpu, item.old_strategy
+        found["baseline"] = function_link(f"../{links.baseline}/report.html", *old)
+    if item.since:
+        found["first bad night"] = function_link(f"../{item.since}/report.html", *place)
+    return tuple(found.items())
+
+
+def _navigation(links: NightLinks) -> dict[str, str]:
+    baseline = {"Baseline": f"../{links.baseline}/report.html"} if links.baseline else {}
+    return {"All nights": "../index.html", "All functions": "report.html"} | baseline
 
 
 def _headline(comparison: Comparison) -> Cell:
@@ -86,26 +118,27 @@ def _headline(comparison: Comparison) -> Cell:
 
 def _describe_run(run: RunInfo) -> str:
     llvm = " ".join(("LLVM", run.llvm_version, *run.options.llc_args))
-    return f"{run.id}: {llvm}; {', '.join(run.options.options.strategies)}" if run.id else "none"
+    how = ", ".join(run.options.options.strategies) if run.has_ir else "compiled code"
+    return f"{run.id}: {llvm}; {how}" if run.id else "none"
 
 
 def _next_step(comparison: Comparison) -> str | None:
     change = next((each for each in comparison.hurt if each.regression and not each.error), None)
     if change is None:
         return None
-    words = [change.module, change.name, "--mcpu", change.mcpu, "--verify"]
-    words += [f"--llc-arg={flag}" for flag in comparison.new.options.llc_args]
-    return shlex.join(["gcnsched", "explain", *words])
+    return explain_command(comparison.new, change.module, change.name, change.mcpu, change.strategy)
 
 
-def _changes(title: str, changes: Sequence[Change], limit: int) -> Table:
+def _changes(title: str, changes: Sequence[Change], limit: int, links: NightLinks | None) -> Table:
     shown = changes[:limit]
     columns = ("Function", "Change", "Stage")[: 3 if any(each.blame for each in shown) else 2]
-    rows = [(_function(each), _what_moved(each), _stage(each))[: len(columns)] for each in shown]
+    rows = [
+        (_function(each, links), what_moved(each), _stage(each))[: len(columns)] for each in shown
+    ]
     return Table(title=title, columns=columns, rows=rows, left_out=len(changes) - len(shown))
 
 
-def _function(change: Change) -> Cell:
+def _function(change: Change, links: NightLinks | None) -> Cell:
     place = f"{change.module}, {change.mcpu}"
     if change.basis in ("final", "estimate") or change.error:
         place += ", " + " → ".join(dict.fromkeys((change.old_strategy, change.strategy)))
@@ -115,16 +148,14 @@ def _function(change: Change) -> Cell:
         details.append(f"was {change.old_name if same_when_short else short_name(change.old_name)}")
     if change.old_module != change.module:
         details.append(f"was in {change.old_module}")
-    return Cell(short_name(change.name), tuple(details))
+    return Cell(short_name(change.name), tuple(details), links=function_links(change, links))
 
 
-def _what_moved(change: Change) -> Cell:
-    moves = [
-        f"{METRICS[name].label} {_number(old)} → {_number(new)}"
-        for name, (old, new) in change.metrics.items()
-    ]
-    leading = max(sum(name in ("waves", *_TROUBLES) for name in change.metrics), 1)
-    text, rest = ", ".join(moves[:leading]), ", ".join(moves[leading:])
+def what_moved(change: Change) -> Cell:
+    moves = {name: _move(name, *values) for name, values in change.metrics.items()}
+    leading = [name for name in moves if name in change.decisive] or list(moves)[:1]
+    text = ", ".join(moves[name] for name in leading)
+    rest = ", ".join(move for name, move in moves.items() if name not in leading)
     if change.status[0] != change.status[1]:
         text, rest = ("now fails", change.error or "") if change.error else ("no longer fails", "")
     elif moves and change.basis == "estimate":
@@ -132,6 +163,14 @@ def _what_moved(change: Change) -> Cell:
     details = (rest, *_standing(change))
     tone: Tone = "bad" if change.regression else "plain"
     return Cell(text or change.match, tuple(filter(None, details)), tone)
+
+
+def _move(metric: str, old: float, new: float) -> str:
+    if metric == "can_launch":
+        return "can launch again" if new else "can no longer launch"
+    if metric == "dynamic_stack":
+        return "stack is now dynamic" if new else "stack is no longer dynamic"
+    return f"{METRICS[metric].label} {_number(old)} → {_number(new)}"
 
 
 def _standing(item: Change | Lone) -> Iterator[str]:
@@ -145,16 +184,20 @@ def _stage(change: Change) -> Cell:
     return Cell(change.blame.stage, (change.blame.evidence,)) if change.blame else Cell("")
 
 
-def _errors(errors: Sequence[str]) -> Table:
+def _errors(title: str, errors: Sequence[str]) -> Table:
     rows: list[tuple[Cell, ...]] = [(Cell(error, tone="bad"),) for error in errors]
-    return Table(title="Inputs that can no longer be read", columns=("Cause",), rows=rows)
+    return Table(title=title, columns=("Input",), rows=rows)
 
 
-def _lones(title: str, lones: Sequence[Lone], limit: int) -> Table:
-    rows: list[tuple[Cell, ...]] = [
-        (Cell(short_name(lone.name), (f"{lone.module}, {lone.mcpu}",)), _figures(lone))
-        for lone in lones[:limit]
-    ]
+def _lones(title: str, lones: Sequence[Lone], limit: int, folder: str | None) -> Table:
+    """`folder` has the report that shows them, if there is one."""
+
+    def function(lone: Lone) -> Cell:
+        link = function_link(f"{folder}report.html", lone.module, lone.name, lone.mcpu)
+        links = () if folder is None else (("baseline" if folder else "this night", link),)
+        return Cell(short_name(lone.name), (f"{lone.module}, {lone.mcpu}",), links=links)
+
+    rows: list[tuple[Cell, ...]] = [(function(lone), _figures(lone)) for lone in lones[:limit]]
     columns = ("Function", "Figures")
     return Table(title=title, columns=columns, rows=rows, left_out=len(lones) - len(rows))
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.compare.matching import Function
-from submit.compare.metrics import allocated, measure, shared_basis
+from submit.compare.metrics import TIMES, allocated, measure, shared_basis, time_of
 from submit.compare.model import Basis
 from submit.report import Report
 
@@ -48,12 +49,18 @@ def automatic_basis(
         return "final"
     compilers = [(r.llvm_version, r.llvm_build, r.options.llc_args) for r in (old.run, new.run)]
     same_for_llvm = compilers[0] == compilers[1] and all(
-        (before.row.fingerprint, before.row.llvm) == (after.row.fingerprint, after.row.llvm)
+        _for_llvm(before.row) == _for_llvm(after.row)
         for before, after in functions
         if before.row.status == after.row.status
     )
     has_llvm = any(before.row.llvm and after.row.llvm for before, after in functions)
     return "llvm" if has_llvm and not same_for_llvm else "final"
+
+
+def _for_llvm(row: Row) -> tuple[object, ...]:
+    """Without what llc does not state, which an earlier release has not stored either."""
+    figures = row.llvm and replace(row.llvm, time=None, can_launch=None, dynamic_stack=None)
+    return row.fingerprint, figures
 
 
 def pair_rows(functions: FunctionPairs, strategies: StrategyPairs, basis: Basis) -> Iterator[Pair]:
@@ -80,4 +87,7 @@ def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
     basis = shared_basis(wanted, *(row for row in (old, new) if row.status == "ok"))
     before, after = measure(old, basis), measure(new, basis)
     values = {name: (value, after[name]) for name, value in before.items() if name in after}
+    times = time_of(old, basis), time_of(new, basis)
+    if times[0] and times[1] and sorted(times[0].trips) != sorted(times[1].trips):
+        values = {name: each for name, each in values.items() if name not in TIMES}  # other work
     return Pair(old, new, basis, values)

@@ -44,6 +44,7 @@ FORMAT: Final = 1
 class Question(Struct, frozen=True, kw_only=True):
     input: str
     function: str
+    module: str | None = None
     job: Job  # with one strategy
     input_options: InputOptions = InputOptions()
     llc: Path | None = None
@@ -152,6 +153,11 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
                 llc_args=question.job.llc_args,
             )
         )
+    if question.module is not None and sources:  # in a folder, its name has started with a path
+        wanted = question.module
+        sources = [each for each in sources if f"/{wanted}".endswith(f"/{each.name}")]
+        if not sources:
+            raise InputError(f"{question.input} has no module '{wanted}'")
     if problems.errors and not sources:
         raise InputError("; ".join(problems.errors))
     for error in problems.errors:

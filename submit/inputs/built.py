@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from math import prod
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -26,6 +27,8 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
     llvm_version: str
     dynamic_lds_bytes: int
     launches: tuple[LaunchRule, ...]
+    path: Path | None = None
+    is_part: bool = False
 
     def rows(self) -> Iterator[tuple[Row, FunctionLimits]]:
         """A kernel that several of a library's objects define has a row for each."""

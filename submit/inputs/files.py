@@ -13,6 +13,9 @@ from msgspec import Struct
 from scheduler_core.errors import InputError
 
 STDIN: Final = "-"
+_OUR_SUFFIXES: Final = frozenset(
+    (".bc", ".ll", ".llir", ".mir", ".o", ".a", ".so", ".hsaco", ".co")
+)
 _WILDCARDS: Final = frozenset("*?[")
 
 
@@ -96,7 +99,11 @@ def _walk(top: Path, errors: list[str]) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(top, onerror=report):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         paths = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
-        yield from filter(Path.is_file, paths)
+        for path in paths:
+            if path.is_file():
+                yield path
+            elif not path.exists() and _OUR_SUFFIXES.intersection(path.suffixes):
+                errors.append(f"{as_text(path)}: a link to a file that is not there")
 
 
 def _tell_apart(files: list[InputFile]) -> None:

@@ -14,6 +14,7 @@ from submit.inputs import targets, triton
 from submit.inputs.builds.database import FILE_NAME
 from submit.inputs.builds.device_ir import DeviceIr, compile_all
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
+from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.built import BuiltModule
 from submit.inputs.code_object import CodeObject, read_code_object
 from submit.inputs.containers import Payload, could_be_ours, unpack
@@ -53,9 +54,11 @@ def load_sources(
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
     yield from _load_files([a for a in arguments if builds[a] is None], reader, preparer, problems)
+    everything = [each.command for commands in builds.values() for each in commands or ()]
+    results = compile_all(everything, options.mcpus, cache, jobs)
     for argument, commands in builds.items():
         if commands:
-            compiled = compile_all([each.command for each in commands], options.mcpus, cache, jobs)
+            compiled = itertools.islice(results, len(commands))
             outcome = Outcome(problems)  # many files that are compiled as HIP have no function
             yield from _load_build(commands, compiled, reader, preparer, outcome, llc_args)
             if not outcome.fruitful:
@@ -71,7 +74,7 @@ def _load_build(
     outcome: Outcome,
     llc_args: Sequence[str],
 ) -> Iterator[Source]:
-    for (name, command), result in zip(commands, compiled, strict=True):
+    for (name, command, path), result in zip(commands, compiled, strict=True):
         origin, modules = as_text(command.source), []
         if isinstance(result, InputError):
             outcome.refuse(origin, result)
@@ -81,7 +84,8 @@ def _load_build(
                 modules.append(module_of(ir, reader, llc_args))
             except InputError as error:
                 outcome.refuse(origin, error)
-        yield from preparer.sources(modules, name, origin, outcome, as_built=True)
+        for source in preparer.sources(modules, name, origin, outcome, as_built=True):
+            yield replace(source, path=path, is_part=path.suffix not in SUFFIXES)
 
 
 def _load_files(
@@ -91,7 +95,8 @@ def _load_files(
     fruitless = dict.fromkeys(file.argument for file in files)
     for file in files:
         outcome = Outcome(problems)
-        yield from _load_file(file, reader, preparer, outcome)
+        for each in _load_file(file, reader, preparer, outcome):
+            yield replace(each, path=file.path, is_part=each.name != file.name)
         outcome.report_skipped(as_errors=file.named and not outcome.fruitful)
         if outcome.fruitful or file.named:
             fruitless.pop(file.argument, None)

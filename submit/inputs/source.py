@@ -1,5 +1,6 @@
 """One module as the rest of the client sees it, whatever file it came in, and how to read it."""
 
+import shlex
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,20 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     compile_flags: tuple[str, ...] = ()
     directory: Path = Path()  # that those flags are relative to
 
+    def as_arguments(self) -> list[str]:
+        """Those of the command line, apart from the GPUs."""
+        given = {
+            "dynamic-lds": self.dynamic_lds_bytes,
+            "opt-level": self.opt_level,
+            "compiler": self.compiler,
+            "compile-flags": shlex.join(self.compile_flags) or None,
+        }
+        words = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        for rule in self.launches:
+            sizes = {"dynamic-lds": rule.dynamic_lds, "workgroup-size": rule.workgroup_size}
+            words += [f"--{name}={rule.function}={n}" for name, n in sizes.items() if n is not None]
+        return words + ["--optimise"] * self.optimise
+
 
 class Source(Struct, frozen=True, kw_only=True):
     name: str  # the `module` of its rows; unique in the run
@@ -32,6 +47,8 @@ class Source(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     launches: tuple[LaunchRule, ...] = ()
     own_kernels: dict[str, BuiltKernel] = {}  # as the compiler that made the IR built them
+    path: Path | None = None  # of the file, or of the build, that gives it again
+    is_part: bool = False  # that may give other modules too
     is_tritons: bool = False
     triton_dump: str | None = None  # its file name, if it came from a TRITON_DUMP_MIR folder
 

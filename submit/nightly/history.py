@@ -1,7 +1,9 @@
 """One suite's nights on disk.
 
     history.json   the index below. A night counts only once it is listed there
-    NIGHT/         results.json, report.html, compare.json, compare.md, compare.html
+    NIGHT/         results.json, report.html, compare.json, compare.md, compare.html, and
+                   absent.json, with the last good rows of functions that the night lacks
+    index.html     the nights and their trends
     latest         a link to the newest night
     lock           held by the process that works on the suite
 
@@ -12,7 +14,7 @@ can never be the baseline.
 import fcntl
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Final, Literal
@@ -21,15 +23,25 @@ import msgspec
 from msgspec import Meta, Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Row
 from submit.compare.model import Basis
 from submit.report import Report, read_report, read_stored
 from submit.support.files import write_output, write_under
 
 FORMAT: Final = 1
 RESULTS: Final = "results.json"
+ABSENT: Final = "absent.json"
 _INDEX: Final = "history.json"
 
 NightName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d\.\d+$")]  # the date and a serial number
+
+
+class Totals(Struct, kw_only=True):
+    kernels: int
+    waves: float | None  # the mean
+    spilled_vgprs: int | None
+    scratch_bytes: int
+    clocks: int | None  # from memory: the geometric mean
 
 
 class Night(Struct, kw_only=True):
@@ -40,6 +52,8 @@ class Night(Struct, kw_only=True):
     basis: Basis | None = None  # None if it could not be compared with the baseline
     regressions: int = 0
     reason: str | None = None  # why it was accepted
+    totals: Totals | None = None
+    stale_schedules: int = 0
 
 
 class Index(Struct, kw_only=True):
@@ -67,6 +81,10 @@ class History:
     def results(self, night: Night) -> Report:
         return read_report(self.folder / night.name / RESULTS)
 
+    def absent(self, night: Night) -> list[Row]:
+        path = self.folder / night.name / ABSENT
+        return read_report(path).functions if path.exists() else []
+
     def begin(self) -> str:
         """The name of tonight, which is that of an unfinished night if there is one."""
         if self.index.unfinished is None:
@@ -83,10 +101,13 @@ class History:
         self.index.unfinished = None
         self.index.first_bad = first_bad
         self._save()
-        link = self.folder / "latest.new"
-        link.unlink(missing_ok=True)
-        link.symlink_to(night.name)
-        link.replace(self.folder / "latest")
+        link, latest = self.folder / "latest.new", self.folder / "latest"
+        with suppress(OSError):  # some file systems have no links, and the night counts without
+            if latest.is_dir() and not latest.is_symlink():  # as `cp -rL` leaves it
+                shutil.rmtree(latest)
+            link.unlink(missing_ok=True)
+            link.symlink_to(night.name)
+            link.replace(latest)
 
     def accept(self, night: Night, reason: str) -> None:
         night.verdict, night.reason = "accepted", reason

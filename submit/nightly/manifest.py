@@ -74,6 +74,7 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     history: _Path = "history"
+    url: str | None = None  # at which the history is served
     keep: _Positive = 30
     jobs: Annotated[int, Meta(ge=1, le=4096)] | None = None
     suites: Annotated[dict[str, Suite], Meta(min_length=1)]

@@ -1,31 +1,33 @@
 """One night of one suite: run, compare with the baseline, and record."""
 
 from collections.abc import Iterator
-from typing import Final
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Row
 from submit.compare.comparison import compare
-from submit.compare.files import FORMATS, render
 from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
-from submit.nightly.history import RESULTS, History, Night
+from submit.nightly.absent import still_absent, vanished_inputs, with_returned
+from submit.nightly.history import ABSENT, RESULTS, History, Night
+from submit.nightly.index_page import totals_of
+from submit.nightly.pages import night_pages
 from submit.output.html.pages import render_report
 from submit.report import Report, RunInfo, encode_report
 from submit.run.driver import run
 from submit.run.request import Request
 from submit.support.console import Progress, tell
-
-_MARKDOWN_ROWS: Final = 50
+from worker.plugin.schedule_file import read_schedules
 
 
 class Outcome(Struct, frozen=True):
     night: Night
     report: Report
-    comparison: Comparison
     baseline: Night | None
+    comparison: Comparison | str  # or why there is none
 
 
 def run_night(
@@ -35,28 +37,65 @@ def run_night(
     if history.index.unfinished:
         tell(f"{suite}: resuming {history.index.unfinished}; finished functions are in the cache")
     name = history.begin()
+    stored = _identities(request.destinations.schedules)
     # The request has no suite, or the cluster would publish the run before it is compared.
     report = run(request, progress)
     report.run.suite = suite
-    if not report.functions:
+    if not (report.functions or history.baseline):
         raise InputError("; ".join(report.run.input_errors) or "its inputs define no such function")
     night = Night(
-        name=name, finished=report.run.finished, llvm_version=report.run.llvm_version, verdict="bad"
+        name=name,
+        finished=report.run.finished,
+        llvm_version=report.run.llvm_version,
+        verdict="bad",
+        stale_schedules=len(stored - _identities(request.destinations.schedules)),
     )
-    files = {RESULTS: encode_report(report).decode(), "report.html": render_report(report)}
-    baseline = history.baseline
+    files, baseline = {RESULTS: encode_report(report).decode()}, history.baseline
     try:
-        old = history.results(baseline) if baseline else Report(run=RunInfo(id=""), functions=[])
-        comparison = compare(old, report, _steady(gates, history.latest))
+        comparison, absent = _compare(history, report, gates)
     except InputError as error:
-        history.record(night, files, history.index.first_bad)
-        raise InputError(f"no comparison: {error}; --accept makes {name} the baseline") from error
+        night.regressions = 1
+        history.record(
+            night, files | {"report.html": render_report(report)}, history.index.first_bad
+        )
+        return Outcome(
+            night, report, baseline, f"no comparison: {error}; --accept makes {name} the baseline"
+        )
     first_bad = dict(_date_regressions(comparison, history.index.first_bad, name))
     night.basis, night.regressions = comparison.basis, comparison.regressions
     night.verdict = "bad" if comparison.regressions else "good"
-    files |= {f"compare.{form}": render(comparison, form, _MARKDOWN_ROWS) for form in FORMATS}
+    night.totals = totals_of(report.functions, comparison.basis == "llvm")
+    files |= night_pages(report, comparison, baseline.name if baseline else None)
+    if absent:
+        files[ABSENT] = encode_report(replace(report, functions=absent)).decode()
     history.record(night, files, first_bad)
-    return Outcome(night, report, comparison, baseline)
+    return Outcome(night, report, baseline, comparison)
+
+
+def _compare(history: History, report: Report, gates: Gates) -> tuple[Comparison, list[Row]]:
+    """Also gives the rows to keep for the functions that tonight lacks."""
+    old, absent = Report(run=RunInfo(id=""), functions=[]), []
+    if baseline := history.baseline:
+        absent = history.absent(baseline)
+        old = with_returned(history.results(baseline), absent, report)
+    comparison = compare(old, report, _steady(gates, history.latest))
+    unread = " ".join(comparison.input_errors)
+    comparison.vanished = [
+        each for each in vanished_inputs(comparison, report) if each not in unread
+    ]
+    if gates.fail_on:
+        comparison.regressions += len(comparison.vanished)
+    return comparison, still_absent(old, absent, comparison)
+
+
+def _identities(schedules: Path | None) -> set[tuple[str, ...]]:
+    """Of the functions that a schedule file has orders for. The night replaces a damaged one."""
+    try:
+        return (
+            {tuple(line.split()[:3]) for line in read_schedules(schedules)} if schedules else set()
+        )
+    except InputError:
+        return set()
 
 
 def _steady(gates: Gates, latest: Night | None) -> Gates:
@@ -76,8 +115,11 @@ def _date_regressions(
             key = _key(item)
             item.since = first_bad.get(key, tonight)
             yield key, item.since
-    for error in comparison.input_errors if comparison.regressions else ():
-        yield error, first_bad.get(error, tonight)
+    if comparison.regressions:
+        for finding in (*comparison.input_errors, *comparison.vanished):
+            yield finding, first_bad.get(finding, tonight)
+        gone = {_key(each) for each in comparison.removed}  # their regressions may come back
+        yield from (each for each in first_bad.items() if each[0].rpartition(" ")[0] in gone)
 
 
 def _key(item: Change | Lone) -> str:

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from scheduler_core.errors import InputError
 from submit.compare.page import lay_out
 from submit.compare.text import print_page
 from submit.nightly.history import History, Night, open_history
+from submit.nightly.index_page import FILE_NAME, render_index
 from submit.nightly.manifest import read_manifest, request_for
 from submit.nightly.night import Outcome, run_night
 from submit.output.delivery import tell_problems
 from submit.report import Report
 from submit.support.console import progress_bar, tell
 from submit.support.defaults import DEFAULT_TABLE_ROWS
+from submit.support.files import write_under
 from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_NO_SERVICE, EXIT_OK
 from worker.errors import ServiceError
 
@@ -63,10 +66,15 @@ class Suites:
         request = request_for(self._manifest, name, self._base, self._redis)
         with progress_bar() as progress:
             outcome = run_night(history, name, request, suite.gates, progress)
-        history.prune(self._manifest.keep)
-        tell_problems(outcome.report.run)
-        _print(name, history, outcome)
-        self._publish(name, outcome.night, outcome.report)
+        try:
+            self._publish(name, history, outcome.night, outcome.report)
+        finally:
+            history.prune(self._manifest.keep)
+            _write_index(name, history)
+            tell_problems(outcome.report.run)
+            _print(name, history, outcome)
+        if isinstance(outcome.comparison, str):
+            raise InputError(outcome.comparison)
         return EXIT_FINDINGS if outcome.night.verdict == "bad" else EXIT_OK
 
     def _accept(self, name: str, history: History, reason: str) -> int:
@@ -76,23 +84,43 @@ class Suites:
         report = history.results(night)
         if night.verdict == "bad":
             history.accept(night, reason)
+        _write_index(name, history)
         print(f"{name}: {night.name} is the baseline")
-        self._publish(name, night, report)
+        self._publish(name, history, night, report)
         return EXIT_OK
 
-    def _publish(self, name: str, night: Night, report: Report) -> None:
+    def _publish(self, name: str, history: History, night: Night, report: Report) -> None:
         if self._redis:
-            from worker.service.metrics.suites import publish_suite
+            from worker.service.metrics.suites import NightFacts, publish_suite
 
             regressions = night.regressions if night.verdict == "bad" else 0
-            publish_suite(self._redis, name, report.functions, regressions, night.finished)
+            served = self._manifest.url
+            folder = (
+                f"{served.rstrip('/')}/{quote(name)}"
+                if served
+                else history.folder.absolute().as_uri()
+            )
+            page = "compare.html" if night.basis else "report.html"
+            facts = NightFacts(
+                name=night.name,
+                url=f"{folder}/{night.name}/{page}",
+                stale_schedules=night.stale_schedules,
+            )
+            publish_suite(self._redis, name, report.functions, regressions, night.finished, facts)
+
+
+def _write_index(name: str, history: History) -> None:
+    write_under(history.folder, FILE_NAME, render_index(name, history))
 
 
 def _print(name: str, history: History, outcome: Outcome) -> None:
     night, baseline = outcome.night, outcome.baseline
     against = f"against {baseline.name}" if baseline else "with no baseline yet"
     print(f"== {name}: {night.name} {against}", flush=True)
-    print_page(lay_out(outcome.comparison, DEFAULT_TABLE_ROWS))
+    if not isinstance(outcome.comparison, str):
+        print_page(lay_out(outcome.comparison, DEFAULT_TABLE_ROWS))
+    if night.stale_schedules:
+        print(f"\nStored schedules that had gone stale: {night.stale_schedules}")
     if history.index.first_bad:
         open_since = set(history.index.first_bad.values())
         first = next(each for each in history.index.nights if each.name in open_since)

@@ -1,11 +1,12 @@
 """How a report reaches the user, for `submit` and `results` alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
 
+from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.report import Report, RunInfo, encode_report
 from submit.run.collect import Destinations
@@ -39,14 +40,15 @@ def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
 def deliver(report: Report, outputs: Outputs) -> int:
     """Write the files, print the table and the messages, and return the exit status."""
     run, rows = report.run, report.functions
-    if rows or not run.input_errors:  # a run of nothing but errors replaces no earlier result
-        _write(report, outputs)
+    # A run of nothing but errors replaces no earlier result.
+    lost = list(_write(report, outputs)) if rows or not run.input_errors else []
     if rows and not run.compiled:
         warn("the core is not compiled, and runs about ten times slower; install with a C compiler")
     status = tell_problems(run)
     failed = [row for row in rows if row.status == "failed" and row.failure != "input"]
     _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
-    return max(status, EXIT_FINDINGS if failed else EXIT_OK)
+    _tell_some(lost, "errors")
+    return EXIT_BAD_INPUT if lost else max(status, EXIT_FINDINGS if failed else EXIT_OK)
 
 
 def tell_problems(run: RunInfo) -> int:
@@ -57,13 +59,18 @@ def tell_problems(run: RunInfo) -> int:
     return EXIT_BAD_INPUT if run.input_errors else EXIT_OK
 
 
-def _write(report: Report, outputs: Outputs) -> None:
-    if outputs.json:
-        write_output(outputs.json, encode_report(report))
+def _write(report: Report, outputs: Outputs) -> Iterator[str]:
+    """Yields the error of each file that cannot be written, and writes the others."""
+    files = {outputs.json: encode_report(report)} if outputs.json else {}
     if outputs.html:
         from submit.output.html.pages import render_report
 
-        write_output(outputs.html, render_report(report).encode())
+        files[outputs.html] = render_report(report).encode()
+    for path, data in files.items():
+        try:
+            write_output(path, data)
+        except InputError as error:
+            yield str(error)
     if STDOUT not in outputs.files:
         from submit.output.table import print_table
 

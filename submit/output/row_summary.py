@@ -15,13 +15,21 @@ _UNKNOWN: Final = Estimate(sgpr=0, vgpr=0, agpr=0, cycles=0)  # compiled code ha
 class RowSummary:
     """An ok row, with llc's figures where there are some and estimates elsewhere."""
 
-    def __init__(self, row: Row, occupancy: Occupancy, before: Estimate, after: Estimate) -> None:
+    def __init__(
+        self,
+        row: Row,
+        occupancy: Occupancy,
+        before: Estimate,
+        after: Estimate,
+        of_llvm: bool = False,
+    ) -> None:
         self.row = row
+        self.is_llvms = row.is_built or (of_llvm and row.llvm is not None)
         self.occupancy = occupancy
         self.before = before
         self.after = after
         self.registers = row.fixed_registers or after  # the estimate
-        self.final = (row.llvm if row.is_built else row.final) or Allocated()
+        self.final = (row.llvm if self.is_llvms else row.final) or Allocated()
         self.waves = launched_waves(row, self.final) or occupancy.achieved
         self.ceiling = min(occupancy.initial, occupancy.range[1])
         self.spills = after.excess if self.final.vgpr_spills is None else self.final.vgpr_spills
@@ -37,20 +45,20 @@ class RowSummary:
 
     @property
     def time(self) -> Time | None:
-        return self.final.time if self.row.final else self.row.estimated_time
+        return self.final.time if self.row.final or self.is_llvms else self.row.estimated_time
 
     @property
     def time_changes(self) -> tuple[float, float] | None:
         """From LLVM's, when cached and from memory."""
         ours, theirs = self.final.time, self.row.llvm.time if self.row.llvm else None
-        if ours is None or theirs is None:
+        if ours is None or theirs is None or self.is_llvms:
             return None
         return ours.cached / max(theirs.cached, 1) - 1, ours.memory / max(theirs.memory, 1) - 1
 
     @property
     def wins(self) -> bool:
         """Whether our schedule beats LLVM's: by time or, without one, by spills and waves."""
-        if self.row.final is None:
+        if self.row.final is None or self.is_llvms:
             return False
         theirs = (self.row.llvm,) if self.final.time else (self.row.llvm, self.row.control)
         return all(other and is_better(self.row, other, self.final) for other in theirs)
@@ -61,9 +69,10 @@ class RowSummary:
         return *trouble, not row.kernel, -share_lost, -row.instructions, row_key(row)
 
 
-def summarise(rows: Iterable[Row]) -> list[RowSummary]:
+def summarise(rows: Iterable[Row], of_llvm: bool = False) -> list[RowSummary]:
+    """`of_llvm` takes LLVM's own figures in place of ours, where a row has them."""
     return [
-        RowSummary(row, row.occupancy, row.before or _UNKNOWN, row.after or _UNKNOWN)
+        RowSummary(row, row.occupancy, row.before or _UNKNOWN, row.after or _UNKNOWN, of_llvm)
         for row in rows
         if row.occupancy
     ]

@@ -61,10 +61,10 @@ def _save_schedules(path: Path, schedules: list[str], rows: list[Row], info: Run
 def _save_reproducers(result: ShardResult, destinations: Destinations, info: RunInfo) -> None:
     saved: dict[str, str | None] = {}
     for name in {row.reproducer for row in result.rows if row.reproducer}:
-        folder = destinations.reproducers or default_directory() / "reproducers"
         try:
+            folder = destinations.reproducers or default_directory() / "reproducers"
             saved[name] = str(write_under(folder, name, result.files[name]).absolute())
-        except InputError as error:  # the rows matter more
+        except (InputError, OSError) as error:  # the rows matter more
             info.warnings.append(f"a reproducer is lost: {error}")
             saved[name] = None
     for row in result.rows:

@@ -12,6 +12,7 @@ import scheduler_core
 from scheduler_core.errors import InputError
 from submit.inputs import Problems, load_sources
 from submit.inputs.built import BuiltModule
+from submit.inputs.files import as_text
 from submit.inputs.source import Source
 from submit.report import Report, RunInfo
 from submit.run.collect import collect
@@ -76,13 +77,18 @@ def resume(run_id: str, redis: str, progress: Progress) -> None:
         current.send_to(redis, progress, journal)
 
 
+def _llc_arguments(llc: Path | None) -> list[str]:
+    if llc is None:
+        return []
+    return [f"--llc={as_text(llc.absolute() if llc.exists() else llc)}"]
+
+
 class _Run:
     def __init__(self, request: Request, resources: ExitStack) -> None:
         self._request = request
         self._resources = resources
         self._triton_dumps: dict[str, str] = {}
         self._rows_planned = 0
-        self._has_ir = False
         self._disk_cache = (
             resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
         )
@@ -91,6 +97,8 @@ class _Run:
             compiled=scheduler_core.COMPILED,
             version=scheduler_core.__version__,
             options=request.job,
+            has_ir=False,
+            input_options=request.input_options.as_arguments() + _llc_arguments(request.llc),
             suite=request.suite,
             started=time.time(),
         )
@@ -111,7 +119,7 @@ class _Run:
             rows_done += len(result.rows)
             progress(rows_done, self._rows_planned)
             yield result
-        if self._has_ir:  # asking the embedded LLVM would start it
+        if self.info.has_ir:  # asking the embedded LLVM would start it
             self.info.llvm_version = toolchain.version
             self.info.warnings += filter(None, [tables_of(toolchain)[1]])
         if cache and cache.warning:
@@ -205,9 +213,12 @@ class _Run:
             if isinstance(source, BuiltModule):
                 self._note_built(source)
             else:
-                self._has_ir = True
+                self.info.has_ir = True
                 if source.triton_dump:
                     self._triton_dumps[source.name] = source.triton_dump
+            if source.path:
+                choice = [f"--module={source.name}"] * source.is_part
+                self.info.inputs[source.name] = [as_text(os.path.abspath(source.path)), *choice]
             yield source
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors

@@ -28,8 +28,8 @@ class Journal:
     @classmethod
     def start(cls, submission: Submission) -> Self:
         """Where the cache's folder cannot be written, the run merely cannot be resumed."""
-        path = _folder() / submission.info.id
         try:
+            path = _folder() / submission.info.id
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _remove_expired()
             file = _locked(path, "x+b")
@@ -44,8 +44,8 @@ class Journal:
         """The journal that a dead client of this release left for the run, if there is one."""
         if not RUN_ID.fullmatch(run):
             return None
-        path = _folder() / run
         try:
+            path = _folder() / run
             file = _locked(path, "r+b")
         except OSError:
             return None

@@ -46,11 +46,16 @@ class DiskCache:
     """Past `max_bytes`, the entries that have gone unused for longest are dropped."""
 
     def __init__(self, directory: Path | None = None, max_bytes: int | None = None) -> None:
-        self.path = (directory or default_directory()) / _FILE_NAME
+        self._directory = directory
         self.warning: str | None = None  # why the cache could not be used, if so
         self._max_bytes = _configured_cap() if max_bytes is None else max_bytes
         self._connection: sqlite3.Connection | None = None
         self._turn = threading.Lock()
+
+    @property
+    def path(self) -> Path:
+        """Raises FileNotFoundError."""
+        return (self._directory or default_directory()) / _FILE_NAME
 
     def __enter__(self) -> Self:
         return self
@@ -90,6 +95,12 @@ class DiskCache:
             self._connection.executescript(_SCHEMA)
         return self._connection
 
+    def _place(self) -> str:
+        try:
+            return f"{self.path.parent}: "
+        except FileNotFoundError:
+            return ""
+
     def _disconnect(self) -> None:
         if self._connection is not None:
             self._connection.close()
@@ -107,7 +118,7 @@ class DiskCache:
                         self.path.unlink()
                 else:
                     cause = error.strerror if isinstance(error, OSError) else error
-                    self.warning = f"{self.path.parent}: cannot use the cache: {cause}"
+                    self.warning = f"{self._place()}cannot use the cache: {cause}"
 
 
 def _is_damage(error: Exception) -> bool:

@@ -13,6 +13,7 @@ from typing import Final
 from scheduler_core.errors import InputError
 
 STDOUT: Final = Path("-")
+_DESCRIPTOR: Final = re.compile(r"/dev/std(?:out|err)|(?:/dev|/proc/self)/fd/\d+")
 
 
 def write_output(path: Path, data: bytes) -> None:
@@ -23,7 +24,8 @@ def write_output(path: Path, data: bytes) -> None:
         return
     with _naming(path):
         if _is_stream(path):
-            path.write_bytes(data)
+            with path.open("ab") as stream:
+                stream.write(data)
             return
         target = Path(os.path.realpath(path))
         with _draft_in(target.parent) as draft:
@@ -90,8 +92,8 @@ def _inside(folder: Path, relative: str) -> Path:
 
 
 def _is_stream(path: Path) -> bool:
-    """Such as /dev/null or a pipe, which must be written to and not replaced."""
-    return path.exists() and not path.is_file()
+    """Such as /dev/null, a pipe or a descriptor, which must be written to and not replaced."""
+    return path.exists() and (not path.is_file() or _DESCRIPTOR.fullmatch(str(path)) is not None)
 
 
 def _probe(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import subprocess
 import time
@@ -14,6 +15,7 @@ from tests.service.rig import FUNCTIONS, SMALLEST_SHARDS
 from tests.support.llc import tool
 from tests.support.prometheus import DEPLOY, Prometheus
 from tests.support.redis import wait_for
+from tools.dashboards import FOLDER, dashboards
 from worker.service.metrics.suites import note_suite_run, publish_suite, read_suites
 
 VARIABLES = {"$__rate_interval": "10m", "$__range": "1h"}
@@ -105,6 +107,26 @@ def test_a_plain_run_clears_no_regression_and_hides_no_later_run(rig, finished, 
     note_suite_run(rig.connection, "suite", [kernel(8)], finished)
     last = read_suites(rig.connection)["suite"]
     assert (last.regressions, last.functions) == (5, functions)
+
+
+def test_a_client_with_a_fast_clock_does_not_freeze_its_suite(rig, module, monkeypatch):
+    real = time.time
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: real() + 86400)
+        publish_suite(rig.url, "tiny", [], regressions=0, finished=time.time())
+    assert read_suites(rig.connection)["tiny"].finished == pytest.approx(real(), abs=60)
+    rig.worker()
+    rig.command("submit", module, "--suite", "tiny")
+    assert read_suites(rig.connection)["tiny"].functions == FUNCTIONS
+
+
+def test_a_suites_name_must_be_text(rig, module):
+    refused = rig.command("submit", module, "--suite", os.fsdecode(b"\xff"), status=2)
+    assert "not printable UTF-8" in refused.stderr
+
+
+def test_the_dashboards_are_what_grafanas_sdk_writes():
+    assert {path: path.read_text() for path in FOLDER.iterdir()} == dashboards()
 
 
 @pytest.mark.parametrize("check", ["check config prometheus.yml", "test rules alerts.test.yml"])

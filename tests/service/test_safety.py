@@ -8,13 +8,13 @@ from urllib.parse import quote
 import pytest
 from kombu.exceptions import OperationalError
 
-from scheduler_core import __version__
 from scheduler_core.errors import InputError
 from tests.service.rig import finish
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.llc import run_llc, tool
 from tests.support.redis import RedisServer, free_port, wait_for
 from tests.support.service import Worker
+from worker.code_identity import code_version
 from worker.errors import ServiceError
 from worker.protocol import FORMAT, Job, Shard, Unit
 from worker.service import flags
@@ -152,7 +152,7 @@ def test_a_worker_trusts_no_client_to_have_checked(rig, module, tmp_path):
     worker = rig.worker()
     _, llc = rig.snapshot().workers[0].llvms
     spec = records.Spec(job=Job(llc_args=("-time-passes", flag)), use_cache=False)
-    opening = Opening("forged", __version__, llc.version, llc.build, "", spec)
+    opening = Opening("forged", code_version(), llc.version, llc.build, "", spec)
     Runs(rig.connection).create(opening)
     Runs(rig.connection).append("forged", 0, shard_item(SHARD, 1))
     assert "do not allow" in finish(rig.start_client("results", "forged"), status=3).stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 
@@ -31,6 +32,12 @@ def gcnsched(*arguments, status=0, stdin=b"", env=None, cwd=None):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stderr[-3000:]}"
     return done
+
+
+def in_shell(rest, *arguments):
+    """`rest` follows the command, as a redirection or a pipe does."""
+    script = f"set -o pipefail; {shlex.join([*COMMAND, *map(str, arguments)])} {rest}"
+    return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
 
 
 def submit(*arguments, **options):

@@ -38,7 +38,7 @@ def plugin_for(host: Host) -> Path:
             _provide(host, plugin, passed)
     except OSError as error:
         raise InputError(
-            f"cannot keep the plug-in in {plugin_directory()}: {error.strerror}; "
+            f"cannot keep the plug-in in {error.filename or 'the cache'}: {error.strerror}; "
             f"set {DIRECTORY_VARIABLE} to another folder"
         ) from error
     return plugin

@@ -22,6 +22,7 @@ NO_GPU_COMMAND = "has no HIP or OpenCL command for an AMD GPU"
 class NamedCommand(NamedTuple):
     name: str  # the `module` of its rows
     command: Command
+    path: Path  # as the user has named it
 
 
 def commands_of(
@@ -31,17 +32,17 @@ def commands_of(
     path = Path(argument)
     try:
         if os.path.isfile(path / FILE_NAME):
-            return _named(gpu_commands(path / FILE_NAME, problems.errors)) or None
+            return _named(gpu_commands(path / FILE_NAME, problems.errors), path) or None
         if not os.path.isfile(path):
             return None
         with path.open("rb") as stream:
             head = stream.read(HEAD_BYTES)
         if path.name == FILE_NAME or _is_database(head):
             if commands := gpu_commands(path, problems.errors):
-                return _named(commands)
+                return _named(commands, path)
             raise InputError(NO_GPU_COMMAND)
         if path.suffix in SUFFIXES and form_of(inner_head(head)) == "unknown":
-            return _named(commands_for(path, options))
+            return _named(commands_for(path, options), path)
     except (InputError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         problems.errors.append(f"{as_text(argument)}: {cause}")
@@ -69,7 +70,7 @@ def _is_database(head: bytes) -> bool:
     return text.lstrip().startswith(b"[") and b'"directory"' in text
 
 
-def _named(commands: list[Command]) -> list[NamedCommand]:
+def _named(commands: list[Command], path: Path) -> list[NamedCommand]:
     """By its source's path below the folder that holds them all, so two checkouts agree."""
     root = os.path.commonpath([each.source.parent for each in commands] or [Path("/")])
-    return [NamedCommand(as_text(each.source.relative_to(root)), each) for each in commands]
+    return [NamedCommand(as_text(each.source.relative_to(root)), each, path) for each in commands]

@@ -1,16 +1,31 @@
 """Rows as the report's script gets them: flat, compact, and the most urgent first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Curve, Row
+from scheduler_core.target.occupancy import vector_registers
+from scheduler_core.target.processors import subtarget
+from submit.output.fix_words import cause_and_fix
 from submit.output.row_summary import RowSummary, summarise
 from submit.support.names import demangle, printable, short_name
 
 Flag = Literal["failed", "unlaunchable", "spills", "scratch", "limited", ""]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """What a comparison has said of a function."""
+
+    outcome: str  # regressed, hurt, traded or helped
+    change: str
+    stage: str = ""
+    links: tuple[tuple[str, str], ...] = ()
+
+
+Findings = Mapping[tuple[str, str, str], Finding]  # by module, symbol and GPU
 
 
 class Entry(Struct, array_like=True, kw_only=True):
@@ -22,6 +37,7 @@ class Entry(Struct, array_like=True, kw_only=True):
     strategy: str
     kernel: bool
     notes: tuple[str, ...]
+    finding: Finding | None = None
     flag: Flag = "failed"
     estimated: bool = False
     win: bool = False
@@ -38,6 +54,9 @@ class Entry(Struct, array_like=True, kw_only=True):
     lds: int | None = None
     dynamic_stack: bool = False
     causes: tuple[str, ...] = ()
+    advice: tuple[str, str] | None = None  # the main cause, and its fix
+    allocated: int | None = None  # vector registers
+    other: str = ""  # the figures of the side that is not shown
     curve: Curve | None = None
     cached: int | None = None
     memory: int | None = None
@@ -46,9 +65,28 @@ class Entry(Struct, array_like=True, kw_only=True):
     by_waves: tuple[tuple[int, int], ...] = ()
 
 
-def entries(rows: Sequence[Row]) -> list[Entry]:
-    failed = [_named(row) for row in rows if row.status == "failed"]
-    return failed + [_measured(each) for each in sorted(summarise(rows), key=RowSummary.urgency)]
+def entries(rows: Sequence[Row], findings: Findings, of_llvm: bool) -> list[Entry]:
+    """Regressions come first."""
+    summaries = sorted(summarise(rows, of_llvm), key=RowSummary.urgency)
+    pairs = [(row, _named(row)) for row in rows if row.status == "failed"]
+    pairs += [(each.row, _measured(each)) for each in summaries]
+    for row, entry in pairs:
+        entry.finding = findings.get((row.module, row.name, row.mcpu))
+    return sorted((entry for _, entry in pairs), key=lambda entry: not is_regressed(entry))
+
+
+def is_regressed(entry: Entry) -> bool:
+    return entry.finding is not None and entry.finding.outcome == "regressed"
+
+
+def _other_side(summary: RowSummary) -> str:
+    row = summary.row
+    figures = row.final if summary.is_llvms else row.llvm
+    if figures is None or figures.vgpr is None:
+        return ""
+    side, waves = "our schedule" if summary.is_llvms else "LLVM", launched_waves(row, figures)
+    counts = f"{figures.vgpr} VGPRs, {figures.vgpr_spills or 0} spilled"
+    return f"{side}: {waves} waves, {counts}" if waves else f"{side}: {counts}"
 
 
 def _named(row: Row) -> Entry:
@@ -80,7 +118,7 @@ def _measured(summary: RowSummary) -> Entry:
     row, final = summary.row, summary.final
     entry = _named(row)
     entry.flag = _flag(summary)
-    entry.estimated, entry.win = not (row.final or row.is_built), summary.wins
+    entry.estimated, entry.win = not (row.final or summary.is_llvms), summary.wins
     entry.ceiling, entry.limit = summary.ceiling, summary.limiter
     # A row shows llc's figures or estimates, never some of each.
     entry.waves = summary.waves if entry.estimated else launched_waves(row, final)
@@ -88,12 +126,14 @@ def _measured(summary: RowSummary) -> Entry:
     registers = summary.registers if entry.estimated else final
     entry.vgpr, entry.agpr = registers.vgpr, registers.agpr
     entry.sgpr = summary.after.sgpr if entry.estimated else final.sgpr
-    entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm and not row.is_built else None
+    entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm and not summary.is_llvms else None
     flags = summary.flags
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
     entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
     entry.lds = summary.occupancy.lds_bytes
-    entry.curve = row.curve
+    entry.curve, entry.advice, entry.other = row.curve, cause_and_fix(summary), _other_side(summary)
+    if final.vgpr is not None:
+        entry.allocated = vector_registers(subtarget(row.mcpu), final.vgpr, final.agpr or 0)
     if time := summary.time:
         entry.cached, entry.memory, entry.by_waves = time.cached, time.memory, time.by_waves
         entry.bound = f"{time.bound} when cached, {time.bound_from_memory} from memory"

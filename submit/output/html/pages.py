@@ -11,27 +11,53 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from submit.output.html.entries import Entry, entries
+from submit.output.html.entries import Entry, Findings, entries, is_regressed
+from submit.output.next_step import explain_command
 from submit.report import Report
 from submit.support.names import printable
 
 
-def render_report(report: Report) -> str:
-    rows = entries(report.functions)
-    script = _asset("curve.js") + _asset("table.js") + _asset("report.js")
+def render_report(
+    report: Report,
+    findings: Findings | None = None,
+    of_llvm: bool = False,
+    navigation: dict[str, str] | None = None,
+) -> str:
+    """The last three are a night's: what its gate found, by whose figures, and its other pages."""
+    rows = entries(report.functions, findings or {}, of_llvm)
+    # Under several strategies, a function counts once, by its most urgent row.
+    functions = list({(e.module, e.symbol or e.name, e.mcpu): e for e in reversed(rows)}.values())
+    script = _asset("curve.js") + _asset("table.js") + _asset("details.js") + _asset("report.js")
+    places = {(row.module, row.mcpu, row.strategy) for row in report.functions}
+    commands = {
+        "\n".join((printable(module), *rest)): explain_command(
+            report.run, module, "FUNCTION", *rest
+        )
+        for module, *rest in places
+    }
     return render_template(
         "report.html.j2",
         run=report.run,
+        of_llvm=of_llvm,
+        navigation=navigation or {},
         finished=datetime.fromtimestamp(report.run.finished, UTC),
         rows=len(rows),
         built=sum(row.is_built for row in report.functions),
-        functions=len({(row.module, row.name, row.mcpu) for row in report.functions}),
-        flags=Counter(row.flag for row in rows),
-        wins=sum(row.win for row in rows),
+        functions=len(functions),
+        kernels=sum(each.kernel for each in functions),
+        flags=Counter(each.flag for each in functions),
+        regressed=sum(map(is_regressed, functions)),
+        wins=len({(e.module, e.symbol or e.name, e.mcpu) for e in rows if e.win}),
         estimated=sum(row.estimated for row in rows),
-        kernels_by_waves=_kernels_by_waves(rows),
-        limiters=Counter(row.limit for row in rows if row.kernel and row.limit).most_common(),
-        data=_script_data({"fields": Entry.__struct_fields__, "rows": rows}),
+        kernels_by_waves=_kernels_by_waves(functions),
+        limiters=Counter(e.limit for e in functions if e.kernel and e.limit).most_common(),
+        data=_script_data(
+            {
+                "fields": Entry.__struct_fields__,
+                "rows": rows,
+                "commands": dict(sorted(commands.items())),
+            }
+        ),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -52,7 +78,8 @@ def render_template(template: str, **values: object) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"grouped": "{:,}".format, "printable": printable}
-    return environment.get_template(template).render(style=Markup(_asset("style.css")), **values)
+    environment.globals |= {"style": Markup(_asset("style.css")), "navigation": {}}
+    return environment.get_template(template).render(**values)
 
 
 def _asset(name: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Time
 from submit.compare.comparison import compare
 from submit.compare.gates import Gates, Waiver
 from submit.report import encode_report
@@ -44,9 +45,53 @@ def test_more_registers_alone_are_no_regression():
     assert result.changed[0].metrics == {"vgpr": (40, 60)}
 
 
-def test_a_wave_bought_with_spills_is_hurt():
-    result = between([verified("f", waves=4)], [verified("f", waves=5, spills=1)])
-    assert (names(result.hurt), result.helped, result.regressions) == (["f"], [], 1)
+def test_explicit_gates_know_no_trade():
+    old, new = [verified("f", waves=4)], [verified("f", waves=5, spills=1)]
+    result = between(old, new, fail_on=["waves", "spills"])
+    assert (names(result.hurt), result.traded, result.regressions) == (["f"], [], 1)
+
+
+def timed(cached, memory, trips=()):
+    return Time(cached=cached, memory=memory, trips=trips)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        (allocated(4), allocated(5, spills=1), "traded"),
+        (allocated(3), allocated(4, spills=568), "hurt"),
+        (allocated(4, spills=568), allocated(3), "traded"),
+        (allocated(3), allocated(8, scratch_bytes=336), "hurt"),
+        (allocated(4, spills=40), allocated(8, scratch_bytes=336), "hurt"),
+        (allocated(8, scratch_bytes=336), allocated(3), "traded"),
+        (allocated(spills=9, scratch_bytes=28), allocated(spills=8, scratch_bytes=36), "helped"),
+        (allocated(can_launch=True), allocated(can_launch=False), "hurt"),
+        (allocated(dynamic_stack=False), allocated(dynamic_stack=True), "hurt"),
+        (allocated(time=timed(100, 100)), allocated(time=timed(100, 120)), "hurt"),
+        (allocated(time=timed(100, 100)), allocated(time=timed(105, 105)), "changed"),
+        (allocated(time=timed(100, 100)), allocated(time=timed(80, 120)), "changed"),
+        (allocated(time=timed(100, 100)), allocated(4, time=timed(90, 90)), "traded"),
+        (allocated(time=timed(100, 100)), allocated(4, time=timed(100, 100)), "hurt"),
+        (
+            allocated(time=timed(9, 9, (4,))),
+            allocated(vgpr=9, time=timed(90, 90, (40,))),
+            "changed",
+        ),
+    ],
+)
+def test_the_default_gate_judges_harm(old, new, outcome):
+    result = between([verified("f", llvm=old)], [verified("f", llvm=new)], figures="llvm")
+    assert names(getattr(result, outcome)) == ["f"]
+    assert result.regressions == (outcome == "hurt")
+
+
+def test_a_waiver_for_spills_covers_the_time_that_they_cost():
+    old = [verified("f", llvm=allocated(time=timed(100, 100)))]
+    for spills, budget in ((4, {"max_vgpr_spills": 4}), (0, {"max_clocks": 150})):
+        new = [verified("f", llvm=allocated(spills=spills, time=timed(150, 150)))]
+        waivers = [Waiver(function="f", reason="measured", **budget)]
+        assert between(old, new, figures="llvm").regressions == 1
+        assert between(old, new, figures="llvm", waivers=waivers).regressions == 0
 
 
 def test_scalar_spills_are_kept_apart():
@@ -72,13 +117,13 @@ def test_totals_cover_all_and_affected_functions():
 
 
 def test_compile_time_counts_only_beyond_noise():
-    def timed(name, seconds):
+    def taking(name, seconds):
         each = verified(name)
         each.timing = type(each.timing)(compile_seconds=seconds)
         return each
 
-    old = [timed("short", 0.01), timed("long", 10), timed("slow", 1)]
-    new = [timed("short", 0.05), timed("long", 11), timed("slow", 3)]
+    old = [taking("short", 0.01), taking("long", 10), taking("slow", 1)]
+    new = [taking("short", 0.05), taking("long", 11), taking("slow", 3)]
     result = between(old, new, figures="llvm")
     assert (names(result.changed), result.regressions) == (["slow"], 0)
 

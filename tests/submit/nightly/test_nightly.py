@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import sqlite3
 from contextlib import closing, suppress
@@ -10,6 +11,7 @@ from submit.nightly.history import open_history
 from submit.nightly.manifest import read_manifest
 from submit.support.cache import DiskCache
 from tests.support.cli import gcnsched, start_gcnsched
+from tests.support.examples import FOLDER
 from tests.support.nights import Nights
 from tests.support.redis import wait_for
 from tests.support.tiny import tiny_module
@@ -84,7 +86,54 @@ def test_a_lost_input_is_never_a_good_night(nights):
     (nights.folder / "other.ll").write_text("")
     assert "can no longer be read" in nights.run(status=1).stdout
     (nights.folder / "kernels.ll").unlink()
-    assert "the file is empty" in nights.run(status=2).stderr
+    assert "the file is empty" in nights.run(status=1).stderr
+
+
+@pytest.mark.parametrize("dangles", [False, True])
+def test_a_vanished_input_stays_red_until_it_is_accepted(nights, dangles):
+    other = nights.folder / "other.ll"
+    other.write_text(tiny_module("other").replace("mul", "add"))
+    nights.run(status=0)
+    other.unlink()
+    if dangles:
+        other.symlink_to("nowhere")
+    for _ in range(2):
+        assert "other.ll" in nights.run(status=1).stdout
+    nights.run("--accept", "retired", status=0)
+    nights.run(status=0)
+
+
+def test_a_functions_baseline_outlives_its_absence(nights):
+    nights.edit(names=("kernel", "other"))
+    nights.run(status=0)
+    nights.edit(names=("other",))
+    for _ in range(2):
+        nights.run(status=0)
+    assert nights.latest("compare.json")["removed"] == []
+    (nights.folder / "kernels.ll").write_text(
+        tiny_module("other", "kernel").replace(
+            '@"kernel"(ptr addrspace(1) %p) #0', '@"kernel"(ptr addrspace(1) %p) #1'
+        )
+        + 'attributes #1 = { "amdgpu-waves-per-eu"="4,6" "target-cpu"="gfx906" }'
+    )
+    nights.run(status=1)
+    assert [each["name"] for each in nights.latest("compare.json")["hurt"]] == ["kernel"]
+
+
+def test_a_history_that_was_copied_without_its_links_goes_on(nights, tmp_path):
+    nights.run(status=0)
+    shutil.copytree(nights.history.parent, tmp_path / "copy")
+    assert "against" in nights.run("--history", tmp_path / "copy", status=0).stdout
+    assert (tmp_path / "copy/smoke/latest").is_symlink()
+
+
+def test_schedules_that_an_edit_has_made_stale_are_counted(tmp_path):
+    nights = Nights(tmp_path / "suite", suite_settings='emit_schedules = "app.schedules"')
+    text = (FOLDER / "attention.ll").read_text()
+    for change, stale in (("", 0), (" noalias", 1)):
+        (nights.folder / "kernels.ll").write_text(text.replace(change, "", 1))
+        nights.run(status=None)
+        assert nights.index()["nights"][-1]["stale_schedules"] == stale
 
 
 def test_one_broken_suite_does_not_stop_the_next(nights):

@@ -11,6 +11,7 @@ from typing import Final
 
 from scheduler_core.errors import InputError
 from worker.cache_entry import entries_of
+from worker.code_identity import code_version, installed_version
 from worker.errors import Cancelled
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job, Shard, ShardResult, Unit
@@ -98,6 +99,8 @@ class Slot:
             through_outage(partial(self._leases.split, claim, parts), withdrawn=withdrawn)
             return
         result = self._evaluate(claim, shard, spec.job, withdrawn)
+        if installed_version() != code_version():  # its runner may have loaded the new code
+            raise Cancelled
         if spec.use_cache:
             build = self._toolchains[claim.pool].build
             self._cache.put_many(entries_of(shard, result, spec.job, build))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Final
 
-import scheduler_core
+from scheduler_core.errors import InputError
+from worker.code_identity import code_version, installed_version
 from worker.errors import ServiceError
 from worker.protocol import FORMAT
 from worker.service.broker import WakeupPublisher
@@ -37,7 +38,7 @@ class Supervisor:
         self._worker = WorkerInfo(
             name=f"{socket.gethostname()}-{secrets.token_hex(4)}",
             format=FORMAT,
-            version=scheduler_core.__version__,
+            version=code_version(),
             slots=slots,
             llvms=tuple(map(Llvm.of, toolchains)),
             plugin_builds=tuple(each.build for each in with_plugin),
@@ -53,7 +54,7 @@ class Supervisor:
         self._cut_off = False
 
     def run(self) -> None:
-        """Until a signal handler raises or an llc changes. It leaves no process and no lease."""
+        """Until a signal handler raises or the code changes. It leaves no process and no lease."""
         consumer = self._new_consumer()
         try:
             self._tick(consumer)
@@ -65,6 +66,8 @@ class Supervisor:
             while True:
                 time.sleep(_TICK_SECONDS)
                 self._available.check_unchanged()
+                if installed_version() != worker.version:
+                    raise InputError("gcnsched has changed under this worker; start it again")
                 if complaint := self._complaint(consumer):
                     _log.warning("Celery %s; starting it again", complaint)
                     consumer.kill()

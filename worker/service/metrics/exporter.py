@@ -1,4 +1,4 @@
-"""Prometheus metrics, read from Redis at each scrape. No label names a function or a run."""
+"""Prometheus metrics, read from Redis at each scrape. No label names a function."""
 
 import logging
 from collections import Counter
@@ -79,6 +79,7 @@ class ServiceCollector(Collector):
         yield from _counters(Counter(snapshot.counters))
         yield _stage_durations(Counter(snapshot.counters))
         yield from _suite_totals(suites)
+        yield from _suite_nights(suites)
         yield from _suite_quality(suites)
 
 
@@ -137,6 +138,20 @@ def _suite_totals(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
         yield family
 
 
+def _suite_nights(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
+    pages = GaugeMetricFamily(
+        "gcnsched_suite_night_info", "The suite's last night.", labels=["suite", "night", "url"]
+    )
+    stale = GaugeMetricFamily(
+        "gcnsched_suite_stale_schedules", "Stored schedules that no longer fit.", labels=["suite"]
+    )
+    for suite, run in suites.items():
+        pages.add_metric([suite, run.night.name, run.night.url], 1)
+        stale.add_metric([suite], run.night.stale_schedules)
+    yield pages
+    yield stale
+
+
 def _suite_quality(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
     labels = ["suite", "mcpu", "strategy"]
     groups = [
@@ -150,15 +165,25 @@ def _suite_quality(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
     mean = GaugeMetricFamily(
         "gcnsched_suite_mean_waves", "Mean waves per SIMD of kernels.", labels=[*labels, "figures"]
     )
+    clocks = GaugeMetricFamily(
+        "gcnsched_suite_modelled_clocks",
+        "Modelled clocks for each wave: the geometric mean over kernels.",
+        labels=[*labels, "loads"],
+    )
+    scratch = GaugeMetricFamily(
+        "gcnsched_suite_scratch_bytes", "Scratch for each lane, over all kernels.", labels=labels
+    )
     for values, group in groups:
+        scratch.add_metric(values, group.scratch_bytes)
+        for loads, mean_clocks in group.clocks.items():
+            clocks.add_metric([*values, loads], mean_clocks)
         figures = "allocated" if group.allocated else "estimated"
         for waves, count in group.kernels_by_waves:
             kernels.add_metric([*values, figures, str(waves)], count)
         if total := sum(count for _, count in group.kernels_by_waves):
             all_waves = sum(waves * count for waves, count in group.kernels_by_waves)
             mean.add_metric([*values, figures], all_waves / total)
-    yield kernels
-    yield mean
+    yield from (kernels, mean, clocks, scratch)
     for field, meaning in _SPILL_GAUGES.items():
         family = GaugeMetricFamily(f"gcnsched_suite_{field}", meaning, labels=labels)
         for values, group in groups:

@@ -1,15 +1,18 @@
 """The last run of each named suite, kept in Redis for the exporter."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from statistics import geometric_mean
 from typing import Final
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Row
+from scheduler_core.results import Row
 from worker.protocol import FORMAT
 from worker.service.store.address import parse_address
 from worker.service.store.connection import Connection, connect
@@ -27,31 +30,58 @@ class Quality(Struct, kw_only=True):
     spilling_functions: int
     spilled_vgprs: int
     spilled_sgprs: int
+    scratch_bytes: int = 0  # for each lane, over all kernels
+    clocks: dict[str, float] = {}  # by where loads hit: the geometric mean over kernels
+
+
+class NightFacts(Struct, frozen=True, kw_only=True):
+    """What only `nightly` knows of a run."""
+
+    name: str = ""
+    url: str = ""  # of its page
+    stale_schedules: int = 0
 
 
 class SuiteRun(Struct, kw_only=True):
     format: int = FORMAT
-    finished: float  # Unix time
+    finished: float  # Unix time, by Redis's clock
     functions: int
     failed: int
     mismatches: int
     regressions: int
     quality: list[Quality]
+    night: NightFacts = NightFacts()
 
 
 def publish_suite(
-    url: str, name: str, rows: Iterable[Row], regressions: int, finished: float
+    url: str,
+    name: str,
+    rows: Iterable[Row],
+    regressions: int,
+    finished: float,
+    night: NightFacts | None = None,
 ) -> None:
-    """Replace the suite's last run. Raises InputError for a bad URL, else ServiceError."""
+    """Replace the suite's last run. `finished` is by this machine's clock.
+
+    Raises InputError for a bad URL, else ServiceError.
+    """
     with closing(connect(parse_address(url))) as connection:
-        _store(connection, name, _summarise(list(rows), regressions, finished))
+        finished = _now(connection) - max(time.time() - finished, 0)
+        run = _summarise(list(rows), regressions, finished)
+        _store(connection, name, replace(run, night=night or NightFacts()))
 
 
 def note_suite_run(connection: Connection, name: str, rows: list[Row], finished: float) -> None:
-    """For a run that was compared with nothing: it clears no regression, and hides no later run."""
+    """For a run that was compared with nothing: it clears no regression, and hides no later run.
+
+    `finished` is by Redis's clock. A last run in the future is from a release that used its own.
+    """
     last = read_suites(connection).get(name)
-    if last is None or last.finished < finished:
-        _store(connection, name, _summarise(rows, last.regressions if last else 0, finished))
+    if last is None:
+        _store(connection, name, _summarise(rows, 0, finished))
+    elif not finished <= last.finished <= _now(connection):
+        run = _summarise(rows, last.regressions, finished)
+        _store(connection, name, replace(run, night=last.night))
 
 
 def read_suites(connection: Connection) -> dict[str, SuiteRun]:
@@ -63,6 +93,12 @@ def read_suites(connection: Connection) -> dict[str, SuiteRun]:
         with suppress(msgspec.DecodeError):
             suites[name.decode(errors="replace")] = msgspec.msgpack.decode(data, type=SuiteRun)
     return {name: suite for name, suite in suites.items() if suite.format <= FORMAT}
+
+
+def _now(connection: Connection) -> float:
+    with connection.commands() as client:
+        seconds, microseconds = client.time()
+    return float(seconds + microseconds / 1e6)
 
 
 def _store(connection: Connection, name: str, run: SuiteRun) -> None:
@@ -81,31 +117,34 @@ def _summarise(rows: list[Row], regressions: int, finished: float) -> SuiteRun:
         failed=sum(row.status == "failed" for row in rows),
         mismatches=sum(row.failure == "mismatch" for row in rows),
         regressions=regressions,
-        quality=[_quality(*key, group) for key, group in sorted(groups.items())],
+        quality=[quality_of(*key, group) for key, group in sorted(groups.items())],
     )
 
 
-def _quality(mcpu: str, strategy: str, rows: list[Row]) -> Quality:
-    finals = [figures for row in rows if (figures := _allocated(row))]
-    waves = Counter(_waves(row, allocated=bool(finals)) for row in rows if row.kernel)
+def quality_of(mcpu: str, strategy: str, rows: list[Row], of_llvm: bool = False) -> Quality:
+    """One distribution never mixes llc's figures with estimates."""
+    real = [(row, f) for row in rows if (f := row.llvm if of_llvm or row.is_built else row.final)]
+    if real:
+        kernels = [(row, figures) for row, figures in real if row.kernel]
+        waves = Counter(launched_waves(row, figures) for row, figures in kernels)
+        scratch = sum(figures.scratch_bytes or 0 for _, figures in kernels)
+        times = [figures.time for _, figures in kernels if figures.time]
+    else:
+        waves = Counter(row.occupancy.achieved for row in rows if row.kernel and row.occupancy)
+        scratch = sum(row.stack.private_bytes for row in rows if row.kernel and row.stack)
+        times = [row.estimated_time for row in rows if row.estimated_time]
     return Quality(
         mcpu=mcpu,
         strategy=strategy,
-        allocated=bool(finals),
+        allocated=bool(real),
         kernels_by_waves=sorted((count, kernels) for count, kernels in waves.items() if count),
-        spilling_functions=sum(bool(final.vgpr_spills or final.sgpr_spills) for final in finals),
-        spilled_vgprs=sum(final.vgpr_spills or 0 for final in finals),
-        spilled_sgprs=sum(final.sgpr_spills or 0 for final in finals),
+        spilling_functions=sum(bool(each.vgpr_spills or each.sgpr_spills) for _, each in real),
+        spilled_vgprs=sum(each.vgpr_spills or 0 for _, each in real),
+        spilled_sgprs=sum(each.sgpr_spills or 0 for _, each in real),
+        scratch_bytes=scratch,
+        clocks={
+            loads: geometric_mean(max(getattr(each, loads), 1) for each in times)
+            for loads in ("cached", "memory")
+            if times
+        },
     )
-
-
-def _allocated(row: Row) -> Allocated | None:
-    return row.llvm if row.is_built else row.final
-
-
-def _waves(row: Row, *, allocated: bool) -> int | None:
-    """One distribution never mixes llc's figures with estimates."""
-    if allocated:
-        figures = _allocated(row)
-        return launched_waves(row, figures) if figures else None
-    return row.occupancy.achieved if row.occupancy else None

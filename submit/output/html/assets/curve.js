@@ -16,7 +16,7 @@ function drawTimes(byWaves, now) {
   const title = "Modelled clocks for each wave, by waves at once";
   const svg = shape("svg", { class: "times", viewBox: "0 0 400 154", role: "img", "aria-label": title });
   svg.append(
-    shape("text", { x: left, y: 10 }, `${title}; the top is ${most.toLocaleString("en")}`),
+    shape("text", { x: left, y: 10 }, `Modelled clocks by waves at once; the top is ${most.toLocaleString("en")}`),
     shape("line", { class: "step", x1: left, x2: right, y1: bottom, y2: bottom }),
     ...byWaves.map((_, at) => shape("text", { x: x(at + 1), y: 150, "text-anchor": "middle" }, at + 1)),
   );
@@ -31,9 +31,9 @@ function drawTimes(byWaves, now) {
 }
 
 // Vector registers before and after scheduling, against the counts at which a wave is lost.
-function drawCurve({ before, after, steps, budget }) {
-  const [left, right, top, bottom, labelHeight] = [30, 340, 8, 150, 13];
-  const peak = Math.max(...before, ...after, 1);
+function drawCurve({ before, after, steps, budget }, allocated) {
+  const [left, right, top, bottom, labelHeight] = [30, 340, 36, 170, 13];
+  const peak = Math.max(...before, ...after, allocated ?? 1);
   const nextStep = Math.min(...steps.map(([, most]) => most).filter((most) => most >= peak));
   const ceiling = 1.04 * (nextStep <= 1.5 * peak ? nextStep : peak);
   const y = (registers) => bottom - ((bottom - top) * registers) / ceiling;
@@ -49,11 +49,14 @@ function drawCurve({ before, after, steps, budget }) {
       .map((value, i, all) => `${left + ((right - left) * i) / (all.length - 1)},${y(value)}`)
       .join(" ");
 
+  const peaks = `Estimated peak: ${Math.max(...before)} before scheduling, ${Math.max(...after)} after`;
   const svg = shape("svg", {
-    viewBox: `0 0 400 ${bottom + 4}`,
+    viewBox: `0 0 400 ${bottom + 8}`,
     role: "img",
-    "aria-label": `Peak ${Math.max(...before)} before scheduling and ${Math.max(...after)} after`,
+    "aria-label": peaks,
   });
+  const counts = `${allocated === null ? "Not allocated" : `Allocated ${allocated}`}; budget ${budget}`;
+  svg.append(shape("text", { x: left, y: 12 }, peaks), shape("text", { x: left, y: 26 }, counts));
   svg.append(level(0, "step"));
   let lastLabel = -Infinity;
   if (nextStep > ceiling) {
@@ -71,6 +74,7 @@ function drawCurve({ before, after, steps, budget }) {
     shape("polyline", { class: "before", points: `${left},${bottom} ${points(before)} ${right},${bottom}` }),
     shape("polyline", { class: "after", points: points(after) }),
   );
+  if (allocated !== null) svg.append(level(allocated, "allocated"));
   if (budget <= ceiling) svg.append(level(budget, "budget"));
   return svg;
 }

@@ -7,14 +7,21 @@ function element(tag, className, ...children) {
   return node;
 }
 
+// A name that does not fit loses its middle, since those of one template differ at their ends.
+function bothEnds(text, className) {
+  const cut = text.length - Math.min(14, text.length >> 1);
+  const parts = [text.slice(0, cut), text.slice(cut)].map((part) => element("span", "", part));
+  return element("span", `ends ${className}`, ...parts);
+}
+
 // A sortable table that keeps only the rows in view in the document.
-// A column is { title, width, key(row), show(row), className }; a null key sorts last.
+// A column is { title, meaning, width, key(row), show(row), className }; a null key sorts last.
 class Table {
   static ROW_HEIGHT = 30;
   static ROWS_DRAWN = 24;
 
-  constructor(root, columns, rows, onSelect) {
-    Object.assign(this, { root, columns, onSelect, sorted: [...rows], shown: [], selected: null });
+  constructor(root, columns, rows, handlers) {
+    Object.assign(this, { root, columns, rows, handlers, order: "", sorted: [...rows], shown: [], selected: null });
     this.accepts = () => true;
     this.head = element("div", "head", ...columns.map((column) => this.#heading(column)));
     this.head.setAttribute("role", "row");
@@ -34,25 +41,39 @@ class Table {
     this.#draw();
   }
 
+  // `order` is a column's title, with a minus before it for descending.
+  sort(order) {
+    if (order === this.order) return;
+    this.order = order;
+    const descending = order.startsWith("-");
+    const index = this.columns.findIndex(({ title }) => title === order.slice(descending ? 1 : 0));
+    for (const button of this.head.children) button.removeAttribute("aria-sort");
+    this.head.children[index]?.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    const key = this.columns[index]?.key ?? (() => 0);
+    const compare = (a, b) => (a === null) - (b === null) || (descending ? -1 : 1) * ((a > b) - (a < b));
+    this.sorted = this.rows
+      .map((row) => [key(row), row])
+      .sort((a, b) => compare(a[0], b[0]))
+      .map((pair) => pair[1]);
+    this.filter(this.accepts);
+  }
+
+  select(row) {
+    this.selected = row;
+    const top = this.shown.indexOf(row) * Table.ROW_HEIGHT;
+    const lowest = top + 2 * Table.ROW_HEIGHT - this.root.clientHeight;
+    if (top >= 0) this.root.scrollTop = Math.min(top, Math.max(lowest, this.root.scrollTop));
+    this.#draw();
+  }
+
   #heading(column) {
     const button = element("button", column.className, column.title);
     button.setAttribute("role", "columnheader");
-    button.addEventListener("click", () => {
-      const ascending = button.getAttribute("aria-sort") !== "ascending";
-      for (const other of this.head.children) other.removeAttribute("aria-sort");
-      button.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-      this.#sort(column.key, ascending ? 1 : -1);
-    });
+    button.title = column.meaning;
+    button.addEventListener("click", () =>
+      this.handlers.sort(this.order === column.title ? `-${column.title}` : column.title),
+    );
     return button;
-  }
-
-  #sort(key, direction) {
-    const order = (a, b) => (a === null) - (b === null) || direction * ((a > b) - (a < b));
-    this.sorted = this.sorted
-      .map((row) => [key(row), row])
-      .sort((a, b) => order(a[0], b[0]))
-      .map((pair) => pair[1]);
-    this.filter(this.accepts);
   }
 
   #draw() {
@@ -71,24 +92,16 @@ class Table {
     }
     line.setAttribute("role", "row");
     line.setAttribute("aria-selected", row === this.selected);
-    line.addEventListener("click", () => this.#select(row));
+    line.addEventListener("click", () => this.handlers.click(row));
     return line;
-  }
-
-  #select(row) {
-    this.selected = row;
-    this.#draw();
-    this.onSelect(row);
   }
 
   #moveSelection(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const index = this.shown.indexOf(this.selected) + step;
-    if (!this.shown[index]) return;
+    const row = this.shown[this.shown.indexOf(this.selected) + step];
+    if (!row) return;
     event.preventDefault();
-    const top = index * Table.ROW_HEIGHT;
-    const lowest = top + 2 * Table.ROW_HEIGHT - this.root.clientHeight;
-    this.root.scrollTop = Math.min(top, Math.max(lowest, this.root.scrollTop));
-    this.#select(this.shown[index]);
+    this.handlers.step(row);
+    this.root.querySelector('[aria-selected="true"] > *').scrollIntoView({ block: "nearest" });
   }
 }

@@ -1,0 +1,76 @@
+"""A suite's nights on one page, with their trends."""
+
+from typing import Final, NamedTuple
+
+from scheduler_core.results import Row
+from submit.nightly.history import History, Night, Totals
+from submit.output.html.pages import render_template
+from worker.service.metrics.suites import quality_of
+
+FILE_NAME: Final = "index.html"
+_TRENDS: Final = {
+    "waves": "Mean waves",
+    "spilled_vgprs": "Spilled VGPRs",
+    "scratch_bytes": "Scratch bytes",
+    "clocks": "Modelled clocks",
+}
+_WIDTH: Final = 300
+_HEIGHT: Final = 50
+
+
+class Trend(NamedTuple):
+    title: str
+    points: list[tuple[float, float, Night, str]]  # x, y, the night and its value
+    least: str
+    most: str
+
+
+def totals_of(rows: list[Row], judged_llvm: bool) -> Totals:
+    """Each function counts once, by the figures that the gate has judged."""
+    once = {(row.module, row.name, row.mcpu): row for row in reversed(rows) if row.status == "ok"}
+    quality = quality_of("", "", list(once.values()), judged_llvm)
+    kernels = sum(count for _, count in quality.kernels_by_waves)
+    waves = sum(waves * count for waves, count in quality.kernels_by_waves)
+    return Totals(
+        kernels=kernels,
+        waves=round(waves / kernels, 2) if kernels else None,
+        spilled_vgprs=quality.spilled_vgprs if quality.allocated else None,
+        scratch_bytes=quality.scratch_bytes,
+        clocks=round(quality.clocks["memory"]) if quality.clocks else None,
+    )
+
+
+def render_index(suite: str, history: History) -> str:
+    nights = history.index.nights
+    return render_template(
+        "nights.html.j2",
+        suite=suite,
+        nights=nights[::-1],
+        baseline=history.baseline,
+        columns=_TRENDS,
+        trends=list(filter(None, (_trend(nights, key) for key in _TRENDS))),
+        compared={
+            each.name for each in nights if (history.folder / each.name / "compare.html").exists()
+        },
+    )
+
+
+def _trend(nights: list[Night], key: str) -> Trend | None:
+    values = {
+        at: value
+        for at, night in enumerate(nights)
+        if (value := getattr(night.totals, key, None)) is not None
+    }
+    if not values:
+        return None
+    least, most = min(values.values()), max(values.values())
+    points = [
+        (
+            round(_WIDTH * (at + 0.5) / len(nights), 1),
+            round(_HEIGHT * ((most - value) / (most - least) if most > least else 0.5), 1),
+            nights[at],
+            f"{value:,}",
+        )
+        for at, value in values.items()
+    ]
+    return Trend(_TRENDS[key], points, f"{least:,}", f"{most:,}")

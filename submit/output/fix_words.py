@@ -1,0 +1,42 @@
+"""A row's main cause and its fix, as far as the row itself tells. `explain` goes further."""
+
+from submit.output.row_summary import RowSummary
+
+
+def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
+    flags, curve, limiter = summary.flags, summary.row.curve, summary.limiter
+    if flags.cannot_launch:
+        cause = "Its registers or its LDS do not allow one work-group."
+        return cause, "Launch smaller work-groups, or cut what it uses."
+    if summary.spills:
+        budget = f" of {curve.budget}" if curve else ""
+        cause = f"It needs more vector registers than its budget{budget}."
+        return cause, "Raise the budget with smaller __launch_bounds__, or keep fewer values live."
+    if flags.dynamic_stack:
+        cause = "Its stack is dynamic, so its scratch is only a floor."
+        return cause, "Remove the recursion, the indirect call or the array of variable size."
+    if flags.has_private_array or flags.scratch_bytes:
+        cause = "A private array or a callee's frame is in scratch."
+        return cause, "Unroll the loops over the array in full, or move it to LDS."
+    if flags.sgpr_spills:
+        return "It spills SGPRs.", "Read large arguments through a pointer, or unroll less."
+    if summary.waves_lost:
+        return f"Registers allow {summary.waves} of {summary.ceiling} waves.", _register_fix(
+            summary
+        )
+    return {
+        "lds": ("LDS limits its waves.", "Use less LDS for each work-item."),
+        "workgroup": ("The work-group size limits its waves.", "Choose a size that fills the CU."),
+        "attribute": ('"amdgpu-waves-per-eu" limits its waves.', "Raise or drop its maximum."),
+    }.get(limiter)
+
+
+def _register_fix(summary: RowSummary) -> str:
+    fixed, curve = summary.row.fixed_registers, summary.row.curve
+    if fixed:
+        return f"Cut the registers that the {fixed.cause} takes."
+    steps = [step for step in (curve.steps if curve else ()) if step[0] > summary.waves]
+    if steps and summary.limiter != "sgpr":
+        waves, most = min(steps)
+        return f"Cut vector registers to {most} for {waves} waves."
+    return "Keep fewer values live at the peak."

@@ -1,0 +1,99 @@
+
+const FLAGS = { failed: "failed", unlaunchable: "no launch", spills: "spills", scratch: "scratch", limited: "registers" };
+const grouped = new Intl.NumberFormat("en").format;
+
+function figure(row, field, estimated = row.estimated) {
+  if (row[field] === null) return "";
+  return (estimated && row[field] ? "~" : "") + grouped(row[field]);
+}
+
+function scratch(row) {
+  return figure(row, "scratch") + (row.dynamic_stack ? "+" : "");
+}
+
+function percent(change) {
+  const rounded = Math.round(100 * change);
+  return rounded ? `${rounded > 0 ? "+" : "−"}${Math.abs(rounded)}%` : "";
+}
+
+function badge(row) {
+  if (row.finding?.outcome === "regressed") return element("span", "badge bad", "regressed");
+  if (row.flag) return element("span", `badge ${row.flag}`, FLAGS[row.flag]);
+  return row.win ? element("span", "badge win", "better") : "";
+}
+
+function summary(row) {
+  const parts = [
+    row.waves && `${figure(row, "waves")} of ${row.ceiling} waves`,
+    row.llvm_waves && `LLVM ${row.llvm_waves}`,
+    row.vgpr && `${figure(row, "vgpr")} VGPRs`,
+    row.agpr && `${figure(row, "agpr")} AGPRs`,
+    row.spills && `${figure(row, "spills")} spilled`,
+    row.sgpr_spills && `${row.sgpr_spills} SGPRs spilled`,
+    ...row.causes,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function time(row) {
+  if (row.cached === null) return "";
+  const [cached, memory] = row.changes.map((change) => ` (${percent(change) || "as"} LLVM's)`.replace("% ", "% from "));
+  return `modelled clocks: ${grouped(row.cached)} cached${cached ?? ""}, ${grouped(row.memory)} from memory${memory ?? ""}`;
+}
+
+function facts(row, command) {
+  const list = element("dl", "facts");
+  const entries = [
+    ["Since the baseline", row.finding && `${row.finding.outcome}: ${row.finding.change}`],
+    ["Stage", row.finding?.stage],
+    ["Cause", row.advice?.[0]],
+    ["Fix", row.advice?.[1]],
+    ["Beside it", row.other],
+    ["Signature", row.signature],
+    ["Symbol", row.symbol],
+    ["Limited by", row.limit],
+    ["Time bound by", row.bound],
+    ["Budget", row.curve && `${row.curve.budget} vector registers`],
+    ["Scratch", (row.scratch || row.dynamic_stack) && `${scratch(row)} bytes`],
+    ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
+    ["Next", row.flag !== "failed" && element("code", "", command)],
+    ["Compare", row.finding?.links.length && element("span", "links", ...row.finding.links.map(link))],
+  ];
+  for (const [label, value] of entries) {
+    if (value) list.append(element("dt", "", label), element("dd", "", value));
+  }
+  return list;
+}
+
+function link([words, href]) {
+  return Object.assign(element("a", "", words), { href });
+}
+
+// links.py writes the same keys.
+function address(row) {
+  const { module, mcpu: gpu, strategy } = row;
+  return new URLSearchParams({ module, function: row.symbol || row.name, gpu, strategy });
+}
+
+function card(row, ...more) {
+  const words = element(
+    "div",
+    "",
+    element("h3", "", link([bothEnds(row.name, "name"), `#${address(row)}`]), badge(row)),
+    element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
+    element("p", "", summary(row)),
+    element("p", "muted", time(row)),
+    ...more,
+  );
+  return element("article", "card", words, row.curve ? drawCurve(row.curve, row.allocated) : "");
+}
+
+function details(row, commands) {
+  const symbol = row.symbol || row.name;
+  const quoted = /^[\w.]+$/.test(symbol) ? symbol : `'${symbol.replaceAll("'", `'"'"'`)}'`;
+  const template = commands[[row.module, row.mcpu, row.strategy].join("\n")];
+  const command = template.replace(/ FUNCTION( --|$)/, (_, rest) => ` ${quoted}${rest}`);
+  const article = card(row, facts(row, command));
+  if (row.by_waves.length > 1) article.append(drawTimes(row.by_waves, row.waves));
+  return article;
+}

@@ -1,0 +1,167 @@
+"""The pages of real nights in a real browser, at a phone's width and a laptop's."""
+
+import shlex
+import shutil
+
+import pytest
+
+from submit.output.html.pages import render_report
+from tests.support.chromium import chromium_tab
+from tests.support.cli import gcnsched
+from tests.support.examples import FOLDER
+from tests.support.made_up import report, verified
+from tests.support.nights import Nights
+
+NAMES = "#table .body .name"
+SELECTED = '#table [aria-selected="true"]'
+# Anything that runs off the page, any figure that is cut, and any that is broken across lines.
+FAULTS = """() => {
+  const faults = document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : [];
+  for (const cell of document.querySelectorAll(".number, .badge, td, .tile, dd")) {
+    if (cell.scrollWidth > cell.clientWidth + 1 && cell.clientWidth) faults.push(cell.textContent);
+  }
+  for (const text of document.querySelectorAll("svg text")) {
+    const [inner, outer] = [text, text.ownerSVGElement].map((node) => node.getBoundingClientRect());
+    const sides = [inner.right - outer.right, outer.left - inner.left, inner.bottom - outer.bottom];
+    if (Math.max(...sides) > 1) faults.push(text.textContent);
+  }
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    if (node.parentElement.closest("script, code")) continue;
+    for (const found of node.data.matchAll(/(?<![\\w.-])\\d[\\d,.]*\\d(?![\\w-])/g)) {
+      const range = new Range();
+      range.setStart(node, found.index);
+      range.setEnd(node, found.index + found[0].length);
+      const lines = new Set([...range.getClientRects()].map((box) => box.top));
+      if (lines.size > 1) faults.push(found[0]);
+    }
+  }
+  return faults;
+}"""
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    """A good night, and two in which LLVM's other scheduler costs `sgemm<4, 8>` its waves."""
+    nights = Nights(tmp_path_factory.mktemp("pages") / "my suite", suite_settings="verify = true")
+    for name in ("gemm", "nbody"):
+        shutil.copy(FOLDER / f"{name}.ll", nights.folder)
+    nights.run(status=0)
+    with nights.manifest.open("a") as manifest:
+        manifest.write('llc_args = ["-amdgpu-sched-strategy=max-ilp"]\n')
+    for _ in range(2):
+        nights.run(status=1)
+    return nights
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium_tab() as tab:
+        yield tab
+
+
+@pytest.fixture(params=[390, 1280])
+def tab(browser, request):
+    browser.page.set_viewport_size({"width": request.param, "height": 800})
+    browser.page.goto("about:blank")
+    yield browser
+    assert browser.problems == []
+
+
+@pytest.fixture
+def many(tab, tmp_path):
+    rows = [
+        verified(f"a_long_name_that_one_template_gives_to_its_kernels_{n}", 4, 100 + n, strategy=s)
+        for n in range(40)
+        for s in ("best", "none")
+    ]
+    (tmp_path / "page.html").write_text(render_report(report(*rows)))
+    tab.open(tmp_path / "page.html")
+    return tab
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_links_lead_from_the_index_to_the_kernel_and_nothing_is_cut(nights, tab, scheme, tmp_path):
+    page, (good, first_bad, last) = tab.page, nights.names()
+    page.emulate_media(color_scheme=scheme)
+
+    def look(name):
+        assert page.evaluate(FAULTS) == []
+        page.screenshot(path=tmp_path / f"{name}.png", full_page=True)
+
+    tab.open(nights.history / "index.html")
+    assert page.locator(".trends svg").first.locator("circle.bad").count() == 2
+    look("index")
+    page.get_by_role("link", name=last, exact=True).first.click()
+    look("comparison")
+    line = page.locator("tr", has_text="sgemm<4, 8>").first
+    for words, night in (("baseline", good), ("first bad night", first_bad), ("sgemm<4, 8>", last)):
+        line.get_by_role("link", name=words).click()
+        page.wait_for_selector("#details h3")
+        assert f"/{night}/report.html" in page.url
+        assert tab.texts("#details h3 .name") == ["sgemm<4, 8>"]
+        if night != last:
+            page.go_back()
+    look("kernel")
+    assert tab.texts("#details .badge") == ["regressed"]
+    text = " ".join(tab.texts("#details article"))
+    for words in (
+        "5 of 8 waves",
+        "waves 8 → 5",
+        "Cut vector registers to",
+        "Estimated peak",
+        "Allocated 92",
+    ):
+        assert words in text
+
+
+def test_the_next_step_runs_as_it_is_shown(nights, browser):
+    browser.open(nights.history / "latest" / "report.html")
+    browser.page.locator(NAMES, has_text="sgemm<4, 8>").click()
+    _, *arguments = shlex.split(browser.texts("#details code")[0])
+    assert "achieved   5 in LLVM's own compile" in gcnsched(*arguments, cwd="/").stdout
+
+
+def test_the_address_holds_selection_filter_and_order(many):
+    page = many.page
+
+    def state():
+        return many.texts(NAMES), many.texts("#details h3"), page.input_value("#search")
+
+    page.get_by_role("columnheader", name="VGPRs").click()
+    page.get_by_role("columnheader", name="VGPRs").click()
+    page.fill("#search", "kernels_3")
+    before = state()
+    page.locator(NAMES).nth(2).click()
+    chosen = state()
+    page.reload()
+    assert state() == chosen != before
+    page.go_back()
+    page.wait_for_selector("#details h3", state="detached")
+    assert state() == before
+    assert before[0][0].endswith("_39")
+
+
+def test_the_detail_follows_the_filter_and_the_keyboard_stays_in_view(many):
+    page = many.page
+    page.locator(NAMES).first.click()
+    page.fill("#search", "kernels_27")
+    assert many.texts("#details h3 .name")[0].endswith("_27")
+    page.fill("#search", "")
+    page.focus("#table")
+    for _ in range(30):
+        page.keyboard.press("ArrowDown")
+        line, table = (page.locator(each).bounding_box() for each in (SELECTED, "#table"))
+        assert max(table["y"], 0) <= line["y"] <= min(table["y"] + table["height"], 800) - 29
+
+
+def test_tiles_count_kernels_and_no_flagged_one_is_dropped(many):
+    assert many.texts(".tile")[0] == "40kernels"
+    assert many.texts(".columns small")[-1] == "40"
+    assert (len(many.texts("#cards article")), many.texts("#more")) == (6, ["and 34 more"])
+    end, cell = (
+        many.page.locator(each).first.bounding_box() for each in (f"{NAMES} > :last-child", NAMES)
+    )
+    assert end["x"] + end["width"] <= cell["x"] + cell["width"] + 1
+    assert many.texts("#columns dt") == many.texts("#table [role=columnheader]")
+    assert many.page.evaluate(FAULTS) == []
