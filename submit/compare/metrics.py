@@ -84,7 +84,9 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
 
 def time_of(row: Row, basis: Basis) -> Time | None:
     figures = allocated(row, basis)
-    return figures.time if figures else row.estimated_time
+    if figures:
+        return figures.time
+    return None if row.after and row.after.excess else row.estimated_time  # spills are a guess
 
 
 def measured_order(row: Row, basis: Basis) -> Estimate | None:

@@ -25,10 +25,10 @@ class Trend(NamedTuple):
     most: str
 
 
-def totals_of(rows: list[Row], judged_llvm: bool) -> Totals:
-    """Each function counts once, by the figures that the gate has judged."""
+def totals_of(rows: list[Row], of_llvm: bool) -> Totals:
+    """Each function counts once. A trend must keep to one side's figures, though `auto` may not."""
     once = {(row.module, row.name, row.mcpu): row for row in reversed(rows) if row.status == "ok"}
-    quality = quality_of("", "", list(once.values()), judged_llvm)
+    quality = quality_of("", "", list(once.values()), of_llvm)
     kernels = sum(count for _, count in quality.kernels_by_waves)
     waves = sum(waves * count for waves, count in quality.kernels_by_waves)
     return Totals(

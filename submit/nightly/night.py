@@ -64,7 +64,7 @@ def run_night(
     first_bad = dict(_date_regressions(comparison, history.index.first_bad, name))
     night.basis, night.regressions = comparison.basis, comparison.regressions
     night.verdict = "bad" if comparison.regressions else "good"
-    night.totals = totals_of(report.functions, comparison.basis == "llvm")
+    night.totals = totals_of(report.functions, of_llvm=gates.figures in ("auto", "llvm"))
     files |= night_pages(report, comparison, baseline.name if baseline else None)
     if absent:
         files[ABSENT] = encode_report(replace(report, functions=absent)).decode()

@@ -1,5 +1,7 @@
 """A row's main cause and its fix, as far as the row itself tells. `explain` goes further."""
 
+from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
+from scheduler_core.target.processors import subtarget
 from submit.output.row_summary import RowSummary
 
 
@@ -32,11 +34,13 @@ def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
 
 
 def _register_fix(summary: RowSummary) -> str:
-    fixed, curve = summary.row.fixed_registers, summary.row.curve
-    if fixed:
+    if fixed := summary.row.fixed_registers:
         return f"Cut the registers that the {fixed.cause} takes."
-    steps = [step for step in (curve.steps if curve else ()) if step[0] > summary.waves]
-    if steps and summary.limiter != "sgpr":
-        waves, most = min(steps)
-        return f"Cut vector registers to {most} for {waves} waves."
+    used = summary.registers if summary.final.vgpr is None else summary.final
+    for features in ("", "+wavefrontsize64"):  # a row does not say which mode it has
+        target = subtarget(summary.row.mcpu, features)
+        count = vector_registers(target, used.vgpr or 0, used.agpr or 0)
+        if waves_for_vgprs(target, count) == summary.waves:
+            most = max_vgprs(target, summary.waves + 1)
+            return f"Cut vector registers to {most} for {waves_for_vgprs(target, most)} waves."
     return "Keep fewer values live at the peak."

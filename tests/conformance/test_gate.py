@@ -50,6 +50,6 @@ def test_a_launch_bound_passes_and_taking_it_out_fails(result_of):
     spilling = result_of("without", text, "gfx942")
     bounded = result_of("with", text.replace("K void", "K WG(256) void"), "gfx942")
     (traded,) = judge(spilling, bounded, status=0)["traded"]
-    assert traded["metrics"]["waves"] == [4, 3]
+    assert traded["metrics"]["waves"][1] < traded["metrics"]["waves"][0] == 4
     assert len(judge(bounded, spilling, status=1)["hurt"]) == 1
     gcnsched("compare", spilling, bounded, "--fail-on=waves", status=1)

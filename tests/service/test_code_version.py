@@ -36,4 +36,4 @@ def test_a_run_waits_for_a_worker_with_its_code(rig, module, checkout):
     other = rig.command("submit", module, "--detach", env=env)
     assert "worker" in other.stderr
     rig.command("submit", module)
-    assert rig.report("status", other.stdout.strip())["rows_done"] == 0
+    assert rig.report("status", other.stdout.strip())["done"] == 0

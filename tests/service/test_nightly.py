@@ -37,7 +37,7 @@ def test_five_nights_reach_prometheus(tmp_path):
         expect(1, 6)
         (nights.folder / "kernels.ll").unlink()
         nights.run("--redis", redis.url, status=1)
-        expect(1)
+        expect(2)  # its pattern matches nothing, and its module has vanished
         nights.edit(most_waves=6)
         nights.run("--redis", redis.url, status=1)
         expect(1, 6)

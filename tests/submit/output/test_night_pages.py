@@ -17,7 +17,7 @@ SELECTED = '#table [aria-selected="true"]'
 # Anything that runs off the page, any figure that is cut, and any that is broken across lines.
 FAULTS = """() => {
   const faults = document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : [];
-  for (const cell of document.querySelectorAll(".number, .badge, td, .tile, dd")) {
+  for (const cell of document.querySelectorAll(".number, .badge, td, .tile, dd, .scrolls")) {
     if (cell.scrollWidth > cell.clientWidth + 1 && cell.clientWidth) faults.push(cell.textContent);
   }
   for (const text of document.querySelectorAll("svg text")) {
@@ -109,10 +109,16 @@ def test_links_lead_from_the_index_to_the_kernel_and_nothing_is_cut(nights, tab,
         "5 of 8 waves",
         "waves 8 → 5",
         "Cut vector registers to",
-        "Estimated peak",
-        "Allocated 92",
     ):
         assert words in text
+
+
+def test_curves_say_what_they_show(nights, browser):
+    browser.open(nights.history / "latest" / "report.html")
+    row = next(row for row in nights.latest("results.json")["functions"] if row["name"] == "nbody")
+    labels = browser.page.locator("#cards article", has_text="nbody").locator("svg").text_content()
+    assert f"Estimated peak: {row['before']['vgpr']} before scheduling" in labels
+    assert f"Allocated {row['llvm']['vgpr']}; budget 64" in labels
 
 
 def test_the_next_step_runs_as_it_is_shown(nights, browser):

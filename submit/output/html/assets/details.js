@@ -44,7 +44,6 @@ function time(row) {
 function facts(row, command) {
   const list = element("dl", "facts");
   const entries = [
-    ["Since the baseline", row.finding && `${row.finding.outcome}: ${row.finding.change}`],
     ["Stage", row.finding?.stage],
     ["Cause", row.advice?.[0]],
     ["Fix", row.advice?.[1]],
@@ -83,6 +82,7 @@ function card(row, ...more) {
     element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
     element("p", "", summary(row)),
     element("p", "muted", time(row)),
+    row.finding ? element("p", row.finding.outcome === "regressed" ? "bad" : "", `${row.finding.outcome}: ${row.finding.change}`) : "",
     ...more,
   );
   return element("article", "card", words, row.curve ? drawCurve(row.curve, row.allocated) : "");

@@ -27,7 +27,7 @@ function readData() {
 
 function columnsFor(rows) {
   // A column is as wide as its title and its longest figure, so that none is cut.
-  const fits = (title, longest) => `${Math.ceil(8 * Math.max(title.length + 0.5, longest)) + 14}px`;
+  const fits = (title, longest) => `${Math.ceil(Math.max(10 * title.length + 4, 8.4 * longest)) + 14}px`;
   const most = (key) => rows.reduce((found, row) => Math.max(found, key(row) ?? 0), 0);
   const word = (title, meaning, field) => {
     const width = fits(title, 0.9 * most((row) => row[field].length));
