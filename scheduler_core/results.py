@@ -92,8 +92,8 @@ class FixedRegisters(Struct, frozen=True, kw_only=True):
 
 
 class CallSites(Struct, frozen=True, kw_only=True):
-    callees: tuple[str, ...]
-    indirect: bool
+    callees: tuple[str, ...]  # in the module
+    unknown: bool  # it also calls through a pointer, or out of the module
     live_vgprs: int  # the most that stay live across one call
     vgpr_budget: int
     wave_size: int

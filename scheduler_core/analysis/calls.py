@@ -7,6 +7,7 @@ from scheduler_core.analysis.findings import Calls
 from scheduler_core.analysis.pressure import vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.ir.lexer import symbol_name
+from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.symbols import SymbolGraph
 from scheduler_core.mir.function import Function
 from scheduler_core.results import CallSites
@@ -17,20 +18,24 @@ from scheduler_core.target.limits import FunctionLimits
 _CALLEE: Final = re.compile(r', (@(?:"[^"]*"|[-\w.$]+)),')
 
 
-def call_sites(function: Function, profile: PressureProfile, limits: FunctionLimits) -> CallSites:
+def call_sites(
+    function: Function, profile: PressureProfile, limits: FunctionLimits, module: IrModule
+) -> CallSites:
     callees: set[str] = set()
-    indirect, live = False, 0
+    unknown, live = False, 0
     for position in range(len(profile.order)):
         instruction = profile.order[position]
         if function.flags[instruction] & CALL:
             live = max(live, int(vgprs(profile.at[position])))
-            if found := _CALLEE.search(function.line(instruction)):
+            found = _CALLEE.search(function.line(instruction))
+            callee = module.function(symbol_name(found[1])) if found else None
+            if found and callee is not None and callee.is_defined:
                 callees.add(symbol_name(found[1]))
             else:
-                indirect = True
+                unknown = True
     return CallSites(
         callees=tuple(sorted(callees)),
-        indirect=indirect,
+        unknown=unknown,
         live_vgprs=live,
         vgpr_budget=limits.arch_vgpr_budget,
         wave_size=limits.target.wave_size,

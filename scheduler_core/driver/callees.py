@@ -59,9 +59,8 @@ def _needs(rows: list[Row], unknown: _Need) -> list[_Need]:
             callees = [each._replace(dynamic=True, is_opaque=True) for each in callees]
         for number in cycle:
             row, sites = rows[number], rows[number].call_sites
-            if sites is not None:
-                is_blind = sites.indirect or len(edges[number]) < len(sites.callees)
-                needs[number] = _with_callees(row, sites, callees + [unknown] * is_blind)
+            if sites is not None and (callees or sites.unknown):  # a callee may have no row
+                needs[number] = _with_callees(row, sites, callees + [unknown] * sites.unknown)
     return needs
 
 

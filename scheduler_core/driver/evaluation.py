@@ -127,7 +127,7 @@ class Evaluation:
             row.fixed_registers = fixed_registers(function, after, limits, row.kernel)
             row.occupancy = figures.occupancy(schedule.record, after, row.fixed_registers)
             if row.calls:
-                row.call_sites = call_sites(function, profile, limits)
+                row.call_sites = call_sites(function, profile, limits, self.analysis.module)
             if row.kernel:
                 waves = min(row.occupancy.achieved, schedule.record.get())
                 row.estimated_time = self.timer().time(schedule, waves)

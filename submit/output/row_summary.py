@@ -50,7 +50,9 @@ class RowSummary:
     @property
     def time_changes(self) -> tuple[float, float] | None:
         """From LLVM's, when cached and from memory."""
-        ours, theirs = self.final.time, self.row.llvm.time if self.row.llvm else None
+        # `llvm` has no time where it comes from another compiler.
+        times = [each.time for each in (self.row.llvm, self.row.control) if each and each.time]
+        ours, theirs = self.final.time, times[0] if times else None
         if ours is None or theirs is None or self.is_llvms:
             return None
         return ours.cached / max(theirs.cached, 1) - 1, ours.memory / max(theirs.memory, 1) - 1

@@ -106,6 +106,13 @@ def test_estimates_count_the_registers_of_callees(tmp_path):
     assert show([tally])
 
 
+@pytest.mark.parametrize(("seed", "dynamic"), [(0, False), (3, True)])
+def test_a_callee_without_a_row_is_not_taken_for_an_external_one(seed, dynamic):
+    options = ("--function=kernel", "--verify")
+    (row,) = submit("-", *options, stdin=module_with_calls(seed))["functions"]
+    assert bool(row["stack"] and row["stack"]["dynamic"]) == row["llvm"]["dynamic_stack"] == dynamic
+
+
 def test_each_kernel_gets_its_own_launch(tmp_path):
     ir = tiny_module("_Z3oneILi4EEvPf", "two")
     options = ("--dynamic-lds=100", "--dynamic-lds=one<4>=32768", "--workgroup-size=256")

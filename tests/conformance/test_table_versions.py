@@ -1,5 +1,7 @@
 """MIR is read with the instruction tables of the LLVM that made it."""
 
+from contextlib import closing
+
 import pytest
 
 from scheduler_core.mir.module import split_module
@@ -19,6 +21,11 @@ def test_the_text_tells_the_version(version):
     assert producer_of(split_module(mir)) == version
     assert load(mir, "gfx906")[0].instructions is shipped_tables(version).instruction_set("gfx906")
     assert submit("-", stdin=mir)["run"]["warnings"] == []
+
+
+def test_the_embedded_llvm_is_the_one_that_its_tables_are_for():
+    with closing(find_toolchain(None, False)) as embedded:
+        assert embedded.version.startswith(f"{embedded.major}.")
 
 
 def test_an_opcode_that_only_llvm_19_has_is_known_there():

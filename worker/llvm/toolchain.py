@@ -21,6 +21,7 @@ from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose, error_message
 from worker.process.python_child import PythonChild
 
+_EMBEDDED_MAJOR: Final = 22  # pyproject.toml pins llvmlite
 _LLC_NAMES: Final = ("llc-22", "llc")
 # Instruction selection depends on the order of use lists, which text loses unless it says them.
 _KEEP_USE_LISTS: Final = "-preserve-ll-uselistorder"
@@ -75,6 +76,10 @@ class Embedded(Toolchain):
     @functools.cached_property
     def version(self) -> str:
         return self._call("version")
+
+    @property
+    def major(self) -> int:
+        return _EMBEDDED_MAJOR  # asking would start a process
 
     @functools.cached_property
     def build(self) -> str:

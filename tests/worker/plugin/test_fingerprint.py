@@ -66,6 +66,18 @@ def test_any_changed_fact_leaves_the_function_to_llvm(schedule, old, new, flags)
     assert done.stdout == run_llc(text, "gfx90a", *flags).stdout
 
 
+def test_a_fence_counts_by_the_name_of_its_scope_and_not_by_its_number():
+    def fenced(scope, text=KERNEL):
+        return text.replace("ret void", f'fence syncscope("{scope}") release\n  ret void', 1)
+
+    alone = fenced("workgroup")
+    after_another = fenced("agent", alone.replace("define amdgpu_kernel", NEIGHBOUR))
+    first, second, other = (
+        identities(text, "gfx90a")["k"] for text in (alone, after_another, fenced("agent"))
+    )
+    assert first == second != other
+
+
 def test_another_gpu_takes_no_order_even_from_a_relabelled_line(schedule):
     expected = run_llc(KERNEL, "gfx908").stdout
     done = llc_with([schedule], KERNEL, "gfx908")

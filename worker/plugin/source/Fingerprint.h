@@ -81,6 +81,8 @@ private:
     add(Operand.getType() + 1, Operand.getTargetFlags());
     if (Operand.isReg())
       addRegister(Operand);
+    else if (isFenceScope(Operand))
+      addScope(Operand.getImm());
     else if (Operand.isImm())
       add(Operand.getImm());
     else if (Operand.isMBB())
@@ -95,6 +97,18 @@ private:
       add(StringRef(Operand.getSymbolName()), Operand.getOffset());
     else if (Operand.isMCSymbol())
       add(numberOf(Operand.getMCSymbol()), Operand.getOffset());
+  }
+
+  bool isFenceScope(const MachineOperand &Operand) const {
+    return Operand.isImm() && Operand.getOperandNo() == 1 &&
+           Target.getInstrInfo()->getName(Operand.getParent()->getOpcode()) == "ATOMIC_FENCE";
+  }
+
+  /// Scopes are numbered as they are first met, which differs between a module and its shard.
+  void addScope(uint64_t Number) {
+    SmallVector<StringRef> Names;
+    Function.getFunction().getContext().getSyncScopeNames(Names);
+    add(Number < Names.size() ? Names[Number] : "unknown");
   }
 
   void addRegister(const MachineOperand &Operand) {
