@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from scheduler_core.analysis.pressure import highest, pack
 from scheduler_core.sched.policy import (
     CRITICAL_PATH,
     CRITICAL_PATH_UP,
@@ -49,6 +50,7 @@ _POLICIES: Final = (
 )
 # Timing the whole function for every region would take quadratic work.
 _TIMED_REGIONS: Final = 12
+_MORE_VGPRS: Final = (0, 24, 64)
 
 
 def random_chains(count: int, rng: Rng) -> tuple[Chain, ...]:
@@ -88,6 +90,12 @@ class TimedPasses:
                 else:
                     result.regions[index] = old
         return result
+
+    def past_the_budget(self, schedule: FunctionSchedule) -> list[FunctionSchedule]:
+        """The fewest spills leave room for one load at a time, and a few more often cost less."""
+        peak = schedule.peak()
+        ceiling = highest(schedule.reg_limits.ceiling(self._waves, peak), peak)
+        return [self.shortened(schedule, ceiling + pack(0, more, 0)) for more in _MORE_VGPRS]
 
     def _most_stalls_first(self, schedule: FunctionSchedule) -> list[int]:
         times = self._timer.model.workload.times

@@ -109,6 +109,8 @@ class TimeSearch(Search):
         if occupancy.near_miss is not None:
             self._add(occupancy.near_miss, occupancy.near_miss, most + 1)
         if self._spills(lowest):
+            for roomy in TimedPasses(self._timer, BRIEF, most).past_the_budget(lowest):
+                self._add(roomy, lowest, most)
             for other in occupancy.alternatives(lowest):
                 self._try(other, most, BRIEF, FORECAST_MARGIN)
         if self._given.regions != lowest.regions:

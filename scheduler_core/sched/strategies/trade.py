@@ -23,6 +23,8 @@ def traded(given: FunctionSchedule, schedule: FunctionSchedule, timer: Timer) ->
     if usages.badness(waves) - usages.least_badness() < _WORTH_WAVES:
         return schedule
     best = _shortened(schedule, waves, timer)
+    if best.reg_limits.excess(best.peak()):
+        best = _with_spills_weighed(best, waves, timer)
     least = timer.time(best, waves)
     for _ in range(_STEPS_DOWN):
         registers, waves = limits.max_vgprs(waves), fewer_waves(waves)
@@ -50,6 +52,15 @@ def traded(given: FunctionSchedule, schedule: FunctionSchedule, timer: Timer) ->
 def fewer_waves(waves: int) -> int:
     """The next step down that frees enough registers to matter."""
     return min(waves - 1, 4 * waves // 5)
+
+
+def _with_spills_weighed(schedule: FunctionSchedule, waves: int, timer: Timer) -> FunctionSchedule:
+    best, least = schedule, timer.usages(schedule).badness(waves) - _WORTH_WAVES
+    for roomy in TimedPasses(timer, BRIEF, waves).past_the_budget(schedule):
+        badness = timer.usages(roomy).badness(waves)
+        if badness < least:
+            best, least = roomy, badness
+    return best
 
 
 def _shortened(schedule: FunctionSchedule, waves: int, timer: Timer) -> FunctionSchedule:
