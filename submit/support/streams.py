@@ -5,10 +5,7 @@ import io
 import os
 import select
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from typing import Any
 
 
 class GuardedStream(io.RawIOBase):
@@ -22,7 +19,7 @@ class GuardedStream(io.RawIOBase):
         except OSError:  # the next file to be opened would take its number
             os.dup2(os.open(os.devnull, os.O_RDONLY), descriptor)
 
-    def write(self, data: "ReadableBuffer") -> int:
+    def write(self, data: Any) -> int:
         while self.error is None:
             try:
                 return os.write(self._descriptor, data)

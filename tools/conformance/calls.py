@@ -30,6 +30,7 @@ def module_with_calls(seed: int) -> str:
     kind, gpu = _KINDS[seed % len(_KINDS)], rng.choice(_GPUS)
     callee = {"nested": "@middle", "external": "@outside", "indirect": "%f"}.get(kind, "@leaf")
     leaf, middle, kernel = (rng.choice((1, 4, 12, 30, 50, 90)) for _ in range(3))
+    traits = "noinline" if kind == "recursive" else "noinline norecurse"  # as `opt` would find
     to_leaf = "call void @leaf(ptr addrspace(1) %p)"
     return f"""target triple = "amdgcn-amd-amdhsa"
 declare void @outside(ptr addrspace(1))
@@ -44,7 +45,7 @@ define amdgpu_kernel void @kernel(ptr addrspace(1) %q, ptr %f) #1 {{
 %p = getelementptr i32, ptr addrspace(1) %q, i32 %lane
 {_body(kernel, f"call void {callee}(ptr addrspace(1) %p)")}
 }}
-attributes #0 = {{ noinline "target-cpu"="{gpu}" "amdgpu-flat-work-group-size"="1,256" }}
+attributes #0 = {{ {traits} "target-cpu"="{gpu}" "amdgpu-flat-work-group-size"="1,256" }}
 attributes #1 = {{ "target-cpu"="{gpu}" "amdgpu-flat-work-group-size"="1,256" }}
 """
 
