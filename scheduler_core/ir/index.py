@@ -127,6 +127,11 @@ class IrIndex:
         return InputError(f"{cause} {line}")
 
 
+def after_functions(printed: str) -> str:
+    """The end of a module, which has its attribute groups and its metadata."""
+    return printed[max(printed.rfind("\n}\n"), 0) :]
+
+
 def has_compiled_function(printed: str) -> bool:
     """The one question that is asked of modules too large to index twice."""
     return _COMPILED_DEFINITION.search(printed) is not None

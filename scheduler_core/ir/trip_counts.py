@@ -27,7 +27,7 @@ _PREDICATES: Final[dict[str, Callable[[int, int], bool]]] = {
 
 def trip_counts(function: IrFunction) -> dict[str, int]:
     """By the label of the loop's header."""
-    text = "\n".join(function.body_lines())
+    text = "\n".join([line for line in function.body_lines() if _may_matter(line)])
     steps = {name: (source, int(step)) for name, source, step in _STEP.findall(text)}
     targets = {test: (one, other) for test, one, other in _BRANCH.findall(text)}
     breaks = set(_BREAK.findall(text))
@@ -44,6 +44,19 @@ def trip_counts(function: IrFunction) -> dict[str, int]:
         if ends_loop and (trips := _trips(_PREDICATES[predicate], first, step, int(limit))):
             counts[header] = trips
     return counts
+
+
+def _may_matter(line: str) -> bool:
+    """The patterns are slow on the many lines that none of them can match."""
+    if " = " not in line:
+        return True
+    return (
+        line[0] != " "
+        or " phi i" in line
+        or " add " in line
+        or " icmp " in line
+        or ".break." in line
+    )
 
 
 def _counters(text: str) -> Iterator[tuple[str, str, int, str]]:

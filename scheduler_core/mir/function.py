@@ -9,7 +9,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.mir.function_info import info_field
+from scheduler_core.mir.function_info import info_field, info_section
 from scheduler_core.mir.module import Document
 from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import InstructionSet, Opcode
@@ -46,6 +46,7 @@ class Function:
         self.first_line = document.first_line
         self.body_offset: i64 = len(document.text)
         self.blocks: list[Block] = []
+        self._info = ""
 
         # By instruction. A bundle is one instruction, with all its members' operands and flags.
         self.opcodes: list[Opcode] = []
@@ -92,4 +93,5 @@ class Function:
 
     def field(self, key: str) -> str | None:
         """A scalar of `machineFunctionInfo`."""
-        return info_field(self.text, key)
+        self._info = self._info or info_section(self.text)
+        return info_field(self._info, key)

@@ -25,14 +25,22 @@ def with_fields(text: str, fields: dict[str, str]) -> str:
     if _HEADING not in text:
         body = text.find("\nbody:")
         text = text[:body] + _HEADING + text[body:]
+    start, end = info_span(text)
+    section = _HEADING + text[start:end]
     for key, value in fields.items():
-        entry = _find(text, key)
+        entry = _find(section, key)
         if entry is None:
-            text = _with_new_entry(text, f"{key + ':':<16} {value}")
+            section = _with_new_entry(section, f"{key + ':':<16} {value}")
         else:
             padding = " " * max(16 - len(key), 1)
-            text = text[: entry.start(2)] + padding + value + text[entry.end() :]
-    return text
+            section = section[: entry.start(2)] + padding + value + section[entry.end() :]
+    return "".join([text[:start], section[len(_HEADING) :], text[end:]])
+
+
+def info_section(text: str) -> str:
+    """With its heading. It stands behind a line for each register, so keep it for many look-ups."""
+    start, end = info_span(text)
+    return _HEADING + text[start:end]
 
 
 def info_span(text: str) -> tuple[int, int]:
@@ -47,8 +55,9 @@ def info_span(text: str) -> tuple[int, int]:
 
 def _find(text: str, key: str) -> re.Match[str] | None:
     start, end = info_span(text)
-    if text.find(key, start, end) >= 0:
-        for entry in _ENTRY.finditer(text, start, end):
+    first = text.find(key, start, end)
+    if first >= 0:
+        for entry in _ENTRY.finditer(text, max(text.rfind("\n", start, first), start), end):
             if entry.group(1) == key:
                 return entry
     return None

@@ -4,6 +4,7 @@ Invariant: `split_module(text).text() == text`. Nothing here looks inside a func
 """
 
 import re
+from functools import lru_cache
 from typing import Final, final
 
 from scheduler_core.errors import MirError
@@ -31,11 +32,10 @@ class MirModule:
 
     def ir_text(self) -> str:
         """The embedded IR without its YAML indentation; empty if the file has none."""
-        start, end = self._ir_span()
-        return self.header[start:end].replace("\n  ", "\n")[1:]
+        return _embedded_ir(self.header)
 
     def with_ir(self, ir_text: str) -> "MirModule":
-        start, end = self._ir_span()
+        start, end = _ir_span(self.header)
         indented = ("\n" + ir_text).replace("\n", "\n  ")
         if start == end:
             return MirModule(f"{self.header}--- |{indented}\n...\n", self.documents)
@@ -44,15 +44,22 @@ class MirModule:
     def text(self) -> str:
         return self.header + "".join([document.text for document in self.documents])
 
-    def _ir_span(self) -> tuple[int, int]:
-        opening = 0 if self.header.startswith("--- |") else self.header.find("\n--- |") + 1 or -1
-        if opening < 0:
-            return 0, 0
-        start = self.header.find("\n", opening)
-        if start < 0:
-            return 0, 0
-        end = self.header.find("\n...", start)
-        return start, end if end >= 0 else len(self.header)
+
+@lru_cache(maxsize=1)  # the versions of a module share their header, and each repair asks
+def _embedded_ir(header: str) -> str:
+    start, end = _ir_span(header)
+    return header[start:end].replace("\n  ", "\n")[1:]
+
+
+def _ir_span(header: str) -> tuple[int, int]:
+    opening = 0 if header.startswith("--- |") else header.find("\n--- |") + 1 or -1
+    if opening < 0:
+        return 0, 0
+    start = header.find("\n", opening)
+    if start < 0:
+        return 0, 0
+    end = header.find("\n...", start)
+    return start, end if end >= 0 else len(header)
 
 
 def split_module(text: str) -> MirModule:

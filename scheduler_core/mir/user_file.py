@@ -9,7 +9,7 @@ from scheduler_core.mir.module import MirModule, split_module
 
 TRITON_DAG_MARKER: Final = "\n---\n========== SCHEDULING DAG ==========\n"
 
-_LINE_END: Final = re.compile(r"\r+\n?")
+_LINE_END: Final = re.compile(r"\r\r*\n?")  # a literal start makes the search far quicker
 _LAST_INSTRUCTION: Final = re.compile(
     r"S_ENDPGM \d+|SI_(?:TC)?RETURN|S_BRANCH %bb\.\d+|S_SETPC_B64"
 )

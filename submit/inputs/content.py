@@ -53,7 +53,7 @@ _IR_STATEMENT: Final = re.compile(
     rb"source_filename *=|target +(?:triple|datalayout) *=|module +asm |(?:define|declare) .*@"
     rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
 )
-_LINE_END: Final = re.compile(r"\r+\n?")
+_LINE_END: Final = re.compile(r"\r\r*\n?")  # a literal start makes the search far quicker
 _MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
 
 

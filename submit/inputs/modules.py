@@ -25,7 +25,6 @@ from worker.llvm.toolchain import Toolchain
 
 _LAST_WITH_OLD_SPELLING: Final = 22
 _WORTH_CACHING_BYTES: Final = 1 << 14
-_LARGE_BYTES: Final = 1 << 22
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
 _EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
@@ -122,9 +121,6 @@ class ModuleReader:
                 f"bitcode from {versions[1]} is too new for LLVM {self._toolchain.version}; "
                 f"pass --llc with an llc of LLVM {versions[2]} or later"
             ) from error
-        finally:
-            if len(data) > _LARGE_BYTES:
-                self._toolchain.close()  # its process would keep 40 times that through the run
 
 
 def _read_mir(data: bytes, toolchain: Toolchain) -> Module:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from scheduler_core.ir.index import after_functions
 from scheduler_core.target.processors import subtarget
 from worker.llvm.toolchain import Toolchain
 
@@ -20,7 +21,8 @@ _DYNAMIC_LDS: Final = re.compile(r" = external [a-z_ ]*addrspace\(3\) global \[0
 
 
 def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
-    if _OPTNONE.search(text):
+    attributes = after_functions(text)
+    if _OPTNONE.search(attributes):
         yield (
             "has functions built at -O0 (optnone), which LLVM will not optimise; "
             "rebuild with the flags of the real build"
@@ -30,7 +32,7 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
             "looks unoptimised, as --save-temps bitcode is, so its figures are not those of the "
             "real build; pass --optimise to run LLVM's optimiser first"
         )
-    stale = '"amdgpu-no-agpr"' in text and subtarget(mcpu).has_agprs
+    stale = '"amdgpu-no-agpr"' in attributes and subtarget(mcpu).has_agprs
     if stale and toolchain.major >= _FIRST_TO_IGNORE_NO_AGPR:
         yield (
             f"LLVM {toolchain.major} ignores the attribute amdgpu-no-agpr, which can cause "

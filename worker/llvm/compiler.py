@@ -2,7 +2,7 @@
 
 import resource
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +18,13 @@ from worker.llvm.toolchain import Llc
 from worker.process.child_process import Finished
 from worker.protocol import Shard
 
-VERIFIER_FLAG: Final = "-verify-machineinstrs"
+# When llc's machine verifier runs. After every pass, it takes longer than the compile itself.
+Check = Literal["never", "around schedulers", "after every pass"]
+VERIFIER_FLAGS: Final[dict[Check, tuple[str, ...]]] = {
+    "never": (),
+    "around schedulers": ("-verify-misched",),
+    "after every pass": ("-verify-machineinstrs",),
+}
 
 _FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
 # Not -start-after: that would also skip the passes that ride on the scheduler's name.
@@ -43,7 +49,8 @@ class Compiled(Struct, frozen=True, kw_only=True):
 class Compiler:
     """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`.
 
-    `dumps_synchronisation` has that read from the direct compile and from each verified one.
+    `dumps_synchronisation` has that read from the direct compile and from those that are verified
+    after every pass.
     """
 
     def __init__(
@@ -83,15 +90,21 @@ class Compiler:
         """The input up to `stop`, which is a -stop-before or -stop-after flag."""
         return self._dump(self._input, [*self._start, *flags, stop])
 
-    def llvm_schedule(self, flags: Sequence[str] = ()) -> MirModule:
+    def llvm_schedule(self) -> MirModule:
         """The input as LLVM's scheduler leaves it."""
         stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
-        return self.direct_until(f"-stop-before={stop}", flags)
+        return self.direct_until(f"-stop-before={stop}")
 
-    def resume(self, module: MirModule, *, verified: bool, flags: Sequence[str] = ()) -> Compiled:
-        """Scheduled MIR through the rest of llc. The machine verifier is slow."""
-        verifier = [VERIFIER_FLAG, *self._dump_flags] if verified else []
-        return self._compile(repair(module).text(), [*_RESUME, *verifier, *flags])
+    def before_allocation(self) -> MirModule:
+        """LLVM's schedule once the passes that ride on the scheduler have formed clauses."""
+        return self.resume_until(self.llvm_schedule(), "-stop-after=machine-scheduler")
+
+    def resume(self, module: MirModule, check: Check, flags: Sequence[str] = ()) -> Compiled:
+        """Scheduled MIR through the rest of llc."""
+        dump = self._dump_flags if check == "after every pass" else ()
+        return self._compile(
+            repair(module).text(), [*_RESUME, *VERIFIER_FLAGS[check], *dump, *flags]
+        )
 
     def resume_until(self, module: MirModule, stop: str) -> MirModule:
         """Scheduled MIR up to `stop`."""
@@ -115,14 +128,16 @@ class Compiler:
     def finish(self, allocated: MirModule) -> Compiled:
         """MIR that is allocated and scheduled through the rest of llc, under the verifier."""
         skip = ("-start-before=postmisched", "-enable-post-misched=0")
-        flags = ["-x=mir", *skip, VERIFIER_FLAG, *self._dump_flags]
+        flags = ["-x=mir", *skip, *VERIFIER_FLAGS["after every pass"], *self._dump_flags]
         return self._compile(repair(allocated).text(), flags)
 
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
         return split_module(self._run(text, flags)[0].stdout)
 
     def _compile(self, text: str, flags: Sequence[str]) -> Compiled:
-        done, cpu_seconds = self._run(text, [*flags, REMARKS_FLAG])
+        return self._read(*self._run(text, [*flags, REMARKS_FLAG]))
+
+    def _read(self, done: Finished, cpu_seconds: float) -> Compiled:
         return Compiled(
             assembly=done.stdout,
             remarks=done.stderr,

@@ -4,16 +4,16 @@ LLVM's options are process-wide and its fatal errors end the process, so only ch
 this: runners to lower shards, and `python -m worker.llvm.embedded` to read inputs for the client.
 """
 
-import ctypes
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Final
 
 from llvmlite import binding as llvm
-from llvmlite.binding import ffi
 
+from scheduler_core.target.limits import DEFAULT_TRIPLE
 from worker.process.channel import Parent
 
 _BITCODE_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -25,29 +25,37 @@ def version() -> str:
     return ".".join(map(str, llvm.llvm_version_info))
 
 
-def read_ir(data: bytes) -> str:
-    """Not `str(module)`: that copies the text twice while the module, far larger, still lives."""
-    with ffi.OutputString() as printed:
-        with _parsed(data) as module:
-            module.verify()
-            ffi.lib.LLVMPY_PrintModuleToString(module, printed)
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep it all
-            trim(0)
-        return str(printed)
+def read_ir(file: str) -> None:
+    """This and `optimise` leave their result beside the file."""
+    with _parsed(Path(file).read_bytes) as module:
+        module.verify()
+        _print(module, Path(file).parent)
 
 
-def optimise(text: str, mcpu: str, level: int) -> str:
-    with _parsed(text.encode()) as module:
+def optimise(file: str, mcpu: str, level: int) -> None:
+    with _parsed(Path(file).read_bytes) as module:
         tuning = llvm.create_pipeline_tuning_options(speed_level=level)
         tuning.slp_vectorization = level > 1  # as in clang and opt
         builder = llvm.create_pass_builder(_machine(module.triple, mcpu, level), tuning)
         builder.getModulePassManager().run(module, builder)
-        return str(module)
+        _print(module, Path(file).parent)
+
+
+def _print(module: Any, folder: Path) -> None:
+    """Into a .ll file. `str(module)` would hold the text twice while the module still lives.
+
+    llvmlite can print to a file only as the dump before a pass, so this runs a cheap one.
+    """
+    llvm.set_option("gcnsched", f"-ir-dump-directory={folder}")
+    tuning = llvm.create_pipeline_tuning_options()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_strip_dead_prototype_pass()
+    passes.run(module, llvm.create_pass_builder(_machine(DEFAULT_TRIPLE, "", 0), tuning))
 
 
 def lower(text: str, mcpu: str, level: int) -> str:
     _stop_before_scheduler()
-    with _parsed(text.encode()) as module, _machine(module.triple, mcpu, level) as machine:
+    with _parsed(text.encode) as module, _machine(module.triple, mcpu, level) as machine:
         return str(machine.emit_assembly(module))
 
 
@@ -69,15 +77,16 @@ def _machine(triple: str, mcpu: str, level: int) -> Any:
 
 
 @contextmanager
-def _parsed(data: bytes) -> Iterator[Any]:
+def _parsed(read: Callable[[], bytes]) -> Iterator[Any]:
     """In a context of its own, or types would be renamed and constants never freed."""
-    with llvm.create_context() as context:
-        if data.startswith(_BITCODE_MAGICS):
-            module = llvm.parse_bitcode(data, context)
-        else:
-            module = llvm.parse_assembly(_with_layout(_as_ascii(data)), context)
-        with module:
-            yield module
+    with llvm.create_context() as context, _parse(read(), context) as module:
+        yield module
+
+
+def _parse(data: bytes, context: Any) -> Any:
+    if data.startswith(_BITCODE_MAGICS):
+        return llvm.parse_bitcode(data, context)
+    return llvm.parse_assembly(_with_layout(_as_ascii(data)), context)
 
 
 def _as_ascii(text: bytes) -> str:
@@ -98,11 +107,12 @@ def _with_layout(text: str) -> str:
 
 def _serve() -> None:
     llvm.set_option("gcnsched", "-preserve-ll-uselistorder")
+    llvm.set_option("gcnsched", "-print-before=strip-dead-prototypes")
     parent = Parent()
     calls: dict[str, Any] = {call.__name__: call for call in (version, read_ir, optimise)}
     for name, arguments in parent.requests(tuple[str, list[Any]]):
         try:
-            parent.send((True, calls[name](*arguments)))
+            parent.send((True, calls[name](*arguments) or ""))
         except RuntimeError as refusal:
             parent.send((False, str(refusal)))
 

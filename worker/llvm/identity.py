@@ -22,13 +22,18 @@ def llvm_libraries(program: Path) -> list[Path]:
 def file_identity(path: Path) -> bytes:
     """The linker's build id where there is one, since hashing all of LLVM takes a while."""
     from elftools.common.exceptions import ELFError
+    from elftools.common.utils import struct_parse
     from elftools.elf.elffile import ELFFile
     from elftools.elf.segments import NoteSegment
 
     with path.open("rb") as file:
         with suppress(ELFError):  # a wrapper script has none
-            for segment in ELFFile(file).iter_segments():
-                for note in segment.iter_notes() if isinstance(segment, NoteSegment) else ():
+            elf = ELFFile(file)
+            for number in range(elf.num_segments()):  # iter_segments would parse all symbols too
+                offset = elf["e_phoff"] + number * elf["e_phentsize"]
+                header = struct_parse(elf.structs.Elf_Phdr, file, offset)
+                is_note = header["p_type"] == "PT_NOTE"
+                for note in NoteSegment(header, file, elf).iter_notes() if is_note else ():
                     if note["n_type"] == "NT_GNU_BUILD_ID":
                         file.seek(note["n_offset"])
                         return file.read(_BUILD_ID_BYTES)

@@ -10,6 +10,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Final
 
 from scheduler_core.errors import InputError
@@ -88,10 +89,10 @@ class Embedded(Toolchain):
         return f"llvmlite-{llvmlite.__version__}"
 
     def read_ir(self, data: bytes) -> str:
-        return self._call("read_ir", data)
+        return self._printed("read_ir", data)
 
     def optimise(self, text: str, target: ModuleTarget) -> str:
-        return self._call("optimise", text, target.mcpu, target.opt_level)
+        return self._printed("optimise", text.encode(), target.mcpu, target.opt_level)
 
     def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
         from worker.llvm import embedded
@@ -110,14 +111,27 @@ class Embedded(Toolchain):
         with self._turn:
             self._reader.stop()
 
-    def _call(self, name: str, *arguments: str | bytes | int) -> str:
+    def _printed(self, name: str, data: bytes, *arguments: str | int) -> str:
+        """Modules travel as files, since each end of a pipe would hold two copies."""
+        with TemporaryDirectory(prefix="gcnsched-") as folder:
+            try:
+                Path(folder, "input").write_bytes(data)
+            except OSError as error:
+                raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+            self._call(name, str(Path(folder, "input")), *arguments)
+            (dump,) = Path(folder).glob("*.ll")
+            if dump.stat().st_size > _LARGE_MODULE_BYTES:  # only by ending does LLVM free memory
+                self.close()
+            with dump.open("rb") as file:
+                file.readline()  # names the pass
+                return file.read().decode()
+
+    def _call(self, name: str, *arguments: str | int) -> str:
         try:
             with self._turn:
                 accepted, text = self._reader.ask((name, arguments), tuple[bool, str])
         except WorkFailed as death:
             raise InputError(death.cause) from None
-        if len(text) > _LARGE_MODULE_BYTES:  # only by ending does LLVM give its memory back
-            self.close()
         if not accepted:
             raise InputError(_refusal(text))
         return str(text)
@@ -168,15 +182,23 @@ class Llc(Toolchain):
 
     def run(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> Finished:
         """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
+        return self.accepted(run_program(*self.invocation(text, target, flags)), target)
+
+    def invocation(
+        self, text: str, target: ModuleTarget, flags: Sequence[str]
+    ) -> tuple[list[str], bytes]:
+        """The command, and its stdin."""
         if self.major < _FIRST_TO_SKIP_ANCHORS:
             text = _ANCHOR.sub("define ", text)
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
-        mcpu, level = target.mcpu, f"-O{target.opt_level}"
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
-        command = [str(self.llc), level, f"-mcpu={mcpu}", *triple, *flags, "-o", "-"]
-        finished = run_program(command, text.encode())
-        if f"'{mcpu}' is not a recognized processor" in finished.stderr:
-            raise LlvmError(f"llc {self.version} does not know {mcpu}", "llvm")
+        machine = [f"-O{target.opt_level}", f"-mcpu={target.mcpu}", *triple]
+        return [str(self.llc), *machine, *flags, "-o", "-"], text.encode()
+
+    def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
+        """Raises LlvmError unless that run succeeded."""
+        if f"'{target.mcpu}' is not a recognized processor" in finished.stderr:
+            raise LlvmError(f"llc {self.version} does not know {target.mcpu}", "llvm")
         if finished.status != 0:
             cause, failure, suspect = diagnose("llc", finished.status, finished.stderr)
             # The user never sees the text in which these lines count.

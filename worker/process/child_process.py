@@ -20,7 +20,7 @@ _PIPE_BYTES: Final = 1 << 20
 
 
 class ChildProcess:
-    """A running program with pipes for stdin and stdout."""
+    """A running program. Its stdin and stdout are pipes, unless files are given."""
 
     def __init__(
         self,
@@ -28,6 +28,10 @@ class ChildProcess:
         stderr: int | IO[bytes],
         environment: Mapping[str, str] | None = None,
         directory: Path | None = None,
+        *,
+        stdin: int | IO[bytes] = subprocess.PIPE,
+        stdout: int | IO[bytes] = subprocess.PIPE,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         held_by_child, held_by_parent = os.pipe()
         self._lifeline = os.fdopen(held_by_parent, "wb", buffering=0)
@@ -35,12 +39,12 @@ class ChildProcess:
             self.process = subprocess.Popen(
                 command,
                 bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=stdin,
+                stdout=stdout,
                 stderr=stderr,
                 env=environment,
                 cwd=directory,
-                pass_fds=(held_by_child,),
+                pass_fds=(held_by_child, *pass_fds),
                 start_new_session=True,
             )
             _kill_group_on_hangup(held_by_child, self.process.pid)

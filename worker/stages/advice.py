@@ -3,36 +3,33 @@
 A flag or an attribute that gains as much as our schedule is easier to keep in a build.
 """
 
-from collections.abc import Callable
 from typing import Final
 
 from msgspec.structs import replace
 
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
-from scheduler_core.options import Objective
 from scheduler_core.results import Advice, Row
 from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiled, Compiler
 from worker.llvm.flags import strategy_flags
-from worker.protocol import Shard
 from worker.stages.schedule import ScheduledShard
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
 _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
 
 
-def advise(scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler]) -> None:
-    rows, shard = scheduled.ok_rows("best"), scheduled.shard
+def advise(scheduled: ScheduledShard, compiler: Compiler) -> None:
+    rows = scheduled.ok_rows("best")
     for row in rows:
-        _judge_speed(row)
-        ships = _ships(row, scheduled.job.options.objective) and not scheduled.left_to_llvm(row)
-        row.advice = Advice(use="ours" if ships else "llvm")
+        if row.verdict:
+            row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
+        row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
     unexplained = [row for row in rows if row.advice != Advice(use="llvm") and _gains_waves(row)]
-    if unexplained and shard.kind == "ir":  # in MIR, instruction selection has read the attribute
-        unexplained = _try_waves_per_eu(unexplained, scheduled, compiler_for)
-    compiler = compiler_for(shard)
+    # In MIR, instruction selection has already read the attribute.
+    if unexplained and scheduled.shard.kind == "ir":
+        unexplained = _try_waves_per_eu(unexplained, scheduled, compiler)
     for flag in strategy_flags(compiler.llc, _STRATEGIES):
         if unexplained:
             compiled = _compile(compiler, flag)
@@ -42,22 +39,17 @@ def advise(scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler])
             unexplained = [row for row in unexplained if row.advice == Advice(use="ours")]
 
 
-def _judge_speed(row: Row) -> None:
-    if row.verdict:
-        row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
-
-
-def _ships(row: Row, objective: Objective) -> bool:
+def ships(row: Row, scheduled: ScheduledShard) -> bool:
     """Whoever asks for waves gets them if they cost no time."""
-    found = row.verdict.speed if row.verdict else None
+    if row.verdict is None or scheduled.left_to_llvm(row):
+        return False
+    found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
     if found == "faster":
         return True
     return _gains_waves(row) and (found is None or (found == "same" and objective != "time"))
 
 
-def _try_waves_per_eu(
-    rows: list[Row], scheduled: ScheduledShard, compiler_for: Callable[[Shard], Compiler]
-) -> list[Row]:
+def _try_waves_per_eu(rows: list[Row], scheduled: ScheduledShard, compiler: Compiler) -> list[Row]:
     """Returns the rows whose gain it does not give."""
     # The attribute only takes registers away, so it cannot cure a spill.
     requests = {
@@ -67,9 +59,9 @@ def _try_waves_per_eu(
     }
     if not requests:
         return rows
-    shard = scheduled.shard
-    text = with_attributes(shard.text, {name: {WAVES_PER_EU: n} for name, n in requests.items()})
-    compiled = _compile(compiler_for(replace(shard, text=text)))
+    given = scheduled.shard.text
+    text = with_attributes(given, {name: {WAVES_PER_EU: n} for name, n in requests.items()})
+    compiled = _compile(compiler.for_text(text))
     remaining = []
     for row in rows:
         if row.name in requests and _matches(row, scheduled, compiled):

@@ -34,17 +34,14 @@ class AllocatorRounds:
     def run(self, baselines: dict[str, tuple[Allocated, ...]], theirs: MirModule) -> None:
         """Replaces the rows and orders of `best`, given LLVM's figures and its schedules."""
         self._seed(baselines, theirs)
-        # The verifier is slow, but if the first round settles all, it is also the final compile.
-        verified = True
         while candidates := self._next_candidates():
             leaders = {name: each.search().best for name, each in self._undecided.items()}
             try:
-                compiled = self._route.compile("best", leaders | candidates, verified=verified)
+                compiled = self._route.compile("best", leaders | candidates, "around schedulers")
             except LlvmError as error:
                 if error.failure != "llvm":
                     raise
                 break  # the final compile meets the same refusal, and reports it
-            verified = False
             for name in candidates:
                 start = process_time()
                 self._undecided[name].search().report(

@@ -1,16 +1,20 @@
 """Takes one shard through every stage, to its rows and files. This is what a runner does."""
 
+from contextlib import ExitStack
+
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
+from scheduler_core.mir.module import split_module
 from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.results import MirFiles
 from worker.errors import WorkFailed
 from worker.llvm.compiler import Compiler
 from worker.llvm.toolchain import Llc, Toolchain
-from worker.plugin.llc import LlcPlugin, plugin_in
+from worker.plugin.compilers import FIRST_TO_HAND_OVER, ForkingCompiler, Lowered, PluginCompiler
+from worker.plugin.llc import plugin_in
 from worker.protocol import Job, Shard, ShardResult
-from worker.stages.advice import advise
+from worker.stages.advice import advise, ships
 from worker.stages.allocator_rounds import AllocatorRounds
 from worker.stages.failures import attach_reproducers
 from worker.stages.own_figures import take_own_figures
@@ -23,18 +27,27 @@ from worker.stages.verify import Verifier
 
 def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
     """Raises WorkFailed if the shard fails as a whole."""
+    with ExitStack() as resources:
+        return _evaluate(shard, job, toolchain, resources)
+
+
+def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack) -> ShardResult:
     watch = Stopwatch()
     files: dict[str, str] = {}
     with watch.stage("lower"):
-        mir_text, identities = _lower(shard, job, toolchain)
+        try:
+            compiler = _compiler(shard, job, toolchain, resources) if job.verify else None
+            module, identities = _lower(shard, job, toolchain, compiler)
+        except InputError as error:
+            raise WorkFailed(str(error), "input" if shard.kind == "mir" else "llvm") from error
     with watch.stage("parse"):
-        scheduled = ScheduledShard(shard, job, mir_text, identities, toolchain)
+        scheduled = ScheduledShard(shard, job, module, identities, toolchain)
     with watch.stage("schedule"):
         scheduled.schedule()
     try:
-        if job.verify and _any_ok(scheduled):
+        if compiler and _any_ok(scheduled):
             with watch.stage("verify"):
-                files |= _verify(scheduled, toolchain)
+                files |= _verify(scheduled, compiler)
         if job.emit_mir and _any_ok(scheduled):
             with watch.stage("emit"):
                 files |= _emit_mir(scheduled)
@@ -54,19 +67,24 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
     return result
 
 
-def _lower(shard: Shard, job: Job, toolchain: Toolchain) -> tuple[str, dict[str, str]]:
-    if shard.route == "plugin":
-        return _plugin(toolchain).lower(shard, job.llc_args)
+def _compiler(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack) -> Compiler:
+    if not isinstance(toolchain, Llc):
+        raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
+    emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
+    if shard.route == "mir":
+        return Compiler(toolchain, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
+    plugin = plugin_in(toolchain)
+    if emits_from_mir or toolchain.major < FIRST_TO_HAND_OVER:
+        return PluginCompiler(plugin, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
+    return ForkingCompiler(plugin, shard, job.llc_args, resources)
+
+
+def _lower(shard: Shard, job: Job, toolchain: Toolchain, compiler: Compiler | None) -> Lowered:
+    if isinstance(compiler, PluginCompiler):
+        return compiler.lower()
     if shard.kind == "mir":
-        return shard.text, {}
-    return toolchain.lower(shard.text, shard.target, job.llc_args), {}
-
-
-def _plugin(toolchain: Toolchain) -> LlcPlugin:
-    try:
-        return plugin_in(toolchain)
-    except InputError as error:
-        raise WorkFailed(str(error), "llvm") from error
+        return split_module(shard.text), {}
+    return split_module(toolchain.lower(shard.text, shard.target, job.llc_args)), {}
 
 
 def _winners(scheduled: ScheduledShard) -> dict[str, str]:
@@ -83,15 +101,11 @@ def _any_ok(scheduled: ScheduledShard) -> bool:
     return any(scheduled.ok_rows(strategy) for strategy in scheduled.job.options.strategies)
 
 
-def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
-    if not isinstance(toolchain, Llc):
-        raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
-    shard, job, llc = scheduled.shard, scheduled.job, toolchain
-    emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
-    compiler = Compiler(llc, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
+def _verify(scheduled: ScheduledShard, compiler: Compiler) -> dict[str, str]:
+    shard, job = scheduled.shard, scheduled.job
     route: CompileRoute = MirRoute(scheduled, compiler)
-    if shard.route == "plugin":
-        route = PluginRoute(scheduled, compiler, _plugin(llc))
+    if isinstance(compiler, PluginCompiler):
+        route = PluginRoute(scheduled, compiler)
     verifier = Verifier(scheduled, compiler, route)
     AllocatorRounds(scheduled, route).run(verifier.baselines(), verifier.llvm_schedule)
     verifier.record_llvm()
@@ -106,7 +120,9 @@ def _verify(scheduled: ScheduledShard, toolchain: Toolchain) -> dict[str, str]:
             for row in scheduled.ok_rows(strategy):
                 row.asm = path
     if "best" in job.options.strategies:
-        advise(scheduled, lambda each: Compiler(llc, each, job.llc_args))
+        if any(row.final and ships(row, scheduled) for row in scheduled.ok_rows("best")):
+            verifier.confirm("best")
+        advise(scheduled, compiler)
     return files
 
 

@@ -9,7 +9,7 @@ from typing import Final
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError, MirError
-from scheduler_core.mir.module import Document, MirModule, split_module
+from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses, unfit_note
 from scheduler_core.options import Strategy
 from scheduler_core.results import Failure, Row
@@ -37,7 +37,7 @@ class ScheduledShard:
         self,
         shard: Shard,
         job: Job,
-        mir_text: str,
+        module: MirModule,
         identities: dict[str, str],
         toolchain: Toolchain,
     ) -> None:
@@ -53,8 +53,8 @@ class ScheduledShard:
         self._steps: dict[tuple[str, str], str] = {}
         self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
         self._faults = Faults()
+        self._module = module
         try:
-            self._module = split_module(mir_text)
             self.scheduler = ModuleScheduler(
                 self._module,
                 module=shard.module,

@@ -15,7 +15,7 @@ from scheduler_core.mir.module import MirModule
 from scheduler_core.options import Strategy
 from scheduler_core.results import WARNING, Allocated, LlvmStages
 from worker.errors import LlvmError
-from worker.llvm.compiler import Compiled, Compiler
+from worker.llvm.compiler import Check, Compiled, Compiler
 from worker.llvm.guard import Guard
 from worker.stages.failures import fail_row
 from worker.stages.routes import CompileRoute, MirRoute
@@ -39,7 +39,9 @@ class Verifier:
         self._direct = compiler.direct()
         self._guard = Guard(scheduled.shard, compiler, self._direct)
         self._llvm_schedule = compiler.llvm_schedule()
-        self._control = self._attempt(lambda: route.control(verified=False))
+        is_thorough = scheduled.job.emits or scheduled.job.options.expensive_checks
+        self._check: Check = "after every pass" if is_thorough else "around schedulers"
+        self._control = self._attempt(lambda: route.control("never"))
 
     def baselines(self) -> dict[str, tuple[Allocated, ...]]:
         """By function, the figures that a win must beat."""
@@ -72,7 +74,7 @@ class Verifier:
     def record_final(self, strategy: Strategy) -> str | None:
         """Fill in `final` from our schedule. Returns its assembly, if that is fit to run."""
         job, route = self._scheduled.job, self._route
-        final = self._compile(route, strategy)
+        final = self._compile(route, strategy, self._check)
         if final is None:
             return None
         for row in self._scheduled.ok_rows(strategy):
@@ -84,17 +86,25 @@ class Verifier:
             fit = self._passes_guard(strategy, shipped or final)
             return shipped.assembly if shipped and fit else None
         if job.emit_mir:  # the user may compile that
-            resumed = self._compile(MirRoute(self._scheduled, self._compiler), strategy)
+            resumed = self._compile(
+                MirRoute(self._scheduled, self._compiler), strategy, self._check
+            )
             if resumed:
                 self._passes_guard(strategy, resumed)
         return final.assembly
 
-    def _compile(self, route: CompileRoute, strategy: Strategy) -> Compiled | None:
+    def confirm(self, strategy: Strategy) -> None:
+        """For schedules that may be shipped. Unless llc verifies every pass, they lose `final`."""
+        if self._compile(self._route, strategy, "after every pass") is None:
+            for row in self._scheduled.ok_rows(strategy):
+                row.final = None
+
+    def _compile(self, route: CompileRoute, strategy: Strategy, check: Check) -> Compiled | None:
         """None if llc refuses, and then the rows say why."""
-        ours = self._attempt(lambda: route.compile(strategy, {}, verified=True))
+        ours = self._attempt(lambda: route.compile(strategy, {}, check))
         if isinstance(ours, Compiled):
             return ours
-        is_our_fault = isinstance(self._attempt(lambda: route.control(verified=True)), Compiled)
+        is_our_fault = isinstance(self._attempt(lambda: route.control(check)), Compiled)
         for row in self._scheduled.ok_rows(strategy):
             if is_our_fault:
                 failed = fail_row(row, f"our schedule did not compile: {ours.cause}", "check")
@@ -116,8 +126,7 @@ class Verifier:
         return not (known or differences)
 
     def _stages(self) -> dict[str, LlvmStages]:
-        stop = "-stop-after=machine-scheduler"  # which takes in clause forming
-        clauses = self._attempt(lambda: self._compiler.resume_until(self._llvm_schedule, stop))
+        clauses = self._attempt(self._compiler.before_allocation)
         if isinstance(clauses, LlvmError):
             return {}
         owned = set(self._scheduled.owned)
@@ -127,7 +136,9 @@ class Verifier:
         for document in self._llvm_schedule.documents:
             if document.name in owned and document.name in later:
                 try:
-                    scheduled, formed = measure(document), measure(later[document.name])
+                    scheduled = measure(document)
+                    is_same = later[document.name].text == document.text
+                    formed = scheduled if is_same else measure(later[document.name])
                 except InputError:
                     continue  # the row stands without them
                 stages[document.name] = LlvmStages(scheduled=scheduled, clauses=formed)

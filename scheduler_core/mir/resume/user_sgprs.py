@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from scheduler_core.mir.function_info import info_field, info_span
+from scheduler_core.mir.function_info import info_field, info_section, info_span
 
 _NO_PRELOAD: Final = re.compile(r"^(  numKernargPreloadSGPRs: +)0$", re.MULTILINE)
 _FIRST_SYSTEM_SGPR: Final = re.compile(r"^    workGroupIDX: +\{ reg: '\$sgpr(\d+)' \}", re.M)
@@ -25,7 +25,7 @@ def with_padding_declared(text: str) -> str:
     # A shader's arguments are no gap.
     if system is None or not _NO_PRELOAD.search(info) or "numWaveDispatchSGPRs: 0" not in info:
         return text
-    padding = _unlisted(text)
+    padding = _unlisted(info_section(text))
     if padding <= 0:
         return text
     first = int(system.group(1)) - padding
@@ -48,14 +48,14 @@ def without_callee_user_sgprs(text: str) -> str:
 
 def undeclarable_user_sgprs(text: str) -> bool:
     """Older MIR has no key for preloaded arguments, so it can declare neither them nor padding."""
-    return info_field(text, "numKernargPreloadSGPRs") is None and _unlisted(text) > 0
+    info = info_section(text)
+    return info_field(info, "numKernargPreloadSGPRs") is None and _unlisted(info) > 0
 
 
-def _unlisted(text: str) -> int:
+def _unlisted(info: str) -> int:
     """How many SGPRs ahead of a kernel's work-group id belong to no listed argument."""
-    start, end = info_span(text)
-    system = _FIRST_SYSTEM_SGPR.search(text, start, end)
-    if system is None or info_field(text, "isEntryFunction") != "true":
+    system = _FIRST_SYSTEM_SGPR.search(info)
+    if system is None or info_field(info, "isEntryFunction") != "true":
         return 0
-    listed = sum([names.count("sgpr") for names in _USER_SGPR.findall(text, start, end)])
+    listed = sum([names.count("sgpr") for names in _USER_SGPR.findall(info)])
     return int(system.group(1)) - listed

@@ -134,3 +134,17 @@ def test_an_llc_that_refuses_its_own_schedule_too_costs_only_final(tmp_path):
     assert (row.status, row.final) == ("ok", None)
     assert row.llvm.occupancy
     assert f"{WARNING}llc cannot resume even its own MIR: llc: refused" in row.notes
+
+
+def test_a_schedule_wins_only_once_llc_has_verified_it_after_every_pass(tmp_path):
+    text = (Path(__file__).parents[3] / "examples" / "attention.ll").read_text()
+    job = Job(options=Options(strategies=("best",), effort=2), verify=True)
+
+    def row_with(llc):
+        toolchain = find_toolchain(llc, verify=True)
+        (shard,) = largest_shards(toolchain, text, job, "gfx942")
+        return evaluate_shard(shard, job, toolchain).rows[0]
+
+    assert row_with(None).advice.use != "llvm"
+    refused = row_with(wrapped_llc(tmp_path, REFUSE.format("")))
+    assert (refused.final, refused.advice.use) == (None, "llvm")

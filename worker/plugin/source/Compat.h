@@ -13,12 +13,18 @@
 #endif
 
 #if LLVM_VERSION_MAJOR >= 21
+#include "Handover.h"
 #include "llvm/Target/TargetMachine.h"
 #else
 #include "llvm/CodeGen/TargetPassConfig.h"
 #endif
 
 namespace gcnsched {
+
+#if LLVM_VERSION_MAJOR < 21
+/// A plug-in cannot add passes here, so each stage takes a compile of its own.
+inline bool handOver(llvm::StringRef, const llvm::MachineFunction &) { return false; }
+#endif
 
 /// The scheduler that LLVM picks when no -misched is given.
 inline llvm::ScheduleDAGInstrs *createTargetScheduler(llvm::MachineSchedContext *Context) {

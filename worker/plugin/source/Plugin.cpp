@@ -6,6 +6,7 @@
 #include "Compat.h"
 #include "Dependences.h"
 #include "Fingerprint.h"
+#include "Forks.h"
 #include "Replay.h"
 #include "ScheduleFile.h"
 #include "Steps.h"
@@ -139,18 +140,30 @@ static SchedulerOption &schedulerOption() {
 // The user's own -misched, or else a function that returns null.
 static const CreateScheduler CreateChosen = schedulerOption();
 
+static cl::opt<int> ForkSocket("gcnsched-forks", cl::desc("Serve forks on this file descriptor"));
+
+/// For the search: prints how a function's line must start.
+static void identify(const MachineFunction &Function) {
+  errs() << "gcnsched-function " + escaped(Function.getName()) + " " + keyOf(Function) +
+                Fingerprint(Function).hex() + " " + levelOf(Function) + "\n";
+}
+
 static ScheduleDAGInstrs *createReplaying(MachineSchedContext *Context) {
+  if (const int Socket = ForkSocket) {
+    ForkSocket = 0;
+    serveForks(Socket);
+  }
+  if (handOver("given", *Context->MF))
+    identify(*Context->MF);
   if (Context->MF->getSubtarget().getTargetTriple().isAMDGCN() && applyStoredOrder(*Context))
     return new IdleScheduler(Context);
   ScheduleDAGInstrs *Chosen = CreateChosen(Context);
   return Chosen ? Chosen : createTargetScheduler(Context);
 }
 
-/// For the search: prints how a function's line must start, and leaves its order to be dumped.
+/// Leaves the order for -stop-before to print.
 static ScheduleDAGInstrs *createIdentifying(MachineSchedContext *Context) {
-  const MachineFunction &Function = *Context->MF;
-  errs() << "gcnsched-function " + escaped(Function.getName()) + " " + keyOf(Function) +
-                Fingerprint(Function).hex() + " " + levelOf(Function) + "\n";
+  identify(*Context->MF);
   return new IdleScheduler(Context);
 }
 

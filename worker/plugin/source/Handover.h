@@ -1,0 +1,78 @@
+// Writes the MIR of several stages into a folder, while the compile goes on to its end.
+
+#ifndef GCNSCHED_HANDOVER_H
+#define GCNSCHED_HANDOVER_H
+
+#include "llvm/CodeGen/MIRPrinter.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+
+namespace gcnsched {
+using namespace llvm;
+
+static cl::list<std::string> HandoverPasses("gcnsched-mir-after", cl::CommaSeparated,
+                                            cl::desc("The passes after which to write MIR"));
+static cl::opt<std::string> HandoverFolder("gcnsched-mir-folder", cl::desc("Where to write it"));
+static const MachineModuleInfo *HandoverModule;
+
+template <typename Printer> void appendTo(StringRef Name, Printer Print) {
+  std::error_code Failure;
+  raw_fd_ostream File((HandoverFolder + "/" + Name).str(), Failure, sys::fs::OF_Append);
+  if (Failure)
+    report_fatal_error(Twine("gcnsched: ") + Failure.message(), /*gen_crash_diag=*/false);
+  Print(File);
+}
+
+/// Adds a function to the file of a stage. False if no MIR was asked for.
+inline bool handOver(StringRef Stage, const MachineFunction &Function) {
+  if (HandoverFolder.empty() || !HandoverModule)
+    return false;
+  appendTo(Stage, [&](raw_ostream &File) { printMIR(File, *HandoverModule, Function); });
+  return true;
+}
+
+struct HandoverPass : MachineFunctionPass {
+  static inline char ID;
+  std::string Stage;
+
+  explicit HandoverPass(std::string Stage) : MachineFunctionPass(ID), Stage(std::move(Stage)) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool doInitialization(Module &Given) override {
+    HandoverModule = &getAnalysisIfAvailable<MachineModuleInfoWrapperPass>()->getMMI();
+    return MachineFunctionPass::doInitialization(Given);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    handOver(Stage, Function);
+    return false;
+  }
+
+  /// Lowering changes the IR, so that goes last, as it does with -stop-after.
+  bool doFinalization(Module &Lowered) override {
+    if (!HandoverFolder.empty() && Stage == HandoverPasses.front())
+      appendTo("ir", [&](raw_ostream &File) { printMIR(File, Lowered); });
+    return false;
+  }
+};
+
+static const RegisterTargetPassConfigCallback InsertHandover([](TargetMachine &, PassManagerBase &,
+                                                                TargetPassConfig *Config) {
+  for (const std::string &Name : HandoverPasses)
+    if (const PassInfo *Info = PassRegistry::getPassRegistry()->getPassInfo(Name))
+      Config->insertPass(Info->getTypeInfo(), new HandoverPass(Name));
+});
+
+} // namespace gcnsched
+
+#endif
