@@ -118,6 +118,10 @@ HAZARDS = {
         f"+%3:sgpr_32 = S_GET_WAVEID_IN_WORKGROUP\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
         cause="not pure",
     ),
+    "scalar-by-index": Case(
+        f"+%3:sgpr_32 = S_MOVRELS_B32 %7, implicit $m0\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
+        cause="not pure",
+    ),
     "side-effects": Case(
         f"+%3:sgpr_32 = S_MOV_B32_sideeffects 1\n+%1:vgpr_32 = V_MOV_B32_e32 %3, {EXEC}",
         cause="not pure",
@@ -196,6 +200,7 @@ HAZARDS = {
 # These would be right, and the scheduler leaves them all the same.
 NOT_WORTH_IT = {
     "slow": Case(f"+%1:vgpr_32 = V_ACCVGPR_READ_B32_e64 %0, {EXEC}"),
+    "read-by-a-boundary": Case(CHEAP, f"{USE}, 12, implicit-def $exec"),
     "made-in-two-blocks": Case(
         f"+undef %1.sub0:vreg_64_align2 = COPY %0\nbb.1:\n+{HIGH} = COPY %0"
     ),

@@ -67,6 +67,18 @@ def test_a_copy_made_for_some_threads_does_not_serve_the_others(moves_only):
     assert differences(run_mir(text), run_mir(rewritten.function.text)) == []
 
 
+@pytest.mark.parametrize(
+    ("made", "moves"),
+    [
+        ("%1:vgpr_32 = V_ADD_U32_e64 7, 1, 0", 1),
+        ("%1:vgpr_32, dead %3:sreg_64_xexec = V_ADD_CO_U32_e64 7, 1, 0", 0),
+    ],
+)
+def test_a_move_takes_no_second_result_along(made, moves):
+    text = around_a_peak('INLINEASM &"", 1, 9, %1').replace("%1:vgpr_32 = V_MOV_B32_e32 7", made)
+    assert rematerialise_peaks(analyse(text), 8, ANY_COST, True)[1] == moves
+
+
 def computes_again(case):
     """Whether %1 is dropped, when the registers at the peak leave no choice."""
     analysis = analyse_body(case.body())
