@@ -5,12 +5,15 @@ import tempfile
 from pathlib import Path
 
 from scheduler_core import COMPILED
-from tools.bench import cases
+from tools.bench.large_modules import huge, libclc, nightly, reading
 from tools.bench.plugin_cost import plugin
+from tools.bench.scheduling import mir, region, start
+from tools.bench.verify_cost import verify
 
+# Each takes the corpus, a scratch folder and a count of repeats.
 CASES = {
     case.__name__: case
-    for case in (cases.start, cases.region, cases.mir, plugin, cases.libclc, cases.huge)
+    for case in (start, region, mir, verify, plugin, libclc, nightly, reading, huge)
 }
 
 
@@ -25,7 +28,9 @@ def main() -> None:
         parser.error("the core is not compiled; use `make bench`")
     for name in arguments.cases:
         with tempfile.TemporaryDirectory() as scratch:
-            folder = arguments.keep if arguments.keep and name == "huge" else Path(scratch)
+            folder = (
+                arguments.keep if arguments.keep and name in ("reading", "huge") else Path(scratch)
+            )
             for line in CASES[name](arguments.corpus, folder, arguments.repeats):
                 print(line, flush=True)
 

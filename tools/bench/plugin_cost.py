@@ -5,22 +5,21 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Final
 
+from tools.bench.inputs import sample_of
 from tools.bench.timing import Line, Side, alternate, cores, wall_seconds
 from tools.harness import driver
 from tools.harness.builds import CLANG, llc_build
-from tools.harness.modules import find_modules
 from tools.harness.oracle import LLC
 from worker.plugin.schedule_file import encode_schedules, read_schedules
 
 _SCHEDULES: Final = 10_000
-_EVERY: Final = 8
 _SMALL_SOURCE: Final = Path(__file__).parents[2] / "examples" / "cmake" / "kernels.hip"
 _HIP: Final = ("-xhip", "--offload-arch=gfx90a", "-O3", "-nogpuinc", "-nogpulib", "-c")
 
 
 def plugin(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     """An applied order saves LLVM's scheduling, so the worst case is a file of no use."""
-    modules = [path for path in find_modules([corpus]) if path.parent.name != "libclc"][::_EVERY]
+    modules = sample_of(corpus)
     own, foreign = folder / "own.schedules", folder / "foreign.schedules"
     driver.submit(modules, "--emit-schedules", own)
     found = read_schedules(own)

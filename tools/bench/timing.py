@@ -10,6 +10,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from tools.harness import driver
+
 
 class Line(NamedTuple):
     work: str
@@ -50,6 +52,17 @@ def wall_seconds(*commands: Sequence[str | Path]) -> float:
         if process.wait() != 0:
             raise SystemExit(f"{process.args!r} exited with status {process.returncode}")
     return time.monotonic() - start
+
+
+def submit(
+    modules: Sequence[Path], *options: str | Path, cache: Path | None = None
+) -> driver.Measured:
+    """A run that fails fast must not pass for a fast one."""
+    run = driver.submit(modules, *options, cache=cache)
+    for row in run.rows:
+        if row.status != "ok":
+            raise SystemExit(f"{row.module}: {row.name} failed: {row.error}")
+    return run
 
 
 @contextmanager

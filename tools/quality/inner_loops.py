@@ -6,7 +6,7 @@ from typing import Final
 
 _MCA: Final = "llvm-mca-22"
 TRIPS: Final = 4
-_LIMIT_SECONDS: Final = 120
+_LIMIT_SECONDS: Final = 10
 _BLOCK_START: Final = re.compile(r"^(?=\.LBB\d+_\d+:|; %bb\.\d+:)", re.MULTILINE)
 _FIRST_MFMA_SOURCE: Final = re.compile(r"^(v_mfma\w+ [^,]+, [va])(?:\[(\d+):(\d+)\]|\d+)")
 _INSTRUCTION: Final = re.compile(r"^\t([a-z]\w*[^;\n]*)", re.MULTILINE)
@@ -25,9 +25,12 @@ def inner_loops(assembly: str) -> list[list[str]]:
 
 
 def loop_cycles(assembly: str, mcpu: str) -> float | None:
-    """Cycles for one trip of each innermost loop, summed. None if the function has no loop."""
+    """Cycles for one trip of each innermost loop, summed. None if none, or if llvm-mca hangs."""
     loops = inner_loops(assembly)
-    return sum(_cycles(loop, mcpu) for loop in loops) if loops else None
+    try:
+        return sum(_cycles(loop, mcpu) for loop in loops) if loops else None
+    except subprocess.TimeoutExpired:
+        return None
 
 
 def _cycles(loop: list[str], mcpu: str) -> float:

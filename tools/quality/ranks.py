@@ -57,9 +57,15 @@ def _timed_schedules(module: Path, store: Path) -> list[list[Pair]]:
         if time_of(runs[0][name], model).bound in _ARITHMETIC:
             codes = [run[name].assembly for run in runs if name in run]
             distinct = {repr(loops): code for code in codes if (loops := inner_loops(code))}
-            kernels.append(
-                [(loop_clocks(c, model), loop_cycles(c, mcpu) or 0) for c in distinct.values()]
-            )
+            pairs = []
+            for code in distinct.values():
+                cycles = loop_cycles(code, mcpu)
+                if cycles is None:
+                    print(f"llvm-mca hangs on {name} of {module.name}")
+                    break
+                pairs.append((loop_clocks(code, model), cycles))
+            else:
+                kernels.append(pairs)
     return kernels
 
 
