@@ -1,4 +1,4 @@
-"""The steps of docs/shipping.md, on the CMake project in examples/."""
+"""The steps of docs/guides/ship-schedules.md, on the CMake project in examples/."""
 
 import shutil
 import sys

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
 from submit.inputs.offload import bundled_images
@@ -53,25 +54,33 @@ def rdc_build(sources: Sequence[Path], flags: Sequence[str], folder: Path) -> Bu
     for source, output in zip(sources, objects, strict=True):
         _run([CLANG, *flags, "-fgpu-rdc", "-x", "hip", "-c", str(source), "-o", output])
     link = [CLANG, *flags, "-fgpu-rdc", "--hip-link", "-no-hip-rt", "-shared", *objects]
+    link += ["-Xoffload-linker", "--emit-relocs"]
     _run([*link, "--save-temps", "-o", "saved.so"], folder)
     ir = sorted(folder.glob("*.precodegen.bc"))  # lld makes code in several partitions
     return Build(ir, link, ("-Xoffload-linker", f"-mllvm=-pass-remarks-analysis={_USAGE}"))
 
 
 def device_code(data: bytes) -> dict[str, bytes]:
-    """Each function's bytes, from a code object or from a host file that holds one."""
+    """Each function's bytes without those that a link fills in, from a code object or its host."""
     file = ELFFile(io.BytesIO(data))
     if bundle := file.get_section_by_name(".hip_fatbin"):
         (image,) = (image for target, image in bundled_images(bundle.data()) if "amdgcn" in target)
         return device_code(image)
     symbols = file.get_section_by_name(".symtab")
     assert isinstance(symbols, SymbolTableSection)
+    # The distance to a constant or a callee changes with the size of any function in between.
+    relocations, bare = file.get_section_by_name(".rela.text"), bytearray(data)
+    if isinstance(relocations, RelocationSection):
+        text = file.get_section(relocations["sh_info"])
+        for each in relocations.iter_relocations():
+            start = text["sh_offset"] + each["r_offset"] - text["sh_addr"]
+            bare[start : start + 4] = bytes(4)
     code = {}
     for symbol in symbols.iter_symbols():
         if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_size"]:
             text = file.get_section(symbol["st_shndx"])
             start = text["sh_offset"] + symbol["st_value"] - text["sh_addr"]
-            code[stable_name(symbol.name)] = data[start : start + symbol["st_size"]]
+            code[stable_name(symbol.name)] = bytes(bare[start : start + symbol["st_size"]])
     return code
 
 
