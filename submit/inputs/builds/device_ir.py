@@ -23,7 +23,9 @@ from worker.cache_entry import seal, unseal
 
 _PREREQUISITE: Final = re.compile(rb"(?:\\.|[^\s\\])+")
 # These act before code generation, so the IR has their effect.
-_ON_IR: Final = re.compile(r"-+amdgpu-(?:internalize-symbols|early-inline-all|function-calls)")
+_ON_IR: Final = re.compile(
+    r"-+(?:amdgpu-(?:internalize-symbols|early-inline-all|function-calls)|amdhsa-code-object-version)"
+)
 
 
 class DeviceIr(NamedTuple):

@@ -55,12 +55,11 @@ def device_jobs(command: Command) -> list[DeviceJob]:
     jobs = [
         DeviceJob(_without_outputs(line), "-emit-llvm-bc" in line and "-fgpu-rdc" in line)
         for line in lines
-        if line[1:3] == ["-cc1", "-triple"] and line[3].startswith(("amdgcn", "amdgpu"))
-        if not _ACTIONS.isdisjoint(line)
+        if "-cc1" in line[:2] and not _ACTIONS.isdisjoint(line)
     ]
     if not lines:
         raise InputError(f"{compiler} is no clang, or did not plan a compile: {_cause(planned)}")
-    return jobs
+    return [job for job in jobs if "".join(job.values("-triple")).startswith(("amdgcn", "amdgpu"))]
 
 
 def run_compiler(arguments: Sequence[str], directory: Path) -> Finished:

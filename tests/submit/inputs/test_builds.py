@@ -70,8 +70,9 @@ def test_the_builds_own_object_gives_llvm_until_a_source_is_newer(tmp_path):
         f"clang++-22 {FLAGS} -c scale.hip -o scale.o -MD -MF a.d -MJ a.json --save-temps "
         "-ftime-trace -fsave-optimization-record -fstack-usage --serialize-diagnostics a.dia",
         f"clang++-22 {FLAGS} -fgpu-rdc --offload-new-driver -c scale.hip",
+        f"clang++-22 {FLAGS} -mcode-object-version=4 -c scale.hip",
     ],
-    ids=["launcher", "response-files", "hipcc", "by-products", "rdc"],
+    ids=["launcher", "response-files", "hipcc", "by-products", "rdc", "code-object-version"],
 )
 def test_commands_run_as_builds_write_them_and_leave_nothing(load, tmp_path, command):
     (tmp_path / "outer.rsp").write_text("@inner.rsp\r\n'-DUNUSED=a b'\r\n")
@@ -82,6 +83,7 @@ def test_commands_run_as_builds_write_them_and_leave_nothing(load, tmp_path, com
     (source,), problems = load(file)
     assert (source.name, source.mcpu, source.target.opt_level) == ("scale.hip", "gfx90a", 2)
     assert problems.errors == []
+    assert not any("-mllvm" in warning for warning in problems.warnings)
     assert listing(tmp_path) == before
 
 
