@@ -57,6 +57,7 @@ def explain(
 
     from submit.explain import explanation
     from submit.explain.facts import Failed
+    from submit.explain.text import render
     from submit.output.delivery import Outputs, check_outputs
     from submit.support.console import tell
     from submit.support.files import STDOUT, write_output
@@ -87,5 +88,5 @@ def explain(
     if json:
         write_output(json, msgspec.json.encode(answer) + b"\n")
     if json != STDOUT:
-        print(explanation.render(answer))
+        print(render(answer))
     return EXIT_OK

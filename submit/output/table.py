@@ -10,8 +10,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from scheduler_core.model.objective import launched_waves
-from scheduler_core.timing.speed import NOISE
+from submit.output import cells
 from submit.output.row_summary import RowSummary, summarise
 from submit.report import Report
 from submit.support.names import demangle, printable, short_name
@@ -102,46 +101,38 @@ def _columns(
         columns.append(_Column("strategy", lambda line: line.row.strategy))
     sides = "\n" + " ".join([*peers, "ours"]) if peers else ""
     columns += [
-        _Column(f"waves{sides}", partial(_waves, peers), True),
+        _Column(f"waves{sides}", partial(cells.waves_cell, peers), True),
         _Column("of", lambda line: str(line.ceiling), True),
         _Column("limit", lambda line: line.limiter),
-        _Column("VGPR", lambda line: _figure(line.final.vgpr, line.registers.vgpr), True),
+        _Column("VGPR", lambda line: cells.figure_cell(line.final.vgpr, line.registers.vgpr), True),
     ]
     if any(line.final.agpr or line.registers.agpr for line in shown):
         columns.append(
-            _Column("AGPR", lambda line: _figure(line.final.agpr, line.registers.agpr), True)
+            _Column(
+                "AGPR", lambda line: cells.figure_cell(line.final.agpr, line.registers.agpr), True
+            )
         )
     return [
         *columns,
-        _Column("SGPR", lambda line: _figure(line.final.sgpr, line.after.sgpr), True),
-        _Column(f"spills{sides}", partial(_spills, peers), True),
-        _Column("SGPR\nspills", _sgpr_spills, True),
-        _Column("scratch", _scratch, True),
+        _Column("SGPR", lambda line: cells.figure_cell(line.final.sgpr, line.after.sgpr), True),
+        _Column(f"spills{sides}", partial(cells.spills_cell, peers), True),
+        _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
+        _Column("scratch", cells.scratch_cell, True),
         _time_column(shown, any(line.row.final for line in shown)),
         _Column("flags", lambda line: "; ".join(line.flags.words())),
-        _Column("verdict", partial(_verdict, by_time)),
+        _Column("verdict", partial(cells.verdict_cell, by_time)),
     ]
 
 
 def _time_column(shown: Sequence[RowSummary], verified: bool) -> _Column:
     """Only kernels have a time, and none has in a run of an earlier release."""
     if not any(line.time for line in shown):
-        return _Column("cycles\nvs LLVM" if verified else "cycles\nvs input", _cycles, True)
+        return _Column(
+            "cycles\nvs LLVM" if verified else "cycles\nvs input", cells.cycles_cell, True
+        )
     if verified:
-        return _Column("time vs LLVM\ncached memory", _time_changes, True)
-    return _Column("clocks\ncached  memory", _clocks, True)
-
-
-def _time_changes(line: RowSummary) -> Text:
-    cells = [
-        (f" {change:+z6.0%}", "green" if change < -NOISE else "red" if change > NOISE else "")
-        for change in line.time_changes or ()
-    ]
-    return Text.assemble(*cells)
-
-
-def _clocks(line: RowSummary) -> str:
-    return f"~{line.time.cached} {f'~{line.time.memory}':>7}" if line.time else ""
+        return _Column("time vs LLVM\ncached memory", cells.time_changes_cell, True)
+    return _Column("clocks\ncached  memory", cells.clocks_cell, True)
 
 
 def _distinct_names(symbols: set[str]) -> dict[str, str]:
@@ -154,91 +145,6 @@ def _shorten(name: str) -> str:
     """Instances of one template, and files in one folder, differ at their ends."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
-
-
-def _figure(real: int | None, estimate: int) -> str:
-    return f"~{estimate}" if real is None else str(real)
-
-
-def _waves(peers: tuple[str, ...], line: RowSummary) -> Text:
-    row = line.row
-    if row.is_built:
-        return _as_built(peers, line.waves)
-    ours = _figure(launched_waves(row, line.final), line.occupancy.achieved)
-    if peers == ("input",):
-        before = min(line.before.waves, line.waves) if row.fixed_registers else line.before.waves
-        return _side_by_side([f"~{before}"], ours, line.waves - before)
-    theirs = [launched_waves(row, f) if f else None for f in (row.llvm, row.control)]
-    gain = line.waves - max(filter(None, theirs), default=line.waves)
-    return _side_by_side([str(waves or "-") for waves in theirs[: len(peers)]], ours, gain)
-
-
-def _spills(peers: tuple[str, ...], line: RowSummary) -> Text:
-    if line.row.is_built:
-        return _as_built(peers, line.spills) if line.spills else Text()
-    ours = _figure(line.final.vgpr_spills, line.after.excess)
-    if peers == ("input",):
-        theirs: list[int | None] = [line.before.excess]
-        shown = [f"~{line.before.excess}"]
-    else:
-        theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
-        shown = ["-" if spills is None else str(spills) for spills in theirs[: len(peers)]]
-    if not (line.spills or any(theirs)):
-        return Text()
-    fewest = min((spills for spills in theirs if spills is not None), default=line.spills)
-    return _side_by_side(shown, ours, fewest - line.spills)
-
-
-def _as_built(peers: tuple[str, ...], figure: int) -> Text:
-    """Compiled code has no schedule of ours."""
-    if not peers:
-        return Text(str(figure), "bold")
-    return _side_by_side([str(figure), *"-" * (len(peers) - 1)], "-", 0)
-
-
-def _sgpr_spills(line: RowSummary) -> str:
-    spills = line.flags.sgpr_spills
-    return _figure(line.final.sgpr_spills, spills) if spills else ""
-
-
-def _scratch(line: RowSummary) -> str:
-    size, more = line.flags.scratch_bytes, "+" if line.flags.dynamic_stack else ""
-    return _figure(line.final.scratch_bytes, size) + more if size or more else ""
-
-
-def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
-    style = "bold green" if gain > 0 else "bold red" if gain < 0 else "bold"
-    return Text.assemble("".join(f"{figure:>4} " for figure in theirs), (f"{ours:>4}", style))
-
-
-def _cycles(line: RowSummary) -> str:
-    """More waves are not always faster, so their price stands beside them."""
-    stages = line.row.llvm_stages
-    if line.row.is_built:
-        return ""
-    if line.row.llvm and stages is None:
-        return f"~{line.after.cycles}"
-    theirs = (stages.scheduled if stages else line.before).cycles
-    return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+z4.0%}"
-
-
-def _verdict(by_time: bool, line: RowSummary) -> str:
-    verdict, advice, shadow = line.row.verdict, line.row.advice, line.row.mfma_shadow
-    words: list[str] = []
-    if verdict and verdict.speed:
-        words.append(verdict.speed)
-    if verdict and not (by_time and line.time):  # a search for time may leave waves on purpose
-        gap = verdict.gap or (f"{verdict.scalar_gap} SGPRs" if verdict.scalar_gap else 0)
-        words.append(
-            f"open, {gap} to cut" if verdict.outcome == "open" and gap else verdict.outcome
-        )
-    if advice and advice.use == "llvm":
-        words.append("keep LLVM's")
-    if advice and advice.use == "flag":
-        words.append(f"use {advice.attribute or advice.flag}")
-    if shadow and shadow.slots:
-        words.append(f"SALU in MFMA shadows {shadow.salu_before} to {shadow.salu_after}")
-    return "; ".join(words)
 
 
 def _summary(report: Report, lines: Sequence[RowSummary], shown: int) -> str:

@@ -1,0 +1,47 @@
+"""An explanation as text for the terminal."""
+
+from collections.abc import Iterator
+
+from submit.explain.explanation import Explanation
+from submit.explain.figure_lines import counts
+from submit.explain.peak_lines import describe_peak
+from submit.explain.sentences import count
+from submit.explain.time_lines import change, describe_time
+from submit.support.names import demangle, printable
+
+
+def render(explanation: Explanation) -> str:
+    row, peak, time = explanation.row, explanation.peak, explanation.time
+    whose = "of LLVM's own compile" if row.final else f"after {row.strategy}"
+    kind = "kernel" if row.kernel else "function"
+    sections = {
+        "Cause": explanation.causes,
+        "Waves per EU": explanation.waves,
+        f"Modelled time, {whose}": list(describe_time(time, explanation.hot_spots)) if time else [],
+        "Registers": explanation.registers,
+        f"Peak, after {row.strategy}": list(describe_peak(peak, row.instructions)) if peak else [],
+        "What to cut": explanation.cuts,
+        "Fixes": list(_fixes(explanation)),
+        "Notes": explanation.notes,
+    }
+    lines = [demangle(row.name), f"{kind} in {row.module}, for {row.mcpu}"]
+    for title, body in sections.items():
+        if body:
+            lines += ["", title, *(f"  {line}" for line in body)]
+    return "\n".join(map(printable, lines))
+
+
+def _fixes(explanation: Explanation) -> Iterator[str]:
+    row = explanation.row
+    if row.final is None and not row.is_built and explanation.cuts:
+        yield "--verify gives llc's own figures, and tries cheap fixes."
+    elif explanation.fixes_tried and not explanation.fixes:
+        aim = "is faster in the model" if explanation.time else "gains a wave or spills less"
+        yield f"None of the {explanation.fixes_tried} tried {aim}."
+    for fix in explanation.fixes:
+        waves = f"{count(fix.waves, 'wave')}, " if fix.waves else ""
+        yield f"{fix.change}{', ' + fix.condition if fix.condition else ''}"
+        spills = "" if fix.figures.vgpr_spills else ", no spilled VGPR"
+        yield f"    gives {waves}{counts(fix.figures)}{spills}"
+        if fix.figures.time and explanation.time:
+            yield f"    modelled time {change(fix.figures.time, explanation.time)}"
