@@ -62,6 +62,7 @@ class BlockEdges:
         self._needed_in = [self._as_bits(effect.exposed) for effect in effects]
         self._needed_out = [0] * len(effects)
         self._defined_in = [0] * len(effects)
+        self._defined_out = self._written.copy()
         while self._spread_needs():
             pass
         while self._spread_definitions():
@@ -117,10 +118,10 @@ class BlockEdges:
         for index, block in enumerate(self._function.blocks):
             defined = 0
             for earlier in block.predecessors:
-                defined |= self._defined_in[earlier] & ~self._killed[earlier]
-                defined |= self._written[earlier]
+                defined |= self._defined_out[earlier]
             if defined != self._defined_in[index]:
                 self._defined_in[index] = defined
+                self._defined_out[index] |= defined & ~self._killed[index]
                 changed = True
         return changed
 

@@ -16,7 +16,8 @@ def producer_of(module: MirModule) -> int | None:
     """The major version, if we have its tables. MIR that was written by hand counts as 22."""
     text = module.documents[0].text if module.documents else ""
     text = text[: text.find("\nbody:")]
-    if 'target triple = "amdgpu' in module.header or _AFTER_22 in text:
+    triple = module.header.find('target triple = "')
+    if module.header.startswith('target triple = "amdgpu', triple) or _AFTER_22 in text:
         return None
     if _IN_FULL not in text or _SINCE_22 in text:
         return 22

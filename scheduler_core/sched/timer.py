@@ -19,6 +19,8 @@ NEAR: Final = 0  # loads hit the cache
 FAR: Final = 1  # they go to memory
 PACED: Final = 2  # accesses issue no faster than their unit serves them
 
+_REMEMBERED: Final = 32  # a schedule is timed as it is made, and again when it is chosen
+
 
 @final
 class Timer:
@@ -28,8 +30,18 @@ class Timer:
         self.model = KernelModel(analysis)
         self._programs: dict[FunctionAnalysis, Program] = {}
         self._graphs: dict[tuple[Graph, int], Graph] = {}
+        self._recent: list[tuple[FunctionAnalysis, list[RegionSchedule], Usages]] = []
 
     def usages(self, schedule: FunctionSchedule) -> Usages:
+        for analysis, regions, usages in self._recent:
+            if analysis is schedule.analysis and regions == schedule.regions:
+                return usages
+        usages = self._walk(schedule)
+        self._recent.insert(0, (schedule.analysis, schedule.regions.copy(), usages))
+        del self._recent[_REMEMBERED:]
+        return usages
+
+    def _walk(self, schedule: FunctionSchedule) -> Usages:
         walk = self.model.walk(self._program(schedule), schedule.instructions())
         for order in schedule.regions:
             if over := int(schedule.reg_limits.spilled(order.peak)):

@@ -106,18 +106,23 @@ class KernelModel:
         # The case of latency alone is a cross-check, so it assumes nothing about work-groups.
         usage = Usage(self.workload.in_step if case.queues else 1)
         wave = Wave(walk.program, self.table, case)
+        start: i64 = 0
+        times = 1.0
         for visit in walk.path:
-            block, times = walk.program.blocks[visit.block], visit.times
+            if visit.times != times:  # the blocks in between count alike, and are summed at once
+                _account(wave, start, times, usage)
+                start, times = wave.now, visit.times
+            block = walk.program.blocks[visit.block]
             wave.enter(walk.nest.loops.depth[visit.block] > 0)
-            position, start = block.first, wave.now
             if walk.spilled:
                 self._spill(wave, walk.spilled.get(visit.block, 0))
+            position = wave.run(walk.order, block.first, block.end)
             while position < block.end:
-                position = wave.run(walk.order, position, block.end) + 1
                 _account(wave, start, times, usage)
                 start = wave.now
-                if position <= block.end:
-                    usage.pass_barrier()
+                usage.pass_barrier()
+                position = wave.run(walk.order, position + 1, block.end)
+        _account(wave, start, times, usage)
         start = wave.now
         wave.finish()
         _account(wave, start, 1.0, usage)

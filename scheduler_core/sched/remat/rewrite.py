@@ -11,7 +11,6 @@ from scheduler_core.sched.remat.selection import RematSelection, copy_sites
 from scheduler_core.support.kinds import InstructionId
 
 _DECLARED_ID: Final = re.compile(r"\{ *id: *(\d+), *class:")
-_KILLED: Final = re.compile(r"(?<= )killed %")  # stale once an input lives longer
 _DEBUG_LINE: Final = re.compile(r"^ +DBG_.*", re.MULTILINE)
 _REGISTER: Final = re.compile(r"%([\w-]+)(?:\.\w+)?(?::\w+)?")
 _DEBUG_NUMBER: Final = re.compile(r",? debug-instr-number \d+")
@@ -111,7 +110,8 @@ class Rewrite:
             else:  # the debug values that follow it stay
                 done = function.text.find("\n", function.text_start[instruction]) + 1
         parts.append(function.text[done:])
-        return self._without_stale_debug_values(_KILLED.sub("%", "".join(parts)))
+        # A `killed` flag is stale once an input lives longer.
+        return self._without_stale_debug_values("".join(parts).replace(" killed %", " %"))
 
     def _without_stale_debug_values(self, text: str) -> str:
         """A variable whose register has lost its def is optimised out."""
@@ -131,7 +131,7 @@ def _with_names(function: Function, instruction: InstructionId, names: dict[int,
     done = function.text_start[instruction]
     for operand in function.operands[instruction]:
         register = function.register[operand]
-        if register in names:
+        if names and register in names:
             at = function.operand_at[operand] + 1
             parts += [function.text[done:at], names[register]]
             done = at + len(function.register_names[register])

@@ -63,7 +63,7 @@ class LocalSearch:
         best = self._rng.below(size)
         while excess[best] == 0:
             best = best + 1 if best + 1 < size else i64(0)
-            self.work += 1 if best & 15 == 0 else 0
+            self.work += i64(1) if best & 15 == 0 else i64(0)
         for _ in range(3):
             other = min(size - 1, max(0, best + self._rng.below(65) - 32))
             if excess[other] > excess[best]:

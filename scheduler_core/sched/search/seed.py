@@ -10,7 +10,7 @@ from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
 from scheduler_core.support.arrays import counting
 
 # Scheduling changes these flags, and the printer names a class only at the first def.
-_UNSTABLE: Final = re.compile(r"\b(?:undef|killed|dead) |:[a-z]\w*| :: .*")
+_UNSTABLE: Final = re.compile(r"\b(?:undef|killed|dead) |:[a-z]\w*")
 
 
 def in_order_of(schedule: FunctionSchedule, theirs: Function) -> FunctionSchedule:
@@ -20,10 +20,10 @@ def in_order_of(schedule: FunctionSchedule, theirs: Function) -> FunctionSchedul
     for ours, other in zip(function.blocks, theirs.blocks, strict=False):
         places: dict[str, list[int]] = {}
         for position in range(other.end - 1, other.first - 1, -1):
-            places.setdefault(_UNSTABLE.sub("", theirs.line(position)), []).append(position)
+            places.setdefault(_stable(theirs.line(position)), []).append(position)
         latest: i64 = 0
         for instruction in range(ours.first, ours.end):
-            found = places.get(_UNSTABLE.sub("", function.line(instruction)))
+            found = places.get(_stable(function.line(instruction)))
             latest = rank[instruction] = found.pop() if found else latest
     result = schedule.copy()
     result.regions = [
@@ -31,3 +31,7 @@ def in_order_of(schedule: FunctionSchedule, theirs: Function) -> FunctionSchedul
         for graph in schedule.analysis.graphs()
     ]
     return result
+
+
+def _stable(line: str) -> str:
+    return _UNSTABLE.sub("", line.partition(" :: ")[0])
