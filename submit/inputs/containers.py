@@ -11,7 +11,7 @@ from scheduler_core.errors import InputError
 from submit.inputs import offload
 from submit.inputs.compression import gunzip, inner_head, unzstd
 from submit.inputs.content import BUNDLE_MAGIC, Data, Unusable, as_stream, check_size, form_of
-from submit.inputs.elf import ElfFile
+from submit.inputs.elf import NO_BITS, ElfFile
 
 _DEEPEST: Final = 8
 _BUNDLE_SECTION: Final = BUNDLE_MAGIC.decode()
@@ -115,7 +115,7 @@ def _object_contents(data: Data, outer: Payload, depth: int) -> Iterator[Payload
     relocatable = replace(outer, prelink=True)
     embedded = [sections[name] for name in _DEVICE_SECTIONS if name in sections]
     for section in embedded:
-        if section.kind == "SHT_NOBITS":
+        if section.kind == NO_BITS:
             raise Unusable("stripped of its device code, as a file of debug information is")
         if form_of(data[section.start : section.start + len(BUNDLE_MAGIC)]).endswith("bundle"):
             images = offload.bundled_images(data, section.start, section.end)

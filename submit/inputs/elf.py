@@ -1,13 +1,20 @@
 """The sections of an ELF file, left where they are: a library can have gigabytes of them."""
 
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from scheduler_core.errors import InputError
-from submit.inputs.content import Data, as_stream
+from submit.inputs.content import Data
 
+NO_BITS: Final = 8  # the kind of a section that takes no room in the file
+
+_SYMBOLS, _NOTES, _DYNAMIC_SYMBOLS = 2, 7, 11
+_AMDGPU: Final = 224
+_ELSEWHERE: Final = 0xFFFF  # too large for the file's header, so it is in the first section's
+_BYTE_ORDERS: Final = {1: "<", 2: ">"}
+_WORDS: Final = {1: "I", 2: "Q"}
+_NO_SECTIONS: Final = "stripped of its section headers, which say where its device code is"
 _DAMAGED: Final = "truncated or damaged ELF file"
 _SYMBOL: Final = struct.Struct("<IBBHQQ")
 _NOTE: Final = struct.Struct("<III")
@@ -15,7 +22,7 @@ _NOTE: Final = struct.Struct("<III")
 
 class Section(NamedTuple):
     name: str
-    kind: str  # such as SHT_NOTE
+    kind: int
     address: int
     start: int
     end: int
@@ -23,35 +30,34 @@ class Section(NamedTuple):
 
 
 class ElfFile:
-    def __init__(self, data: Data) -> None:
-        from elftools.common.exceptions import ELFError
-        from elftools.construct import ConstructError
-        from elftools.elf.elffile import ELFFile
+    """pyelftools takes several times as long over a library as all the rest of its reading."""
 
+    def __init__(self, data: Data) -> None:
         self.data = data
         try:
-            elf = ELFFile(as_stream(data))
-            self.is_for_gpu = elf["e_machine"] == "EM_AMDGPU"
-            self.abi_version: int = elf["e_ident"]["EI_ABIVERSION"]
-            headers = [(section.name, section.header) for section in elf.iter_sections()]
-        except (
-            ELFError,
-            ConstructError,
-            ArithmeticError,
-            AttributeError,
-            RecursionError,
-            TypeError,
-            ValueError,
-            zlib.error,
-        ) as error:
+            order, word = _BYTE_ORDERS[data[5]], _WORDS[data[4]]
+            header = struct.unpack_from(f"{order}8xB9xH4x3{word}10x3H", data)
+            self.abi_version, machine, _, _, table, entry_size, count, names_at = header
+            entry = struct.Struct(f"{order}II4{word}I")
+            if table == 0:
+                raise InputError(_NO_SECTIONS)
+            *_, large_count, large_names_at = entry.unpack_from(data, table)
+            if entry_size < entry.size:
+                raise InputError(_DAMAGED)
+            ends = table + (count or large_count) * entry_size
+            entries = [entry.unpack_from(data, at) for at in range(table, ends, entry_size)]
+            *_, start, size, _ = entries[large_names_at if names_at == _ELSEWHERE else names_at]
+        except (LookupError, OverflowError, struct.error) as error:
             raise InputError(_DAMAGED) from error
-        if not headers:
-            raise InputError("stripped of its section headers, which say where its device code is")
+        self.is_for_gpu = machine == _AMDGPU
+        names = data[start : start + size]
         self.sections = [
-            Section(name, h.sh_type, h.sh_addr, h.sh_offset, h.sh_offset + h.sh_size, h.sh_link)
-            for name, h in headers
+            Section(
+                _name_at(names, name).decode(errors="replace"), kind, address, at, at + size, link
+            )
+            for name, kind, _, address, at, size, link in entries
         ]
-        if any(each.end > len(data) for each in self.sections if each.kind != "SHT_NOBITS"):
+        if any(each.end > len(data) for each in self.sections[1:] if each.kind != NO_BITS):
             raise InputError(_DAMAGED)
 
     def content(self, section: Section) -> bytes:
@@ -60,7 +66,7 @@ class ElfFile:
     def notes(self, owner: bytes, kind: int) -> Iterator[bytes]:
         for section in self.sections:
             position = section.start
-            while section.kind == "SHT_NOTE" and position + _NOTE.size <= section.end:
+            while section.kind == _NOTES and position + _NOTE.size <= section.end:
                 name_size, size, found = _NOTE.unpack_from(self.data, position)
                 name = position + _NOTE.size
                 start = name + _padded(name_size)
@@ -71,13 +77,10 @@ class ElfFile:
                 position = start + _padded(size)
 
     def symbols(self) -> dict[bytes, tuple[int, int]]:
-        """By name, where each one's bytes start and end in the file.
-
-        pyelftools would take longer over these than all the rest takes.
-        """
+        """By name, where each one's bytes start and end in the file."""
         sections, found = self.sections, {}
         tables = {each.kind: each for each in sections}
-        table = tables.get("SHT_DYNSYM") or tables.get("SHT_SYMTAB")
+        table = tables.get(_DYNAMIC_SYMBOLS) or tables.get(_SYMBOLS)
         if table is None:
             return {}
         if table.link >= len(sections) or (table.end - table.start) % _SYMBOL.size:
@@ -86,8 +89,12 @@ class ElfFile:
         for name, _, _, index, value, size in _SYMBOL.iter_unpack(self.content(table)):
             if 0 < index < len(sections):
                 start = sections[index].start + value - sections[index].address
-                found[names[name : names.find(b"\0", name)]] = start, start + size
+                found[_name_at(names, name)] = start, start + size
         return found
+
+
+def _name_at(names: bytes, start: int) -> bytes:
+    return names[start : names.find(b"\0", start)]
 
 
 def _padded(size: int) -> int:
