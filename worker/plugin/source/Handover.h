@@ -37,25 +37,14 @@ inline bool handOver(StringRef Stage, const MachineFunction &Function) {
   return true;
 }
 
-struct HandoverPass : MachineFunctionPass {
-  static inline char ID;
-  std::string Stage;
-
-  explicit HandoverPass(std::string Stage) : MachineFunctionPass(ID), Stage(std::move(Stage)) {}
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
+class HandoverPass : public MachineFunctionPass {
+public:
+  explicit HandoverPass(std::string Stage)
+      : MachineFunctionPass(Identity), Stage(std::move(Stage)) {}
 
   bool doInitialization(Module &Given) override {
     HandoverModule = &getAnalysisIfAvailable<MachineModuleInfoWrapperPass>()->getMMI();
     return MachineFunctionPass::doInitialization(Given);
-  }
-
-  bool runOnMachineFunction(MachineFunction &Function) override {
-    handOver(Stage, Function);
-    return false;
   }
 
   /// Lowering changes the IR, so that goes last, as it does with -stop-after.
@@ -64,6 +53,21 @@ struct HandoverPass : MachineFunctionPass {
       appendTo("ir", [&](raw_ostream &File) { printMIR(File, Lowered); });
     return false;
   }
+
+protected:
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    handOver(Stage, Function);
+    return false;
+  }
+
+private:
+  static inline char Identity;
+  std::string Stage;
 };
 
 static const RegisterTargetPassConfigCallback InsertHandover([](TargetMachine &, PassManagerBase &,
