@@ -30,8 +30,8 @@ def sample_of(corpus: Path) -> list[Path]:
     return modules[:: -(-len(modules) // _SAMPLE)]
 
 
-def as_text(module: Path) -> str:
-    return subprocess.run(["opt-22", "-S", module], capture_output=True, check=True).stdout.decode()
+def as_text(module: Path, *flags: str) -> str:
+    return subprocess.check_output(["opt-22", "-S", *flags, module]).decode()
 
 
 def write_bitcode(text: str, path: Path) -> Path:

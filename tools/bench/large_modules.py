@@ -57,7 +57,8 @@ def libclc(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
 def nightly(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     """libclc as a nightly run meets it: little changed, and perhaps on a cluster."""
     module = _libclc_of(corpus)
-    text = inputs.with_edits(inputs.as_text(module), 100)
+    # Another order of use lists would be an edit of nearly every function.
+    text = inputs.with_edits(inputs.as_text(module, "-preserve-ll-uselistorder"), 100)
     edited = inputs.write_bitcode(text, folder / "edited" / module.name)
 
     def local() -> dict[str, float]:
