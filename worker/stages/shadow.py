@@ -20,6 +20,7 @@ from worker.stages.schedule import ScheduledShard
 
 KEPT_LLVMS: Final = "LLVM's order after allocation is kept: its MFMA shadows are fuller"
 
+_CANNOT_RESUME: Final = "no shadow is filled, since llc refuses its own allocated MIR"
 _MATRIX_OPCODES: Final = ("V_MFMA_", "V_SMFMAC_")
 _NO_SHADOWS: Final = MfmaShadow(slots=0, salu_before=0, salu_after=0)
 _METADATA: Final = "\n\t.amdgpu_metadata\n"
@@ -42,6 +43,7 @@ def fill_shadows(
     if not any(_has_mfma(document) for document in scheduled.documents):
         return final
     filler = _Filler(scheduled, strategy)
+    usual: dict[str, Document] = {}
     try:
         allocated = route.compile_until(strategy, "-stop-before=postmisched")
         allocated.documents = [with_scavenge_slot_renumbered(each) for each in allocated.documents]
@@ -52,8 +54,12 @@ def fill_shadows(
         if error.failure != "llvm" or len(scheduled.shard.units) > 1:
             raise  # the shard is split, so that no row depends on its neighbours
         for row in scheduled.ok_rows(strategy):
-            filler.fail(row.name, f"llc refused the allocated MIR: {error.cause}", "check")
-        return None
+            if usual:
+                filler.fail(row.name, f"llc refused the allocated MIR: {error.cause}", "check")
+            else:  # MIR forgets, for one, that the AGPRs which hold spills are reserved
+                row.mfma_shadow = None
+                row.notes += (f"{WARNING}{_CANNOT_RESUME}: {error.cause}",)
+        return None if usual else final
     if not filler.check_resources(final, filled):
         return None
     # MIR forgets the counts of spills after allocation. All else in the metadata is the same.

@@ -17,6 +17,7 @@ from tests.support.marked_kernels import (
     spell,
     store,
 )
+from tests.support.processes import wrapped_llc
 from tests.support.tiny import one_shard
 from worker.llvm.toolchain import find_toolchain
 from worker.protocol import Job
@@ -133,3 +134,15 @@ def test_an_illegal_order_fails_its_row_alone(monkeypatch):
     assert (rows["mixed"].failure, rows["mixed"].error) == ("check", "--mfma-shadow: planted")
     assert rows["mixed"].reproducer in result.files
     assert rows["plain"].status == "ok"
+
+
+def test_mir_that_llc_refuses_before_we_touch_it_costs_only_the_shadows(tmp_path):
+    refusal = 'case "$*" in *-run-pass=postmisched*) echo "LLVM ERROR: refused" >&2; exit 1; esac'
+    toolchain = find_toolchain(wrapped_llc(tmp_path, refusal), True)
+    job = Job(verify=True, mfma_shadow=True, emit_asm=True)
+    shard = one_shard(toolchain, module(MCPU, mixed=dot(2)), job, MCPU)
+    result = evaluate_shard(shard, job, toolchain)
+    (row,) = result.rows
+    assert (row.status, row.mfma_shadow) == ("ok", None)
+    assert "v_mfma" in result.files[row.asm]
+    assert any("no shadow is filled" in note for note in row.notes)
