@@ -9,7 +9,7 @@ from random import Random
 from typing import Final
 
 from tools.corpus import lto_module
-from tools.harness.modules import find_modules
+from tools.harness.modules import kernel_modules
 
 GPU: Final = "gfx90a"
 _DEFINED: Final = re.compile(r'^(?:define [^@\n]*)?@("[^"]*"|[-\w.$]+)(?=\(| = (?!external))', re.M)
@@ -20,13 +20,9 @@ _LTO_FUNCTIONS: Final = 200
 _SAMPLE: Final = 20
 
 
-def kernel_modules(corpus: Path) -> list[Path]:
-    return [path for path in find_modules([corpus]) if path.parent.name != "libclc"]
-
-
 def sample_of(corpus: Path) -> list[Path]:
     """About twenty modules, at even steps."""
-    modules = kernel_modules(corpus)
+    modules = kernel_modules([corpus])
     return modules[:: -(-len(modules) // _SAMPLE)]
 
 

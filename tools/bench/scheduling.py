@@ -11,6 +11,7 @@ from scheduler_core.api import schedule_mir
 from tools.bench import inputs
 from tools.bench.timing import Line, alternate, cores, submit, wall_seconds
 from tools.harness import driver
+from tools.harness.modules import kernel_modules
 from tools.harness.oracle import LLC
 
 _PASS_SECONDS: Final = re.compile(r"([\d.]+) \(\s*[\d.]+%\) +Machine Instruction Scheduler")
@@ -19,7 +20,7 @@ _REGIONS: Final = 5
 
 
 def mir(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
-    kernels = inputs.kernel_modules(corpus)
+    kernels = kernel_modules([corpus])
     rows = submit(kernels, "--strategy", "none", "--emit-mir", folder / "in").rows
     gpus = {folder / "in" / row.mir.before: row.mcpu for row in rows if row.mir}
 

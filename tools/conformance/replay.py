@@ -15,7 +15,7 @@ from typing import Final
 from scheduler_core.results import Row
 from tools.harness import driver
 from tools.harness.builds import Build, Built, clang_build, llc_build, rdc_build, stable_name
-from tools.harness.modules import find_modules
+from tools.harness.modules import kernel_modules
 from tools.harness.oracle import for_each
 from tools.harness.tally import Tally, show, title
 
@@ -89,8 +89,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if flags is None:
-            modules = find_modules(inputs)
-            builds = [llc_build(path) for path in modules if path.parent.name != "libclc"]
+            builds = [llc_build(path) for path in kernel_modules(inputs)]
         elif arguments.rdc:
             builds = [rdc_build(inputs, flags, folder)]
         else:

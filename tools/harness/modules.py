@@ -52,6 +52,11 @@ def find_modules(inputs: Sequence[Path]) -> Iterator[Path]:
                 yield found
 
 
+def kernel_modules(paths: Sequence[Path]) -> list[Path]:
+    """Without libclc, which has no kernel and would take most of the time."""
+    return [path for path in find_modules(paths) if path.parent.name != "libclc"]
+
+
 def gpu_of(module: Path) -> str:
     """Corpus files are named NAME.GPU.bc."""
     return module.suffixes[-2][1:]

@@ -17,7 +17,7 @@ from scheduler_core.timing.model import KernelModel
 from scheduler_core.timing.speed import NOISE
 from scheduler_core.timing.wave import Wave
 from tools.harness.models import kernel_models, time_of
-from tools.harness.modules import find_modules, gpu_of
+from tools.harness.modules import gpu_of, kernel_modules
 from tools.quality.inner_loops import TRIPS, inner_loops, loop_cycles
 from tools.quality.peers import PORTFOLIO, run_peer
 from worker.runner.pool import core_count
@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("inputs", nargs="+", type=Path)
     parser.add_argument("--store", type=Path, required=True, help="keeps LLVM's assembly")
     arguments = parser.parse_args()
-    modules = [path for path in find_modules(arguments.inputs) if path.parent.name != "libclc"]
+    modules = kernel_modules(arguments.inputs)
     with ProcessPoolExecutor(core_count()) as pool:
         found = [
             k for of in pool.map(_timed_schedules, modules, repeat(arguments.store)) for k in of

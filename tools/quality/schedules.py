@@ -15,7 +15,7 @@ from typing import Final
 from scheduler_core.results import Row
 from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
 from tools.harness import driver
-from tools.harness.modules import find_modules, gpu_of
+from tools.harness.modules import gpu_of, kernel_modules
 from tools.harness.tally import title
 from tools.quality import resumed, search
 from tools.quality.peers import run_peers
@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--sections", nargs="+", choices=list(SECTIONS), default=list(SECTIONS))
     parser.add_argument("--store", type=Path, help="keeps LLVM's figures; default: in the corpus")
     arguments = parser.parse_args()
-    modules = [path for path in find_modules([arguments.corpus]) if path.parent.name != "libclc"]
+    modules = kernel_modules([arguments.corpus])
     store = arguments.store or arguments.corpus / ".cache" / "peers"
     for section in arguments.sections:
         print(section, flush=True)

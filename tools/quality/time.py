@@ -19,7 +19,7 @@ from scheduler_core.sched.strategies.trade import REASON
 from scheduler_core.timing.speed import badness, speed
 from tools.harness import driver
 from tools.harness.models import kernel_models, time_of
-from tools.harness.modules import find_modules, gpu_of
+from tools.harness.modules import gpu_of, kernel_modules
 from tools.harness.tally import title
 from tools.quality.peers import PORTFOLIO, run_peer
 from worker.runner.pool import core_count
@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("--store", type=Path, required=True, help="keeps LLVM's assembly")
     parser.add_argument("--cache", type=Path, metavar="DIR", help="keeps our results")
     arguments = parser.parse_args()
-    modules = [path for path in find_modules(arguments.inputs) if path.parent.name != "libclc"]
+    modules = kernel_modules(arguments.inputs)
     for section in arguments.sections:
         print(section, flush=True)
         for line in SECTIONS[section](modules, arguments.store, arguments.cache):
