@@ -99,12 +99,10 @@ class Compiler:
         """LLVM's schedule once the passes that ride on the scheduler have formed clauses."""
         return self.resume_until(self.llvm_schedule(), "-stop-after=machine-scheduler")
 
-    def resume(self, module: MirModule, check: Check, flags: Sequence[str] = ()) -> Compiled:
+    def resume(self, module: MirModule, check: Check) -> Compiled:
         """Scheduled MIR through the rest of llc."""
         dump = self._dump_flags if check == "after every pass" else ()
-        return self._compile(
-            repair(module).text(), [*_RESUME, *VERIFIER_FLAGS[check], *dump, *flags]
-        )
+        return self._compile(repair(module).text(), [*_RESUME, *VERIFIER_FLAGS[check], *dump])
 
     def resume_until(self, module: MirModule, stop: str) -> MirModule:
         """Scheduled MIR up to `stop`."""

@@ -95,14 +95,15 @@ class ForkingCompiler(PluginCompiler):
         self._paused = PausedLlc(command, stdin, resources)
         self._direct = self._finish({"gcnsched-mir-folder": str(self._folder)})
         self._header = self._handed_over("ir")
+        self._scheduled = self._documents(_SCHEDULER)
 
     def lower(self) -> Lowered:
         given = {document.name: document for document in self._documents("given")}
-        documents = [given.get(each.name, each) for each in self._documents(_SCHEDULER)]
+        documents = [given.get(each.name, each) for each in self._scheduled]
         return MirModule(self._header, documents), _identities(self._direct.remarks)
 
     def llvm_schedule(self) -> MirModule:
-        return MirModule(self._header, self._documents(_SCHEDULER))
+        return MirModule(self._header, self._scheduled)
 
     def before_allocation(self) -> MirModule:
         return MirModule(self._header, self._documents(_LAST_BEFORE_ALLOCATION))
