@@ -18,7 +18,7 @@ __all__ = ["HintThresholds", "InputError", "Options", "Row", "Scheduled", "sched
 
 class Scheduled(Struct, frozen=True):
     rows: list[Row]  # by function in the module's order, then by strategy
-    mir: dict[str, str]  # by strategy: the whole module, ready for llc
+    mir: dict[str, str]  # by strategy: the whole module, ready for llc; empty if withheld
 
 
 def schedule_mir(
@@ -32,6 +32,7 @@ def schedule_mir(
     """Schedules MIR from `llc -stop-before=machine-scheduler`, which was made for `mcpu`.
 
     Raises InputError if it cannot be read. A function whose row failed keeps its input order.
+    No MIR is given if llc is known to make wrong code of it, and then the rows' notes say why.
     """
     options = options or Options()
     mir = split_user_file(text)
@@ -50,5 +51,7 @@ def schedule_mir(
             result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
             scheduled[row.strategy].append(result)
     charge_callees(rows)
+    if losses:
+        return Scheduled(rows, {})
     texts = {name: repair(scheduler.assemble(each)).text() for name, each in scheduled.items()}
     return Scheduled(rows, texts)

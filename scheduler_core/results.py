@@ -12,9 +12,22 @@ from scheduler_core.target.limiter import Limiter
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 
 Failure = Literal[
-    "input", "llvm", "crash", "timeout", "memory", "check", "mismatch", "internal", "removed"
+    "input",
+    "llvm",
+    "crash",
+    "timeout",
+    "memory",
+    "disk",
+    "check",
+    "mismatch",
+    "internal",
+    "removed",
 ]
 Route = Literal["plugin", "mir"]  # by which our order reaches the register allocator
+# Of a function's stored schedule in the build; "written" if this run has stored it.
+Fate = Literal["applied", "stale", "refused", "written"]
+# Four sets of figures from after register allocation, and the estimates from before it.
+Basis = Literal["shipped", "llvm", "control", "final", "estimate"]
 Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 
@@ -231,6 +244,9 @@ class Row(Struct, kw_only=True):
     final: Allocated | None = None
     control: Allocated | None = None
     llvm: Allocated | None = None
+    shipped: Allocated | None = None  # only where a schedule of ours ships; else `llvm` does
+    schedule: Fate | None = None
+    identity: str | None = None  # on the plug-in's route: how a kernel's stored line starts
     llvm_stages: LlvmStages | None = None
     advice: Advice | None = None
     mfma_shadow: MfmaShadow | None = None
@@ -238,6 +254,12 @@ class Row(Struct, kw_only=True):
     mir: MirFiles | None = None
     asm: str | None = None
     timing: Timing = field(default_factory=Timing)
+
+    def figures(self, basis: Basis = "shipped") -> Allocated | None:
+        """What ships is ours where the build applies a schedule of ours, else its compiler's."""
+        if basis == "shipped":
+            return self.shipped or self.llvm
+        return {"llvm": self.llvm, "control": self.control, "final": self.final}.get(basis)
 
     @property
     def is_built(self) -> bool:

@@ -17,6 +17,7 @@ _CORE: Final = "compiled" if scheduler_core.COMPILED else "uncompiled"
 _COMMANDS: Final = {
     "submit": ("submit", "Schedule every function, and report its occupancy."),
     "flags": ("flags", "Print the compiler flags that apply a schedule file."),
+    "schedules": ("schedules", "List a schedule file, and find its stale lines."),
     "explain": ("explain", "Say what limits one function, and what would help."),
     "compare": ("compare", "List what got worse or better between two runs."),
     "nightly": ("nightly", "Run suites, and hold each against its last good night."),

@@ -15,6 +15,26 @@ FORMAT: Final = 1
 T = TypeVar("T")
 
 
+class Origin(Struct, frozen=True, kw_only=True):
+    """Where a module came from, which tells it from others with the same kernels."""
+
+    path: str  # of its source or its file; empty for standard input
+    variant: str  # a hash of how it is compiled
+    # Whether a schedule that is written for it counts as shipped. A build's commands say otherwise.
+    takes_new_schedules: bool = True
+
+
+class ScheduleChanges(Struct, kw_only=True):
+    """What a run did to a schedule file. A kernel is its name and its GPU."""
+
+    file: str
+    added: list[tuple[str, str]] = []
+    replaced: list[tuple[str, str]] = []
+    dropped: list[tuple[str, str]] = []
+    kept: int = 0
+    stale: int = 0  # of the lines that it had before
+
+
 class RunInfo(Struct, kw_only=True):
     id: str
     compiled: bool = False
@@ -31,6 +51,14 @@ class RunInfo(Struct, kw_only=True):
     finished: float = 0.0
     warnings: list[str] = []
     input_errors: list[str] = []  # one line for each file that could not be used
+    mcpus: tuple[str, ...] = ()  # that the run was limited to
+    function: str | None = None  # the pattern that it was limited to
+    unselected: list[tuple[str, str]] = []  # the kernels that this left out, with their GPUs
+    origins: dict[str, dict[str, Origin]] = {}  # by module and GPU, on the plug-in's route
+    schedules: ScheduleChanges | None = None
+
+    def origin_of(self, row: Row) -> Origin | None:
+        return self.origins.get(row.module, {}).get(row.mcpu)
 
 
 class Report(Struct, kw_only=True):

@@ -38,9 +38,7 @@ class Keys:
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
-        content = msgspec.msgpack.encode(
-            (unit.digest, unit.functions, unit.launches, unit.own_figures)
-        )
+        content = msgspec.msgpack.encode(replace(unit, cost=0))
         return hashlib.sha256(self._context + content).hexdigest()[:40]
 
 

@@ -33,6 +33,13 @@ class WorkFailed(Exception):
 class LlvmError(WorkFailed):
     """An LLVM program refused its input, or crashed on it."""
 
+    was_killed = False  # from outside, as by a system that is short of memory
+
+    @property
+    def recurs(self) -> bool:
+        """Whether the input is the cause, so that another try would end in the same way."""
+        return self.failure in ("llvm", "crash") and not self.was_killed
+
 
 class LlvmParseError(LlvmError):
     """llc cannot read its input. `line` counts in the text that it was given."""

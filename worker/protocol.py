@@ -5,7 +5,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.options import Options
-from scheduler_core.results import Allocated, Failure, Route, Row
+from scheduler_core.results import Allocated, Failure, Fate, Route, Row
 from scheduler_core.target.module_target import Launch, ModuleTarget
 
 FORMAT: Final = 1
@@ -34,6 +34,14 @@ class Job(Struct, frozen=True, kw_only=True):
         return self.emit_mir or self.emit_asm
 
 
+class OwnSchedule(Struct, frozen=True, kw_only=True):
+    """What the build's own compiler did with a kernel's stored schedule."""
+
+    fate: Fate
+    cause: str
+    figures: Allocated
+
+
 class Unit(Struct, frozen=True, kw_only=True):
     """Functions that only compile as in the whole module when they are together."""
 
@@ -43,6 +51,8 @@ class Unit(Struct, frozen=True, kw_only=True):
     digest: str = ""  # of all the content that decides the rows; empty if never to be cached
     launches: dict[str, Launch] = {}  # by kernel
     own_figures: dict[str, Allocated] = {}  # by kernel, from the compiler that made the IR
+    own_schedules: dict[str, OwnSchedule] = {}  # by kernel
+    stored: tuple[str, ...] = ()  # the schedules that its build has under its kernels' names
 
 
 class Shard(Struct, frozen=True, kw_only=True):
@@ -56,6 +66,7 @@ class Shard(Struct, frozen=True, kw_only=True):
     label: str  # a safe relative path, unique in the run, that the shard's files start with
     dynamic_lds_bytes: int = 0
     opt_level: int = 3
+    llvm_flags: tuple[str, ...] = ()
     route: Route = "mir"  # for a job that verifies
     # The hint attributes that functions had before lowering: function, attribute, value.
     user_hints: dict[str, dict[str, str]] = {}
@@ -64,7 +75,7 @@ class Shard(Struct, frozen=True, kw_only=True):
 
     @property
     def target(self) -> ModuleTarget:
-        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes, self.opt_level)
+        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes, self.opt_level, self.llvm_flags)
 
     @property
     def launches(self) -> dict[str, Launch]:

@@ -42,9 +42,9 @@ def call_sites(
     )
 
 
-def find_calls(graph: SymbolGraph, name: str) -> Calls:
+def find_calls(graph: SymbolGraph, names: set[str]) -> Calls:
     symbols = graph.symbols
-    roots = [number for number, symbol in enumerate(symbols) if symbol.name == name]
+    roots = [number for number, symbol in enumerate(symbols) if symbol.name in names]
     reached = reachable(graph.callees, roots)
     blind = any(symbols[n].calls_indirectly or symbols[n].calls_declaration for n in reached)
     others = [
@@ -53,6 +53,8 @@ def find_calls(graph: SymbolGraph, name: str) -> Calls:
         if symbol.is_compiled() and not symbol.is_kernel() and number not in reached
     ]
     return Calls(
-        callees=[symbols[number].name for number in sorted(reached) if number not in roots],
+        callees=[
+            symbols[number].name for number in sorted(reached) if symbols[number].name not in names
+        ],
         unknown_callees=others if blind else [],
     )

@@ -4,6 +4,7 @@ conclusions from it."""
 import re
 from typing import Final, final
 
+from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.ir.aliasing import AliasMetadata, TbaaType
 from scheduler_core.ir.metadata import node_number
 from scheduler_core.ir.module import IrModule
@@ -39,15 +40,31 @@ def _scopes(metadata: AliasMetadata, reference: str) -> dict[int, frozenset[int]
 
 @final
 class MemoryFacts:
-    """Decodes each instruction once, and reads the IR only when first asked for a location."""
+    """Decodes each instruction once, and reads the IR only when first asked for a location.
 
-    def __init__(self, function: Function, module: IrModule) -> None:
+    `origins` has for each instruction the one that LLVM gave, and is None if they are the same.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        module: IrModule,
+        compiler: CompilerAliasing,
+        origins: list[int] | None,
+    ) -> None:
+        self.compiler = compiler
+        self._origins = origins
         self._function = function
         self._module = module
         self._uses: dict[int, MemoryUse] = {}
         self._locations: dict[int, list[Location]] = {}
         self._pointers: PointerFacts | None = None
         self._metadata: AliasMetadata | None = None
+
+    def compiler_allows_swap(self, one: InstructionId, other: InstructionId) -> bool:
+        if self._origins is None:
+            return self.compiler.allows_swap(one, other)
+        return self.compiler.allows_swap(self._origins[one], self._origins[other])
 
     def use(self, instruction: InstructionId) -> MemoryUse:
         use = self._uses.get(instruction)

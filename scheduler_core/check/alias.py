@@ -26,12 +26,20 @@ def proven_independent(function: Function, facts: MemoryFacts, earlier: i64, lat
         ):
             return False
     one, other = facts.use(earlier), facts.use(later)
+    if all(
+        _by_address_space(a.address_space, b.address_space)
+        for a in one.operands
+        for b in other.operands
+    ):
+        return True
+    if not facts.compiler_allows_swap(earlier, later):
+        return False
     # Had a base register changed in between, the register replay would have refused the swap.
     if one.base and one.base == other.base:
         sizes = one.operands[0].size, other.operands[0].size
         if _ranges_miss(one.offset, sizes[0], other.offset, sizes[1]):
             return True
-    return all(
+    return facts.compiler.uses_ir and all(
         _by_address_space(a.operand.address_space, b.operand.address_space)
         or _by_offset(a, b)
         or _by_object(a, b)

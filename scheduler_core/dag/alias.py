@@ -42,6 +42,8 @@ class Access:
 def may_overlap(one: Access, other: Access, facts: MemoryFacts) -> bool:
     if one.reach & other.reach == 0:
         return False
+    if not facts.compiler_allows_swap(one.instruction, other.instruction):
+        return True
     if one.is_transfer and other.is_transfer:
         return True  # a kernel waits for the older ones by their count
     if one.unnamed & other.reach or other.unnamed & one.reach:
@@ -51,6 +53,8 @@ def may_overlap(one: Access, other: Access, facts: MemoryFacts) -> bool:
         gap = second.offset - first.offset
         if _apart(gap, first.operands[0].size, second.operands[0].size):
             return False
+    if not facts.compiler.uses_ir:
+        return True
     if not one.locations:
         one.locations = facts.locations(one.instruction)
     if not other.locations:

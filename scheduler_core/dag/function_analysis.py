@@ -5,6 +5,7 @@ from typing import final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.loops import Loops
 from scheduler_core.analysis.memory_facts import MemoryFacts
@@ -27,18 +28,25 @@ from scheduler_core.target.limits import FunctionLimits
 
 @final
 class FunctionAnalysis:
-    def __init__(self, function: Function, module: IrModule, limits: FunctionLimits) -> None:
+    def __init__(
+        self,
+        function: Function,
+        module: IrModule,
+        limits: FunctionLimits,
+        aliasing: CompilerAliasing,
+        origins: list[int] | None = None,
+    ) -> None:
         self.function = function
         self.module = module
         self.limits = limits
         self.liveness = Liveness(function)
         self.loops = Loops(function.blocks)
         self.profile = PressureProfile(function, self.liveness, counting(function.size()))
-        self.memory = MemoryFacts(function, module)
+        self.memory = MemoryFacts(function, module, aliasing, origins)
         self.checker = ScheduleChecker(function, self.memory)
         self.regions = find_regions(function)
         self.given = function  # as it came from LLVM, before any rematerialisation
-        self._origins: list[int] | None = None
+        self._origins = origins
         self._graphs: list[Graph] = []
 
     def origins(self) -> list[int]:
@@ -49,10 +57,12 @@ class FunctionAnalysis:
         """The analysis of another version of this function, whose `origins` are in this one."""
         document = Document(self.function.name, text)
         function = parse_function(document, self.function.instruction_set)
-        version = FunctionAnalysis(function, self.module, self.limits)
         ours = self.origins()
+        in_given = [ours[at] if at >= 0 else min(ours[~at], ~ours[~at]) for at in origins]
+        version = FunctionAnalysis(
+            function, self.module, self.limits, self.memory.compiler, in_given
+        )
         version.given = self.given
-        version._origins = [ours[at] if at >= 0 else min(ours[~at], ~ours[~at]) for at in origins]
         return version
 
     def graphs(self) -> list[Graph]:

@@ -15,10 +15,9 @@ from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.dag.pressure_query import QueryRouting
 from scheduler_core.driver import figures
 from scheduler_core.errors import SelfCheckError
-from scheduler_core.ir.module import IrModule
-from scheduler_core.mir.function import Function
 from scheduler_core.mir.function_info import with_fields
 from scheduler_core.mir.module import Document
+from scheduler_core.model.objective import estimated_waves
 from scheduler_core.options import Options
 from scheduler_core.results import Allocated, Hints, Row, Timing, Verdict
 from scheduler_core.sched.occupancy_record import OccupancyRecord
@@ -30,18 +29,16 @@ from scheduler_core.sched.search.verdict import judge
 from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
 from scheduler_core.sched.strategies.trade import traded
 from scheduler_core.sched.timer import Timer
-from scheduler_core.target.limits import FunctionLimits
 
 
 @final
 class Evaluation:
     def __init__(
-        self, function: Function, ir: IrModule, limits: FunctionLimits, hints: Hints, blank: Row
+        self, analysis: FunctionAnalysis, seconds: float, hints: Hints, blank: Row
     ) -> None:
-        """`blank` is a row that only identifies the function."""
-        start = process_time()
-        self.analysis = FunctionAnalysis(function, ir, limits)
-        self._shared_seconds = process_time() - start
+        """The analysis took `seconds`. `blank` is a row that only identifies the function."""
+        self.analysis = analysis
+        self._shared_seconds = seconds
         self.hints = hints
         self.rows: list[Row] = []
         self.schedules: dict[str, FunctionSchedule] = {}  # by strategy; a failed one has none
@@ -129,7 +126,7 @@ class Evaluation:
             if row.calls:
                 row.call_sites = call_sites(function, profile, limits, self.analysis.module)
             if row.kernel:
-                waves = min(row.occupancy.achieved, schedule.record.get())
+                waves = min(estimated_waves(row) or 1, schedule.record.get())
                 row.estimated_time = self.timer().time(schedule, waves)
             row.before, row.hints = self._before, self.hints
             row.regions = figures.regions(self.analysis, schedule)

@@ -1,9 +1,11 @@
 """Schedules the functions of one module, and gives a row for each function and strategy."""
 
+from time import process_time
 from typing import final
 
 from msgspec.structs import replace
 
+from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.analysis.hints.attributes import given_hints, write_hints
 from scheduler_core.analysis.stack import stack_of
@@ -16,6 +18,7 @@ from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.producer import tables_for
+from scheduler_core.mir.resume.alias_tags import with_alias_tags
 from scheduler_core.options import Options
 from scheduler_core.results import Estimate, Hints, Row
 from scheduler_core.target.instructions import CALL, OpcodeTables
@@ -56,19 +59,22 @@ class ModuleScheduler:
         )
         self._hints: dict[str, Hints] = {}
 
-    def analyse(self, document: Document) -> FunctionAnalysis:
-        function = parse_function(document, self.instructions)
-        return FunctionAnalysis(function, self.ir, self._limits(function))
+    def analyse(
+        self, document: Document, aliasing: CompilerAliasing | None = None
+    ) -> FunctionAnalysis:
+        return self._analysis(self._parse(document), aliasing)
 
     def measure(self, document: Document) -> Estimate:
         analysis = self.analyse(document)
         return figures.estimate(analysis, analysis.profile)
 
-    def evaluate(self, document: Document) -> Evaluation:
-        function = parse_function(document, self.instructions)
-        limits = self._limits(function)
+    def evaluate(self, document: Document, aliasing: CompilerAliasing | None = None) -> Evaluation:
+        function = self._parse(document)
+        start = process_time()
+        analysis = self._analysis(function, aliasing)
+        seconds = process_time() - start
         hints = self._hints[function.name] = self._find_hints(function)
-        evaluation = Evaluation(function, self.ir, limits, hints, self._blank_row(function))
+        evaluation = Evaluation(analysis, seconds, hints, self._blank_row(function))
         evaluation.run(self._options)
         return evaluation
 
@@ -77,6 +83,13 @@ class ModuleScheduler:
         module = MirModule(self._mir.header, documents)
         stale = {name: hints for name, hints in self._hints.items() if self._differs(name, hints)}
         return module.with_ir(write_hints(module.ir_text(), stale)) if stale else module
+
+    def _parse(self, document: Document) -> Function:
+        return parse_function(with_alias_tags(document, self.ir), self.instructions)
+
+    def _analysis(self, function: Function, aliasing: CompilerAliasing | None) -> FunctionAnalysis:
+        limits = self._limits(function)
+        return FunctionAnalysis(function, self.ir, limits, aliasing or CompilerAliasing())
 
     def _differs(self, name: str, hints: Hints) -> bool:
         source = self.ir.function(name)

@@ -68,6 +68,9 @@ class Body:
         """Of the instruction that computes it; -1 for any other value."""
         return self._numbers.get(value, -1)
 
+    def line(self, number: int) -> str:
+        return self._lines[number]
+
     def result(self, number: int) -> str:
         """The name of an instruction's result; empty if it has none."""
         line = self._lines[number]

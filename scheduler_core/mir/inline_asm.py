@@ -1,11 +1,24 @@
-"""What the second operand of an `INLINEASM` says: a number up to LLVM 22, and words after it."""
+"""What an `INLINEASM` does, by its text and by its flags: a number up to LLVM 22, then words."""
 
 import re
 from typing import Final
 
-from scheduler_core.target.instructions import CONVERGENT, LOAD, SIDE_EFFECTS, STORE
+from scheduler_core.mir.function import DEF, Function
+from scheduler_core.target.instructions import (
+    BOUNDARY,
+    CONVERGENT,
+    INLINE_ASM,
+    LOAD,
+    SIDE_EFFECTS,
+    STORE,
+)
 
 _EXTRA_INFO: Final = re.compile(r'INLINEASM\w* +&(?:"[^"]*"|[^,]*), *(?:(\d+)|([a-z][a-z ]*))')
+_TEXT: Final = re.compile(r'INLINEASM\w* +&("[^"]*"|[^,]*)')
+_ESCAPE: Final = re.compile(r"\\[0-9A-Fa-f]{2}")
+_ACCESS: Final = re.compile(
+    r"(?<![a-z_])(?:global_|t?buffer_|flat_|scratch_|image_|ds_|s_(?:load|buffer|scratch|atomic|mem))"
+)
 # The word for each bit, from the lowest, and what it means to us.
 _EFFECTS: Final = {
     "sideeffect": SIDE_EFFECTS,
@@ -30,3 +43,28 @@ def asm_flags(text: str, at: int, end: int) -> int:
     for word in words:
         flags |= _EFFECTS.get(word, SIDE_EFFECTS | CONVERGENT)  # a newer word may mean anything
     return flags
+
+
+def pin_waits(function: Function) -> None:
+    """Makes each wait a boundary, if inline assembly leaves a load unfinished.
+
+    No operand ties the readers of such a load to the wait that the author has put before them.
+    """
+    if function.count(INLINE_ASM) == 0:
+        return
+    texts = [_text_of(function, each) for each in range(function.size())]
+    if any(_leaves_load(function, each, text) for each, text in enumerate(texts) if text):
+        for each, text in enumerate(texts):
+            if "s_wait" in text or function.opcodes[each].name.startswith("S_WAIT"):
+                function.flags[each] |= BOUNDARY
+
+
+def _text_of(function: Function, instruction: int) -> str:
+    is_assembly = function.flags[instruction] & INLINE_ASM
+    found = _TEXT.search(function.line(instruction)) if is_assembly else None
+    return _ESCAPE.sub(" ", found[1]).lower() if found else ""
+
+
+def _leaves_load(function: Function, instruction: int, text: str) -> bool:
+    writes = any(function.role[operand] & DEF for operand in function.operands[instruction])
+    return writes and _ACCESS.search(text, max(text.rfind("s_wait"), 0)) is not None

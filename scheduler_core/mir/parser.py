@@ -8,6 +8,7 @@ from mypy_extensions import i64
 
 from scheduler_core.errors import MirError
 from scheduler_core.mir.function import Block, Function
+from scheduler_core.mir.inline_asm import pin_waits
 from scheduler_core.mir.instruction_reader import InstructionReader
 from scheduler_core.mir.module import Document
 from scheduler_core.mir.tokens import skip_spaces
@@ -52,6 +53,7 @@ class _BodyParser:
         function.first_operand = append(function.first_operand, len(function.register))
         self.reader.finish()
         self._link_blocks()
+        pin_waits(function)
         return function
 
     def _read_line(self, start: i64, first: i64, end: i64) -> None:

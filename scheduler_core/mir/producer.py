@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.target.instructions import OpcodeTables, cautious_tables, shipped_tables
 
 _IN_FULL: Final = "\nexposesReturnsTwice:"
@@ -14,14 +14,23 @@ _AFTER_22: Final = "framePointerPolicy:"
 
 def producer_of(module: MirModule) -> int | None:
     """The major version, if we have its tables. MIR that was written by hand counts as 22."""
-    text = module.documents[0].text if module.documents else ""
-    text = text[: text.find("\nbody:")]
+    text = _keys_of(module.documents[0]) if module.documents else ""
     triple = module.header.find('target triple = "')
     if module.header.startswith('target triple = "amdgpu', triple) or _AFTER_22 in text:
         return None
     if _IN_FULL not in text or _SINCE_22 in text:
         return 22
     return 19 if _SINCE_19 in text and _SINCE_20 not in text else None
+
+
+def may_misnumber_metadata(document: Document) -> bool:
+    """Whether it is from an LLVM that is not known to finish the IR before it prints any MIR."""
+    keys = _keys_of(document)
+    return _IN_FULL in keys and _SINCE_22 not in keys and _AFTER_22 not in keys
+
+
+def _keys_of(document: Document) -> str:
+    return document.text[: document.text.find("\nbody:")]
 
 
 def tables_for(module: MirModule) -> OpcodeTables:

@@ -2,7 +2,11 @@
 more waves."""
 
 from scheduler_core.results import Allocated, Row, Speed
+from scheduler_core.target.occupancy import hardware_waves_for_sgprs
+from scheduler_core.target.processors import subtarget
 from scheduler_core.timing.speed import speed
+
+_VCC_SGPRS = 2  # every function has these on top of its pressure
 
 Cost = tuple[int, int, int]  # less is better
 
@@ -14,7 +18,7 @@ def cost(spills: int, waves: int, cycles: int = 0, objective: str = "occupancy")
 
 def allocated_cost(row: Row, figures: Allocated) -> Cost:
     """llc gives no cycles, so they play no part."""
-    return cost(figures.vgpr_spills or 0, launched_waves(row, figures) or 0)
+    return cost(figures.vgpr_spills or 0, running_waves(row, figures) or 0)
 
 
 def is_gain(row: Row, old: Allocated, new: Allocated) -> bool:
@@ -43,3 +47,27 @@ def launched_waves(row: Row, figures: Allocated) -> int | None:
     if figures.waves and occupancy and (occupancy.dynamic_lds_bytes or occupancy.launch_size):
         return min(figures.waves, occupancy.range[1])
     return figures.waves
+
+
+def running_waves(row: Row, figures: Allocated) -> int | None:
+    """The waves that run at once. Times, the gate and the metrics go by these."""
+    waves = launched_waves(row, figures)
+    return in_hardware(row, waves, figures.sgpr or 0) if waves else waves
+
+
+def estimated_waves(row: Row) -> int | None:
+    """The same for our order, from before register allocation."""
+    if row.occupancy is None:
+        return None
+    sgprs = row.after.sgpr - row.after.sgpr_excess + _VCC_SGPRS if row.after else 0
+    return in_hardware(row, row.occupancy.achieved, sgprs)
+
+
+def in_hardware(row: Row, waves: int, all_sgprs: int) -> int:
+    """LLVM counts more waves than fit, where LDS or SGPRs are allocated in larger steps."""
+    occupancy = row.occupancy
+    if not row.kernel or occupancy is None:
+        return waves
+    exact = occupancy.hardware_range or occupancy.true_range
+    by_sgprs = hardware_waves_for_sgprs(subtarget(row.mcpu), all_sgprs)
+    return min(waves, exact[1] if exact else waves, by_sgprs)

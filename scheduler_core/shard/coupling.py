@@ -10,7 +10,7 @@ from typing import Final, final
 
 from scheduler_core.ir.symbols import Symbol, SymbolGraph
 from scheduler_core.ir.syntax import NAME
-from scheduler_core.shard.linkage import is_emitted_variable
+from scheduler_core.shard.linkage import is_emitted_variable, is_unique_variable
 from scheduler_core.support.graph_walks import reachable, reverse
 
 _LDS_VARIABLE: Final = re.compile(rf"@{NAME} = [a-z_() ]*addrspace\(3\) ")
@@ -45,6 +45,8 @@ class DependencyGraph:
             self._couple_lds()
         if allocating:
             self._couple_unknown_calls()
+        if emitting:
+            self._couple_variables()
 
     def _hub(self, needed_by: list[int], needs: list[int]) -> int:
         hub = len(self.edges)
@@ -75,6 +77,21 @@ class DependencyGraph:
                     self.edges[function].append(number)
                 if _LIST_KERNELS.get(symbol.token, "") in self._graph.ids:
                     self.edges[number].append(self._graph.ids[_LIST_KERNELS[symbol.token]])
+
+    def _couple_variables(self) -> None:
+        """Two shards must not both define a variable: a `static` one would link as two.
+
+        So whatever needs one, directly or not, goes wherever it goes.
+        """
+        unique = [
+            n for n, each in enumerate(self._symbols) if is_unique_variable(self._graph, each)
+        ]
+        needed = reachable(
+            self.edges, [n for n in self._functions if self._symbols[n].is_compiled()]
+        )
+        users = reverse([uses if n in needed else [] for n, uses in enumerate(self.edges)])
+        for node in reachable(users, unique):
+            self.edges[node] += users[node]
 
     def _couple_printf(self) -> None:
         """OpenCL's format strings are numbered through the whole module."""

@@ -34,6 +34,10 @@ def unique_symbols(graph: SymbolGraph) -> list[str]:
 def _is_unique(graph: SymbolGraph, symbol: Symbol) -> bool:
     if symbol.signature is not None:
         return symbol.signature.linkage == "external"
+    return is_unique_variable(graph, symbol)
+
+
+def is_unique_variable(graph: SymbolGraph, symbol: Symbol) -> bool:
     found = _VARIABLE.match(graph.text, symbol.start, symbol.end)
     if found is None or not is_emitted_variable(graph, symbol):
         return False

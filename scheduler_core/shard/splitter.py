@@ -6,6 +6,7 @@ Invariant: a function compiles to the same instructions in every cut that holds 
 import re
 from typing import Final, NamedTuple, final
 
+from scheduler_core.analysis.calls import find_calls
 from scheduler_core.errors import InputError
 from scheduler_core.ir.call_order import CallOrder
 from scheduler_core.ir.index import IrIndex
@@ -55,6 +56,10 @@ class Splitter:
         raise NotImplementedError
 
     def cut(self, units: list[int]) -> Cut:
+        raise NotImplementedError
+
+    def callees(self, functions: set[str]) -> set[str]:
+        """The functions whose registers count against these."""
         raise NotImplementedError
 
     def unique_symbols(self) -> list[str]:
@@ -149,6 +154,10 @@ class _GraphSplitter(Splitter):
         ir_text = self._writer.write(present, owned, uncompiled)
         return _mir_cut(MirModule("", documents).with_ir(ir_text))
 
+    def callees(self, functions: set[str]) -> set[str]:
+        calls = find_calls(self._graph, functions)
+        return {*calls.callees, *calls.unknown_callees}
+
     def unique_symbols(self) -> list[str]:
         return unique_symbols(self._graph)
 
@@ -195,6 +204,10 @@ class _DocumentSplitter(Splitter):
 
     def cut(self, units: list[int]) -> Cut:
         return _mir_cut(self._module)
+
+    def callees(self, functions: set[str]) -> set[str]:
+        """Without the IR's call graph, any function that is no kernel may be one."""
+        return {group.functions[0] for group in self.groups() if functions and not group.kernels}
 
     def unique_symbols(self) -> list[str]:
         names = [document.name for document in self._module.documents]

@@ -78,6 +78,16 @@ class FunctionLimits:
             occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr)),
         )
 
+    def hardware_cap(self) -> int:
+        """`cap` with LDS in whole blocks, which LLVM leaves out."""
+        most = occupancy.hardware_range(self.target, self.lds_bytes, self.launch_sizes)[1]
+        return min(self.cap, most)
+
+    def running_waves(self, waves: int, all_sgprs: int) -> int:
+        """Of the waves that LLVM counts, those that the hardware runs."""
+        by_sgprs = occupancy.hardware_waves_for_sgprs(self.target, all_sgprs)
+        return min(waves, by_sgprs, self.hardware_cap())
+
     def max_vgprs(self, waves: int) -> int:
         """The most vector registers within the budget that allow `waves`."""
         return min(occupancy.max_vgprs(self.target, waves), self.vgpr_budget)

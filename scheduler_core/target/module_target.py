@@ -7,6 +7,7 @@ class ModuleTarget(NamedTuple):
     mcpu: str
     dynamic_lds_bytes: int = 0  # given at launch
     opt_level: int = 3  # of code generation, as in llc's -O3
+    llvm_flags: tuple[str, ...] = ()  # that its build passes with -mllvm
 
 
 class Launch(NamedTuple):

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from scheduler_core.analysis.loops import Loops
 from scheduler_core.dag.function_analysis import FunctionAnalysis
-from scheduler_core.results import Time
+from scheduler_core.results import Allocated, Time
 from scheduler_core.support.arrays import counting
 from scheduler_core.timing.assembly import Assembly
 from scheduler_core.timing.costs import LOAD, MEMORY, UNITS, cost_table
@@ -41,7 +41,7 @@ class Usages:
 
     def time(self, waves: int) -> Time:
         cached, memory = self.cached, self.memory
-        counts = range(1, self._most_waves + 1)
+        waves, counts = min(waves, self._most_waves), range(1, self._most_waves + 1)
         return Time(
             cached=round(cached.clocks(waves)),
             memory=round(memory.clocks(waves)),
@@ -54,6 +54,7 @@ class Usages:
         )
 
     def badness(self, waves: int) -> float:
+        waves = min(waves, self._most_waves)
         cached, memory = self.cached.clocks(waves), self.memory.clocks(waves)
         return badness_of(cached, memory, self.latency_only.clocks(waves))
 
@@ -84,6 +85,7 @@ class KernelModel:
         self.table = cost_table(analysis.limits.target)
         self.cases = cases(self.table.hardware)
         self.workload = Workload(analysis)
+        self._most_waves = analysis.limits.hardware_cap()
 
     def walk(self, program: Program, order: vec[i64]) -> Walk:
         """For this function before allocation, or a version of it with the same blocks."""
@@ -98,9 +100,14 @@ class KernelModel:
     def compiled(self, assembly: str) -> Usages:
         return self.usages(self.walk_compiled(Assembly(assembly, self.table).program))
 
+    def time_of(self, assembly: str, figures: Allocated) -> Time:
+        """At the waves that the hardware runs. llc must have given some."""
+        waves = self.limits.running_waves(figures.waves or 1, figures.sgpr or 0)
+        return self.compiled(assembly).time(waves)
+
     def usages(self, walk: Walk) -> Usages:
         cached, memory, latency_only = [self._usage(walk, case) for case in self.cases]
-        return Usages(cached, memory, latency_only, self.limits.cap, tuple(walk.trips))
+        return Usages(cached, memory, latency_only, self._most_waves, tuple(walk.trips))
 
     def _usage(self, walk: Walk, case: Case) -> Usage:
         # The case of latency alone is a cross-check, so it assumes nothing about work-groups.

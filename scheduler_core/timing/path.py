@@ -12,6 +12,9 @@ from scheduler_core.mir.function import Block
 UNKNOWN_TRIPS: Final = 16
 # Loops with more levels inside them are walked once, so that the path stays short.
 _LEVELS_WALKED_TWICE: Final = 2
+# A time must fit in 64 bits. No real wave runs a block this often: it would take minutes.
+_MOST_VISITS: Final = float(1 << 36)
+_LARGEST_FLOAT: Final = 1e300
 
 
 class Visit(NamedTuple):
@@ -30,10 +33,11 @@ class LoopNest:
         self.shape = tuple([loops.depth[header] for header in self.headers])
 
     def path(self, trips: list[int]) -> list[Visit]:
-        """`trips` has a count for each of `headers`."""
+        """`trips` has a count for each of `headers`. A path that is too long is scaled down."""
         visits: list[Visit] = []
         self._walk(self._order, -1, 1.0, dict(zip(self.headers, trips, strict=True)), visits)
-        return visits
+        scale = _MOST_VISITS / max([_MOST_VISITS] + [visit.times for visit in visits])
+        return visits if scale == 1 else [Visit(each.block, each.times * scale) for each in visits]
 
     def _walk(
         self, blocks: list[int], header: int, times: float, trips: dict[int, int], path: list[Visit]
@@ -54,7 +58,7 @@ class LoopNest:
             if count > 1 and levels <= _LEVELS_WALKED_TWICE:
                 self._walk(body, block, times, trips, path)
                 count -= 1
-            self._walk(body, block, times * count, trips, path)
+            self._walk(body, block, min(times * count, _LARGEST_FLOAT), trips, path)
 
 
 def _reverse_postorder(blocks: list[Block]) -> list[int]:

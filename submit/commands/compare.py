@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from submit.compare.files import Format
     from submit.compare.gates import Gate
 
-Figures = Literal["auto", "llvm", "control", "final", "estimate"]
+Figures = Literal["auto", "shipped", "llvm", "control", "final", "estimate"]
 
 
 @command()
@@ -23,7 +23,7 @@ Figures = Literal["auto", "llvm", "control", "final", "estimate"]
     "--figures",
     type=Choice(get_args(Figures)),
     default="auto",
-    help="auto: final across strategies; llvm across compilers, flags and sources.",
+    help="auto: what ships; final where only our strategy or its options differ.",
 )
 @option("--strategy", metavar="OLD[,NEW]", help="Compare only the rows of these strategies.")
 @option(

@@ -12,12 +12,12 @@ from click import argument, command, option
 @option("--remarks", is_flag=True, help="Also report each schedule that applies.")
 def flags(file: Path, compiler: str, remarks: bool) -> None:
     """Print the arguments that make a compiler apply a schedule file."""
+    from submit.schedules.file import read_schedules
+    from submit.schedules.links import link_to
     from worker.plugin.build import plugin_for
     from worker.plugin.host import find_host
-    from worker.plugin.links import link_to
-    from worker.plugin.schedule_file import read_schedules
 
-    schedules = read_schedules(file)
+    read_schedules(file)  # a bad file is refused before the plug-in is built
     host = find_host(compiler)
-    link = link_to(plugin_for(host), file, schedules)
+    link = link_to(plugin_for(host), file)
     print(shlex.join(host.flags(link, remarks=remarks)))

@@ -5,10 +5,11 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
-from click import Choice, Context, IntRange, Parameter, ParamType, option
+from click import Choice, Context, FloatRange, IntRange, Parameter, ParamType, option
 
 from scheduler_core.errors import InputError
 from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
+from worker.protocol import Job
 
 if TYPE_CHECKING:
     from submit.inputs.source import InputOptions
@@ -38,6 +39,14 @@ class ForPattern(ParamType[tuple[str | None, int]]):
 
 
 Launches = tuple[tuple[str | None, int], ...]
+
+
+def listed(flag: str, values: tuple[str, ...]) -> tuple[str, ...]:
+    """Comma-separated and repeated values, each once."""
+    names = [name.strip() for value in values for name in value.split(",")]
+    if "" in names:
+        raise InputError(f"{flag}: a name is empty")
+    return tuple(dict.fromkeys(names))
 
 
 def output_file(name: str) -> Path:
@@ -80,6 +89,7 @@ def input_options(
     )
 
 
+mcpus = option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
 dynamic_lds = option(
     "--dynamic-lds",
     type=ForPattern(COUNT),
@@ -134,8 +144,23 @@ emit_schedules = option(
     "--emit-schedules",
     type=output_file,
     metavar="FILE",
-    help="Write the orders that beat LLVM's, for `flags`. Implies --verify and --strategy best.",
+    help="Update it with the orders that beat LLVM's. Implies --verify and --strategy best.",
 )
+prune = option(
+    "--prune", is_flag=True, help="With --emit-schedules: drop the lines that no input has."
+)
+jobs = option(
+    "--jobs", type=IntRange(1, 4096), metavar="N", help="Local runners. Default: all cores."
+)
+time_limit = option(
+    "--time-limit",
+    type=FloatRange(0.1, 1e7),
+    default=Job().time_limit_seconds,
+    metavar="SECONDS",
+    help="For one function, or one command of a build.",
+)
+no_cache = option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
+cache_dir = option("--cache-dir", type=Path, metavar="DIR", help="Default: ~/.cache/gcnsched.")
 reproducers = option(
     "--reproducers",
     type=Path,

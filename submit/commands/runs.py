@@ -60,6 +60,7 @@ def status(run: str, redis: str, json: Path | None) -> None:
 @shared.emit_mir
 @shared.emit_asm
 @shared.emit_schedules
+@shared.prune
 @shared.reproducers
 @shared.top
 def results(
@@ -70,6 +71,7 @@ def results(
     emit_mir: Path | None,
     emit_asm: Path | None,
     emit_schedules: Path | None,
+    prune: bool,
     reproducers: Path | None,
     top: int,
 ) -> int:
@@ -81,7 +83,7 @@ def results(
     from submit.support.console import progress_bar, warn
 
     destinations = Destinations(
-        mir=emit_mir, asm=emit_asm, reproducers=reproducers, schedules=emit_schedules
+        mir=emit_mir, asm=emit_asm, reproducers=reproducers, schedules=emit_schedules, prunes=prune
     )
     outputs = Outputs(json=json, html=html, destinations=destinations, table_rows=top)
     check_outputs(outputs)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
-from click import Choice, FloatRange, IntRange, argument, command, option
+from click import Choice, IntRange, argument, command, option
 
 from scheduler_core.errors import InputError
 from scheduler_core.options import (
@@ -37,7 +37,7 @@ _HINTS = _OPTIONS.hint_thresholds
     metavar="INPUT...",
     help="Libraries, objects, builds, sources, bitcode, IR or MIR; folders or globs; - is stdin.",
 )
-@option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
+@shared.mcpus
 @option(
     "--strategy",
     multiple=True,
@@ -117,17 +117,12 @@ _HINTS = _OPTIONS.hint_thresholds
 @shared.emit_mir
 @shared.emit_asm
 @shared.emit_schedules
+@shared.prune
 @option("--emit-triton", type=Path, metavar="DIR", help="Write a folder for TRITON_SWAP_MIR.")
 @shared.reproducers
 @shared.top
-@option("--jobs", type=IntRange(1, 4096), metavar="N", help="Local runners. Default: all cores.")
-@option(
-    "--time-limit",
-    type=FloatRange(0.1, 1e7),
-    default=_JOB.time_limit_seconds,
-    metavar="SECONDS",
-    help="For one function.",
-)
+@shared.jobs
+@shared.time_limit
 @option(
     "--memory-limit",
     type=IntRange(128, 1 << 31),
@@ -141,8 +136,8 @@ _HINTS = _OPTIONS.hint_thresholds
     metavar="LINES",
     help="Shard size; 0 is the smallest. Default: by module.",
 )
-@option("--no-cache", is_flag=True, help="Neither read nor fill the cache.")
-@option("--cache-dir", type=Path, metavar="DIR", help="Default: ~/.cache/gcnsched.")
+@shared.no_cache
+@shared.cache_dir
 @option(
     "--redis", envvar=shared.REDIS_VARIABLE, metavar="URL", help="Run on the workers of this Redis."
 )
@@ -179,6 +174,7 @@ def submit(
     emit_mir: Path | None,
     emit_asm: Path | None,
     emit_schedules: Path | None,
+    prune: bool,
     emit_triton: Path | None,
     reproducers: Path | None,
     top: int,
@@ -231,7 +227,7 @@ def submit(
     request = Request(
         inputs=inputs,
         input_options=shared.input_options(
-            _listed("--mcpu", mcpu),
+            shared.listed("--mcpu", mcpu),
             dynamic_lds,
             workgroup_size,
             optimise,
@@ -250,7 +246,11 @@ def submit(
         shard_cost=shard_cost,
         suite=suite,
         destinations=Destinations(
-            mir=emit_mir, asm=emit_asm, reproducers=reproducers, schedules=emit_schedules
+            mir=emit_mir,
+            asm=emit_asm,
+            reproducers=reproducers,
+            schedules=emit_schedules,
+            prunes=prune,
         ),
         triton_swap=emit_triton,
     )
@@ -282,23 +282,15 @@ def _detach(request: "Request", outputs: "Outputs") -> int:
 
     if request.redis is None:
         raise InputError("--detach needs --redis")
-    if outputs.json or outputs.html or request.triton_swap:
-        raise InputError("--detach writes no files; give --json and --html to `results`")
+    if outputs.json or outputs.html or request.triton_swap or request.destinations.prunes:
+        raise InputError("--detach writes no files; give --json, --html and --prune to `results`")
     info = detach(request, request.redis)
     print(info.id)
     return tell_problems(info)
 
 
-def _listed(flag: str, values: tuple[str, ...]) -> tuple[str, ...]:
-    """Comma-separated and repeated values, each once."""
-    names = [name.strip() for value in values for name in value.split(",")]
-    if "" in names:
-        raise InputError(f"{flag}: a name is empty")
-    return tuple(dict.fromkeys(names))
-
-
 def _strategies(values: tuple[str, ...]) -> tuple[Strategy, ...]:
-    names = _listed("--strategy", values)
+    names = shared.listed("--strategy", values)
     for name in names:
         if name not in STRATEGIES:
             raise InputError(f"--strategy: unknown '{name}'; choose from {', '.join(STRATEGIES)}")

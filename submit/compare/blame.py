@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection
 from itertools import accumulate
 from typing import Final
 
-from scheduler_core.results import Allocated, Estimate, Row
+from scheduler_core.results import Allocated, Basis, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import allocated, measured_order
-from submit.compare.model import Basis, Blame, Stage
+from submit.compare.metrics import is_ours, measured_order
+from submit.compare.model import Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
 _Count = Callable[[Row, Estimate | Allocated], int]
@@ -35,6 +35,9 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
         return Blame(stage="before scheduling", evidence=evidence)
     if changed_limit := _changed_ceiling(old, new, metrics) or _changed_budget(old, new, metrics):
         return Blame(stage="before scheduling", evidence=changed_limit)
+    if is_ours(old, basis) != is_ours(new, basis) and is_ours(old, basis) == worse:
+        lost = f"is {new.schedule}" if new.schedule else "is no longer applied"
+        return Blame(stage="scheduler", evidence=f"our schedule {lost if worse else 'now ships'}")
     scalar = _is_scalar(new if worse else old, metrics)
     count = _scalar_registers if scalar else _vector_registers
     olds, news = _registers_by_stage(old, basis, count), _registers_by_stage(new, basis, count)
@@ -97,12 +100,12 @@ def _is_scalar(worse_row: Row, metrics: Collection[str]) -> bool:
 
 def _registers_by_stage(row: Row, basis: Basis, count: _Count) -> dict[Stage, int]:
     stages: dict[Stage, Estimate | Allocated | None] = {"before scheduling": row.before}
-    if basis in ("final", "estimate"):
-        stages["scheduler"] = row.after
+    if is_ours(row, basis):
+        stages["scheduler"] = measured_order(row, basis)
     elif row.llvm_stages:
         stages["scheduler"] = row.llvm_stages.scheduled
         stages["clause forming"] = row.llvm_stages.clauses
-    stages["allocation"] = allocated(row, basis)
+    stages["allocation"] = row.figures(basis)
     return {stage: count(row, figures) for stage, figures in stages.items() if figures}
 
 

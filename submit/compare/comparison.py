@@ -1,23 +1,25 @@
 """Compares two reports, function by function."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Basis
 from submit.compare.blame import blame
 from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
-from submit.compare.matching import Function, match_functions
+from submit.compare.matching import Function, match_functions, unnumbered
 from submit.compare.metrics import METRICS, measure, shared_basis
-from submit.compare.model import Basis, Change, Comparison, Lone, Match, Total
+from submit.compare.model import Change, Comparison, Lone, Match, Total
 from submit.compare.pairing import (
     Pair,
-    StrategyPairs,
     automatic_basis,
     has_figures,
     pair_rows,
     pair_strategies,
+    ships_ours,
 )
+from submit.compare.warnings import blind_spots, run_warnings, waiver_warnings
 from submit.report import Report
 
 
@@ -27,9 +29,13 @@ def compare(
     strategy_pairs = pair_strategies(old, new, strategies)
     matching = match_functions(old.functions, new.functions)
     if gates.figures == "auto":
-        basis = automatic_basis(old, new, matching.pairs, strategy_pairs)
+        basis = automatic_basis(
+            old, new, matching.pairs, strategy_pairs, is_chosen=bool(strategies)
+        )
     else:
         basis = _require(gates.figures, old, new)
+    if basis == "shipped" and not ships_ours(old, new):
+        basis = "llvm"
     pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
@@ -37,13 +43,18 @@ def compare(
     added = [_added(function, basis, gates) for function in matching.added]
     input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
     regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
+    # A first night has no old run, and so has not failed to compare anything.
+    nothing_in_common = bool(old.run.id) and not pairs
+    regressions += len(input_errors) if FAILURE in watched(gates.fail_on) else 0
+    if nothing_in_common and gates.fail_on:
+        regressions = max(regressions, 1)
     bases = {pair.basis for pair in pairs} or {lone.basis for lone in added}
     return Comparison(
         old=old.run,
         new=new.run,
         basis=basis if basis in bases else "estimate",
         compared=len(pairs),
-        regressions=regressions + (len(input_errors) if FAILURE in watched(gates.fail_on) else 0),
+        regressions=regressions,
         hurt=sorted(hurt, key=_severity, reverse=True),
         traded=sorted(traded, key=_severity, reverse=True),
         helped=sorted(helped, key=_severity),
@@ -51,10 +62,12 @@ def compare(
         added=sorted(added, key=_trouble, reverse=True),
         removed=[_lone(function, basis) for function in matching.removed],
         input_errors=input_errors,
+        nothing_in_common=nothing_in_common,
         totals=_totals(pairs),
         warnings=[
-            *_run_warnings(old, new, pairs, strategy_pairs),
-            *_waiver_warnings(old, new, gates),
+            *run_warnings(old, new, pairs, strategy_pairs),
+            *blind_spots(pairs, matching),
+            *waiver_warnings(old, new, gates),
         ],
     )
 
@@ -122,7 +135,7 @@ def _change(pair: Pair, harms: dict[str, float]) -> Change:
 def _match(pair: Pair) -> Match:
     if pair.old.name != pair.new.name:
         return "renamed"
-    return "same" if pair.old.module == pair.new.module else "moved"
+    return "same" if unnumbered(pair.old.module) == unnumbered(pair.new.module) else "moved"
 
 
 def _severity(change: Change) -> tuple[float, ...]:
@@ -159,6 +172,8 @@ def _added(function: Function, basis: Basis, gates: Gates) -> Lone:
     lone = _lone(function, basis)
     if lone.error:
         lone.regression, lone.waiver = gates.judge([function.row], [FAILURE], {})
+    elif lone.metrics.get("can_launch") == 0:
+        lone.regression, lone.waiver = gates.judge([function.row], ["can_launch"], {})
     return lone
 
 
@@ -193,35 +208,3 @@ def _total(basis: Basis, name: str, samples: list[tuple[float, float]]) -> Total
 
 def _sums(samples: list[tuple[float, float]]) -> tuple[float, float]:
     return sum(old for old, _ in samples), sum(new for _, new in samples)
-
-
-def _run_warnings(
-    old: Report, new: Report, pairs: Sequence[Pair], strategies: StrategyPairs
-) -> Iterator[str]:
-    if not (old.functions and new.functions):
-        return
-    if not pairs:
-        yield "the runs have no function in common"
-    by_estimate = any(pair.basis == "estimate" for pair in pairs)
-    if by_estimate and has_figures(old, "final") != has_figures(new, "final"):
-        yield "only one of the runs used --verify, so the estimates of both are compared"
-    # Earlier releases had only the route through MIR, and did not name it.
-    routes = {(pair.old.route or "mir", pair.new.route or "mir") for pair in pairs if _ours(pair)}
-    if any(before != after for before, after in routes):
-        yield "one run was verified through MIR and one through the plug-in, which moves figures"
-    for side, (name, report) in enumerate((("old", old), ("new", new))):
-        unused = {row.strategy for row in report.functions} - {pair[side] for pair in strategies}
-        if unused:
-            yield f"the {name} run's rows of {', '.join(sorted(unused))} are not compared"
-
-
-def _ours(pair: Pair) -> bool:
-    return pair.basis in ("final", "control") and bool(pair.values)
-
-
-def _waiver_warnings(old: Report, new: Report, gates: Gates) -> Iterator[str]:
-    for waiver in gates.waivers:
-        if waiver.expired():
-            yield f"the waiver for {waiver.function} ended on {waiver.until}"
-        elif not any(map(waiver.names, (*new.functions, *old.functions))):
-            yield f"the waiver for {waiver.function} names no function"

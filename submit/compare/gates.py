@@ -7,9 +7,8 @@ from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
-from scheduler_core.results import Row
+from scheduler_core.results import Basis, Row
 from submit.compare.metrics import TIMES
-from submit.compare.model import Basis
 from submit.support.names import demangle, short_name
 
 Gate = Literal["harm", "waves", "spills", "scratch", "failures"]
@@ -99,6 +98,11 @@ class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     figures: Basis | Literal["auto"] = "auto"
     fail_on: tuple[Gate, ...] = DEFAULT_GATES
     waivers: tuple[Waiver, ...] = ()
+
+    @property
+    def basis(self) -> Basis:
+        """For trends, which must keep to one set of figures though `auto` may not."""
+        return "shipped" if self.figures == "auto" else self.figures
 
     def judge(
         self, rows: Collection[Row], worse: Collection[str], values: Mapping[str, float]

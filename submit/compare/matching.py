@@ -7,17 +7,24 @@ function, on either side, has the same key.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 from typing import Final
 
 from msgspec import Struct
 
 from scheduler_core.results import Row
-from submit.support.names import short_name
+from submit.support.names import demangle, short_name
 
 # What linkers and LTO append to make a local symbol unique.
 _UNIQUE_SUFFIX: Final = re.compile(r"(\.(llvm|__uniq|intern|static)\.[0-9a-f]+)+$")
+_VERSION: Final = re.compile(r"(?<=\.so)(\.\d+)+|[-_.]v?\d+(\.\d+)+")
+_MEMBER: Final = re.compile(r"\(.*\)(#\d+)?$")  # of an archive or a bundle
+_NUMBER: Final = re.compile(r"#\d+$")  # tells apart modules of one name, by their order
 _SIMILAR_SIZE: Final = 0.8
+_SIMILAR_NAME: Final = 0.6
+_LONGEST_NAME: Final = 200
+_MOST_NAME_PAIRS: Final = 2500  # of one module
 
 
 class Function(Struct):
@@ -50,15 +57,47 @@ def _file_name(row: Row) -> str:
     return PurePosixPath(row.module).name
 
 
+def unnumbered(module: str) -> str:
+    return _NUMBER.sub("", module)
+
+
+def _unversioned(row: Row) -> str:
+    return _VERSION.sub("", row.module)
+
+
+def _member(row: Row) -> str | None:
+    found = _MEMBER.search(row.module)
+    return found[0] if found else None
+
+
+def _stem(row: Row) -> str:
+    return _plain_name(row).partition("<")[0]
+
+
+def _kind(row: Row) -> tuple[Hashable, ...]:
+    """What a rename leaves as it was."""
+    return _unversioned(row), row.kernel, _plain_name(row).partition("<")[2]
+
+
+def _parameters(row: Row) -> str | None:
+    symbol = _UNIQUE_SUFFIX.sub("", row.name)
+    return demangle(symbol).rpartition(short_name(symbol))[2] or None
+
+
 def _limits(row: Row) -> Hashable:
     return row.occupancy and (row.occupancy.range, row.occupancy.initial, row.occupancy.lds_bytes)
 
 
 _RULES: Final = (
+    # Modules of one name may have changed places.
+    _Rule(lambda row: (unnumbered(row.module), row.name, row.fingerprint, _limits(row))),
     _Rule(lambda row: (row.module, row.name)),
     # The file moved.
     _Rule(lambda row: (_file_name(row), row.name)),
+    _Rule(lambda row: (_unversioned(row), row.name)),
+    _Rule(lambda row: (_VERSION.sub("", _file_name(row)), row.name)),
     _Rule(lambda row: (row.name, row.fingerprint)),
+    _Rule(lambda row: (_member(row), row.name)),
     _Rule(lambda row: (row.name,)),
     # The symbol changed, but not the code.
     _Rule(lambda row: (row.module, row.fingerprint, _limits(row))),
@@ -67,9 +106,11 @@ _RULES: Final = (
     _Rule(lambda row: (row.fingerprint,)),
     # Both changed: other parameters or another suffix, then other template arguments.
     _Rule(lambda row: (row.module, _plain_name(row))),
+    _Rule(lambda row: (_unversioned(row), _plain_name(row))),
     _Rule(lambda row: (_plain_name(row),), needs_similar_size=True),
-    _Rule(lambda row: (row.module, _plain_name(row).partition("<")[0]), needs_similar_size=True),
+    _Rule(lambda row: (row.module, _stem(row)), needs_similar_size=True),
 )
+_SAME_PARAMETERS: Final = _Rule(lambda row: (*_kind(row), _parameters(row)))
 
 
 def match_functions(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> Matching:
@@ -77,6 +118,10 @@ def match_functions(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> Matchin
     for rule in _RULES:
         if matching.removed and matching.added:
             _apply(rule, matching)
+    # What is left has a new name and new code.
+    if matching.removed and matching.added:
+        _pair_off(_by_similar_name(matching), matching)
+        _apply(_SAME_PARAMETERS, matching)
     return matching
 
 
@@ -92,6 +137,36 @@ def _apply(rule: _Rule, matching: Matching) -> None:
     pairs = [(old[key], function) for key, function in new.items() if key in old]
     if rule.needs_similar_size:
         pairs = [pair for pair in pairs if _similar_size(pair[0].row, pair[1].row)]
+    _pair_off(pairs, matching)
+
+
+def _by_similar_name(matching: Matching) -> list[tuple[Function, Function]]:
+    """Those in one module whose names are each other's nearest, without a tie."""
+    groups: defaultdict[Hashable, tuple[list[Function], ...]] = defaultdict(lambda: ([], []))
+    for side, functions in enumerate((matching.removed, matching.added)):
+        for function in functions:
+            groups[function.row.mcpu, _kind(function.row)][side].append(function)
+    pairs = []
+    for olds, news in groups.values():
+        if len(olds) * len(news) > _MOST_NAME_PAIRS:
+            continue
+        likeness = [[_likeness(old.row, new.row) for new in news] for old in olds]
+        for old, scores in zip(olds, likeness, strict=True):
+            best = max(scores, default=0)
+            if best >= _SIMILAR_NAME and scores.count(best) == 1:
+                at = scores.index(best)
+                if sum(others[at] >= best for others in likeness) == 1:
+                    pairs.append((old, news[at]))
+    return pairs
+
+
+def _likeness(old: Row, new: Row) -> float:
+    """A namespace in common says nothing."""
+    before, after = (_stem(row).rpartition("::")[2][:_LONGEST_NAME] for row in (old, new))
+    return SequenceMatcher(None, before, after).ratio()
+
+
+def _pair_off(pairs: list[tuple[Function, Function]], matching: Matching) -> None:
     paired = {id(function) for pair in pairs for function in pair}
     matching.pairs += pairs
     matching.removed = [function for function in matching.removed if id(function) not in paired]

@@ -3,12 +3,11 @@
 from typing import Final
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Estimate, Row, Stack, Time
+from scheduler_core.model.objective import estimated_waves, running_waves
+from scheduler_core.results import Allocated, Basis, Estimate, Row, Stack, Time
 from scheduler_core.timing.speed import NOISE
-from submit.compare.model import Basis
 
 # Times vary from run to run, so they count as moved only beyond both of these.
 _NOISE_SECONDS: Final = 0.1
@@ -30,6 +29,7 @@ class Metric(Struct, frozen=True):
         return old - new if self.higher_is_better else new - old
 
 
+SAME_FOR_ALL_STRATEGIES: Final = ("shipped", "llvm", "control")
 TIMES: Final = ("cached", "memory")
 METRICS: Final = {
     "can_launch": Metric("kernels that can launch", higher_is_better=True),
@@ -51,22 +51,18 @@ METRICS: Final = {
 }
 
 
-def allocated(row: Row, basis: Basis) -> Allocated | None:
-    return {"llvm": row.llvm, "control": row.control, "final": row.final}.get(basis)
-
-
 def shared_basis(wanted: Basis, *rows: Row) -> Basis:
     """`wanted` if every row has those figures, else the estimates. Compiled code has one set."""
     if any(row.is_built for row in rows):
-        return "llvm"
-    return wanted if all(allocated(row, wanted) for row in rows) else "estimate"
+        return "shipped" if wanted == "shipped" else "llvm"
+    return wanted if all(row.figures(wanted) for row in rows) else "estimate"
 
 
 def measure(row: Row, basis: Basis) -> dict[str, float]:
     """The metrics that a row has on one basis."""
     if row.status == "failed":
         return {}
-    figures = allocated(row, basis)
+    figures = row.figures(basis)
     if figures is None and basis != "estimate":  # it stands against compiled code
         return {}
     values = _allocated_values(row, figures) if figures else _estimated_values(row)
@@ -74,7 +70,7 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
         values |= {"cached": time.cached, "memory": time.memory}
     order = measured_order(row, basis)
     values["cycles"] = order.cycles if order else None
-    if basis in ("llvm", "control"):
+    if basis in SAME_FOR_ALL_STRATEGIES:
         values["compile_seconds"] = row.timing.compile_seconds
     else:
         values["schedule_seconds"] = row.timing.schedule_seconds
@@ -83,20 +79,32 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
 
 
 def time_of(row: Row, basis: Basis) -> Time | None:
-    figures = allocated(row, basis)
+    figures = row.figures(basis)
     if figures:
-        return figures.time
-    return None if row.after and row.after.excess else row.estimated_time  # spills are a guess
+        time, waves = figures.time, running_waves(row, figures)
+    else:  # spills are a guess
+        time = None if row.after and row.after.excess else row.estimated_time
+        waves = estimated_waves(row)
+    # A stored result may have its time at LLVM's count of waves.
+    if time and waves and waves < min(time.waves, len(time.by_waves) + 1):
+        cached, memory = time.by_waves[waves - 1]
+        return replace(time, cached=cached, memory=memory, waves=waves)
+    return time
+
+
+def is_ours(row: Row, basis: Basis) -> bool:
+    return basis in ("final", "estimate") or (basis == "shipped" and row.shipped is not None)
 
 
 def measured_order(row: Row, basis: Basis) -> Estimate | None:
-    if basis in ("final", "estimate"):
-        return row.after
-    return row.llvm_stages.scheduled if row.llvm_stages else None
+    if not is_ours(row, basis):
+        return row.llvm_stages.scheduled if row.llvm_stages else None
+    # A stored schedule need not be the one that this row's strategy finds.
+    return row.after if basis != "shipped" or row.shipped == row.final else None
 
 
 def _allocated_values(row: Row, figures: Allocated) -> dict[str, float | None]:
-    values = asdict(figures) | {"waves": launched_waves(row, figures)}
+    values = asdict(figures) | {"waves": running_waves(row, figures)}
     if figures.lds_bytes is not None and row.occupancy:
         values["lds_bytes"] = figures.lds_bytes + row.occupancy.dynamic_lds_bytes
     return values
@@ -114,7 +122,7 @@ def _estimated_values(row: Row) -> dict[str, float | None]:
         "dynamic_stack": stack.dynamic,
     }
     return (since_time if row.estimated_time else {}) | {
-        "waves": row.occupancy.achieved,
+        "waves": estimated_waves(row),
         "excess": row.after.excess,
         "vgpr": row.after.vgpr,
         "agpr": row.after.agpr,

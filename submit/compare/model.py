@@ -4,12 +4,11 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from scheduler_core.results import Basis
 from submit.report import RunInfo
 
 FORMAT: Final = 1
 
-# Three sets of figures from after register allocation, and the estimates from before it.
-Basis = Literal["llvm", "control", "final", "estimate"]
 Stage = Literal["before scheduling", "scheduler", "clause forming", "allocation"]
 Match = Literal["same", "moved", "renamed"]
 
@@ -82,5 +81,6 @@ class Comparison(Struct, kw_only=True):
     removed: list[Lone]
     input_errors: list[str]  # files that only the new run could not use
     vanished: list[str] = []  # in nightly runs, the inputs that only the baseline has
+    nothing_in_common: bool = False  # no function of one run is in the other
     totals: list[Total]
     warnings: list[str]

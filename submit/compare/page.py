@@ -6,8 +6,10 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from scheduler_core.results import Basis
 from submit.compare.metrics import METRICS
-from submit.compare.model import Basis, Change, Comparison, Lone, Total
+from submit.compare.model import Change, Comparison, Lone, Total
+from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
 from submit.output.next_step import explain_command
 from submit.report import RunInfo
@@ -16,6 +18,7 @@ from submit.support.names import short_name
 Tone = Literal["bad", "good", "plain"]
 
 _BASES: Final[dict[Basis, str]] = {
+    "shipped": "what ships: our schedule where the build applies one, else LLVM's (shipped)",
     "llvm": "LLVM's own compile, after register allocation (llvm)",
     "control": "LLVM's schedule sent through MIR, after register allocation (control)",
     "final": "our schedule, after register allocation (final)",
@@ -35,6 +38,7 @@ class NightLinks(Struct, frozen=True):
     """The page lies in a night's folder, beside those of other nights."""
 
     baseline: str | None
+    first_seen: dict[tuple[str, str, str], str] = {}  # the nights of functions that it lacks
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -98,7 +102,8 @@ def function_links(item: Change | Lone, links: NightLinks | None) -> tuple[tuple
     found = {"this night": function_link("report.html", *place)}
     if isinstance(item, Change):
         old = item.old_module, item.old_name, item.mcpu, item.old_strategy
-        found["baseline"] = function_link(f"../{links.baseline}/report.html", *old)
+        night = links.first_seen.get(old[:3], links.baseline)
+        found["baseline"] = function_link(f"../{night}/report.html", *old)
     if item.since:
         found["first bad night"] = function_link(f"../{item.since}/report.html", *place)
     return tuple(found.items())
@@ -111,7 +116,10 @@ def _navigation(links: NightLinks) -> dict[str, str]:
 
 def _headline(comparison: Comparison) -> Cell:
     count = comparison.regressions
+    if comparison.nothing_in_common:
+        return Cell("The runs have no function in common", tone="bad" if count else "plain")
     waived = sum(change.waiver is not None for change in comparison.hurt)
+    waived += sum(lone.waiver is not None for lone in comparison.added)
     text = {0: "No regression", 1: "1 regression"}.get(count, f"{count:,} regressions")
     return Cell(text + (f", {waived:,} waived" if waived else ""), tone="bad" if count else "good")
 
@@ -203,8 +211,11 @@ def _lones(title: str, lones: Sequence[Lone], limit: int, folder: str | None) ->
 
 
 def _figures(lone: Lone) -> Cell:
+    tone: Tone = "bad" if lone.regression else "plain"
     if lone.error:
-        return Cell("fails", (lone.error, *_standing(lone)), "bad" if lone.regression else "plain")
+        return Cell("fails", (lone.error, *_standing(lone)), tone)
+    if lone.metrics.get("can_launch") == 0:
+        return Cell("cannot launch", (CANNOT_LAUNCH, *_standing(lone)), tone)
     shown = [name for name in ("waves", *_TROUBLES, "vgpr") if lone.metrics.get(name)]
     text = ", ".join(f"{METRICS[name].label} {_number(lone.metrics[name])}" for name in shown)
     return Cell(text + (" (estimate)" if lone.basis == "estimate" else ""))

@@ -6,10 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
+from scheduler_core.results import Basis, Row
 from submit.compare.matching import Function
-from submit.compare.metrics import TIMES, allocated, measure, shared_basis, time_of
-from submit.compare.model import Basis
+from submit.compare.metrics import SAME_FOR_ALL_STRATEGIES, TIMES, measure, shared_basis, time_of
 from submit.report import Report
 
 FunctionPairs = Sequence[tuple[Function, Function]]
@@ -21,6 +20,7 @@ class Pair(Struct, frozen=True):
     new: Row
     basis: Basis
     values: dict[str, tuple[float, float]]  # of the metrics that both rows have
+    has_other_trips: bool = False  # so its times are of other work, and are left out
 
 
 def pair_strategies(old: Report, new: Report, chosen: tuple[str, str] | None) -> StrategyPairs:
@@ -40,21 +40,37 @@ def pair_strategies(old: Report, new: Report, chosen: tuple[str, str] | None) ->
 
 
 def automatic_basis(
-    old: Report, new: Report, functions: FunctionPairs, strategies: StrategyPairs
+    old: Report,
+    new: Report,
+    functions: FunctionPairs,
+    strategies: StrategyPairs,
+    *,
+    is_chosen: bool,
 ) -> Basis:
-    """Our figures where the runs differ on our side; LLVM's where the compiler or input does."""
+    """What ships, unless that cannot show how the runs differ: in a schedule that no build has."""
     if any(row.is_built for report in (old, new) for row in report.functions):
-        return "llvm"
+        return "shipped"
     if any(before != after for before, after in strategies):
-        return "final"
+        return "shipped" if ships_ours(old, new) and not is_chosen else "final"
+    if ships_ours(old, new) or _search_of(old) == _search_of(new):
+        return "shipped"
     compilers = [(r.llvm_version, r.llvm_build, r.options.llc_args) for r in (old.run, new.run)]
     same_for_llvm = compilers[0] == compilers[1] and all(
         _for_llvm(before.row) == _for_llvm(after.row)
         for before, after in functions
         if before.row.status == after.row.status
     )
-    has_llvm = any(before.row.llvm and after.row.llvm for before, after in functions)
-    return "llvm" if has_llvm and not same_for_llvm else "final"
+    return "final" if same_for_llvm else "shipped"
+
+
+def ships_ours(*reports: Report) -> bool:
+    return any(row.shipped for report in reports for row in report.functions)
+
+
+def _search_of(report: Report) -> object:
+    """The options that move our schedules, and not LLVM's."""
+    job = report.run.options
+    return replace(job.options, strategies=(), expensive_checks=False), job.mfma_shadow
 
 
 def _for_llvm(row: Row) -> tuple[object, ...]:
@@ -65,22 +81,21 @@ def _for_llvm(row: Row) -> tuple[object, ...]:
 
 def pair_rows(functions: FunctionPairs, strategies: StrategyPairs, basis: Basis) -> Iterator[Pair]:
     for before, after in functions:
-        llvm_compared = False
+        is_counted = False
         for old_strategy, new_strategy in strategies:
             old, new = before.rows.get(old_strategy), after.rows.get(new_strategy)
             if old is None or new is None:
                 continue
             pair = _pair(old, new, basis)
-            # LLVM's figures are the same in the rows of every strategy: count them once.
-            if pair.basis in ("llvm", "control") and pair.values:
-                if llvm_compared:
+            if pair.basis in SAME_FOR_ALL_STRATEGIES and pair.values:
+                if is_counted:
                     continue
-                llvm_compared = True
+                is_counted = True
             yield pair
 
 
 def has_figures(report: Report, basis: Basis) -> bool:
-    return any(allocated(row, basis) for row in report.functions)
+    return any(row.figures(basis) for row in report.functions)
 
 
 def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
@@ -89,5 +104,5 @@ def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
     values = {name: (value, after[name]) for name, value in before.items() if name in after}
     times = time_of(old, basis), time_of(new, basis)
     if times[0] and times[1] and sorted(times[0].trips) != sorted(times[1].trips):
-        values = {name: each for name, each in values.items() if name not in TIMES}  # other work
+        return Pair(old, new, basis, {n: v for n, v in values.items() if n not in TIMES}, True)
     return Pair(old, new, basis, values)

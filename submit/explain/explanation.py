@@ -126,7 +126,7 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
                 problems=problems,
                 cache=cache,
                 jobs=core_count(),
-                llc_args=question.job.llc_args,
+                job=question.job,
             )
         )
     if question.module is not None and sources:  # in a folder, its name has started with a path

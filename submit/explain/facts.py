@@ -82,7 +82,7 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
     calls = _calls(source, name) if row.calls else Calls(callees=[], unknown_callees=[])
     callees = _rows(runner, source, [*calls.callees, *calls.unknown_callees], job, route)
     charge_callees([row, *callees])
-    (summary,) = summarise([row])
+    (summary,) = summarise([row], "final" if row.final else "estimate")
     module = split_module(result.files[row.mir.after])
     scheduler = ModuleScheduler(
         module,
@@ -155,4 +155,4 @@ def _heaviest_callee(rows: list[Row], calls: Calls, limits: FunctionLimits) -> C
 def _calls(source: Source, name: str) -> Calls:
     is_ir = source.kind == "ir"
     graph = printed_symbols(source.text) if is_ir else mir_symbols(split_module(source.text))
-    return find_calls(graph, name)
+    return find_calls(graph, {name})

@@ -10,7 +10,9 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler_core.check.waits import use_before_wait
 from scheduler_core.ir.attribute_edits import with_attributes
+from scheduler_core.mir.resume.losses import is_early_read_note
 from scheduler_core.model.objective import allocated_cost, is_better, launched_waves
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
@@ -112,15 +114,20 @@ def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocat
     if trial.attribute:
         shard = replace(shard, text=with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
-        function = Compiler(llc, shard, job.llc_args).direct(trial.flags).function(name)
+        function = (
+            Compiler(llc, shard, job.llc_args)
+            .direct(trial.flags, job.time_limit_seconds)
+            .function(name)
+        )
     except LlvmError:  # an llc without this flag, or one that crashes on it
         return None
     if function is None or function.figures.vgpr is None:
         return None
-    waves = launched_waves(facts.row, function.figures)
-    if facts.model is None or not waves:
+    if use_before_wait(function.assembly, facts.limits.target.generation):
+        return None
+    if facts.model is None or not function.figures.waves:
         return function.figures
-    return replace(function.figures, time=facts.model.compiled(function.assembly).time(waves))
+    return replace(function.figures, time=facts.model.time_of(function.assembly, function.figures))
 
 
 def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Job) -> list[Fix]:
@@ -129,7 +136,8 @@ def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Jo
         searching = replace(job, options=replace(job.options, strategies=("best",)))
         (row,) = run_isolating(runner, facts.shard, searching).rows
     theirs = (base,) if base.time else (base, row.control or base)
-    if row.final and all(is_better(row, other, row.final) for other in theirs):
+    is_fit = not any(map(is_early_read_note, row.notes))
+    if row.final and is_fit and all(is_better(row, other, row.final) for other in theirs):
         output = "--emit-schedules FILE" if row.route == "plugin" else "--emit-asm DIR"
         change = f"use our schedule: gcnsched submit --strategy best {output}"
         return [_fix(facts, change, row.final, None)]

@@ -6,6 +6,7 @@ The layouts are those of LLVM's "User Guide for AMDGPU Backend".
 import hashlib
 import re
 import struct
+from collections.abc import Iterable
 from typing import Annotated, Final, Literal
 
 import msgspec
@@ -23,7 +24,7 @@ _FIRST_VERSION: Final = 2  # the one that the ELF header calls 0
 _DESCRIPTOR: Final = struct.Struct("<48xI12x")  # its COMPUTE_PGM_RSRC1
 _WGP_MODE: Final = 1 << 29
 _TARGET_ID: Final = re.compile(r"gfx[-0-9a-z]+(?::[a-z]+[-+])*$")
-_PRODUCER: Final = re.compile(rb"(?:clang version|LLD) (\d+\.\d+\.\d+)")
+_PRODUCER: Final = re.compile(rb"(clang version|LLD) (\d+\.\d+\.\d+)")
 _METADATA_TEXT: Final = re.compile(r"\.amdgpu_metadata\n(.*?)\n\s*\.end_amdgpu_metadata", re.DOTALL)
 _DESCRIPTOR_TEXT: Final = re.compile(
     r"\.amdhsa_kernel \"?(.*?)\"?\n(.*?)\.end_amdhsa_kernel", re.DOTALL
@@ -80,11 +81,10 @@ def read_code_object(data: bytes) -> CodeObject:
         raise InputError(f"a code object of version {version}; versions 4 to 6 can be read")
     target_id, symbols = _target_id(parts), elf.symbols()
     comments = b"".join(elf.content(each) for each in elf.sections if each.name == ".comment")
-    producer = _PRODUCER.search(comments)
     return CodeObject(
         target_id=target_id,
         kernels=[_kernel(each, target_id, data, symbols) for p in parts for each in p.kernels],
-        llvm_version=producer[1].decode() if producer else "",
+        llvm_version=_producer(comments),
         uses_dynamic_lds=any(b"dynamic_lds_size" in n or b"dynamic_shared" in n for n in notes),
     )
 
@@ -108,6 +108,17 @@ def read_assembly(data: bytes) -> CodeObject:
         allocated = int(said.get("next_free_vgpr", metadata.vgpr_count))
         kernels.append(BuiltKernel(metadata, target, allocated))
     return CodeObject(target_id=target_id, kernels=kernels)
+
+
+def newest_version(versions: Iterable[str]) -> str:
+    return max(versions, key=lambda each: list(map(int, re.findall(r"\d+", each))), default="")
+
+
+def _producer(comments: bytes) -> str:
+    """Each linked library of bitcode names its clang too, and none is newer than its reader."""
+    found = _PRODUCER.findall(comments)
+    compilers = [each for each in found if each[0] != b"LLD"]
+    return newest_version(version.decode() for _, version in compilers or found)
 
 
 def _target_id(parts: list[_Metadata]) -> str:

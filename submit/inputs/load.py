@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from submit.inputs import targets, triton
 from submit.inputs.builds.database import FILE_NAME
-from submit.inputs.builds.device_ir import DeviceIr, compile_all
+from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.built import BuiltModule
@@ -27,6 +27,7 @@ from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
 from submit.support.cache import Cache
 from worker.llvm.toolchain import Toolchain
+from worker.protocol import Job
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _NOT_RECOGNISED: Final = {
@@ -43,10 +44,12 @@ def load_sources(
     problems: Problems,
     cache: Cache | None = None,
     jobs: int = 1,
-    llc_args: Sequence[str] = (),
+    job: Job | None = None,
+    allows_flag: Callable[[str], bool] = lambda _: True,
 ) -> Iterator[Source | BuiltModule]:
     """One for each module and GPU, read only when it is asked for, the largest file first.
 
+    `allows_flag` says which of a build's flags for LLVM may go to whoever runs the job.
     Only a bad GPU among the options raises InputError.
     """
     targets.check_gpus(options.mcpus)
@@ -55,12 +58,24 @@ def load_sources(
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
     yield from _load_files([a for a in arguments if builds[a] is None], reader, preparer, problems)
     everything = [each.command for commands in builds.values() for each in commands or ()]
-    results = compile_all(everything, options.mcpus, cache, jobs)
+    job = job or Job()
+    how = BuildOptions(
+        gpus=options.mcpus,
+        cache=cache,
+        jobs=jobs,
+        seconds=job.time_limit_seconds,
+        wants_own_code=not (job.llc_args or options.optimise or options.opt_level),
+    )
+    results = compile_all(everything, how)
+
+    def can_pass(flag: str) -> bool:
+        return allows_flag(flag) and toolchain.takes(flag)
+
     for argument, commands in builds.items():
         if commands:
             compiled = itertools.islice(results, len(commands))
             outcome = Outcome(problems)  # many files that are compiled as HIP have no function
-            yield from _load_build(commands, compiled, reader, preparer, outcome, llc_args)
+            yield from _load_build(commands, compiled, reader, preparer, outcome, can_pass)
             if not outcome.fruitful:
                 gpus = " or ".join(options.mcpus) or "an AMD GPU"
                 problems.errors.append(f"{as_text(argument)}: compiles no function for {gpus}")
@@ -72,7 +87,7 @@ def _load_build(
     reader: ModuleReader,
     preparer: Preparer,
     outcome: Outcome,
-    llc_args: Sequence[str],
+    can_pass: Callable[[str], bool],
 ) -> Iterator[Source]:
     for (name, command, path), result in zip(commands, compiled, strict=True):
         origin, modules = as_text(command.source), []
@@ -81,11 +96,13 @@ def _load_build(
             continue
         for ir in result:
             try:
-                modules.append(module_of(ir, reader, llc_args))
+                modules.append(module_of(command, ir, reader, can_pass))
             except InputError as error:
                 outcome.refuse(origin, error)
         for source in preparer.sources(modules, name, origin, outcome, as_built=True):
-            yield replace(source, path=path, is_part=path.suffix not in SUFFIXES)
+            yield replace(
+                source, file=command.source, path=path, is_part=path.suffix not in SUFFIXES
+            )
 
 
 def _load_files(
@@ -96,6 +113,8 @@ def _load_files(
     for file in files:
         outcome = Outcome(problems)
         for each in _load_file(file, reader, preparer, outcome):
+            if isinstance(each, Source):
+                each = replace(each, file=file.path, variant=(each.name.removeprefix(file.name),))
             yield replace(each, path=file.path, is_part=each.name != file.name)
         outcome.report_skipped(as_errors=file.named and not outcome.fruitful)
         if outcome.fruitful or file.named:

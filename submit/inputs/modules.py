@@ -17,8 +17,10 @@ from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.table_format import SHIPPED_MAJORS
 from submit.inputs import newer_ir, targets
+from submit.inputs.code_object import BuiltKernel
 from submit.inputs.containers import Payload
 from submit.inputs.content import Unusable, as_unix_text
+from submit.inputs.source import OwnSchedules
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
 from worker.llvm.toolchain import Toolchain
@@ -49,7 +51,12 @@ class Module(Struct, kw_only=True):
     prelink: bool = False
     warnings: list[str] = []
     opt_level: int | None = None  # where its build has said it
-    own_code: Path | None = None  # what its own compiler made of it
+    llvm_flags: list[str] = []
+    variant: list[str] = []  # what tells it from other modules of its source or its file
+    stored: list[str] | None = None  # the schedules that its build applies, where that is known
+    own_code: Path | None = None  # what its own compiler made of it, and left beside it
+    own_kernels: dict[str, BuiltKernel] = {}  # what its build's compiler makes of it
+    own_schedules: OwnSchedules = {}
     is_tritons: bool = False
     triton_dump: str | None = None
 

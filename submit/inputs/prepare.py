@@ -10,7 +10,7 @@ from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
 from submit.inputs import targets
 from submit.inputs.built import BuiltModule
-from submit.inputs.code_object import BuiltKernel, CodeObject
+from submit.inputs.code_object import BuiltKernel, CodeObject, newest_version
 from submit.inputs.content import Unusable
 from submit.inputs.modules import Module
 from submit.inputs.opt_level import opt_level_of
@@ -75,7 +75,7 @@ class Preparer:
                 name=self._unique(f"{name}({features})" if features else name, gpus[target]),
                 mcpu=gpus[target],
                 kernels=[kernel for each in parts for kernel in each.kernels],
-                llvm_version=parts[0].llvm_version,
+                llvm_version=newest_version(each.llvm_version for each in parts),
                 dynamic_lds_bytes=options.dynamic_lds_bytes or 0,
                 launches=options.launches,
             )
@@ -95,7 +95,7 @@ class Preparer:
         given = options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given
         level = options.opt_level or module.opt_level or opt_level_of(text)
-        target = ModuleTarget(mcpu, lds or 0, level)
+        target = ModuleTarget(mcpu, lds or 0, level, tuple(module.llvm_flags))
         if module.kind == "ir":
             if options.optimise:
                 text = self._toolchain.optimise(text, target)
@@ -112,6 +112,10 @@ class Preparer:
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
             launches=options.launches,
             own_kernels=own_kernels,
+            own_schedules=module.own_schedules if is_as_built else {},
+            stored=module.stored,
+            is_prelink=module.prelink,
+            variant=tuple(module.variant),
             is_tritons=module.is_tritons,
             triton_dump=module.triton_dump,
         )
@@ -126,7 +130,7 @@ class Preparer:
 
 def _own_kernels(module: Module, mcpu: str, warnings: list[str]) -> dict[str, BuiltKernel]:
     if module.own_code is None:
-        return {}
+        return module.own_kernels
     try:
         objects = read_own_code(module.own_code)
     except InputError as error:

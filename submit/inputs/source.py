@@ -1,6 +1,7 @@
 """One module as the rest of the client sees it, whatever file it came in, and how to read it."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,10 @@ from msgspec import Struct
 from scheduler_core.target.module_target import ModuleTarget
 from submit.inputs.code_object import BuiltKernel
 from submit.inputs.launches import LaunchRule
+from worker.plugin.remarks import Outcome
+
+# By kernel: what the build's compiler did with its stored schedule, and the code that came of it.
+OwnSchedules = dict[str, tuple[Outcome, BuiltKernel]]
 
 
 class InputOptions(Struct, frozen=True, kw_only=True):
@@ -47,6 +52,11 @@ class Source(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     launches: tuple[LaunchRule, ...] = ()
     own_kernels: dict[str, BuiltKernel] = {}  # as the compiler that made the IR built them
+    own_schedules: OwnSchedules = {}
+    stored: Sequence[str] | None = None  # the schedules that its build applies, where that is known
+    is_prelink: bool = False
+    variant: tuple[str, ...] = ()  # what tells it from other modules of `file`
+    file: Path | None = None  # its source, or else the file that holds it
     path: Path | None = None  # of the file, or of the build, that gives it again
     is_part: bool = False  # that may give other modules too
     is_tritons: bool = False

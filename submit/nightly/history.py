@@ -16,6 +16,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Final, Literal
 
@@ -23,8 +24,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
-from submit.compare.model import Basis
+from scheduler_core.results import Basis, Row
 from submit.report import Report, read_report, read_stored
 from submit.support.files import write_output, write_under
 
@@ -54,6 +54,7 @@ class Night(Struct, kw_only=True):
     reason: str | None = None  # why it was accepted
     totals: Totals | None = None
     stale_schedules: int = 0
+    adds_functions: bool = True  # it has sound ones that no night since the baseline had
 
 
 class Index(Struct, kw_only=True):
@@ -77,6 +78,11 @@ class History:
     @property
     def baseline(self) -> Night | None:
         return next((each for each in reversed(self.index.nights) if each.verdict != "bad"), None)
+
+    def nights_that_add(self) -> list[Night]:
+        """The bad nights since the baseline on which functions were first seen, oldest first."""
+        since = list(takewhile(lambda each: each.verdict == "bad", reversed(self.index.nights)))
+        return [each for each in reversed(since) if each.adds_functions and each.basis]
 
     def results(self, night: Night) -> Report:
         return read_report(self.folder / night.name / RESULTS)
@@ -115,9 +121,10 @@ class History:
         self._save()
 
     def prune(self, keep: int) -> None:
-        """Keep the last nights, the baseline, and the first bad night of each open regression."""
+        """Keep the last nights, those that are compared with, and each open regression's first."""
         kept = {night.name for night in self.index.nights[-keep:]}
         kept |= {*self.index.first_bad.values(), *([self.baseline.name] if self.baseline else [])}
+        kept |= {night.name for night in self.nights_that_add()}
         for night in self.index.nights:
             if night.name not in kept:
                 shutil.rmtree(self.folder / night.name, ignore_errors=True)

@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from scheduler_core.results import Row
+from scheduler_core.results import Basis, Row
 from submit.nightly.history import History, Night, Totals
 from submit.output.html.pages import render_template
 from worker.service.metrics.suites import quality_of
@@ -25,10 +25,10 @@ class Trend(NamedTuple):
     most: str
 
 
-def totals_of(rows: list[Row], of_llvm: bool) -> Totals:
-    """Each function counts once. A trend must keep to one side's figures, though `auto` may not."""
+def totals_of(rows: list[Row], basis: Basis) -> Totals:
+    """Each function counts once."""
     once = {(row.module, row.name, row.mcpu): row for row in reversed(rows) if row.status == "ok"}
-    quality = quality_of("", "", list(once.values()), of_llvm)
+    quality = quality_of("", "", list(once.values()), basis)
     kernels = sum(count for _, count in quality.kernels_by_waves)
     waves = sum(waves * count for waves, count in quality.kernels_by_waves)
     return Totals(

@@ -39,6 +39,7 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     verify: bool = False
     route: Route | None = None
     emit_schedules: _Path | None = None
+    prune: bool = False
     llc: _Path | None = None
     llc_args: tuple[str, ...] = ()
     objective: Objective = _JOB.options.objective
@@ -53,6 +54,8 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         searches = "best" in self.job().options.strategies and self.route != "mir"
         if self.emit_schedules and not searches:
             raise ValueError("emit_schedules needs the strategy best, and the plug-in's route")
+        if self.prune and not self.emit_schedules:
+            raise ValueError("prune needs emit_schedules")
 
     def job(self) -> Job:
         strategies = self.strategies or default_strategies(bool(self.emit_schedules))
@@ -109,7 +112,8 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
         llc=_program(base, suite.llc) if suite.llc else None,
         route="plugin" if suite.emit_schedules else suite.route,
         destinations=Destinations(
-            schedules=base / suite.emit_schedules if suite.emit_schedules else None
+            schedules=base / suite.emit_schedules if suite.emit_schedules else None,
+            prunes=suite.prune,
         ),
         jobs=manifest.jobs,
         redis=redis if suite.cluster else None,

@@ -1,7 +1,7 @@
 """One night of one suite: run, compare with the baseline, and record."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +11,9 @@ from scheduler_core.results import Row
 from submit.compare.comparison import compare
 from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
-from submit.nightly.absent import still_absent, vanished_inputs, with_returned
+from submit.compare.page import NightLinks
+from submit.nightly.absent import place_of, still_absent, vanished_inputs, with_returned
+from submit.nightly.first_seen import FirstSeen, with_first_seen
 from submit.nightly.history import ABSENT, RESULTS, History, Night
 from submit.nightly.index_page import totals_of
 from submit.nightly.pages import night_pages
@@ -19,8 +21,10 @@ from submit.output.html.pages import render_report
 from submit.report import Report, RunInfo, encode_report
 from submit.run.driver import run
 from submit.run.request import Request
+from submit.schedules.update import stored_in
 from submit.support.console import Progress, tell
-from worker.plugin.schedule_file import read_schedules
+
+_NOTHING_IN_COMMON: Final = "no function in common"
 
 
 class Outcome(Struct, frozen=True):
@@ -36,23 +40,26 @@ def run_night(
     """Raises InputError or ServiceError, and then the baseline stays as it was."""
     if history.index.unfinished:
         tell(f"{suite}: resuming {history.index.unfinished}; finished functions are in the cache")
+    if request.destinations.schedules:
+        stored_in(request.destinations.schedules)  # refuse a damaged one before hours of work
     name = history.begin()
-    stored = _identities(request.destinations.schedules)
     # The request has no suite, or the cluster would publish the run before it is compared.
     report = run(request, progress)
     report.run.suite = suite
     if not (report.functions or history.baseline):
         raise InputError("; ".join(report.run.input_errors) or "its inputs define no such function")
+    if full := next((row for row in report.functions if row.failure == "disk"), None):
+        raise InputError(full.error)  # the machine's fault, and no regression
     night = Night(
         name=name,
         finished=report.run.finished,
         llvm_version=report.run.llvm_version,
         verdict="bad",
-        stale_schedules=len(stored - _identities(request.destinations.schedules)),
+        stale_schedules=_stale_schedules(report),
     )
     files, baseline = {RESULTS: encode_report(report).decode()}, history.baseline
     try:
-        comparison, absent = _compare(history, report, gates)
+        comparison, absent, first_seen = _compare(history, report, gates)
     except InputError as error:
         night.regressions = 1
         history.record(
@@ -64,20 +71,26 @@ def run_night(
     first_bad = dict(_date_regressions(comparison, history.index.first_bad, name))
     night.basis, night.regressions = comparison.basis, comparison.regressions
     night.verdict = "bad" if comparison.regressions else "good"
-    night.totals = totals_of(report.functions, of_llvm=gates.figures in ("auto", "llvm"))
-    files |= night_pages(report, comparison, baseline.name if baseline else None)
+    night.totals = totals_of(report.functions, gates.basis)
+    night.adds_functions = not all(each.regression or each.error for each in comparison.added)
+    files |= night_pages(
+        report, comparison, NightLinks(baseline.name if baseline else None, first_seen)
+    )
     if absent:
         files[ABSENT] = encode_report(replace(report, functions=absent)).decode()
     history.record(night, files, first_bad)
     return Outcome(night, report, baseline, comparison)
 
 
-def _compare(history: History, report: Report, gates: Gates) -> tuple[Comparison, list[Row]]:
-    """Also gives the rows to keep for the functions that tonight lacks."""
+def _compare(
+    history: History, report: Report, gates: Gates
+) -> tuple[Comparison, list[Row], FirstSeen]:
+    """Also gives the rows to keep of functions that tonight lacks, and the nights of new ones."""
     old, absent = Report(run=RunInfo(id=""), functions=[]), []
     if baseline := history.baseline:
         absent = history.absent(baseline)
         old = with_returned(history.results(baseline), absent, report)
+    old, first_seen = with_first_seen(old, history, report)
     comparison = compare(old, report, _steady(gates, history.latest))
     unread = " ".join(comparison.input_errors)
     comparison.vanished = [
@@ -85,17 +98,14 @@ def _compare(history: History, report: Report, gates: Gates) -> tuple[Comparison
     ]
     if gates.fail_on:
         comparison.regressions += len(comparison.vanished)
-    return comparison, still_absent(old, absent, comparison)
+    return comparison, still_absent(old, absent, comparison), first_seen
 
 
-def _identities(schedules: Path | None) -> set[tuple[str, ...]]:
-    """Of the functions that a schedule file has orders for. The night replaces a damaged one."""
-    try:
-        return (
-            {tuple(line.split()[:3]) for line in read_schedules(schedules)} if schedules else set()
-        )
-    except InputError:
-        return set()
+def _stale_schedules(report: Report) -> int:
+    """Of the file that the night updates or, without one, of those that the build applies."""
+    if report.run.schedules:
+        return report.run.schedules.stale
+    return len({place_of(row) for row in report.functions if row.schedule == "stale"})
 
 
 def _steady(gates: Gates, latest: Night | None) -> Gates:
@@ -118,6 +128,8 @@ def _date_regressions(
     if comparison.regressions:
         for finding in (*comparison.input_errors, *comparison.vanished):
             yield finding, first_bad.get(finding, tonight)
+        if comparison.nothing_in_common:
+            yield _NOTHING_IN_COMMON, first_bad.get(_NOTHING_IN_COMMON, tonight)
         gone = {_key(each) for each in comparison.removed}  # their regressions may come back
         yield from (each for each in first_bad.items() if each[0].rpartition(" ")[0] in gone)
 

@@ -12,8 +12,7 @@ from submit.report import Report
 _MARKDOWN_ROWS: Final = 50
 
 
-def night_pages(report: Report, comparison: Comparison, baseline: str | None) -> dict[str, str]:
-    links = NightLinks(baseline)
+def night_pages(report: Report, comparison: Comparison, links: NightLinks) -> dict[str, str]:
     items: list[tuple[str, Change | Lone]] = [
         *(("regressed" if each.regression else "hurt", each) for each in comparison.hurt),
         *(("traded", each) for each in comparison.traded),
@@ -22,7 +21,7 @@ def night_pages(report: Report, comparison: Comparison, baseline: str | None) ->
     ]
     findings = {(i.module, i.name, i.mcpu): _finding(outcome, i, links) for outcome, i in items}
     navigation = {"All nights": "../index.html", "Comparison": "compare.html"}
-    page = render_report(report, findings, comparison.basis == "llvm", navigation)
+    page = render_report(report, findings, comparison.basis, navigation)
     files = {f"compare.{form}": render(comparison, form, _MARKDOWN_ROWS, links) for form in FORMATS}
     return files | {"report.html": page}
 
@@ -30,7 +29,8 @@ def night_pages(report: Report, comparison: Comparison, baseline: str | None) ->
 def _finding(outcome: str, item: Change | Lone, links: NightLinks) -> Finding:
     others = tuple(link for link in function_links(item, links) if link[1].startswith("../"))
     if isinstance(item, Lone):
-        return Finding(outcome=outcome, change="new, and fails", links=others)
+        trouble = "fails" if item.error else "cannot launch"
+        return Finding(outcome=outcome, change=f"new, and {trouble}", links=others)
     moved, blame = what_moved(item), item.blame
     return Finding(
         outcome=outcome,

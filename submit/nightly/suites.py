@@ -106,7 +106,10 @@ class Suites:
                 url=f"{folder}/{night.name}/{page}",
                 stale_schedules=night.stale_schedules,
             )
-            publish_suite(self._redis, name, report.functions, regressions, night.finished, facts)
+            basis = self._manifest.suites[name].gates.basis
+            publish_suite(
+                self._redis, name, report.functions, regressions, night.finished, facts, basis
+            )
 
 
 def _write_index(name: str, history: History) -> None:

@@ -18,7 +18,8 @@ def time_changes_cell(line: RowSummary) -> Text:
 
 
 def clocks_cell(line: RowSummary) -> str:
-    return f"~{line.time.cached} {f'~{line.time.memory}':>7}" if line.time else ""
+    time = line.time or line.row.estimated_time  # the code of a build's own compiler has none
+    return f"~{time.cached} {f'~{time.memory}':>7}" if time else ""
 
 
 def figure_cell(real: int | None, estimate: int) -> str:
@@ -28,52 +29,61 @@ def figure_cell(real: int | None, estimate: int) -> str:
 def waves_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
     row = line.row
     if row.is_built:
-        return _as_built(peers, line.waves)
-    ours = figure_cell(launched_waves(row, line.final), line.occupancy.achieved)
+        return _as_built(peers, line, line.waves)
+    real = launched_waves(row, line.ours)
+    waves, ours = real or line.occupancy.achieved, figure_cell(real, line.occupancy.achieved)
     if peers == ("input",):
-        before = min(line.before.waves, line.waves) if row.fixed_registers else line.before.waves
-        return _side_by_side([f"~{before}"], ours, line.waves - before)
+        before = min(line.before.waves, waves) if row.fixed_registers else line.before.waves
+        return _side_by_side(line, [f"~{before}"], ours, waves - before)
     theirs = [launched_waves(row, f) if f else None for f in (row.llvm, row.control)]
-    gain = line.waves - max(filter(None, theirs), default=line.waves)
-    return _side_by_side([str(waves or "-") for waves in theirs[: len(peers)]], ours, gain)
+    gain = waves - max(filter(None, theirs), default=waves)
+    return _side_by_side(line, [str(each or "-") for each in theirs[: len(peers)]], ours, gain)
 
 
 def spills_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
     if line.row.is_built:
-        return _as_built(peers, line.spills) if line.spills else Text()
-    ours = figure_cell(line.final.vgpr_spills, line.after.excess)
+        return _as_built(peers, line, line.spills) if line.spills else Text()
+    real = line.ours.vgpr_spills
+    ours = line.after.excess if real is None else real
     if peers == ("input",):
         theirs: list[int | None] = [line.before.excess]
         shown = [f"~{line.before.excess}"]
     else:
         theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
         shown = ["-" if spills is None else str(spills) for spills in theirs[: len(peers)]]
-    if not (line.spills or any(theirs)):
+    if not (ours or any(theirs)):
         return Text()
-    fewest = min((spills for spills in theirs if spills is not None), default=line.spills)
-    return _side_by_side(shown, ours, fewest - line.spills)
+    fewest = min((spills for spills in theirs if spills is not None), default=ours)
+    return _side_by_side(line, shown, figure_cell(real, ours), fewest - ours)
 
 
-def _as_built(peers: tuple[str, ...], figure: int) -> Text:
+def _as_built(peers: tuple[str, ...], line: RowSummary, figure: int) -> Text:
     """Compiled code has no schedule of ours."""
     if not peers:
         return Text(str(figure), "bold")
-    return _side_by_side([str(figure), *"-" * (len(peers) - 1)], "-", 0)
+    return _side_by_side(line, [str(figure), *"-" * (len(peers) - 1)], "-", 0)
 
 
 def sgpr_spills_cell(line: RowSummary) -> str:
     spills = line.flags.sgpr_spills
-    return figure_cell(line.final.sgpr_spills, spills) if spills else ""
+    return figure_cell(line.lead.sgpr_spills, spills) if spills else ""
 
 
 def scratch_cell(line: RowSummary) -> str:
     size, more = line.flags.scratch_bytes, "+" if line.flags.dynamic_stack else ""
-    return figure_cell(line.final.scratch_bytes, size) + more if size or more else ""
+    return figure_cell(line.lead.scratch_bytes, size) + more if size or more else ""
 
 
-def _side_by_side(theirs: Sequence[str], ours: str, gain: int) -> Text:
-    style = "bold green" if gain > 0 else "bold red" if gain < 0 else "bold"
-    return Text.assemble("".join(f"{figure:>4} " for figure in theirs), (f"{ours:>4}", style))
+def ships_cell(line: RowSummary) -> str:
+    return "" if line.is_estimated else "llvm" if line.is_llvms else "ours"
+
+
+def _side_by_side(line: RowSummary, theirs: Sequence[str], ours: str, gain: int) -> Text:
+    """The figure that ships is bold."""
+    colour = "green" if gain > 0 else "red" if gain < 0 else ""
+    llvm, *others = (f"{figure:>4} " for figure in theirs)
+    weights = ("bold", "") if line.is_llvms else ("", "bold")
+    return Text.assemble((llvm, weights[0]), *others, (f"{ours:>4}", f"{weights[1]} {colour}"))
 
 
 def cycles_cell(line: RowSummary) -> str:
@@ -92,7 +102,9 @@ def verdict_cell(by_time: bool, line: RowSummary) -> str:
     words: list[str] = []
     if verdict and verdict.speed:
         words.append(verdict.speed)
-    if verdict and not (by_time and line.time):  # a search for time may leave waves on purpose
+    if verdict and not (
+        by_time and line.row.estimated_time
+    ):  # a search for time may leave waves on purpose
         gap = verdict.gap or (f"{verdict.scalar_gap} SGPRs" if verdict.scalar_gap else 0)
         words.append(
             f"open, {gap} to cut" if verdict.outcome == "open" and gap else verdict.outcome

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
-from submit.report import Report, RunInfo, encode_report
+from submit.report import Report, RunInfo, ScheduleChanges, encode_report
 from submit.run.collect import Destinations
+from submit.schedules.update import stored_in
 from submit.support.console import tell, warn
 from submit.support.files import STDOUT, check_files, check_folder, write_output
 from submit.support.names import short_name
 from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OK
 
 _MOST_MESSAGES: Final = 20
+_MOST_NAMED: Final = 5
 
 
 class Outputs(Struct, frozen=True, kw_only=True):
@@ -33,6 +36,10 @@ def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
     """Raises InputError before any work is done for an output that cannot be had."""
     check_files(outputs.files, inputs)
     destinations = outputs.destinations
+    if destinations.schedules:
+        stored_in(destinations.schedules)
+    elif destinations.prunes:
+        raise InputError("--prune needs --emit-schedules")
     for folder in filter(None, (destinations.mir, destinations.asm, destinations.reproducers)):
         check_folder(folder)
 
@@ -45,15 +52,21 @@ def deliver(report: Report, outputs: Outputs) -> int:
     if rows and not run.compiled:
         warn("the core is not compiled, and runs about ten times slower; install with a C compiler")
     status = tell_problems(run)
-    failed = [row for row in rows if row.status == "failed" and row.failure != "input"]
-    _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
+    status = max(status, _tell_failed_rows(rows))
     _tell_some(lost, "errors")
-    return EXIT_BAD_INPUT if lost else max(status, EXIT_FINDINGS if failed else EXIT_OK)
+    return EXIT_BAD_INPUT if lost else status
+
+
+def tell_failures(report: Report) -> int:
+    """Print only what could not be read or evaluated, and return the exit status for that."""
+    return max(tell_problems(replace(report.run, warnings=[])), _tell_failed_rows(report.functions))
 
 
 def tell_problems(run: RunInfo) -> int:
     """Print the run's warnings and unusable inputs, and return the exit status for them."""
     _tell_some([f"warning: {warning}" for warning in run.warnings], "warnings")
+    if run.schedules:
+        tell(_describe_changes(run.schedules))
     for error in run.input_errors:
         tell(error)
     return EXIT_BAD_INPUT if run.input_errors else EXIT_OK
@@ -75,6 +88,24 @@ def _write(report: Report, outputs: Outputs) -> Iterator[str]:
         from submit.output.table import print_table
 
         print_table(report, outputs.table_rows)
+
+
+def _describe_changes(changes: ScheduleChanges) -> str:
+    def counted(what: str, kernels: list[tuple[str, str]]) -> str:
+        names = [f"{short_name(name)} on {gpu}" for name, gpu in kernels[:_MOST_NAMED]]
+        names += ["…"] * (len(kernels) > _MOST_NAMED)
+        return f"{len(kernels):,} {what}" + (f" ({', '.join(names)})" if names else "")
+
+    added, replaced = counted("added", changes.added), counted("replaced", changes.replaced)
+    dropped = counted("dropped", changes.dropped)
+    return f"{changes.file}: {added}, {replaced}, {changes.kept:,} kept, {dropped}"
+
+
+def _tell_failed_rows(rows: Sequence[Row]) -> int:
+    """Those that are the fault of the input or of the machine are among the run's errors."""
+    failed = [r for r in rows if r.status == "failed" and r.failure not in ("input", "disk")]
+    _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
+    return EXIT_FINDINGS if failed else EXIT_OK
 
 
 def _failure_message(row: Row) -> str:

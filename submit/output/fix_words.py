@@ -1,15 +1,18 @@
 """A row's main cause and its fix, as far as the row itself tells. `explain` goes further."""
 
+from typing import Final
+
 from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
 from scheduler_core.target.processors import subtarget
 from submit.output.row_summary import RowSummary
+
+CANNOT_LAUNCH: Final = "Its registers or its LDS do not allow one work-group."
 
 
 def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
     flags, curve, limiter = summary.flags, summary.row.curve, summary.limiter
     if flags.cannot_launch:
-        cause = "Its registers or its LDS do not allow one work-group."
-        return cause, "Launch smaller work-groups, or cut what it uses."
+        return CANNOT_LAUNCH, "Launch smaller work-groups, or cut what it uses."
     if summary.spills:
         budget = f" of {curve.budget}" if curve else ""
         cause = f"It needs more vector registers than its budget{budget}."
@@ -36,7 +39,7 @@ def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
 def _register_fix(summary: RowSummary) -> str:
     if fixed := summary.row.fixed_registers:
         return f"Cut the registers that the {fixed.cause} takes."
-    used = summary.registers if summary.final.vgpr is None else summary.final
+    used = summary.registers if summary.lead.vgpr is None else summary.lead
     for features in ("", "+wavefrontsize64"):  # a row does not say which mode it has
         target = subtarget(summary.row.mcpu, features)
         count = vector_registers(target, used.vgpr or 0, used.agpr or 0)

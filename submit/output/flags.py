@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
+from scheduler_core.model.objective import estimated_waves, in_hardware
 from scheduler_core.results import Allocated, Row
-from scheduler_core.target.occupancy import hardware_waves_for_sgprs
-from scheduler_core.target.processors import subtarget
 from submit.support.names import short_name
 
 
@@ -20,10 +19,8 @@ class Flags:
         self.scratch_bytes = _either(real.scratch_bytes, stack.private_bytes if stack else 0)
         self.sgpr_spills = _either(real.sgpr_spills, row.after.sgpr_excess if row.after else 0)
         self.has_private_array = bool(stack and stack.private_bytes)
-        by_lds = occupancy.hardware_range[1] if occupancy and occupancy.hardware_range else waves
-        sgprs = _either(real.sgpr, row.after.sgpr - row.after.sgpr_excess if row.after else 0)
-        in_hardware = min(by_lds, hardware_waves_for_sgprs(subtarget(row.mcpu), sgprs))
-        self.hardware_waves = in_hardware if row.kernel and in_hardware < waves else None
+        running = in_hardware(row, waves, real.sgpr) if real.sgpr else estimated_waves(row)
+        self.hardware_waves = running if running and running < waves else None
 
     def words(self) -> Iterator[str]:
         if self.cannot_launch:

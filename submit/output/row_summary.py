@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from scheduler_core.model.objective import is_better, launched_waves
-from scheduler_core.results import Allocated, Estimate, Occupancy, Row, Time
+from scheduler_core.results import Allocated, Basis, Estimate, Occupancy, Row, Time
 from submit.output.flags import Flags
 from submit.report import row_key
 
@@ -13,28 +13,24 @@ _UNKNOWN: Final = Estimate(sgpr=0, vgpr=0, agpr=0, cycles=0)  # compiled code ha
 
 
 class RowSummary:
-    """An ok row, with llc's figures where there are some and estimates elsewhere."""
+    """An ok row that leads with one set of llc's figures, or with estimates if it has none."""
 
-    def __init__(
-        self,
-        row: Row,
-        occupancy: Occupancy,
-        before: Estimate,
-        after: Estimate,
-        of_llvm: bool = False,
-    ) -> None:
+    def __init__(self, row: Row, occupancy: Occupancy, basis: Basis) -> None:
         self.row = row
-        self.is_llvms = row.is_built or (of_llvm and row.llvm is not None)
         self.occupancy = occupancy
-        self.before = before
-        self.after = after
+        self.before = row.before or _UNKNOWN
+        self.after = after = row.after or _UNKNOWN
         self.registers = row.fixed_registers or after  # the estimate
-        self.final = (row.llvm if self.is_llvms else row.final) or Allocated()
-        self.waves = launched_waves(row, self.final) or occupancy.achieved
+        self.ours = (row.shipped if basis == "shipped" else None) or row.final or Allocated()
+        real = row.llvm if row.is_built else row.figures(basis)
+        self.is_estimated = real is None
+        self.is_llvms = real is not None and (real is row.llvm or basis == "control")
+        self.lead = real or Allocated()
+        self.waves = launched_waves(row, self.lead) or occupancy.achieved
         self.ceiling = min(occupancy.initial, occupancy.range[1])
-        self.spills = after.excess if self.final.vgpr_spills is None else self.final.vgpr_spills
+        self.spills = after.excess if self.lead.vgpr_spills is None else self.lead.vgpr_spills
         self.waves_lost = max(self.ceiling - self.waves, 0)
-        self.flags = Flags(row, self.final, self.waves, self.waves_lost)
+        self.flags = Flags(row, self.lead, self.waves, self.waves_lost)
 
     @property
     def limiter(self) -> str:
@@ -45,25 +41,28 @@ class RowSummary:
 
     @property
     def time(self) -> Time | None:
-        return self.final.time if self.row.final or self.is_llvms else self.row.estimated_time
+        return self.row.estimated_time if self.is_estimated else self.lead.time
 
     @property
     def time_changes(self) -> tuple[float, float] | None:
-        """From LLVM's, when cached and from memory."""
+        """From LLVM's schedule to ours, when cached and from memory."""
         # `llvm` has no time where it comes from another compiler.
         times = [each.time for each in (self.row.llvm, self.row.control) if each and each.time]
-        ours, theirs = self.final.time, times[0] if times else None
-        if ours is None or theirs is None or self.is_llvms:
+        ours, theirs = self.ours.time, times[0] if times else None
+        if ours is None or theirs is None:
             return None
         return ours.cached / max(theirs.cached, 1) - 1, ours.memory / max(theirs.memory, 1) - 1
 
     @property
     def wins(self) -> bool:
         """Whether our schedule beats LLVM's: by time or, without one, by spills and waves."""
-        if self.row.final is None or self.is_llvms:
+        row = self.row
+        if not (row.final or row.shipped) or (
+            row.advice and row.advice.use == "llvm" and not row.shipped
+        ):
             return False
-        theirs = (self.row.llvm,) if self.final.time else (self.row.llvm, self.row.control)
-        return all(other and is_better(self.row, other, self.final) for other in theirs)
+        theirs = (row.llvm,) if self.ours.time else (row.llvm, row.control)
+        return all(other and is_better(row, other, self.ours) for other in theirs)
 
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling
@@ -71,10 +70,5 @@ class RowSummary:
         return *trouble, not row.kernel, -share_lost, -row.instructions, row_key(row)
 
 
-def summarise(rows: Iterable[Row], of_llvm: bool = False) -> list[RowSummary]:
-    """`of_llvm` takes LLVM's own figures in place of ours, where a row has them."""
-    return [
-        RowSummary(row, row.occupancy, row.before or _UNKNOWN, row.after or _UNKNOWN, of_llvm)
-        for row in rows
-        if row.occupancy
-    ]
+def summarise(rows: Iterable[Row], basis: Basis = "shipped") -> list[RowSummary]:
+    return [RowSummary(row, row.occupancy, basis) for row in rows if row.occupancy]

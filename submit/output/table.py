@@ -22,6 +22,7 @@ _GUTTER: Final = 2
 _DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = "Figures are llc's. llvm: a direct compile. {control}~ estimated."
+_SHIPPED: Final = "Bold figures, single ones and the counts below are of what ships: {whose}."
 _COMPARED: Final = (
     "Times are modelled, not measured: if loads hit the cache, and if they go to memory."
 )
@@ -49,7 +50,11 @@ def print_table(report: Report, most_rows: int) -> None:
         legend = _VERIFIED.format(control=_CONTROL if "ctrl" in peers else "")
         verified = any(line.row.final for line in shown)
         console.print(Text(legend if verified else _ESTIMATED if peers else _BUILT, style="dim"))
-        if any(line.time for line in shown):
+        if any(line.row.llvm and not line.row.is_built for line in shown):
+            ships_ours = any(line.row.shipped for line in shown)
+            whose = "see `ships`" if ships_ours else "LLVM's schedule"
+            console.print(Text(_SHIPPED.format(whose=whose), style="dim"))
+        if any(map(_has_time, shown)):
             console.print(Text(_COMPARED if verified else _UNCOMPARED, style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
 
@@ -99,22 +104,24 @@ def _columns(
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
     if len({line.row.strategy for line in lines}) > 1:
         columns.append(_Column("strategy", lambda line: line.row.strategy))
+    if any(line.row.shipped for line in shown):
+        columns.append(_Column("ships", cells.ships_cell))
     sides = "\n" + " ".join([*peers, "ours"]) if peers else ""
     columns += [
         _Column(f"waves{sides}", partial(cells.waves_cell, peers), True),
         _Column("of", lambda line: str(line.ceiling), True),
         _Column("limit", lambda line: line.limiter),
-        _Column("VGPR", lambda line: cells.figure_cell(line.final.vgpr, line.registers.vgpr), True),
+        _Column("VGPR", lambda line: cells.figure_cell(line.lead.vgpr, line.registers.vgpr), True),
     ]
-    if any(line.final.agpr or line.registers.agpr for line in shown):
+    if any(line.lead.agpr or line.registers.agpr for line in shown):
         columns.append(
             _Column(
-                "AGPR", lambda line: cells.figure_cell(line.final.agpr, line.registers.agpr), True
+                "AGPR", lambda line: cells.figure_cell(line.lead.agpr, line.registers.agpr), True
             )
         )
     return [
         *columns,
-        _Column("SGPR", lambda line: cells.figure_cell(line.final.sgpr, line.after.sgpr), True),
+        _Column("SGPR", lambda line: cells.figure_cell(line.lead.sgpr, line.after.sgpr), True),
         _Column(f"spills{sides}", partial(cells.spills_cell, peers), True),
         _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
         _Column("scratch", cells.scratch_cell, True),
@@ -126,13 +133,17 @@ def _columns(
 
 def _time_column(shown: Sequence[RowSummary], verified: bool) -> _Column:
     """Only kernels have a time, and none has in a run of an earlier release."""
-    if not any(line.time for line in shown):
+    if not any(map(_has_time, shown)):
         return _Column(
             "cycles\nvs LLVM" if verified else "cycles\nvs input", cells.cycles_cell, True
         )
     if verified:
         return _Column("time vs LLVM\ncached memory", cells.time_changes_cell, True)
     return _Column("clocks\ncached  memory", cells.clocks_cell, True)
+
+
+def _has_time(line: RowSummary) -> bool:
+    return bool(line.time or line.row.estimated_time)
 
 
 def _distinct_names(symbols: set[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """From shard results, wherever they were made, to a report and the files that it names."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,9 +12,9 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import WARNING, Row
 from submit.report import Report, RunInfo, row_key
 from submit.run.emitted import EmittedFiles
-from submit.support.files import write_output, write_under
+from submit.run.shipping import save_schedules
+from submit.support.files import write_under
 from worker.cache_directory import default_directory
-from worker.plugin.schedule_file import encode_schedules
 from worker.protocol import ShardResult
 
 
@@ -22,40 +23,45 @@ class Destinations(Struct, frozen=True, kw_only=True):
     asm: Path | None = None
     reproducers: Path | None = None  # by default, in the cache's folder
     schedules: Path | None = None  # a file, unlike the others
+    prunes: bool = False  # that file
 
 
 def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destinations) -> Report:
     """Files are written as their results arrive, so only rows are held in memory."""
     rows: list[Row] = []
-    schedules: list[str] = []
+    winners: dict[tuple[str, str, str], str] = {}
     emitted = EmittedFiles(destinations.mir, destinations.asm)
     for result in results:
         emitted.save(result)
         _save_reproducers(result, destinations, info)
         rows += result.rows
-        schedules += result.schedules.values()
+        for row in result.rows:
+            if row.name in result.schedules:
+                winners[row.module, row.name, row.mcpu] = result.schedules[row.name]
     rows.sort(key=row_key)
     charge_callees(rows)
+    if info.function is not None:
+        rows = _without_callees(rows, re.compile(info.function), info)
     if info.options.verify:
         info.route = "plugin" if any(row.route == "plugin" for row in rows) else "mir"
-    if destinations.schedules and any(row.after for row in rows):
-        _save_schedules(destinations.schedules, schedules, rows, info)
-    info.finished = info.finished or time.time()
     info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))
-    info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows), *emitted.warnings()]))
     # LLVM makes no code for these, so as in its own output they have no figures and fail nothing.
-    return Report(run=info, functions=[row for row in rows if row.failure != "removed"])
+    report = Report(run=info, functions=[row for row in rows if row.failure != "removed"])
+    if destinations.schedules and not all(row.is_built for row in rows):
+        save_schedules(report, winners, destinations.schedules, destinations.prunes)
+    info.finished = info.finished or time.time()
+    info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows), *emitted.warnings()]))
+    return report
 
 
-def _save_schedules(path: Path, schedules: list[str], rows: list[Row], info: RunInfo) -> None:
-    """A run that could find none leaves an earlier file as it is."""
-    from_mir = dict.fromkeys(row.module for row in rows if row.route == "mir")
-    info.input_errors += [f"{module}: MIR gives no schedules; submit the IR" for module in from_mir]
-    try:
-        if info.route == "plugin":
-            write_output(path, encode_schedules(schedules))
-    except InputError as error:  # the other outputs are still worth having
-        info.input_errors.append(str(error))
+def _without_callees(rows: list[Row], wanted: re.Pattern[str], info: RunInfo) -> list[Row]:
+    """Those were evaluated only for the estimates of their callers."""
+    info.warnings += [
+        f"{row.module}: {row.name} is left out of its callers' estimates: {row.error}"
+        for row in rows
+        if row.status == "failed" and row.failure != "removed" and not wanted.search(row.name)
+    ]
+    return [row for row in rows if wanted.search(row.name)]
 
 
 def _save_reproducers(result: ShardResult, destinations: Destinations, info: RunInfo) -> None:
@@ -73,7 +79,11 @@ def _save_reproducers(result: ShardResult, destinations: Destinations, info: Run
 
 
 def _input_errors(rows: list[Row]) -> Iterator[str]:
-    return (f"{row.module}: {row.error}" for row in rows if row.failure == "input")
+    for row in rows:
+        if row.failure == "input":
+            yield f"{row.module}: {row.error}"
+        if row.failure == "disk":
+            yield str(row.error)
 
 
 def _warnings(rows: list[Row]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """One run, from input files to a report: on local runners, or on a cluster's workers."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,13 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 import scheduler_core
 from scheduler_core.errors import InputError
 from submit.inputs import Problems, load_sources
 from submit.inputs.built import BuiltModule
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
-from submit.report import Report, RunInfo
+from submit.report import Origin, Report, RunInfo
 from submit.run.collect import collect
 from submit.run.plan import plan
 from submit.run.request import Request
@@ -89,6 +92,7 @@ class _Run:
         self._resources = resources
         self._triton_dumps: dict[str, str] = {}
         self._rows_planned = 0
+        self._allows_flag: Callable[[str], bool] = lambda _: True
         self._disk_cache = (
             resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
         )
@@ -100,6 +104,8 @@ class _Run:
             has_ir=False,
             input_options=request.input_options.as_arguments() + _llc_arguments(request.llc),
             suite=request.suite,
+            mcpus=request.input_options.mcpus,
+            function=request.function,
             started=time.time(),
         )
 
@@ -131,8 +137,9 @@ class _Run:
         from submit.cluster.client import Cluster
         from submit.run.journal import Journal
         from submit.run.submission import Submission
+        from worker.service.flags import is_listed
 
-        request = self._request
+        request, self._allows_flag = self._request, is_listed
         cluster = self._resources.enter_context(Cluster(redis, warn))
         toolchain, llvm = cluster.choose_llvm(request.llc, request.job)
         if journal and llvm.build != self.info.llvm_build:
@@ -185,13 +192,14 @@ class _Run:
     ) -> Iterator[Shard | ShardResult]:
         request = self._request
         for item in plan(
-            self._sources(self._resources.enter_context(closing(toolchain))),
+            self._sources(self._resources.enter_context(closing(toolchain)), routes),
             request.job,
             function_pattern=request.function,
             cache=cache,
             llvm_build=self.info.llvm_build,
             shard_cost=request.shard_cost,
             route_of=routes.of,
+            on_unselected=self._note_unselected,
         ):
             if isinstance(item, ShardResult):
                 self._rows_planned += len(item.rows)
@@ -199,7 +207,7 @@ class _Run:
                 self._rows_planned += len(item.functions) * len(request.job.options.strategies)
             yield item
 
-    def _sources(self, toolchain: Toolchain) -> Iterator[Source | BuiltModule]:
+    def _sources(self, toolchain: Toolchain, routes: RouteChoice) -> Iterator[Source | BuiltModule]:
         request, problems = self._request, Problems()
         for source in load_sources(
             request.inputs,
@@ -208,7 +216,8 @@ class _Run:
             problems=problems,
             cache=self._disk_cache,
             jobs=request.jobs or core_count(),
-            llc_args=request.job.llc_args,
+            job=request.job,
+            allows_flag=self._allows_flag,
         ):
             if isinstance(source, BuiltModule):
                 self._note_built(source)
@@ -216,12 +225,28 @@ class _Run:
                 self.info.has_ir = True
                 if source.triton_dump:
                     self._triton_dumps[source.name] = source.triton_dump
+                if routes.of(source) == "plugin":
+                    self._note_origin(source, toolchain)
+                if request.stored is not None:
+                    source = replace(source, stored=request.stored, own_schedules={})
             if source.path:
                 choice = [f"--module={source.name}"] * source.is_part
                 self.info.inputs[source.name] = [as_text(os.path.abspath(source.path)), *choice]
             yield source
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors
+
+    def _note_origin(self, source: Source, toolchain: Toolchain) -> None:
+        target, flags = source.target, self._request.job.llc_args
+        how = source.variant, toolchain.major, target.opt_level, (*target.llvm_flags, *flags)
+        self.info.origins.setdefault(source.name, {})[source.mcpu] = Origin(
+            path=as_text(os.path.realpath(source.file)) if source.file else "",
+            variant=hashlib.sha256(repr(how).encode()).hexdigest()[:6],
+            takes_new_schedules=source.stored is None and not source.is_prelink,
+        )
+
+    def _note_unselected(self, source: Source, kernels: list[str]) -> None:
+        self.info.unselected += [(name, source.mcpu) for name in kernels]
 
     def _note_built(self, module: BuiltModule) -> None:
         job = self._request.job

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
+from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.options import STRATEGIES
 from submit.support.files import remove_under, write_under
 from submit.support.names import short_name
@@ -29,8 +30,9 @@ class EmittedFiles:
                 self._remove_earlier_run(shard.folder)
             self._definitions[shard.module, shard.folder].update(shard.unique_symbols)
         wanted: dict[str, Path] = {}
+        withheld = {row.mir.after for row in result.rows if row.mir and is_withheld(row)}
         for row in result.rows:
-            if row.mir and self._mir:
+            if row.mir and self._mir and row.mir.after not in withheld:
                 paths = filter(None, (row.mir.before, row.mir.after, row.mir.llvm))
                 wanted |= dict.fromkeys(paths, self._mir)
             else:

@@ -2,20 +2,23 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Route
+from scheduler_core.results import Allocated, Route
 from scheduler_core.shard.splitter import Splitter
 from submit.inputs.built import BuiltModule, figures_of, limits_of
+from submit.inputs.code_object import BuiltKernel
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
 from submit.support.cache import Cache
 from worker.cache_entry import Keys, is_cacheable, result_in
-from worker.protocol import Job, Shard, ShardResult, Unit
+from worker.plugin.schedule_table import stored_name
+from worker.protocol import Job, OwnSchedule, Shard, ShardResult, Unit
 from worker.runner.handle import merge_results
 from worker.stages.split import splitter_for
 
@@ -32,11 +35,14 @@ def plan(
     llvm_build: str = "",
     shard_cost: int | None = None,
     route_of: Callable[[Source], Route] = lambda _: "mir",
+    on_unselected: Callable[[Source, list[str]], None] | None = None,
 ) -> Iterator[Shard | ShardResult]:
     """Each module's cache hits, then its shards, the largest first.
 
     A shard is cut only when it is asked for, so runners start on the first while the others wait.
     `shard_cost` is in lines; 0 gives each unit a shard, and None chooses by the module's size.
+    With `on_unselected`, that is told which kernels the pattern leaves out, and what the chosen
+    functions call gets rows too, so that their estimates can take it in.
     """
     pattern = _compile(function_pattern)
     cache = cache if is_cacheable(job) else None
@@ -51,8 +57,14 @@ def plan(
             splitter = splitter_for(source.kind, source.text, job)
         except InputError as error:
             raise InputError(f"{source.origin}: {error}") from error
-        units = _units(splitter, pattern, with_digests=cache is not None)
-        units = {number: _with_kernel_facts(unit, source, job) for number, unit in units.items()}
+        chosen = _chosen(splitter, pattern)
+        if chosen is not None and on_unselected:
+            kernels = (name for group in splitter.groups() for name in group.kernels)
+            on_unselected(source, [name for name in kernels if name not in chosen])
+            chosen |= splitter.callees(chosen)
+        units = _units(splitter, chosen, with_digests=cache is not None)
+        stored = _by_stored_name(source) if job.verify and route == "plugin" else {}
+        units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
         if cache is not None:
             keys = Keys(job, llvm_build, source.target, route)
             if hits := _take_cached(units, cache, keys, source.name):
@@ -68,6 +80,7 @@ def plan(
                 label=f"{folder}/{position}",
                 dynamic_lds_bytes=source.target.dynamic_lds_bytes,
                 opt_level=source.target.opt_level,
+                llvm_flags=source.target.llvm_flags,
                 route=route,
                 user_hints=cut.user_hints,
                 first_lines=cut.first_lines,
@@ -81,38 +94,64 @@ def _compile(pattern: str | None) -> re.Pattern[str] | None:
         raise InputError(f"--function: not a regular expression: {error}") from error
 
 
-def _units(
-    splitter: Splitter, pattern: re.Pattern[str] | None, with_digests: bool
-) -> dict[int, Unit]:
+def _chosen(splitter: Splitter, pattern: re.Pattern[str] | None) -> set[str] | None:
+    """None stands for all."""
+    if pattern is None:
+        return None
+    return {name for group in splitter.groups() for name in group.functions if pattern.search(name)}
+
+
+def _units(splitter: Splitter, chosen: set[str] | None, with_digests: bool) -> dict[int, Unit]:
     """By their numbers in the splitter, with only the functions that are to get rows."""
     digests = splitter.digests() if with_digests else None
     units = {}
     for group in splitter.groups():
-        if functions := _matching(group.functions, pattern):
+        if functions := _matching(group.functions, chosen):
             units[group.number] = Unit(
                 functions=functions,
-                kernels=_matching(group.kernels, pattern),
+                kernels=_matching(group.kernels, chosen),
                 cost=group.cost,
                 digest=digests[group.number] if digests else "",
             )
     return units
 
 
-def _with_kernel_facts(unit: Unit, source: Source, job: Job) -> Unit:
+def _by_stored_name(source: Source) -> dict[str, list[str]]:
+    """The schedules that its build has for its GPU."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for schedule in source.stored or ():
+        name, gpu, _ = schedule.split(" ", 2)
+        if gpu == source.mcpu:
+            found[name].append(schedule)
+    return found
+
+
+def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, list[str]]) -> Unit:
     """Whoever gives flags for llc asks what those do, and not what another compiler did."""
-    if not (source.launches or source.own_kernels):
+    if not (source.launches or source.own_kernels or stored):
         return unit
     launches = {name: launch_of(source.launches, name) for name in unit.kernels}
-    own = {
-        name: figures_of(kernel, limits_of(kernel, launch, source.target.dynamic_lds_bytes))
-        for name, launch in launches.items()
-        if (kernel := source.own_kernels.get(name)) and not job.llc_args
-    }
-    return replace(unit, launches=launches, own_figures=own)
+
+    def figures(kernel: BuiltKernel) -> Allocated:
+        launch = launches[kernel.metadata.name]
+        return figures_of(kernel, limits_of(kernel, launch, source.target.dynamic_lds_bytes))
+
+    own = () if job.llc_args else unit.kernels
+    scheduled = {name: source.own_schedules[name] for name in own if name in source.own_schedules}
+    return replace(
+        unit,
+        launches=launches if source.launches else {},
+        own_figures={n: figures(source.own_kernels[n]) for n in own if n in source.own_kernels},
+        own_schedules={
+            name: OwnSchedule(fate=outcome.fate, cause=outcome.cause, figures=figures(kernel))
+            for name, (outcome, kernel) in scheduled.items()
+        },
+        stored=tuple(each for name in unit.kernels for each in stored.get(stored_name(name), ())),
+    )
 
 
-def _matching(names: list[str], pattern: re.Pattern[str] | None) -> tuple[str, ...]:
-    return tuple(names if pattern is None else filter(pattern.search, names))
+def _matching(names: list[str], chosen: set[str] | None) -> tuple[str, ...]:
+    return tuple(names if chosen is None else (name for name in names if name in chosen))
 
 
 def _take_cached(

@@ -25,6 +25,7 @@ class Request(Struct, frozen=True, kw_only=True):
     shard_cost: int | None = None
     suite: str | None = None
     destinations: Destinations = Destinations()
+    stored: tuple[str, ...] | None = None  # schedules to apply, in place of those of the builds
     triton_swap: Path | None = None  # needs `job.emit_mir`
 
 

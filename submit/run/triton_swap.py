@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 
 from scheduler_core.errors import InputError
-from scheduler_core.mir.resume.losses import is_unfit_note
+from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.model.objective import speed_of
 from scheduler_core.results import Row
 from scheduler_core.timing.speed import badness
@@ -25,7 +25,7 @@ def write_swap_folder(
     best: dict[str, str] = {}
     kernels = [row for row in rows if row.kernel and row.module in dumps]
     for row in sorted(kernels, key=_rank):
-        if row.mir is not None and not any(map(is_unfit_note, row.notes)):
+        if row.mir is not None and not is_withheld(row):
             keeps_llvms = row.mir.llvm if not _is_faster(row) else None
             best.setdefault(dumps[row.module], keeps_llvms or row.mir.after)
     for name in set(dumps.values()) - best.keys():  # Triton would take an earlier run's file

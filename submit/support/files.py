@@ -23,7 +23,7 @@ def write_output(path: Path, data: bytes) -> None:
         sys.stdout.buffer.flush()
         return
     with _naming(path):
-        if _is_stream(path):
+        if is_stream(path):
             with path.open("ab") as stream:
                 stream.write(data)
             return
@@ -73,7 +73,7 @@ def check_output(path: Path) -> None:
     with _naming(path):
         if path.is_dir():
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-        if not _is_stream(path):
+        if not is_stream(path):
             _probe(Path(os.path.realpath(path)).parent)
 
 
@@ -91,7 +91,7 @@ def _inside(folder: Path, relative: str) -> Path:
     return folder / relative
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Such as /dev/null, a pipe or a descriptor, which must be written to and not replaced."""
     return path.exists() and (not path.is_file() or _DESCRIPTOR.fullmatch(str(path)) is not None)
 

@@ -31,7 +31,7 @@ def test_a_change_of_route_is_named(tmp_path):
     for file in runs:
         gcnsched("submit", EXAMPLES / "saxpy.ll", "--verify", "--route", file.name, "--json", file)
     for old, is_named in zip(runs, (True, False), strict=True):
-        done = gcnsched("compare", old, runs[1])
+        done = gcnsched("compare", old, runs[1], "--figures=final")
         assert ("one through the plug-in" in done.stdout + done.stderr) == is_named
 
 

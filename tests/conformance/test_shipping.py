@@ -6,13 +6,13 @@ import shutil
 import pytest
 
 from submit.inputs.opt_level import opt_level_of
+from submit.schedules.file import read_schedules
 from tests.support.cli import rows_by_name, submit
 from tests.support.examples import FOLDER
 from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, remarks, run_llc, run_llc_on
 from tests.support.replay import flags_for, outcomes, run
 from tools.harness.builds import device_code
-from worker.plugin.schedule_file import read_schedules
 
 HIP = ("-x", "hip", "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib")
 USAGE = "-Rpass-analysis=kernel-resource-usage"
@@ -54,7 +54,7 @@ def test_one_file_serves_many_modules_and_leaves_other_kernels_to_llvm(tmp_path)
     modules = [FOLDER / f"{name}.ll" for name in ("gemm", "nbody", "saxpy")]
     file = tmp_path / "app.schedules"
     rows = search(file, *modules)
-    assert {line.split()[0] for line in read_schedules(file)} == winners(rows) != set(rows)
+    assert {line.name for line in read_schedules(file)} == winners(rows) != set(rows)
     flags = flags_for(file, "llc-22")
     for name, row in rows.items():
         text, mcpu = (FOLDER / row["module"]).read_text(), row["mcpu"]

@@ -4,7 +4,7 @@ import pytest
 
 from scheduler_core import api
 from tests.support.cli import submit
-from tests.support.llc import lower, resume
+from tests.support.llc import CASES, lower, resume
 
 STENCIL = Path(__file__).parents[2] / "examples" / "stencil.ll"
 
@@ -21,6 +21,14 @@ def test_the_library_gives_the_commands_figures_and_mir_that_llc_accepts():
     assert unchanged.after == unchanged.before
     assert result.mir["none"] != result.mir["max-occupancy"]
     assert "s_endpgm" in resume(result.mir["max-occupancy"], mcpu)
+
+
+def test_mir_that_llc_would_miscompile_is_withheld_by_the_library_and_the_command(tmp_path):
+    source = CASES / "wrong_code" / "named_barrier.ll"
+    result = api.schedule_mir(lower(source.read_text(), "gfx1250"), "gfx1250")
+    assert (result.mir, "named barriers" in result.rows[0].notes[0]) == ({}, True)
+    (row,) = submit(source, "--mcpu=gfx1250", "--emit-mir", tmp_path)["functions"]
+    assert (row["mir"], list(tmp_path.rglob("*.mir"))) == (None, [])
 
 
 @pytest.mark.parametrize(

@@ -75,12 +75,12 @@ def test_the_exporter_outlives_redis(rig, module):
     assert "cannot listen on 127.0.0.1" in taken.stderr
 
 
-def kernel(estimate, final=None):
+def kernel(estimate, llvm=None):
     occupancy = Occupancy(
         range=(1, 8), initial=8, min_allowed=8, achieved=estimate, limited_by="vgpr"
     )
     identity = {"module": "m", "name": "k", "mcpu": "gfx90a", "strategy": "best"}
-    return Row(**identity, kernel=True, occupancy=occupancy, final=final)
+    return Row(**identity, kernel=True, occupancy=occupancy, llvm=llvm)
 
 
 def test_a_suite_counts_the_waves_that_a_launch_gets(rig):

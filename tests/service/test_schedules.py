@@ -2,28 +2,27 @@
 
 import shutil
 
+from submit.schedules.file import read_schedules
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.examples import FOLDER
-from worker.plugin.schedule_file import read_schedules
 
-GEMM = FOLDER / "gemm.ll"
 MANIFEST = '[suites.app]\ninputs = ["gemm.ll"]\nemit_schedules = "nightly.schedules"\n'
 
 
 def test_a_cluster_its_cache_a_detached_run_and_a_night_write_the_local_file(rig, tmp_path):
-    local = submit(GEMM, "--emit-schedules", tmp_path / "local.schedules")
+    gemm = shutil.copy(FOLDER / "gemm.ll", tmp_path)
+    local = submit(gemm, "--emit-schedules", tmp_path / "local.schedules")
     assert read_schedules(tmp_path / "local.schedules")
 
     rig.worker()
     for name in ("cluster", "cached"):
-        report = rig.report("submit", GEMM, "--emit-schedules", tmp_path / f"{name}.schedules")
+        report = rig.report("submit", gemm, "--emit-schedules", tmp_path / f"{name}.schedules")
         assert (report["run"]["route"], stable_rows(report)) == ("plugin", stable_rows(local))
     assert all(row["timing"]["cached"] for row in report["functions"])
     detached = ("--emit-schedules", tmp_path / "detached.schedules")
-    run = rig.command("submit", GEMM, "--detach", *detached).stdout.strip()
+    run = rig.command("submit", gemm, "--detach", *detached).stdout.strip()
     rig.command("results", run, *detached)
 
-    shutil.copy(GEMM, tmp_path)
     (tmp_path / "nightly.toml").write_text(MANIFEST)
     gcnsched("nightly", tmp_path / "nightly.toml")
 

@@ -3,13 +3,15 @@
 import re
 import shlex
 import subprocess
+import tempfile
 
 from tests.support.cli import gcnsched
 from tests.support.core import load
 from tests.support.llc import lower, tool
 from worker.plugin.build import plugin_for
 from worker.plugin.host import find_host
-from worker.plugin.links import link_for
+from worker.plugin.remarks import identities_in
+from worker.plugin.schedule_table import encode_table
 
 ONLY_THE_SCHEDULER = ("-x=mir", "-run-pass=machine-scheduler", "-verify-machineinstrs")
 
@@ -31,18 +33,20 @@ def outcomes(done):
     return dict(re.findall(r"gcnsched: (\S+): schedule (\w+)", done.stdout + done.stderr))
 
 
-def llc_with(schedules, text, mcpu, *flags):
-    """llc 22 on IR or MIR, given lines of a schedule file without their checksums."""
-    host = find_host(tool("llc-22"))
-    with link_for(plugin_for(host), schedules) as link:
-        ours = host.flags(link, remarks=True)
+def llc_with(schedules, text, mcpu, *flags, version=22):
+    """llc on IR or MIR, given schedules as the plug-in gets them."""
+    host = find_host(tool(f"llc-{version}"))
+    with tempfile.NamedTemporaryFile() as table:
+        table.write(encode_table(schedules))
+        table.flush()
+        ours = [*host.flags(plugin_for(host), remarks=True), f"-gcnsched-schedules={table.name}"]
         return run(host.program, "-O3", f"-mcpu={mcpu}", *ours, *flags, "-o", "-", stdin=text)
 
 
-def identities(text, mcpu, *flags):
+def identities(text, mcpu, *flags, version=22):
     """By function, how its line must start."""
-    done = llc_with([], text, mcpu, "-misched=gcnsched-identify", *flags)
-    return dict(re.findall(r"^gcnsched-function (\S+) (.*)$", done.stderr, re.MULTILINE))
+    done = llc_with([], text, mcpu, "-misched=gcnsched-identify", *flags, version=version)
+    return {name: each.start for name, each in identities_in(done.stderr).items()}
 
 
 def unchanged_orders(ir, mcpu):

@@ -5,12 +5,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Final
 
+from msgspec.structs import replace
+
+from submit.schedules.file import encode_schedules, read_schedules
 from tools.bench.inputs import sample_of
 from tools.bench.timing import Line, Side, alternate, cores, wall_seconds
 from tools.harness import driver
 from tools.harness.builds import CLANG, llc_build
 from tools.harness.oracle import LLC
-from worker.plugin.schedule_file import encode_schedules, read_schedules
 
 _SCHEDULES: Final = 10_000
 _SMALL_SOURCE: Final = Path(__file__).parents[2] / "examples" / "cmake" / "kernels.hip"
@@ -23,7 +25,10 @@ def plugin(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     own, foreign = folder / "own.schedules", folder / "foreign.schedules"
     driver.submit(modules, "--emit-schedules", own)
     found = read_schedules(own)
-    others = [f"other{n}.{line}" for n, line in enumerate(islice(cycle(found), _SCHEDULES))]
+    others = [
+        replace(line, key=f"other{n}.{line.key}")
+        for n, line in enumerate(islice(cycle(found), _SCHEDULES))
+    ]
     own.write_bytes(encode_schedules([*found, *others[len(found) :]]))
     foreign.write_bytes(encode_schedules(others))
 

@@ -77,10 +77,10 @@ class Compiler:
         shard, dumps = replace(self._shard, text=text), bool(self._dump_flags)
         return Compiler(self.llc, shard, self._flags, dumps_synchronisation=dumps)
 
-    def direct(self, flags: Sequence[str] = ()) -> Compiled:
-        """The input straight through, with LLVM's scheduler."""
+    def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        """The input straight through, with LLVM's scheduler, within `seconds` if they are given."""
         try:
-            return self._compile(self._input, [*self._start, *self._dump_flags, *flags])
+            return self._compile(self._input, [*self._start, *self._dump_flags, *flags], seconds)
         except LlvmParseError as error:
             if self._shard.kind == "ir":
                 raise
@@ -132,8 +132,8 @@ class Compiler:
     def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
         return split_module(self._run(text, flags)[0].stdout)
 
-    def _compile(self, text: str, flags: Sequence[str]) -> Compiled:
-        return self._read(*self._run(text, [*flags, REMARKS_FLAG]))
+    def _compile(self, text: str, flags: Sequence[str], seconds: float | None = None) -> Compiled:
+        return self._read(*self._run(text, [*flags, REMARKS_FLAG], seconds))
 
     def _read(self, done: Finished, cpu_seconds: float) -> Compiled:
         return Compiled(
@@ -144,14 +144,21 @@ class Compiler:
             synchronisation=read_dump(done.stderr),
         )
 
-    def _run(self, text: str, flags: Sequence[str]) -> tuple[Finished, float]:
-        """With the CPU time that it took."""
+    def _run(
+        self, text: str, flags: Sequence[str], seconds: float | None = None
+    ) -> tuple[Finished, float]:
         key = (text, *flags)
         if key not in self._finished:
-            started = children_cpu_seconds()
-            done = self.llc.run(text, self._shard.target, [*self._flags, *flags])
-            self._finished[key] = done, children_cpu_seconds() - started
+            self._finished[key] = self._run_anew(text, flags, seconds)
         return self._finished[key]
+
+    def _run_anew(
+        self, text: str, flags: Sequence[str], seconds: float | None = None
+    ) -> tuple[Finished, float]:
+        """With the CPU time that it took."""
+        started = children_cpu_seconds()
+        done = self.llc.run(text, self._shard.target, [*self._flags, *flags], seconds)
+        return done, children_cpu_seconds() - started
 
 
 def children_cpu_seconds() -> float:

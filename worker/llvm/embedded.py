@@ -1,11 +1,13 @@
 """The LLVM inside llvmlite, in this very process.
 
 LLVM's options are process-wide and its fatal errors end the process, so only children import
-this: runners to lower shards, and `python -m worker.llvm.embedded` to read inputs for the client.
+this: runners to lower shards, and `python -m worker.llvm.embedded` to read inputs for the client
+or, with flags for LLVM as its arguments, to lower the shards of a build that has those.
 """
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,8 +110,10 @@ def _with_layout(text: str) -> str:
 def _serve() -> None:
     llvm.set_option("gcnsched", "-preserve-ll-uselistorder")
     llvm.set_option("gcnsched", "-print-before=strip-dead-prototypes")
+    for flag in sys.argv[1:]:
+        llvm.set_option("gcnsched", flag)
     parent = Parent()
-    calls: dict[str, Any] = {call.__name__: call for call in (version, read_ir, optimise)}
+    calls: dict[str, Any] = {call.__name__: call for call in (version, read_ir, optimise, lower)}
     for name, arguments in parent.requests(tuple[str, list[Any]]):
         try:
             parent.send((True, calls[name](*arguments) or ""))

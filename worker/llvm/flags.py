@@ -17,6 +17,11 @@ _STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
 _OUR_FLAGS: Final = re.compile(
     r"--?(?:o|x|mcpu|filetype|run-pass|passes|(?:start|stop)-(?:before|after))(?:=.*)?"
 )
+_TURNS_OFF_ALIAS_ANALYSIS: Final = re.compile(
+    r"--?(?:(?:enable-(?:tbaa|scoped-noalias|amdgpu-aa|aa-sched-mi)|use-tbaa-in-sched-mi"
+    r"|amdgpu-use-aa-in-codegen)=(?:0|false)|disable-basic-aa(?:=1|=true)?)",
+    re.IGNORECASE,
+)
 # They ride on the scheduler's name. Which comes first depends on the LLVM version and on -O.
 _RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
 _FIRST_WITH_STRATEGY_FLAG: Final = 21
@@ -35,10 +40,19 @@ def strategy_flags(llc: Llc, strategies: Sequence[str]) -> list[str]:
     return [f"-misched={_OLDER_SCHEDULERS[n]}" for n in strategies if n in _OLDER_SCHEDULERS]
 
 
+def turns_off_alias_analysis(flags: Sequence[str]) -> bool:
+    """Or any part of it."""
+    return any(map(_TURNS_OFF_ALIAS_ANALYSIS.fullmatch, flags))
+
+
+def is_set_by_us(flag: str) -> bool:
+    return _OUR_FLAGS.fullmatch(flag) is not None
+
+
 def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
     """Refuse a bad flag once, before it fails every function or is silently ignored."""
     for flag in flags:
-        if _OUR_FLAGS.fullmatch(flag):
+        if is_set_by_us(flag):
             raise InputError(f"--llc-arg {flag}: gcnsched sets this itself")
         strategy = _STRATEGY_FLAG.fullmatch(flag)
         if strategy and strategy[1] not in LLVM_STRATEGIES:  # llc would use its default

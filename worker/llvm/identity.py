@@ -12,11 +12,11 @@ from worker.process.child_process import run_program
 _BUILD_ID_BYTES: Final = 24  # of the note, header included; stored runs name builds by these
 
 
-def llvm_libraries(program: Path) -> list[Path]:
+def llvm_libraries(program: Path, names: str = "libLLVM") -> list[Path]:
     """With shared libraries, a rebuilt back end leaves the program's own file unchanged."""
     tracing = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1"}
     loaded = run_program([str(program), "--version"], environment=tracing).stdout
-    return [Path(name) for name in sorted(re.findall(r"libLLVM\S* => (/.*) \(0x", loaded))]
+    return [Path(name) for name in sorted(re.findall(rf"(?:{names})\S* => (/.*) \(0x", loaded))]
 
 
 def file_identity(path: Path) -> bytes:

@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 import shutil
+import signal
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -62,6 +63,10 @@ class Toolchain(ABC):
     def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
         """IR to the MIR that LLVM's scheduler would get. For runners: it may end the process."""
 
+    def takes(self, flag: str) -> bool:
+        """Whether `lower` can be given this flag."""
+        return True
+
     def prepare_to_lower(self) -> None:  # noqa: B027
         """Do now what the first `lower` would have to wait for."""
 
@@ -73,6 +78,7 @@ class Embedded(Toolchain):
     def __init__(self) -> None:
         self._reader = PythonChild("LLVM", "worker.llvm.embedded")
         self._turn = threading.Lock()
+        self._flagged: tuple[tuple[str, ...], PythonChild] | None = None
 
     @functools.cached_property
     def version(self) -> str:
@@ -99,6 +105,8 @@ class Embedded(Toolchain):
 
         if flags:  # llvmlite would drop a mistyped one in silence, and keep the rest for good
             raise LlvmError("the embedded LLVM takes no flags; name an llc", "llvm")
+        if target.llvm_flags:
+            return self._lower_with_flags(text, target)
         try:
             return embedded.lower(text, target.mcpu, target.opt_level)
         except RuntimeError as refusal:
@@ -110,6 +118,19 @@ class Embedded(Toolchain):
     def close(self) -> None:
         with self._turn:
             self._reader.stop()
+
+    def _lower_with_flags(self, text: str, target: ModuleTarget) -> str:
+        """In a process of its own, since LLVM's options cannot be set back."""
+        if self._flagged is None or self._flagged[0] != target.llvm_flags:
+            if self._flagged:
+                self._flagged[1].stop()
+            child = PythonChild("LLVM", "worker.llvm.embedded", target.llvm_flags)
+            self._flagged = target.llvm_flags, child
+        request = "lower", (text, target.mcpu, target.opt_level)
+        accepted, answer = self._flagged[1].ask(request, tuple[bool, str])
+        if not accepted:
+            raise LlvmError(f"LLVM: {_refusal(answer)}", "llvm")
+        return str(answer)
 
     def _printed(self, name: str, data: bytes, *arguments: str | int) -> str:
         """Modules travel as files, since each end of a pipe would hold two copies."""
@@ -142,6 +163,7 @@ class Llc(Toolchain):
 
     def __init__(self, path: Path) -> None:
         self.llc = path
+        self._takes: dict[str, bool] = {}
 
     @functools.cached_property
     def version(self) -> str:
@@ -180,9 +202,21 @@ class Llc(Toolchain):
     def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
         return self.run(text, target, [*flags, "-stop-before=machine-scheduler"]).stdout
 
-    def run(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> Finished:
+    def takes(self, flag: str) -> bool:
+        if flag not in self._takes:
+            command, _ = self.invocation("", ModuleTarget("gfx900"), [flag])
+            self._takes[flag] = run_program(command).status == 0
+        return self._takes[flag]
+
+    def run(
+        self, text: str, target: ModuleTarget, flags: Sequence[str], seconds: float | None = None
+    ) -> Finished:
         """Compile IR, or MIR if `flags` has `-x=mir`. Raises LlvmError."""
-        return self.accepted(run_program(*self.invocation(text, target, flags)), target)
+        try:
+            finished = run_program(*self.invocation(text, target, flags), seconds=seconds)
+        except TimeoutError as error:
+            raise LlvmError(f"llc is {error}", "timeout") from None
+        return self.accepted(finished, target)
 
     def invocation(
         self, text: str, target: ModuleTarget, flags: Sequence[str]
@@ -193,7 +227,7 @@ class Llc(Toolchain):
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         machine = [f"-O{target.opt_level}", f"-mcpu={target.mcpu}", *triple]
-        return [str(self.llc), *machine, *flags, "-o", "-"], text.encode()
+        return [str(self.llc), *machine, *target.llvm_flags, *flags, "-o", "-"], text.encode()
 
     def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
         """Raises LlvmError unless that run succeeded."""
@@ -204,7 +238,9 @@ class Llc(Toolchain):
             # The user never sees the text in which these lines count.
             if located := re.fullmatch(r"llc: line (\d+): (.*)", cause):
                 raise LlvmParseError(f"llc: {located[2]}", int(located[1]))
-            raise LlvmError(cause, failure, suspect)
+            error = LlvmError(cause, failure, suspect)
+            error.was_killed = finished.status in (-signal.SIGKILL, -signal.SIGTERM)
+            raise error
         return finished
 
     @functools.cached_property

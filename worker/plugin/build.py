@@ -85,7 +85,8 @@ def compile_cxx(host: Host, source: Path, flags: list[str], output: Path) -> Non
     compiler = shlex.split(os.environ.get("CXX", "")) or [usual]
     if shutil.which(compiler[0]) is None:
         raise InputError(f"the plug-in needs a C++ compiler, and there is no {compiler[0]}")
-    done = run_program([*compiler, str(source), *flags, "-o", str(output)])
+    environment = os.environ | {"TMPDIR": str(output.parent)}  # a killed compiler leaves its files
+    done = run_program([*compiler, str(source), *flags, "-o", str(output)], b"", environment)
     if done.status != 0:
         lines = done.stderr.splitlines() or [f"status {done.status}"]
         cause = next((line for line in lines if "error" in line), lines[-1])

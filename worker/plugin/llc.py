@@ -1,6 +1,5 @@
 """The plug-in for a run's own llc."""
 
-import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +14,20 @@ class LlcPlugin(NamedTuple):
     library: Path
 
 
-@functools.cache
+_known: dict[Toolchain, LlcPlugin] = {}
+
+
 def plugin_in(toolchain: Toolchain) -> LlcPlugin:
-    """Builds it if need be. Raises InputError."""
+    """Builds it if need be, and again if its folder has been removed. Raises InputError."""
     if not isinstance(toolchain, Llc):
         raise NoHeaders("the plug-in needs an llc; install llvm-22 and llvm-22-dev")
-    host = Host("llc", toolchain.llc, toolchain.version)
-    return LlcPlugin(toolchain, host, plugin_for(host))
+    if toolchain not in _known or is_plugin_gone(toolchain):
+        _known.pop(toolchain, None)
+        host = Host("llc", toolchain.llc, toolchain.version)
+        _known[toolchain] = LlcPlugin(toolchain, host, plugin_for(host))
+    return _known[toolchain]
+
+
+def is_plugin_gone(toolchain: Toolchain) -> bool:
+    """Whether it was there when this process last asked for it, and is no longer."""
+    return toolchain in _known and not _known[toolchain].library.exists()

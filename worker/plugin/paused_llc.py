@@ -5,11 +5,12 @@ import socket
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from tempfile import TemporaryFile
-from typing import IO, Final
+from typing import Final
 
+from worker.errors import LlvmError
 from worker.llvm.compiler import children_cpu_seconds
 from worker.process.child_process import ChildProcess, Finished
+from worker.process.unnamed_file import content_of, message_file, unnamed_file
 
 _REPLY: Final = struct.Struct("qq")  # a wait status, and microseconds of CPU time
 
@@ -18,9 +19,10 @@ class PausedLlc:
     """`resources` ends it. A fork's output is all that a compile from the start would give."""
 
     def __init__(self, command: Sequence[str], given: bytes, resources: ExitStack) -> None:
-        stdin, stdout, stderr = (_new_file(resources) for _ in range(3))
-        stdin.write(given)
-        stdin.seek(0)
+        self.is_lost = False  # a fork has overrun, and llc was ended with it
+        stdin = resources.enter_context(unnamed_file(given))
+        stdout = resources.enter_context(unnamed_file())
+        stderr = resources.enter_context(message_file())
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         resources.enter_context(self._socket)
         with theirs:
@@ -32,19 +34,28 @@ class PausedLlc:
         self._last = self._wait()
         self._printed = [(output, output.tell()) for output in (stdout, stderr)]
 
-    def finish(self, options: Mapping[str, str]) -> tuple[Finished, float]:
-        """With the CPU time from the start of llc to the end of the fork.
+    def finish(
+        self, options: Mapping[str, str], seconds: float | None = None
+    ) -> tuple[Finished, float]:
+        """With the CPU time from the start of llc to the end of the fork. Raises LlvmError.
 
         An llc that has ended without scheduling anything gives the same for every request.
         """
         if self._child.process.returncode is None:
             for output, size in self._printed:
                 output.seek(output.truncate(size))  # the forks share this position
+            self._socket.settimeout(seconds)
             with suppress(ConnectionError):
                 self._socket.send("\n".join(map("=".join, options.items())).encode())
-            self._last = self._wait()
-        status, seconds = self._last
-        return Finished(status, *(_text_of(output) for output, _ in self._printed)), seconds
+            try:
+                self._last = self._wait()
+            except TimeoutError:
+                self._child.stop()
+                self.is_lost = True
+                raise LlvmError(f"llc is over the time limit of {seconds:g} s", "timeout") from None
+        status, cpu_seconds = self._last
+        texts = (content_of(output).decode(errors="replace") for output, _ in self._printed)
+        return Finished(status, *texts), cpu_seconds
 
     def _wait(self) -> tuple[int, float]:
         with suppress(ConnectionError):
@@ -53,12 +64,3 @@ class PausedLlc:
                 return os.waitstatus_to_exitcode(status), microseconds / 1e6
         before = children_cpu_seconds()
         return self._child.process.wait(), children_cpu_seconds() - before
-
-
-def _new_file(resources: ExitStack) -> IO[bytes]:
-    return resources.enter_context(TemporaryFile(buffering=0))
-
-
-def _text_of(output: IO[bytes]) -> str:
-    output.seek(0)
-    return output.read().decode(errors="replace")

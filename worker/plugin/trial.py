@@ -7,7 +7,7 @@ from typing import Final
 
 from scheduler_core.errors import InputError
 from worker.plugin.host import Host, Kind
-from worker.plugin.links import link_for
+from worker.plugin.schedule_table import encode_table
 from worker.process.child_process import run_program
 
 _KERNEL: Final = """
@@ -34,11 +34,15 @@ def try_plugin(host: Host, plugin: Path) -> None:
 
 
 def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
-    with link_for(plugin, [f"trial gfx900 {fingerprint} O3 0"]) as link:
-        command = [str(host.program), *host.flags(link, remarks=True), *_COMPILE[host.kind].split()]
-        if host.kind == "lld":
-            command.append(str(_bitcode(host, link.with_suffix(".bc"))))
-        done = run_program(command, _KERNEL.encode())
+    """The caller holds the lock of the plug-in's folder, so the names there are free."""
+    link = plugin.with_name("trial.so")
+    link.unlink(missing_ok=True)
+    link.symlink_to(plugin.name)
+    link.with_suffix(".schedules").write_bytes(encode_table([f"trial gfx900 {fingerprint} O3 0"]))
+    command = [str(host.program), *host.flags(link, remarks=True), *_COMPILE[host.kind].split()]
+    if host.kind == "lld":
+        command.append(str(_bitcode(host, link.with_suffix(".bc"))))
+    done = run_program(command, _KERNEL.encode())
     if done.status != 0:
         raise _failure(host, done.stderr or f"status {done.status}")
     return done.stdout + done.stderr  # lld prints its remarks on stdout

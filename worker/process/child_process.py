@@ -74,13 +74,22 @@ def run_program(
     stdin: bytes = b"",
     environment: Mapping[str, str] | None = None,
     directory: Path | None = None,
+    *,
+    seconds: float | None = None,
+    output: IO[bytes] | None = None,
 ) -> Finished:
-    child = ChildProcess(command, subprocess.PIPE, environment, directory)
+    """Raises TimeoutError after `seconds`. With `output`, stdout goes there."""
+    child = ChildProcess(
+        command, subprocess.PIPE, environment, directory, stdout=output or subprocess.PIPE
+    )
     try:
-        stdout, stderr = child.process.communicate(stdin)
+        stdout, stderr = child.process.communicate(stdin, seconds)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"over the time limit of {seconds:g} s") from None
     finally:
         status = child.stop()
-    return Finished(status, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+    texts = ((each or b"").decode(errors="replace") for each in (stdout, stderr))
+    return Finished(status, *texts)
 
 
 def _kill_group_on_hangup(pipe: int, group: int) -> None:

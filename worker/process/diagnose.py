@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+from tempfile import gettempdir
 from typing import Final
 
 from scheduler_core.results import Failure
@@ -12,6 +13,7 @@ _LONGEST_CAUSE: Final = 400
 _OUT_OF_MEMORY: Final = re.compile(
     r"out of memory|bad_alloc|^MemoryError|failed to map segment|[Cc]annot allocate memory", re.M
 )
+_DISK_FULL: Final = re.compile("No space left on device|Disk quota exceeded")
 # The most telling first.
 _MESSAGES: Final = tuple(
     re.compile(pattern, re.MULTILINE)
@@ -46,6 +48,8 @@ def function_in_hand(stderr: str) -> str | None:
 def diagnose(program: str, status: int, stderr: str) -> tuple[str, Failure, str | None]:
     """The cause, the kind of failure, and the function that was in hand."""
     suspect = function_in_hand(stderr)
+    if full := _DISK_FULL.search(stderr):
+        return f"the temporary folder {gettempdir()} is full: {full[0]}", "disk", None
     if _OUT_OF_MEMORY.search(stderr):
         return f"{program} ran out of memory", "memory", suspect
     if "Traceback (most recent call last):" in stderr:

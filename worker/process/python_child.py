@@ -4,7 +4,6 @@ import math
 import os
 import select
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Final
@@ -15,6 +14,7 @@ from worker.errors import Cancelled, RunnerDied
 from worker.process.channel import read_frame, write_frame
 from worker.process.child_process import ChildProcess
 from worker.process.diagnose import diagnose, function_in_hand
+from worker.process.unnamed_file import message_file
 
 _POLL_MILLISECONDS: Final = 50
 _STDERR_BYTES_READ: Final = 1 << 16
@@ -28,7 +28,7 @@ class _Process:
     """One process, and the file that catches its stderr."""
 
     def __init__(self, command: Sequence[str]) -> None:
-        self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._stderr = message_file()
         # The child must import the very packages that we did, and nothing from its directory.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         self.child = ChildProcess([sys.executable, "-P", *command], self._stderr, environment)

@@ -53,7 +53,7 @@ def run_isolating(
         try:
             return runner.run(shard, job, cancelled)
         except RunnerDied as death:
-            if len(shard.units) > 1:
+            if len(shard.units) > 1 and death.failure != "disk":
                 groups = _regroup(shard.units, death)
                 break
             attempts += 1

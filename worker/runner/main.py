@@ -8,6 +8,7 @@ from typing import Final
 
 from worker.errors import WorkFailed
 from worker.llvm.toolchain import Embedded, Llc, Toolchain
+from worker.plugin.llc import is_plugin_gone
 from worker.process.channel import Parent
 from worker.protocol import RunnerFailure, RunnerRequest, ShardResult
 from worker.stages.evaluate import evaluate_shard
@@ -38,6 +39,8 @@ def _answer(
     try:
         return evaluate_shard(request.shard, request.job, toolchain), None
     except WorkFailed as error:
+        if is_plugin_gone(toolchain):  # the next try builds it again, or says why it cannot
+            return _answer(request, toolchain)
         return None, RunnerFailure(cause=error.cause, failure=error.failure, suspect=error.suspect)
 
 

@@ -41,15 +41,21 @@ _ALLOWED: Final = frozenset(
     amdgpu-set-wave-priority amdgpu-spill-sgpr-to-vgpr amdgpu-spill-vgpr-to-agpr
     amdgpu-use-aa-in-codegen amdgpu-use-amdgpu-trackers amdgpu-use-divergent-register-indexing
     disable-promote-alloca-to-lds disable-promote-alloca-to-vector
+    enable-tbaa enable-scoped-noalias disable-basic-aa enable-amdgpu-aa use-tbaa-in-sched-mi
+    enable-misched lsr-drop-solution
     """.split()  # noqa: SIM905
 )
+
+
+def is_listed(argument: str) -> bool:
+    flag = _FLAG.fullmatch(argument)
+    return flag is not None and flag["name"] in _ALLOWED
 
 
 def refuse_unlisted_flags(arguments: Iterable[str]) -> None:
     """Clients call this for a quick answer, and workers because clients may not."""
     for argument in arguments:
-        flag = _FLAG.fullmatch(argument)
-        if flag is None or flag["name"] not in _ALLOWED:
+        if not is_listed(argument):
             raise InputError(
                 f"workers do not allow the llc flag {argument!r}: they take only listed "
                 "code-generation flags, as -name or -name=value; run locally to use it"

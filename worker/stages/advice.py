@@ -3,6 +3,8 @@
 A flag or an attribute that gains as much as our schedule is easier to keep in a build.
 """
 
+from functools import partial
+from time import monotonic
 from typing import Final
 
 from msgspec.structs import replace
@@ -14,34 +16,33 @@ from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.errors import LlvmError
 from worker.llvm.compiler import Compiled, Compiler
 from worker.llvm.flags import strategy_flags
+from worker.stages.attempts import attempt
 from worker.stages.schedule import ScheduledShard
+from worker.stages.waits import early_reads
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
 _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
+_SHARE_OF_TIME_LEFT: Final = 0.25  # for each of those runs, so that a hang costs no row
 
 
-def advise(scheduled: ScheduledShard, compiler: Compiler) -> None:
+def advise(scheduled: ScheduledShard, compiler: Compiler, deadline: float) -> None:
+    """`deadline` is when the shard's time runs out, by the monotonic clock."""
     rows = scheduled.ok_rows("best")
     for row in rows:
         if row.verdict:
             row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
         row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
-    unexplained = [row for row in rows if row.advice != Advice(use="llvm") and _gains_waves(row)]
+    trials = _Trials(scheduled, deadline, [row for row in rows if _gains_waves(row)])
     # In MIR, instruction selection has already read the attribute.
-    if unexplained and scheduled.shard.kind == "ir":
-        unexplained = _try_waves_per_eu(unexplained, scheduled, compiler)
+    if scheduled.shard.kind == "ir":
+        trials.try_waves_per_eu(compiler)
     for flag in strategy_flags(compiler.llc, _STRATEGIES):
-        if unexplained:
-            compiled = _compile(compiler, flag)
-            for row in unexplained:
-                if _matches(row, scheduled, compiled):
-                    row.advice = Advice(use="flag", flag=flag)
-            unexplained = [row for row in unexplained if row.advice == Advice(use="ours")]
+        trials.try_flag(compiler, flag)
 
 
 def ships(row: Row, scheduled: ScheduledShard) -> bool:
     """Whoever asks for waves gets them if they cost no time."""
-    if row.verdict is None or scheduled.left_to_llvm(row):
+    if row.verdict is None or scheduled.left_to_llvm(row) or row.name in scheduled.unfit_to_ship:
         return False
     found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
     if found == "faster":
@@ -49,40 +50,53 @@ def ships(row: Row, scheduled: ScheduledShard) -> bool:
     return _gains_waves(row) and (found is None or (found == "same" and objective != "time"))
 
 
-def _try_waves_per_eu(rows: list[Row], scheduled: ScheduledShard, compiler: Compiler) -> list[Row]:
-    """Returns the rows whose gain it does not give."""
-    # The attribute only takes registers away, so it cannot cure a spill.
-    requests = {
-        row.name: str(launched_waves(row, row.final))
-        for row in rows
-        if row.kernel and row.final and row.llvm and not row.llvm.vgpr_spills
-    }
-    if not requests:
-        return rows
-    given = scheduled.shard.text
-    text = with_attributes(given, {name: {WAVES_PER_EU: n} for name, n in requests.items()})
-    compiled = _compile(compiler.for_text(text))
-    remaining = []
-    for row in rows:
-        if row.name in requests and _matches(row, scheduled, compiled):
+class _Trials:
+    """Looks for an easier fix for each of the rows whose advice is still our schedule."""
+
+    def __init__(self, scheduled: ScheduledShard, deadline: float, rows: list[Row]) -> None:
+        self._scheduled = scheduled
+        self._deadline = deadline
+        self._rows = rows
+
+    def try_waves_per_eu(self, compiler: Compiler) -> None:
+        # The attribute only takes registers away, so it cannot cure a spill.
+        rows = [row for row in self._open() if row.kernel and row.llvm and not row.llvm.vgpr_spills]
+        requests = {row.name: str(launched_waves(row, row.final)) for row in rows if row.final}
+        if not requests:
+            return
+        attributes: dict[str, dict[str, str | None]] = {
+            name: {WAVES_PER_EU: waves} for name, waves in requests.items()
+        }
+        edited = compiler.for_text(with_attributes(self._scheduled.shard.text, attributes))
+        for row in self._matched(rows, edited, (), WAVES_PER_EU):
             row.advice = Advice(use="flag", attribute=f'"{WAVES_PER_EU}"="{requests[row.name]}"')
-        else:
-            remaining.append(row)
-    return remaining
+
+    def try_flag(self, compiler: Compiler, flag: str) -> None:
+        if rows := self._open():
+            for row in self._matched(rows, compiler, (flag,), flag):
+                row.advice = Advice(use="flag", flag=flag)
+
+    def _open(self) -> list[Row]:
+        return [row for row in self._rows if row.advice == Advice(use="ours")]
+
+    def _matched(
+        self, rows: list[Row], compiler: Compiler, flags: tuple[str, ...], what: str
+    ) -> list[Row]:
+        """The rows whose gain this compile gives too. LLVM's other strategies crash on some."""
+        shard = self._scheduled.shard
+        seconds = max(round(_SHARE_OF_TIME_LEFT * (self._deadline - monotonic()), 1), 0.1)
+        compiled = attempt(shard, partial(compiler.direct, flags, seconds), is_optional=True)
+        if isinstance(compiled, LlvmError):
+            for row in rows:
+                row.notes += (f"no advice on {what}, since LLVM fails with it: {compiled.cause}",)
+            return []
+        unsafe = early_reads(compiled, shard.mcpu, in_all=False)
+        return [r for r in rows if r.name not in unsafe and _matches(r, self._scheduled, compiled)]
 
 
-def _compile(compiler: Compiler, *flags: str) -> Compiled | None:
-    try:
-        return compiler.direct(flags)
-    except LlvmError as error:
-        if error.failure != "llvm":
-            raise
-        return None  # LLVM's experimental schedulers crash on some input
-
-
-def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled | None) -> bool:
+def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled) -> bool:
     """Whether that compile is as good as our schedule, and as fit to recommend."""
-    if compiled is None or row.final is None or row.name not in compiled.functions:
+    if row.final is None or row.name not in compiled.functions:
         return False
     figures = scheduled.clocks.figures(compiled, row.name)
     if row.final.time is None:

@@ -3,6 +3,7 @@
 A round is one llc run, in which every function that is still undecided tries its next candidate.
 """
 
+from functools import partial
 from time import process_time
 
 from msgspec.structs import replace
@@ -15,13 +16,16 @@ from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Allocated
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import LlvmError
+from worker.llvm.compiler import Check
+from worker.stages.attempts import attempt
 from worker.stages.failures import fail_row
 from worker.stages.routes import CompileRoute
 from worker.stages.schedule import ScheduledShard
 
 
 class AllocatorRounds:
-    def __init__(self, scheduled: ScheduledShard, route: CompileRoute) -> None:
+    def __init__(self, scheduled: ScheduledShard, route: CompileRoute, check: Check) -> None:
+        self._check = check
         self._scheduled = scheduled
         self._route = route
         self._undecided = {
@@ -36,12 +40,10 @@ class AllocatorRounds:
         self._seed(baselines, theirs)
         while candidates := self._next_candidates():
             leaders = {name: each.search().best for name, each in self._undecided.items()}
-            try:
-                compiled = self._route.compile("best", leaders | candidates, "around schedulers")
-            except LlvmError as error:
-                if error.failure != "llvm":
-                    raise
-                break  # the final compile meets the same refusal, and reports it
+            run = partial(self._route.compile, "best", leaders | candidates, self._check)
+            compiled = attempt(self._scheduled.shard, run)
+            if isinstance(compiled, LlvmError):
+                break  # if the leader is refused too, the final compile reports it
             for name in candidates:
                 start = process_time()
                 self._undecided[name].search().report(

@@ -21,8 +21,7 @@ class KernelClocks:
         if function is None or model is None or not function.figures.waves:
             return compiled.figures(name)
         if (name, function) not in self._timed:
-            waves = min(function.figures.waves, model.limits.cap)
-            time = model.compiled(function.assembly).time(waves)
+            time = model.time_of(function.assembly, function.figures)
             counts = function.figures.vgpr or 0, function.figures.agpr or 0
             launches = model.limits.can_launch(*counts)
             self._timed[name, function] = replace(function.figures, time=time, can_launch=launches)

@@ -1,11 +1,13 @@
 """Takes one shard through every stage, to its rows and files. This is what a runner does."""
 
 from contextlib import ExitStack
+from time import monotonic
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import split_module
+from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.results import MirFiles
 from worker.errors import WorkFailed
@@ -17,11 +19,12 @@ from worker.protocol import Job, Shard, ShardResult
 from worker.stages.advice import advise, ships
 from worker.stages.allocator_rounds import AllocatorRounds
 from worker.stages.failures import attach_reproducers
-from worker.stages.own_figures import take_own_figures
+from worker.stages.own_figures import take_own_figures, take_own_schedule
 from worker.stages.routes import CompileRoute, MirRoute, PluginRoute
 from worker.stages.schedule import ScheduledShard
 from worker.stages.split import emitted_shard
 from worker.stages.stopwatch import Stopwatch
+from worker.stages.stored import record_stored
 from worker.stages.verify import Verifier
 
 
@@ -32,7 +35,7 @@ def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
 
 
 def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack) -> ShardResult:
-    watch = Stopwatch()
+    watch, deadline = Stopwatch(), monotonic() + job.time_limit_seconds
     files: dict[str, str] = {}
     with watch.stage("lower"):
         try:
@@ -47,7 +50,7 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
     try:
         if compiler and _any_ok(scheduled):
             with watch.stage("verify"):
-                files |= _verify(scheduled, compiler)
+                files |= _verify(scheduled, compiler, deadline)
         if job.emit_mir and _any_ok(scheduled):
             with watch.stage("emit"):
                 files |= _emit_mir(scheduled)
@@ -55,11 +58,10 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
             scheduled.warn_of_known_losses()
     except InputError as error:
         raise WorkFailed(str(error), "input" if shard.kind == "mir" else "internal") from error
+    if job.emits:
+        _part_from_withheld(scheduled)
+    _take_own_compilers_word(scheduled)
     rows = [row for name in scheduled.owned for row in scheduled.rows[name].values()]
-    own = {name: figures for unit in shard.units for name, figures in unit.own_figures.items()}
-    for row in rows:
-        if row.name in own and row.status == "ok":
-            take_own_figures(row, own[row.name])
     result = ShardResult(rows=rows, files=files, stage_seconds=watch.seconds)
     result.emitted = emitted_shard(shard, job, has_files=bool(files))
     result.schedules = _winners(scheduled)
@@ -73,10 +75,37 @@ def _compiler(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
     emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
     if shard.route == "mir":
         return Compiler(toolchain, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
-    plugin = plugin_in(toolchain)
+    plugin, reorders = plugin_in(toolchain), job.options.strategies != ("none",)
     if emits_from_mir or toolchain.major < FIRST_TO_HAND_OVER:
-        return PluginCompiler(plugin, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
-    return ForkingCompiler(plugin, shard, job.llc_args, resources)
+        return PluginCompiler(
+            plugin,
+            shard,
+            job.llc_args,
+            resources,
+            asks_for_swaps=reorders,
+            dumps_synchronisation=emits_from_mir,
+        )
+    return ForkingCompiler(plugin, shard, job.llc_args, resources, asks_for_swaps=reorders)
+
+
+def _part_from_withheld(scheduled: ScheduledShard) -> None:
+    """Has the shard split if it would lose its files for the fault of only some of its units."""
+    units = scheduled.shard.units
+    withheld = {row.name for row in scheduled.all_ok_rows() if is_withheld(row)}
+    if len(units) == 1 or not withheld:
+        return
+    if any(scheduled.known_losses.keys().isdisjoint(unit.functions) for unit in units):
+        suspect = withheld.pop() if len(withheld) == 1 else None
+        raise WorkFailed("some of its code is withheld", "check", suspect)
+
+
+def _take_own_compilers_word(scheduled: ScheduledShard) -> None:
+    unit_of = {name: unit for unit in scheduled.shard.units for name in unit.functions}
+    for row in scheduled.all_ok_rows():
+        if figures := unit_of[row.name].own_figures.get(row.name):
+            take_own_figures(row, figures)
+        if schedule := unit_of[row.name].own_schedules.get(row.name):
+            take_own_schedule(row, schedule)
 
 
 def _lower(shard: Shard, job: Job, toolchain: Toolchain, compiler: Compiler | None) -> Lowered:
@@ -98,17 +127,20 @@ def _winners(scheduled: ScheduledShard) -> dict[str, str]:
 
 
 def _any_ok(scheduled: ScheduledShard) -> bool:
-    return any(scheduled.ok_rows(strategy) for strategy in scheduled.job.options.strategies)
+    return bool(scheduled.all_ok_rows())
 
 
-def _verify(scheduled: ScheduledShard, compiler: Compiler) -> dict[str, str]:
+def _verify(scheduled: ScheduledShard, compiler: Compiler, deadline: float) -> dict[str, str]:
     shard, job = scheduled.shard, scheduled.job
     route: CompileRoute = MirRoute(scheduled, compiler)
     if isinstance(compiler, PluginCompiler):
         route = PluginRoute(scheduled, compiler)
     verifier = Verifier(scheduled, compiler, route)
-    AllocatorRounds(scheduled, route).run(verifier.baselines(), verifier.llvm_schedule)
+    rounds = AllocatorRounds(scheduled, route, verifier.quick_check)
+    rounds.run(verifier.baselines(), verifier.llvm_schedule)
     verifier.record_llvm()
+    if isinstance(compiler, PluginCompiler):
+        record_stored(scheduled, compiler)
     files = {}
     if job.emit_mir and shard.kind == "mir":  # Triton's swap needs a file even where LLVM wins
         files[_llvm_mir(shard)] = repair(verifier.llvm_schedule).text()
@@ -122,7 +154,7 @@ def _verify(scheduled: ScheduledShard, compiler: Compiler) -> dict[str, str]:
     if "best" in job.options.strategies:
         if any(row.final and ships(row, scheduled) for row in scheduled.ok_rows("best")):
             verifier.confirm("best")
-        advise(scheduled, compiler)
+        advise(scheduled, compiler, deadline)
     return files
 
 

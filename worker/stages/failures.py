@@ -50,7 +50,7 @@ def attach_reproducers(shard: Shard, job: Job, result: ShardResult) -> None:
     """Add a module of just its unit for each failed row. A bad input is its own reproducer."""
     unit_of = {name: unit for unit in shard.units for name in unit.functions}
     for row in result.rows:
-        if row.status == "failed" and row.failure not in ("input", "removed"):
+        if row.status == "failed" and row.failure not in ("input", "removed", "disk"):
             unit = unit_of[row.name]
             row.reproducer = _reproducer_name(shard, unit.functions[0])
             if row.reproducer not in result.files:

@@ -1,15 +1,17 @@
-"""Gives `llvm` the figures of the compiler that made the IR, where its code is at hand."""
+"""Gives a row the figures of the compiler that made the IR, where its code is at hand."""
 
 from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import WARNING, Allocated, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
+from worker.protocol import OwnSchedule
+from worker.stages.stored import note_fate
 
 
 def take_own_figures(row: Row, own: Allocated) -> None:
     """Where our LLVM agrees, its figures stay, since they have a time too."""
     ours, waves = row.llvm, launched_waves(row, own)
-    if ours is not None and _decisive(row, ours) == _decisive(row, own):
+    if _agrees(row, ours, own):
         return
     row.llvm = own
     if ours is not None:
@@ -19,6 +21,19 @@ def take_own_figures(row: Row, own: Allocated) -> None:
     else:
         return
     row.notes += (f"{WARNING}its own compiler gave it {_describe(row, own)}; {difference}",)
+
+
+def take_own_schedule(row: Row, own: OwnSchedule) -> None:
+    """The same for what that compiler has made of a stored schedule."""
+    note_fate(row, own.fate, own.cause)
+    if own.fate != "applied":
+        row.shipped = None
+    elif not _agrees(row, row.shipped, own.figures):
+        row.shipped = own.figures
+
+
+def _agrees(row: Row, ours: Allocated | None, own: Allocated) -> bool:
+    return ours is not None and _decisive(row, ours) == _decisive(row, own)
 
 
 def _decisive(row: Row, figures: Allocated) -> tuple[int | None, ...]:

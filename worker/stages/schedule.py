@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
+from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError, MirError
@@ -15,7 +16,9 @@ from scheduler_core.options import Strategy
 from scheduler_core.results import Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.errors import WorkFailed
+from worker.llvm.flags import turns_off_alias_analysis
 from worker.llvm.toolchain import Toolchain
+from worker.plugin.remarks import Identity
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
 from worker.stages.clocks import KernelClocks
@@ -24,6 +27,8 @@ from worker.stages.faults import Faults
 from worker.tables.provide import tables_for_shard
 
 _MOST_SHARED_CAUSES: Final = 3
+# llc's verifier takes about four bytes for each pair of a block and a virtual register.
+_MOST_TO_VERIFY: Final = 1 << 26
 
 
 class ScheduledShard:
@@ -38,7 +43,7 @@ class ScheduledShard:
         shard: Shard,
         job: Job,
         module: MirModule,
-        identities: dict[str, str],
+        identities: dict[str, Identity],
         toolchain: Toolchain,
     ) -> None:
         self.shard = shard
@@ -47,6 +52,8 @@ class ScheduledShard:
         self.rows: dict[str, dict[str, Row]] = {}  # by function, then by strategy
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self.clocks = KernelClocks()
+        self.too_large_to_verify: list[str] = []
+        self.unfit_to_ship: set[str] = set()  # whatever `best` has gained; their notes say why
         self._before: dict[str, Document] = {}
         self._after: dict[tuple[str, str], Document] = {}
         self._identities = identities
@@ -91,6 +98,9 @@ class ScheduledShard:
         rows = (self.rows[name][strategy] for name in self.owned)
         return [row for row in rows if row.status == "ok"]
 
+    def all_ok_rows(self) -> list[Row]:
+        return [row for strategy in self.job.options.strategies for row in self.ok_rows(strategy)]
+
     def before(self) -> MirModule:
         return self.scheduler.assemble(list(self._before.values()))
 
@@ -105,7 +115,7 @@ class ScheduledShard:
         """By function, its line of a schedule file. The others are left to LLVM's scheduler."""
         steps = {name: each for (name, of), each in self._steps.items() if of == strategy}
         steps |= {name: each.verified().steps() for name, each in (instead or {}).items()}
-        return {name: f"{self._identities[name]} {each}" for name, each in steps.items()}
+        return {name: f"{self._identities[name].start} {each}" for name, each in steps.items()}
 
     def left_to_llvm(self, row: Row) -> str | None:
         """Why the plug-in is not given the row's order, if it is not."""
@@ -120,6 +130,8 @@ class ScheduledShard:
 
     def keep(self, row: Row, schedule: FunctionSchedule) -> None:
         self.rows[row.name][row.strategy] = row
+        if row.kernel and row.name in self._identities:
+            row.identity = self._identities[row.name].start
         if self._keeps_documents:
             self._after[row.name, row.strategy] = schedule.document()
         if self.shard.route == "plugin" and not self.left_to_llvm(row):
@@ -151,7 +163,10 @@ class ScheduledShard:
             self._before[name] = document
         try:
             self._faults.strike(name)
-            evaluation = self.scheduler.evaluate(document)
+            evaluation = self.scheduler.evaluate(document, self._aliasing(name))
+            function = evaluation.analysis.function
+            if len(function.blocks) * len(function.register_names) > _MOST_TO_VERIFY:
+                self.too_large_to_verify.append(name)
             self.rows[name] = {row.strategy: row for row in evaluation.rows}
             if self._keeps_documents:
                 self._before[name] = evaluation.before()
@@ -166,6 +181,17 @@ class ScheduledShard:
             raise
         except Exception as error:
             self._fail(name, *self._explain(error))
+
+    def _aliasing(self, name: str) -> CompilerAliasing:
+        """The plug-in answers for the compile's own analysis, with all its flags."""
+        if identity := self._identities.get(name):
+            return CompilerAliasing(identity.swaps)
+        return self.aliasing_by_flags
+
+    @cached_property
+    def aliasing_by_flags(self) -> CompilerAliasing:
+        flags = (*self.shard.llvm_flags, *self.job.llc_args)
+        return CompilerAliasing(uses_ir=not turns_off_alias_analysis(flags))
 
     def _fail(self, name: str, cause: str, failure: Failure) -> None:
         rows = failed_rows(self.shard, self.job, [name], cause, failure)

@@ -51,7 +51,7 @@ def fill_shadows(
         documents = [filler.choose(each, usual[each.name]) for each in allocated.documents]
         filled = compiler.finish(MirModule(allocated.header, documents))
     except LlvmError as error:
-        if error.failure != "llvm" or len(scheduled.shard.units) > 1:
+        if not error.recurs or len(scheduled.shard.units) > 1:
             raise  # the shard is split, so that no row depends on its neighbours
         for row in scheduled.ok_rows(strategy):
             if usual:
@@ -80,7 +80,9 @@ class _Filler:
         scheduler = self._scheduled.scheduler
         try:
             before = as_written(parse_function(usual, scheduler.instructions))
-            after = schedule_allocated(scheduler.analyse(allocated))
+            after = schedule_allocated(
+                scheduler.analyse(allocated, self._scheduled.aliasing_by_flags)
+            )
         except IllegalScheduleError as error:
             self.fail(allocated.name, str(error), "check")
             return usual

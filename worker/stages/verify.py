@@ -12,27 +12,33 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.resume.losses import early_read_note
 from scheduler_core.options import Strategy
 from scheduler_core.results import WARNING, Allocated, LlvmStages
-from worker.errors import LlvmError
+from worker.errors import LlvmError, WorkFailed
 from worker.llvm.compiler import Check, Compiled, Compiler
 from worker.llvm.guard import Guard
+from worker.stages.attempts import attempt
 from worker.stages.failures import fail_row
 from worker.stages.routes import CompileRoute, MirRoute
 from worker.stages.schedule import ScheduledShard
 from worker.stages.shadow import fill_shadows
+from worker.stages.waits import early_reads
 
 _T = TypeVar("_T")
 
 _CALLS_NOTE: Final = (
     "makes calls: MIR loses the callees' register masks, so compare final with control, not llvm"
 )
+_TOO_LARGE: Final = "llc's verifier would need too much memory for it, so no order of ours ships"
 _CANNOT_RESUME: Final = "llc cannot resume even its own MIR"
 _FAILS_VERIFIER: Final = "even llc's own code fails its verifier"
 
 
 class Verifier:
     def __init__(self, scheduled: ScheduledShard, compiler: Compiler, route: CompileRoute) -> None:
+        if scheduled.too_large_to_verify and len(scheduled.shard.units) > 1:
+            raise WorkFailed(_TOO_LARGE, "llvm", scheduled.too_large_to_verify[0])
         self._scheduled = scheduled
         self._compiler = compiler
         self._route = route
@@ -40,7 +46,9 @@ class Verifier:
         self._guard = Guard(scheduled.shard, compiler, self._direct)
         self._llvm_schedule = compiler.llvm_schedule()
         is_thorough = scheduled.job.emits or scheduled.job.options.expensive_checks
-        self._check: Check = "after every pass" if is_thorough else "around schedulers"
+        self.quick_check: Check = "never" if scheduled.too_large_to_verify else "around schedulers"
+        self._check: Check = "after every pass" if is_thorough else self.quick_check
+        self._llvms_early_reads = early_reads(self._direct, scheduled.shard.mcpu, in_all=False)
         self._control = self._attempt(lambda: route.control("never"))
 
     def baselines(self) -> dict[str, tuple[Allocated, ...]]:
@@ -82,22 +90,47 @@ class Verifier:
         shipped: Compiled | None = final
         if job.mfma_shadow:
             shipped = fill_shadows(self._scheduled, self._compiler, route, strategy, final)
+        waits = self._waits_in_time(strategy, shipped or final, in_all=job.emits)
         if isinstance(route, MirRoute) or shipped is not final:
             fit = self._passes_guard(strategy, shipped or final)
-            return shipped.assembly if shipped and fit else None
+            return shipped.assembly if shipped and fit and waits else None
         if job.emit_mir:  # the user may compile that
             resumed = self._compile(
                 MirRoute(self._scheduled, self._compiler), strategy, self._check
             )
             if resumed:
                 self._passes_guard(strategy, resumed)
-        return final.assembly
+                self._waits_in_time(strategy, resumed, in_all=True)
+        return final.assembly if waits else None
 
     def confirm(self, strategy: Strategy) -> None:
         """For schedules that may be shipped. Unless llc verifies every pass, they lose `final`."""
-        if self._compile(self._route, strategy, "after every pass") is None:
+        if self._scheduled.too_large_to_verify and self._check != "after every pass":
+            for row in self._scheduled.ok_rows(strategy):
+                row.notes += (_TOO_LARGE,)
+                self._scheduled.unfit_to_ship.add(row.name)
+        elif final := self._compile(self._route, strategy, "after every pass"):
+            self._waits_in_time(strategy, final, in_all=True)
+        else:
             for row in self._scheduled.ok_rows(strategy):
                 row.final = None
+
+    def _waits_in_time(self, strategy: Strategy, ours: Compiled, *, in_all: bool) -> bool:
+        """Whether no function reads a register before its wait, in our order or in LLVM's.
+
+        An emitted file holds the callees too, so one of those concerns every row.
+        """
+        found = early_reads(ours, self._scheduled.shard.mcpu, in_all=in_all)
+        found |= self._llvms_early_reads
+        for row in self._scheduled.ok_rows(strategy):
+            name = row.name if row.name in found else min(found, default=row.name)
+            if name in found and (name == row.name or self._scheduled.job.emits):
+                cause = found[name] if name == row.name else f"{name}: {found[name]}"
+                note = early_read_note(cause, name in self._llvms_early_reads)
+                row.notes = tuple(dict.fromkeys((*row.notes, note)))
+                if strategy == "best":
+                    self._scheduled.unfit_to_ship.add(row.name)
+        return not found
 
     def _compile(self, route: CompileRoute, strategy: Strategy, check: Check) -> Compiled | None:
         """None if llc refuses, and then the rows say why."""
@@ -154,9 +187,4 @@ class Verifier:
         return {name: size * rate for name, size in sizes.items()}
 
     def _attempt(self, run: Callable[[], _T]) -> _T | LlvmError:
-        try:
-            return run()
-        except LlvmError as error:
-            if error.failure != "llvm" or len(self._scheduled.shard.units) > 1:
-                raise
-            return error
+        return attempt(self._scheduled.shard, run)

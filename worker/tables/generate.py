@@ -38,14 +38,14 @@ FILES = {4: "vgpr", 8: "agpr", 12: "av", 16: "sgpr"}
 NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
 
 
-def generate_tables(host: Host) -> Tables:
-    """`host` is an llc. Raises InputError."""
+def generate_tables(host: Host, workplace: Path | None = None) -> Tables:
+    """`host` is an llc, and `workplace` a folder for temporary files. Raises InputError."""
     flags = compile_flags(host)
     config = [str(host.tool("llvm-config")), "--ldflags", "--libs", "--system-libs"]
     flags += shlex.split(run_program(config).stdout)
     listing = run_program([str(host.program), "-mtriple=amdgcn", "-mcpu=help"]).stderr
     processors = sorted(set(re.findall(r"Select the (\S+) processor", listing)))
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=workplace) as folder:
         program = Path(folder) / "dump"
         compile_cxx(host, Path(__file__).with_name("dump.cpp"), flags, program)
         # The first processor is the one on which operand layouts are sampled.

@@ -43,6 +43,6 @@ def _generated(toolchain: Toolchain) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)  # every runner asks at once
         if not file.exists():
             draft = file.with_suffix(".draft")
-            draft.write_bytes(encode_tables(generate_tables(find_host(toolchain.llc))))
+            draft.write_bytes(encode_tables(generate_tables(find_host(toolchain.llc), file.parent)))
             draft.replace(file)
     return file

@@ -7,9 +7,10 @@ from scheduler_core.ir.symbols import SymbolGraph
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs
-from scheduler_core.results import WARNING
+from scheduler_core.results import WARNING, Row
 
 _UNFIT: Final = f"{WARNING}do not run code made from this MIR: "
+_EARLY_READ: Final = f"{WARNING}nothing ships, since a register is read before its wait"
 _NAMED_BARRIER: Final = 'target("amdgcn.named.barrier"'
 
 
@@ -17,8 +18,17 @@ def unfit_note(causes: list[str]) -> str:
     return _UNFIT + "; ".join(causes)
 
 
-def is_unfit_note(note: str) -> bool:
-    return note.startswith(_UNFIT)
+def early_read_note(cause: str, is_llvms: bool) -> str:
+    return f"{_EARLY_READ} in {'the code of LLVM itself' if is_llvms else 'our order'}: {cause}"
+
+
+def is_early_read_note(note: str) -> bool:
+    return note.startswith(_EARLY_READ)
+
+
+def is_withheld(row: Row) -> bool:
+    """Whether its MIR would make wrong code, and so is given to nobody."""
+    return any(note.startswith((_UNFIT, _EARLY_READ)) for note in row.notes)
 
 
 def known_losses(module: MirModule) -> dict[str, list[str]]:

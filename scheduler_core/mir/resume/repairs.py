@@ -7,7 +7,9 @@ so unknown keys stay as they are, and repairing twice is the same as repairing o
 import re
 from typing import Final
 
+from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import Document, MirModule
+from scheduler_core.mir.resume.alias_tags import needs_alias_tags, with_alias_tags
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.ir_repairs import repair_ir
 from scheduler_core.mir.resume.user_sgprs import with_padding_declared, without_callee_user_sgprs
@@ -22,6 +24,9 @@ _PAL: Final = re.compile(r'target triple = "[^"]*amdpal')
 def repair(module: MirModule) -> MirModule:
     for_pal = "amdpal" in module.header and _PAL.search(module.header) is not None
     documents = [_repair_document(document, for_pal) for document in module.documents]
+    if any(needs_alias_tags(document) for document in documents):
+        ir = IrModule(module.ir_text())
+        documents = [with_alias_tags(document, ir) for document in documents]
     return FenceScopes(module).renumbered(repair_ir(MirModule(module.header, documents)))
 
 

@@ -25,6 +25,12 @@ class Command(NamedTuple):
     directory: Path
     source: Path
     arguments: list[str]  # the compiler first
+    is_from_database: bool = False
+
+    @property
+    def output(self) -> str:
+        words = self.arguments
+        return words[words.index("-o") + 1] if "-o" in words[:-1] else ""
 
 
 class _Entry(Struct):
@@ -53,8 +59,9 @@ def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
             del words[0]
         if _FOR_GPU.search(" ".join(words) + " "):
             source = Path(os.path.normpath(directory / entry.file))
-            commands.append(Command(directory, source, words))
-    return commands
+            commands.append(Command(directory, source, words, True))
+    # The commands of one source are told apart by number, which must not follow the entries' order.
+    return sorted(commands, key=lambda each: (each.source, each.output, each.arguments))
 
 
 def _expanded(words: list[str], directory: Path, depth: int) -> list[str]:

@@ -1,13 +1,13 @@
-"""Runs a build's commands for their device IR, in parallel, and only where a source has changed."""
+"""Runs a build's commands for their device IR and code, in parallel.
+
+The build's own objects are never read: nothing tells which command made them.
+"""
 
 import hashlib
 import os
 import re
-import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
 from typing import Final, NamedTuple
 
 import msgspec
@@ -15,92 +15,125 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from submit.inputs.builds.database import Command
-from submit.inputs.builds.device_jobs import DeviceJob, device_jobs, output_of, run_compiler
-from submit.inputs.containers import Payload
+from submit.inputs.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
+from submit.inputs.builds.stamps import compiler_stamp, stamp_of
 from submit.support.cache import Cache
-from submit.support.defaults import OPT_LEVELS
 from worker.cache_entry import seal, unseal
+from worker.process.unnamed_file import content_of, unnamed_file
 
 _PREREQUISITE: Final = re.compile(rb"(?:\\.|[^\s\\])+")
-# These act before code generation, so the IR has their effect.
-_ON_IR: Final = re.compile(
-    r"-+(?:amdgpu-(?:internalize-symbols|early-inline-all|function-calls)|amdhsa-code-object-version)"
-)
+_LIST_HEADERS: Final = ("-Eonly", "-dependency-file", "-", "-MT", "device", "-sys-header-deps")
+
+
+class OwnCode(Struct):
+    """What the build's compiler has made of the IR."""
+
+    object: bytes = b""
+    remarks: str = ""
+    error: str = ""
 
 
 class DeviceIr(NamedTuple):
-    payload: Payload
-    opt_level: int | None
-    llvm_flags: list[str]  # from -mllvm
-    built: Path | None  # the build's own object, if it is newer than all its sources
-
-
-class _Entry(Struct):
+    job: DeviceJob
     bitcode: bytes
-    stamps: dict[bytes, tuple[int, int]]  # by each file that was read: its size and time
+    unscheduled: OwnCode | None  # by LLVM's scheduler
+    scheduled: OwnCode | None  # with our plug-in, if the command loads it
+
+
+class BuildOptions(Struct, frozen=True, kw_only=True):
+    gpus: Sequence[str] = ()  # by default, all that a command has
+    cache: Cache | None = None
+    jobs: int = 1
+    seconds: float | None = None  # for each run of a compiler
+    wants_own_code: bool = True
 
 
 def compile_all(
-    commands: Sequence[Command], gpus: Sequence[str], cache: Cache | None, jobs: int
+    commands: Sequence[Command], options: BuildOptions
 ) -> Iterator[list[DeviceIr] | InputError]:
-    """For each command in turn. With `gpus`, only for those."""
+    """For each command in turn."""
 
     def attempt(command: Command) -> list[DeviceIr] | InputError:
         try:
-            planned = device_jobs(command)
-            wanted = [job for job in planned if set(job.values("-target-cpu")) & set(gpus)]
-            return [_device_ir(command, job, cache) for job in (wanted if gpus else planned)]
+            jobs = device_jobs(command, options.seconds)
+            if options.gpus:
+                jobs = [job for job in jobs if set(job.values("-target-cpu")) & set(options.gpus)]
+            return [_JobRunner(command, job, options).device_ir() for job in jobs]
         except InputError as error:
             return error
+        except OSError as error:
+            return InputError(f"cannot write a temporary file: {error.strerror}")
 
-    with ThreadPool(jobs) as threads:  # unlike an executor, it does not outwait Ctrl-C
+    with ThreadPool(options.jobs) as threads:  # unlike an executor, it does not outwait Ctrl-C
         yield from threads.imap(attempt, commands)
 
 
-def _device_ir(command: Command, job: DeviceJob, cache: Cache | None) -> DeviceIr:
-    key = "build1-" + hashlib.sha256(repr((command.directory, job)).encode()).hexdigest()
-    stored = unseal(key, cache.get_many([key])[0]) if cache else None
-    entry = msgspec.msgpack.decode(stored, type=_Entry) if stored else None
-    if entry is None or any(_stamp(file) != stamp for file, stamp in entry.stamps.items()):
-        started = time.time_ns()
-        entry = _compile(command, job)
-        if cache and _newest(entry) < started:  # else it may have changed while it was read
-            cache.put_many({key: seal(key, msgspec.msgpack.encode(entry))})
-    levels = [OPT_LEVELS.get(word[2:]) for word in job.arguments if word.startswith("-O")]
-    output = output_of(command)
-    is_fresh = output is not None and _stamp(os.fsencode(output))[1] >= _newest(entry)
-    return DeviceIr(
-        Payload(form="bitcode", data=entry.bitcode, prelink=job.is_prelink),
-        opt_level=levels[-1] if levels else None,
-        llvm_flags=[flag for flag in job.values("-mllvm") if not _ON_IR.match(flag)],
-        built=output if is_fresh else None,
-    )
+class _JobRunner:
+    def __init__(self, command: Command, job: DeviceJob, options: BuildOptions) -> None:
+        self._command = command
+        self._job = job
+        self._options = options
+
+    def device_ir(self) -> DeviceIr:
+        job, bitcode = self._job, self._bitcode()
+        is_a_build = self._command.is_from_database or job.schedules is not None
+        if not (is_a_build and job.makes_code and self._options.wants_own_code):
+            return DeviceIr(job, bitcode, None, None)
+        unscheduled = self._own_code(job.without_plugin().for_ir(), bitcode)
+        with_remarks = [*job.for_ir(), "-Rpass=gcnsched", "-Rremark-backend-plugin"]
+        scheduled = self._own_code(with_remarks, bitcode) if job.schedules else None
+        return DeviceIr(job, bitcode, unscheduled, scheduled)
+
+    def _bitcode(self) -> bytes:
+        """The preprocessor runs each time, since a new file can hide a header that was read."""
+        arguments = self._job.without_plugin().arguments
+        command = [*arguments, "-emit-llvm-bc", "-emit-llvm-uselists", "-o", "-"]
+        if self._options.cache is None:
+            return self._run(command)[0]
+        headers = _prerequisites(self._run([*arguments, *_LIST_HEADERS])[0])
+        key = self._key(arguments, headers)
+        if (bitcode := self._cached(key)) is None:
+            bitcode = self._run(command)[0]
+            if key == self._key(arguments, headers):  # else one has changed while it was read
+                self._store(key, bitcode)
+        return bitcode
+
+    def _own_code(self, arguments: list[str], bitcode: bytes) -> OwnCode:
+        key = self._key(arguments, [], bitcode)
+        if (stored := self._cached(key)) is not None:
+            return msgspec.msgpack.decode(stored, type=OwnCode)
+        try:
+            code = OwnCode(*self._run([*arguments, "-emit-obj", "-o", "-"], bitcode))
+        except CommandFailed as error:  # our own compile then says which function is to blame
+            return OwnCode(error=str(error))
+        self._store(key, msgspec.msgpack.encode(code))
+        return code
+
+    def _key(self, arguments: list[str], headers: list[str], given: bytes = b"") -> str:
+        """Arguments name files too, such as libraries of bitcode, profiles and other plug-ins."""
+        directory = self._command.directory
+        named = [word.rpartition("=")[2] for word in arguments]
+        stamps = [(file, stamp_of(directory / file)) for file in (*headers, *named)]
+        facts = directory, arguments, compiler_stamp(directory / arguments[0]), stamps
+        return "build2-" + hashlib.sha256(repr(facts).encode() + given).hexdigest()
+
+    def _cached(self, key: str) -> bytes | None:
+        cache = self._options.cache
+        return unseal(key, cache.get_many([key])[0]) if cache else None
+
+    def _store(self, key: str, content: bytes) -> None:
+        if self._options.cache:
+            self._options.cache.put_many({key: seal(key, content)})
+
+    def _run(self, arguments: list[str], given: bytes = b"") -> tuple[bytes, str]:
+        """Its output and its messages."""
+        with unnamed_file() as output:
+            directory, seconds = self._command.directory, self._options.seconds
+            done = run_compiler(arguments, directory, seconds, given, output)
+            return content_of(output), done.stderr
 
 
-def _compile(command: Command, job: DeviceJob) -> _Entry:
-    with tempfile.TemporaryDirectory() as folder:
-        bitcode, rule = Path(folder, "device.bc"), Path(folder, "device.d")
-        outputs = ["-emit-llvm-bc", "-emit-llvm-uselists", "-o", str(bitcode)]
-        outputs += ["-dependency-file", str(rule), "-MT", "device", "-sys-header-deps"]
-        run_compiler([*job.arguments, *outputs], command.directory)
-        first_rule = rule.read_bytes().replace(b"\\\n", b" ").partition(b"\n")[0]
-        read = [_unescaped(word) for word in _PREREQUISITE.findall(first_rule)[1:]]
-        read += map(os.fsencode, [job.arguments[0], *job.values("-mlink-builtin-bitcode")])
-        files = [os.path.join(os.fsencode(command.directory), file) for file in read]
-        return _Entry(bitcode.read_bytes(), {file: _stamp(file) for file in files})
-
-
-def _unescaped(word: bytes) -> bytes:
-    return re.sub(rb"\\([ #])", rb"\1", word).replace(b"$$", b"$")
-
-
-def _newest(entry: _Entry) -> int:
-    return max(modified for _, modified in entry.stamps.values())
-
-
-def _stamp(file: bytes) -> tuple[int, int]:
-    try:
-        status = os.stat(file)
-    except OSError:
-        return -1, -1
-    return status.st_size, status.st_mtime_ns
+def _prerequisites(rules: bytes) -> list[str]:
+    first_rule = rules.replace(b"\\\n", b" ").partition(b"\n")[0]
+    words = _PREREQUISITE.findall(first_rule)[1:]
+    return [os.fsdecode(re.sub(rb"\\([ #])", rb"\1", w).replace(b"$$", b"$")) for w in words]

@@ -3,13 +3,16 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import IO, Final, NamedTuple
 
 from scheduler_core.errors import InputError
 from submit.inputs.builds.database import Command
+from submit.schedules.links import schedules_behind
+from submit.support.defaults import OPT_LEVELS
 from worker.process.child_process import Finished, run_program
+from worker.process.diagnose import diagnose
 
 # Each of these writes a file. The driver has already put the front end's options in one form.
 _OUTPUTS_WITH_VALUE: Final = frozenset(
@@ -31,18 +34,60 @@ _OUTPUTS: Final = ("-ftime-trace", "-stats-file=", "-fthin-link-bitcode=", "-sav
 _ACTIONS: Final = frozenset(["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"])
 # These write files while the driver plans, or cut the compile into steps.
 _DRIVER_OUTPUTS: Final = ("-save-temps", "--save-temps", "-MJ", "-fproc-stat-report")
+_BITCODE_LIBRARIES: Final = ("-mlink-builtin-bitcode", "-mlink-bitcode-file")
+_PLUGIN: Final = "-fpass-plugin="
+
+
+class CommandFailed(InputError):
+    """The compiler has ended with an error."""
 
 
 class DeviceJob(NamedTuple):
     arguments: list[str]  # without an action or any output
     is_prelink: bool
+    makes_code: bool  # and not IR, of which a later step makes the code
 
     def values(self, option: str) -> list[str]:
         pairs = zip(self.arguments, self.arguments[1:], strict=False)
         return [value for name, value in pairs if name == option]
 
+    @property
+    def opt_level(self) -> int | None:
+        levels = [OPT_LEVELS.get(word[2:]) for word in self.arguments if word.startswith("-O")]
+        return levels[-1] if levels else None
 
-def device_jobs(command: Command) -> list[DeviceJob]:
+    @property
+    def schedules(self) -> Path | None:
+        """Those that it applies, if it has the flags of `gcnsched flags`."""
+        return next(filter(None, map(_schedules_of, self.arguments)), None)
+
+    def without_plugin(self) -> "DeviceJob":
+        return self._replace(arguments=[w for w in self.arguments if not _schedules_of(w)])
+
+    def for_ir(self) -> list[str]:
+        """The arguments that make code of the job's optimised IR, which comes from stdin."""
+        language = max(at for at, word in enumerate(self.arguments) if word == "-x")
+        options = [*self.arguments[:language], *self.arguments[language + 3 :]]
+        return [*_without(options, _BITCODE_LIBRARIES), "-disable-llvm-passes", "-x", "ir", "-"]
+
+    def variant(self, command: Command) -> list[str]:
+        """What tells it from other compiles of its source, in any checkout and with any plug-in."""
+        folder = command.source.parent
+        includes = [os.path.relpath(command.directory / each, folder) for each in self.values("-I")]
+        switches = [w for w in self.arguments if w.startswith(("-f", "-m")) and "/" not in w]
+        macros = (*self.values("-D"), *self.values("-U"))
+        return [*macros, *includes, *self.values("-target-feature"), *filter(_is_lasting, switches)]
+
+
+def _schedules_of(word: str) -> Path | None:
+    return schedules_behind(word.removeprefix(_PLUGIN)) if word.startswith(_PLUGIN) else None
+
+
+def _is_lasting(switch: str) -> bool:
+    return not switch.startswith(("-fcolor-", "-fdiagnostics-", "-fmessage-length", "-mllvm"))
+
+
+def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
     """Asking the driver keeps all that hipcc adds, and the names of static kernels."""
     compiler, *words = command.arguments
     kept = [
@@ -50,10 +95,14 @@ def device_jobs(command: Command) -> list[DeviceJob]:
         for before, word in zip([compiler, *words], words, strict=False)
         if not word.startswith(_DRIVER_OUTPUTS) and before != "-MJ"
     ]
-    planned = run_compiler([compiler, "-###", *kept], command.directory).stderr
+    planned = run_compiler([compiler, "-###", *kept], command.directory, seconds).stderr
     lines = [shlex.split(line) for line in planned.splitlines() if line.startswith(' "')]
     jobs = [
-        DeviceJob(_without_outputs(line), "-emit-llvm-bc" in line and "-fgpu-rdc" in line)
+        DeviceJob(
+            _without_outputs(line),
+            is_prelink="-emit-llvm-bc" in line and "-fgpu-rdc" in line,
+            makes_code="-emit-obj" in line or "-S" in line,
+        )
         for line in lines
         if "-cc1" in line[:2] and not _ACTIONS.isdisjoint(line)
     ]
@@ -62,30 +111,42 @@ def device_jobs(command: Command) -> list[DeviceJob]:
     return [job for job in jobs if "".join(job.values("-triple")).startswith(("amdgcn", "amdgpu"))]
 
 
-def run_compiler(arguments: Sequence[str], directory: Path) -> Finished:
+def run_compiler(
+    arguments: Sequence[str],
+    directory: Path,
+    seconds: float | None,
+    given: bytes = b"",
+    output: IO[bytes] | None = None,
+) -> Finished:
     """Raises InputError."""
     environment = os.environ | {"CCACHE_DISABLE": "1"}  # ccache may pose as the compiler
     try:
-        done = run_program(arguments, environment=environment, directory=directory)
+        done = run_program(arguments, given, environment, directory, seconds=seconds, output=output)
+    except TimeoutError as error:
+        raise InputError(f"its command is {error}; see --time-limit") from None
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise InputError(f"cannot run its command: {error}") from None
-    if done.status != 0:
-        raise InputError(f"its command failed: {_cause(done.stderr)}")
-    return done
-
-
-def output_of(command: Command) -> Path | None:
-    words = command.arguments
-    return command.directory / words[words.index("-o") + 1] if "-o" in words[:-1] else None
+    if done.status == 0:
+        return done
+    cause, failure, _ = diagnose("it", done.status, done.stderr)
+    if failure == "disk":
+        raise InputError(cause)
+    raise CommandFailed(f"its command failed: {_cause(done.stderr)}")
 
 
 def _without_outputs(words: list[str]) -> list[str]:
+    kept = _without(words, _OUTPUTS_WITH_VALUE)
+    return [word for word in kept if not (word in _ACTIONS or word.startswith(_OUTPUTS))]
+
+
+def _without(words: list[str], options: Container[str]) -> list[str]:
+    """Each of those options goes with its value."""
     kept: list[str] = []
     remaining = iter(words)
     for word in remaining:
-        if word in _OUTPUTS_WITH_VALUE:
+        if word in options:
             next(remaining, None)
-        elif not (word in _ACTIONS or word.startswith(_OUTPUTS)):
+        else:
             kept.append(word)
     return kept
 

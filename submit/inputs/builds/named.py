@@ -1,20 +1,25 @@
 """Which arguments are builds or sources, and the modules that their commands give."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from scheduler_core.errors import InputError
 from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
-from submit.inputs.builds.device_ir import DeviceIr
+from submit.inputs.builds.device_ir import DeviceIr, OwnCode
+from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
+from submit.inputs.code_object import BuiltKernel, read_code_object
 from submit.inputs.compression import inner_head
-from submit.inputs.content import HEAD_BYTES, as_unix_text, form_of
+from submit.inputs.containers import Payload
+from submit.inputs.content import HEAD_BYTES, Unusable, as_unix_text, form_of
 from submit.inputs.files import as_text
 from submit.inputs.modules import Module, ModuleReader
 from submit.inputs.problems import Problems
 from submit.inputs.source import InputOptions
+from submit.schedules.file import read_schedules
+from worker.plugin.remarks import outcomes_in
 
 NO_GPU_COMMAND = "has no HIP or OpenCL command for an AMD GPU"
 
@@ -50,19 +55,39 @@ def commands_of(
     return None
 
 
-def module_of(ir: DeviceIr, reader: ModuleReader, llc_args: Sequence[str]) -> Module:
-    """Raises InputError."""
-    module = reader.read(ir.payload)
-    module.opt_level, module.own_code = ir.opt_level, ir.built
-    module.warnings += _missing_flags(ir.llvm_flags, llc_args)
+def module_of(
+    command: Command, ir: DeviceIr, reader: ModuleReader, can_pass: Callable[[str], bool]
+) -> Module:
+    """`can_pass` says whether a flag can go to the run's LLVM. Raises InputError."""
+    job = ir.job
+    module = reader.read(Payload(form="bitcode", data=ir.bitcode, prelink=job.is_prelink))
+    module.opt_level, module.variant = job.opt_level, job.variant(command)
+    module.llvm_flags, warnings = llvm_flags(job, can_pass)
+    module.warnings += warnings
+    if job.schedules:
+        module.stored = [each.schedule for each in read_schedules(job.schedules)]
+    elif command.is_from_database:
+        module.stored = []
+    module.own_kernels = _kernels(ir.unscheduled, module.warnings)
+    if ir.scheduled:
+        kernels = _kernels(ir.scheduled, module.warnings)
+        outcomes = outcomes_in(ir.scheduled.remarks).items()
+        module.own_schedules = {n: (each, kernels[n]) for n, each in outcomes if n in kernels}
     return module
 
 
-def _missing_flags(flags: list[str], llc_args: Sequence[str]) -> Iterator[str]:
-    given = {flag.lstrip("-") for flag in llc_args}
-    for flag in flags:
-        if flag.lstrip("-") not in given:
-            yield f"is built with -mllvm {flag}; if that acts on llc, pass --llc-arg={flag}"
+def _kernels(code: OwnCode | None, warnings: list[str]) -> dict[str, BuiltKernel]:
+    if code and code.error:
+        warnings.append(f"its own compiler makes no code of it: {code.error}")
+    if code is None or code.error:
+        return {}
+    try:
+        return {kernel.metadata.name: kernel for kernel in read_code_object(code.object).kernels}
+    except Unusable:  # it has no kernel
+        return {}
+    except InputError as error:
+        warnings.append(f"the code of its own compiler is left out: {error}")
+        return {}
 
 
 def _is_database(head: bytes) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Curve, Row
+from scheduler_core.results import Basis, Curve, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
 from submit.output.fix_words import cause_and_fix
@@ -41,8 +41,10 @@ class Entry(Struct, array_like=True, kw_only=True):
     flag: Flag = "failed"
     estimated: bool = False
     win: bool = False
+    is_llvms: bool = False  # its figures are those of LLVM's schedule
     waves: int | None = None
-    llvm_waves: int | None = None
+    llvm_waves: int | None = None  # beside ours
+    our_waves: int | None = None  # beside LLVM's
     ceiling: int | None = None
     limit: str = ""
     vgpr: int | None = None
@@ -61,13 +63,14 @@ class Entry(Struct, array_like=True, kw_only=True):
     cached: int | None = None
     memory: int | None = None
     bound: str = ""
-    changes: tuple[float, ...] = ()  # of the two times, from LLVM's
+    changes: tuple[float, ...] = ()  # of the two times, from LLVM's schedule to ours
     by_waves: tuple[tuple[int, int], ...] = ()
+    timed_waves: int = 0
 
 
-def entries(rows: Sequence[Row], findings: Findings, of_llvm: bool) -> list[Entry]:
+def entries(rows: Sequence[Row], findings: Findings, basis: Basis) -> list[Entry]:
     """Regressions come first."""
-    summaries = sorted(summarise(rows, of_llvm), key=RowSummary.urgency)
+    summaries = sorted(summarise(rows, basis), key=RowSummary.urgency)
     pairs = [(row, _named(row)) for row in rows if row.status == "failed"]
     pairs += [(each.row, _measured(each)) for each in summaries]
     for row, entry in pairs:
@@ -81,7 +84,7 @@ def is_regressed(entry: Entry) -> bool:
 
 def _other_side(summary: RowSummary) -> str:
     row = summary.row
-    figures = row.final if summary.is_llvms else row.llvm
+    figures = summary.ours if summary.is_llvms else row.llvm
     if figures is None or figures.vgpr is None:
         return ""
     side, waves = "our schedule" if summary.is_llvms else "LLVM", launched_waves(row, figures)
@@ -115,27 +118,30 @@ def _flag(summary: RowSummary) -> Flag:
 
 
 def _measured(summary: RowSummary) -> Entry:
-    row, final = summary.row, summary.final
+    row, lead = summary.row, summary.lead
     entry = _named(row)
     entry.flag = _flag(summary)
-    entry.estimated, entry.win = not (row.final or summary.is_llvms), summary.wins
+    entry.estimated, entry.win = summary.is_estimated, summary.wins
+    entry.is_llvms = summary.is_llvms
     entry.ceiling, entry.limit = summary.ceiling, summary.limiter
     # A row shows llc's figures or estimates, never some of each.
-    entry.waves = summary.waves if entry.estimated else launched_waves(row, final)
-    entry.spills = summary.spills if entry.estimated else final.vgpr_spills
-    registers = summary.registers if entry.estimated else final
+    entry.waves = summary.waves if entry.estimated else launched_waves(row, lead)
+    entry.spills = summary.spills if entry.estimated else lead.vgpr_spills
+    registers = summary.registers if entry.estimated else lead
     entry.vgpr, entry.agpr = registers.vgpr, registers.agpr
-    entry.sgpr = summary.after.sgpr if entry.estimated else final.sgpr
+    entry.sgpr = summary.after.sgpr if entry.estimated else lead.sgpr
     entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm and not summary.is_llvms else None
+    entry.our_waves = launched_waves(row, summary.ours) if summary.is_llvms else None
     flags = summary.flags
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
     entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
     entry.lds = summary.occupancy.lds_bytes
     entry.curve, entry.advice, entry.other = row.curve, cause_and_fix(summary), _other_side(summary)
-    if final.vgpr is not None:
-        entry.allocated = vector_registers(subtarget(row.mcpu), final.vgpr, final.agpr or 0)
+    if lead.vgpr is not None:
+        entry.allocated = vector_registers(subtarget(row.mcpu), lead.vgpr, lead.agpr or 0)
     if time := summary.time:
         entry.cached, entry.memory, entry.by_waves = time.cached, time.memory, time.by_waves
         entry.bound = f"{time.bound} when cached, {time.bound_from_memory} from memory"
-        entry.changes = tuple(round(change, 3) for change in summary.time_changes or ())
+        entry.timed_waves = time.waves
+    entry.changes = tuple(round(change, 3) for change in summary.time_changes or ())
     return entry

@@ -11,6 +11,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from scheduler_core.results import Basis
 from submit.output.html.entries import Entry, Findings, entries, is_regressed
 from submit.output.next_step import explain_command
 from submit.report import Report
@@ -20,11 +21,11 @@ from submit.support.names import printable
 def render_report(
     report: Report,
     findings: Findings | None = None,
-    of_llvm: bool = False,
+    basis: Basis = "shipped",
     navigation: dict[str, str] | None = None,
 ) -> str:
     """The last three are a night's: what its gate found, by whose figures, and its other pages."""
-    rows = entries(report.functions, findings or {}, of_llvm)
+    rows = entries(report.functions, findings or {}, basis)
     # Under several strategies, a function counts once, by its most urgent row.
     functions = list({(e.module, e.symbol or e.name, e.mcpu): e for e in reversed(rows)}.values())
     script = _asset("curve.js") + _asset("table.js") + _asset("details.js") + _asset("report.js")
@@ -38,7 +39,8 @@ def render_report(
     return render_template(
         "report.html.j2",
         run=report.run,
-        of_llvm=of_llvm,
+        basis=basis,
+        shipped=len({(r.module, r.name, r.mcpu) for r in report.functions if r.shipped}),
         navigation=navigation or {},
         finished=datetime.fromtimestamp(report.run.finished, UTC),
         rows=len(rows),

@@ -7,12 +7,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from scheduler_core.errors import InputError
+from scheduler_core.options import Options
 from scheduler_core.results import Time
 from submit.compare.comparison import compare
 from submit.compare.gates import Gates, Waiver
 from submit.report import encode_report
 from tests.support.cli import gcnsched
 from tests.support.made_up import allocated, estimate, failed, occupancy, report, row, verified
+from worker.protocol import Job
 
 HOSTILE = "<img src=x>|[red]*a*\x1b[2J"
 
@@ -149,9 +151,22 @@ class TestFigures:
         assert names(compare(old, new, Gates()).hurt) == ["theirs"]
         assert names(compare(old, new, Gates(figures="final")).hurt) == ["ours"]
 
-    def test_ours_count_when_nothing_changed_for_llvm(self):
-        result = between([verified("f")], [verified("f", final=allocated(7))])
+    def test_ours_count_only_where_they_ship_or_our_search_has_changed(self):
+        old, new = report(verified("f")), report(verified("f", final=allocated(7)))
+        assert (compare(old, new, Gates()).basis, compare(old, new, Gates()).hurt) == ("llvm", [])
+        new.run.options = Job(verify=True, options=Options(effort=2))
+        result = compare(old, new, Gates())
         assert (result.basis, names(result.hurt)) == ("final", ["f"])
+
+    def test_a_schedule_that_no_longer_ships_is_a_regression_of_the_scheduler(self):
+        old = verified("f", spills=30, shipped=allocated(), schedule="applied")
+        (hurt,) = between([old], [verified("f", spills=30, schedule="stale")]).hurt
+        assert (hurt.basis, hurt.metrics["vgpr_spills"]) == ("shipped", (0, 30))
+        assert hurt.blame.evidence == "our schedule is stale"
+
+    def test_llvms_own_figures_do_not_count_while_ours_ship(self):
+        old, new = (verified("f", spills=n, shipped=allocated()) for n in (0, 30))
+        assert between([old], [new]).hurt == []
 
     def test_two_strategies_of_one_run(self):
         rows = [verified("f"), verified("f", strategy="max-ilp", final=allocated(5))]
@@ -214,7 +229,19 @@ class TestMatching:
     def test_no_match_is_guessed(self, old, new):
         result = between(old, new)
         assert (names(result.removed), names(result.added)) == (names(old), names(new))
-        assert result.warnings == ["the runs have no function in common"]
+        assert (result.nothing_in_common, result.regressions) == (True, 1)
+
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [("step", "step_v2"), ("_Z4stepPf", "_Z7step_v2Pfi"), ("_Z5alphaPfS_j", "_Z3runPfS_j")],
+    )
+    def test_a_rename_with_an_edit_is_followed(self, old, new):
+        (hurt,) = between([verified(old)], [verified(new, 4), verified("_Z5otherv")]).hurt
+        assert (hurt.old_name, hurt.name, hurt.regression) == (old, new, True)
+
+    def test_what_could_not_be_compared_is_named(self):
+        result = between([row("f"), row("old"), failed("x")], [row("f"), row("new"), failed("x")])
+        assert [each.rpartition(": ")[2] for each in result.warnings] == ["new", "x"]
 
     def test_kernels_of_one_name_follow_their_files(self):
         def kernels(folder):
@@ -234,7 +261,7 @@ class TestMatching:
         ]
 
     def test_a_file_that_became_unreadable_is_a_regression(self):
-        old, new = report(row("f")), report(input_errors=["m.bc: the file is empty"])
+        old, new = report(row("f"), row("g")), report(row("g"), input_errors=["m.bc: it is empty"])
         assert compare(old, new, Gates()).regressions == 1
         assert compare(new, new, Gates()).regressions == 0
 

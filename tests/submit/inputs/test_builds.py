@@ -52,13 +52,12 @@ def test_an_untouched_cmake_build_gives_the_figures_of_its_program(tmp_path):
     assert verified["run"]["warnings"] == []
 
 
-def test_the_builds_own_object_gives_llvm_until_a_source_is_newer(tmp_path):
+def test_the_builds_own_compiler_gives_llvm_whether_or_not_it_has_run(tmp_path):
     command = f"clang++-19 {FLAGS} -c scale.hip -o scale.o"
     file = database(tmp_path, {"command": command})
+    unbuilt = figures(submit(file))
     run(*command.split(), cwd=tmp_path)
-    assert figures(submit(file)) == figures(submit(tmp_path / "scale.o"))
-    os.utime(tmp_path / "scale.o", (1, 1))
-    assert submit(file)["functions"][0]["llvm"] is None
+    assert unbuilt == figures(submit(tmp_path / "scale.o"))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_a_file_that_fails_stops_no_other(tmp_path):
     assert "no-such-hipcc" in second
 
 
-def test_only_a_changed_header_makes_it_compile_again(tmp_path):
+def test_a_changed_header_counts_even_with_its_old_size_and_time(tmp_path):
     (tmp_path / "a name.h").write_text("#define scale first")
     command = f"clang++-22 {FLAGS} -include 'a name.h' -c scale.hip"
     file = database(tmp_path, {"command": command})
@@ -108,8 +107,6 @@ def test_only_a_changed_header_makes_it_compile_again(tmp_path):
     stamp = (tmp_path / "a name.h").stat()
     (tmp_path / "a name.h").write_text("#define scale again")
     os.utime(tmp_path / "a name.h", ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-    assert list(rows_by_name(submit(file))) == ["first"]
-    (tmp_path / "a name.h").touch()
     assert list(rows_by_name(submit(file))) == ["again"]
 
 

@@ -14,7 +14,7 @@ from tests.support.cli import gcnsched, start_gcnsched
 from tests.support.examples import FOLDER
 from tests.support.nights import Nights
 from tests.support.redis import wait_for
-from tests.support.tiny import tiny_module
+from tests.support.tiny import ABORTS_LLVM, tiny_module
 
 
 @pytest.fixture
@@ -179,3 +179,20 @@ def test_bad_manifests(tmp_path, text, cause):
 def test_the_example_manifest_reads():
     manifest = read_manifest(Path(__file__).parents[3] / "examples" / "nightly.toml")
     assert manifest.suites["llc"].gates.waivers[0].function == "nbody"
+
+
+def test_functions_that_came_on_a_bad_night_are_held_against_it(tmp_path):
+    nights = Nights(tmp_path / "suite", settings="keep = 1")
+    (nights.folder / "aborts.ll").write_text(tiny_module(extra=ABORTS_LLVM))
+    nights.run(status=1)
+    (first,) = nights.names()
+    nights.run(status=1)
+    assert [each["name"] for each in nights.latest("compare.json")["added"]] == ["aborts"]
+    (nights.folder / "aborts.ll").unlink()
+    nights.edit(most_waves=6)
+    nights.run(status=1)
+    assert nights.latest("compare.json")["hurt"][0]["metrics"]["waves"] == [10, 6]
+    assert f"../{first}/report.html#" in (nights.history / "latest/compare.html").read_text()
+    assert first in nights.names()
+    nights.edit()
+    nights.run(status=0)

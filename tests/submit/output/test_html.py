@@ -68,8 +68,8 @@ def test_sorting_filtering_and_details(browser, show):
         verified("plain", vgpr=9),
         verified("_Z5sgemmILi4ELi8EEvPf", waves=4, vgpr=100),
         verified("spiller", vgpr=64, spills=2),
-        verified("winner", vgpr=20, llvm=allocated(7), control=allocated(7)),
-        verified("lucky", vgpr=30, llvm=allocated(7)),
+        verified("winner", vgpr=20, llvm=allocated(7, 20), control=allocated(7, 20)),
+        verified("lucky", vgpr=30, llvm=allocated(7, 30)),
         failed("broken", "out of memory"),
     ]
     show(render_report(report(*rows)))

@@ -55,15 +55,22 @@ def test_real_figures_stand_unmarked_beside_their_cycle_cost_and_verdict(capsys)
     verified = row(
         "k",
         4,
-        llvm=Allocated(occupancy=2, vgpr_spills=7),
+        llvm=Allocated(occupancy=2, vgpr=128, sgpr=40, vgpr_spills=7),
         control=Allocated(occupancy=3, vgpr_spills=6),
         final=Allocated(resolved_occupancy=5, vgpr=96, sgpr=30, vgpr_spills=0),
         llvm_stages=LlvmStages(scheduled=estimate(3, 250), clauses=estimate(3)),
         verdict=Verdict(outcome="open", bound=60, registers=96, next_wave_at=80, gap=16),
         advice=Advice(use="flag", flag="-some-flag"),
     )
-    expected = "k gfx90a 2 3 5 8 vgpr 96 30 7 6 0 ~125 -50% open, 16 to cut; use -some-flag"
-    assert expected in printed(capsys, [verified], verify=True)
+    expected = "k gfx90a 2 3 5 8 vgpr 128 40 7 6 0 ~125 -50% open, 16 to cut; use -some-flag"
+    lines = printed(capsys, [verified], verify=True)
+    assert expected in lines
+    assert "1 spilling" in lines[-1]
+
+    verified.shipped = verified.final
+    lines = printed(capsys, [verified], verify=True)
+    assert expected.replace("gfx90a", "gfx90a ours").replace("128 40", "96 30") in lines
+    assert "spilling" not in lines[-1]
 
 
 def test_the_control_is_left_out_where_it_is_llvms_own_compile(capsys):

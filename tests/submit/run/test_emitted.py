@@ -126,15 +126,14 @@ def test_shards_without_a_warning_link_into_the_whole_module(tmp_path):
     assert exported_when_linked(files, "gfx906", tmp_path) == expected
 
 
-@pytest.mark.parametrize("option", ["--emit-mir", "--emit-asm"])
 @pytest.mark.parametrize(
-    ("source", "repeated"), [("static_split.hip", "mailbox"), ("globals.hip", "counter")]
+    ("source", "variable"), [("static_split.hip", "mailbox"), ("globals.hip", "counter")]
 )
-def test_shards_that_share_a_variable_must_not_be_linked(option, source, repeated, tmp_path):
+def test_a_variable_is_defined_in_one_shard_with_all_its_users(source, variable, tmp_path):
     bitcode = device_bitcode(WRONG_CODE / source, "gfx90a", tmp_path)
-    (warning,) = submit(bitcode, option, tmp_path, *SMALLEST)["run"]["warnings"]
-    assert re.search(f"do not link .* own copy of .*{repeated}", warning)
-    assert submit(bitcode, option, tmp_path, "--shard-cost", 10**6)["run"]["warnings"] == []
+    files, warnings = assembly_of(bitcode, tmp_path, *SMALLEST)
+    assert (sum(variable in file.read_text() for file in files), warnings) == (1, [])
+    assert exported_when_linked(files, "gfx90a", tmp_path)
 
 
 def test_no_file_of_an_earlier_run_stays_among_the_shards(tmp_path):

@@ -4,6 +4,7 @@ from scheduler_core.errors import InputError
 from submit.run.plan import plan
 from tests.support.cli import stable_rows, submit
 from tests.support.sharding import TRIPLE, printed, source
+from tests.support.tiny import tiny_module
 from tools.corpus.lto_module import generate
 from worker.protocol import Job
 
@@ -45,3 +46,15 @@ def test_rows_are_the_same_in_the_smallest_and_the_largest_shards(tmp_path, opti
     )
     assert [row["status"] for row in smallest] == ["ok"] * count
     assert smallest == largest
+
+
+def test_a_caller_has_the_same_row_when_its_callee_is_not_selected():
+    clobbers = (
+        'define void @heavy() #0 {\n  call void asm sideeffect "", "~{v100}"()\n  ret void\n}\n'
+    )
+    text = tiny_module("k", extra=clobbers).replace(
+        "  ret void", "  call void @heavy()\n  ret void", 1
+    )
+    _, whole = stable_rows(submit("-", "--no-cache", stdin=text))
+    assert stable_rows(submit("-", "--no-cache", "--function=^k$", stdin=text)) == [whole]
+    assert whole["fixed_registers"]["callee"] == "heavy"

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
+from submit.schedules.file import encode_schedules
 from tests.support.cli import gcnsched, submit
 from tests.support.llc import tool
 from tests.support.replay import flags_for
 from tests.support.tiny import tiny_module
-from worker.plugin.schedule_file import encode_schedules
 
 
 @pytest.fixture

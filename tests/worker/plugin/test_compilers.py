@@ -53,14 +53,16 @@ def texts(module):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_each_fork_gives_what_a_whole_compile_gives(llc, name):
+def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
+    resources = ExitStack()
+    request.addfinalizer(resources.close)
     shard = shard_of(llc, name, JOB)
-    whole = PluginCompiler(plugin_in(llc), shard, ())
+    whole = PluginCompiler(plugin_in(llc), shard, (), resources)
     module, identities = whole.lower()
     scheduled = ScheduledShard(shard, JOB, module, identities, llc)
     scheduled.schedule()
     schedules, flags = scheduled.schedules("max-ilp"), ["-amdgpu-sched-strategy=iterative-minreg"]
-    with ExitStack() as resources:
+    with resources:
         forks = forking(llc, shard, resources)
         assert (texts(forks.lower()[0]), forks.lower()[1]) == (texts(module), identities)
         assert forks.lower()[0].header == module.header

@@ -7,6 +7,7 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.dag.function_analysis import VerifiedSchedule
 from scheduler_core.sched.remat.peaks import rematerialise_peaks
 from tests.support.core import load, random_order
@@ -15,6 +16,7 @@ from tests.support.mir_interpreter import differences, run_mir
 from tests.support.mir_module import mir_module
 from tests.support.random_mir import GPUS, random_module
 from tests.support.replay import ONLY_THE_SCHEDULER, identities, llc_with, outcomes
+from worker.plugin.remarks import identities_in
 
 # Random functions use one register for unrelated values, which the verifier refuses in any order.
 UNVERIFIED = ONLY_THE_SCHEDULER[:-1]
@@ -55,10 +57,15 @@ def with_classes(document):
 
 def random_functions(mcpu, seeds):
     """As llc's scheduler would get them."""
-    as_it_is = ("-misched=gcnsched-identify", *UNVERIFIED)
-    text = llc_with([], random_module(mcpu, seeds), mcpu, *as_it_is).stdout
-    scheduler, documents = load(text, mcpu)
-    return text, {document.name: scheduler.analyse(document) for document in documents}
+    as_it_is = ("-misched=gcnsched-identify", "-gcnsched-swaps", *UNVERIFIED)
+    # The random fences have a scope that llc names only once it has scheduled something.
+    module = random_module(mcpu, seeds).replace("ATOMIC_FENCE 5, 2", "ATOMIC_FENCE 5, 1")
+    done = llc_with([], module, mcpu, *as_it_is)
+    swaps = {name: each.swaps for name, each in identities_in(done.stderr).items()}
+    scheduler, documents = load(done.stdout, mcpu)
+    return done.stdout, {
+        d.name: scheduler.analyse(d, CompilerAliasing(swaps[d.name])) for d in documents
+    }
 
 
 @pytest.mark.parametrize("mcpu", GPUS)
@@ -81,14 +88,13 @@ def test_every_legal_order_applies_and_computes_the_same(mcpu, rematerialise):
 
 @pytest.mark.parametrize("mcpu", GPUS)
 def test_a_blind_move_is_refused_or_harmless(mcpu):
-    """Accesses and what may trap stay in place: the fingerprint vouches for their order."""
     text, analyses = random_functions(mcpu, range(100, 300))
     steps = {}
     for name, analysis in analyses.items():
         random = Random(name)
         blocks = [list(range(block.first, block.end)) for block in analysis.function.blocks]
         block = max(blocks, key=len)
-        plain = [n for n in block if re.search(r"= (?!V_FMAC)[VS]_", analysis.function.line(n))]
+        plain = [n for n in block if re.search(r"= [VS]_| :: ", analysis.function.line(n))]
         if plain:
             place = block.index(random.choice(plain))
             block.insert(max(place + random.randint(-6, 6), 0), block.pop(place))

@@ -15,7 +15,6 @@
 #include "llvm/CodeGen/MachineDominators.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/MachineScheduler.h"
-#include "llvm/CodeGen/TargetInstrInfo.h"
 
 namespace gcnsched {
 using namespace llvm;
@@ -23,13 +22,6 @@ using namespace llvm;
 /// The instruction that wrote a lane, or one of the constants below.
 using Writer = uintptr_t;
 constexpr Writer Undefined = 0, LiveIn = 1, Unknown = 2;
-
-inline bool isBoundary(const MachineInstr &Instruction) {
-  const MachineFunction &Function = *Instruction.getMF();
-  const TargetInstrInfo &Target = *Function.getSubtarget().getInstrInfo();
-  return Instruction.isCall() || Instruction.isTerminator() ||
-         Target.isSchedulingBoundary(Instruction, Instruction.getParent(), Function);
-}
 
 /// What the instructions see when a function runs in some order.
 class Trace {

@@ -1,4 +1,4 @@
-// Writes the MIR of several stages into a folder, while the compile goes on to its end.
+// Writes the MIR of several stages into a file, while the compile goes on to its end.
 
 #ifndef GCNSCHED_HANDOVER_H
 #define GCNSCHED_HANDOVER_H
@@ -18,20 +18,22 @@ using namespace llvm;
 
 static cl::list<std::string> HandoverPasses("gcnsched-mir-after", cl::CommaSeparated,
                                             cl::desc("The passes after which to write MIR"));
-static cl::opt<std::string> HandoverFolder("gcnsched-mir-folder", cl::desc("Where to write it"));
+static cl::opt<std::string> HandoverFile("gcnsched-mir-file", cl::desc("Where to write it"));
 static const MachineModuleInfo *HandoverModule;
 
-template <typename Printer> void appendTo(StringRef Name, Printer Print) {
+/// Each part of the file starts with a zero byte and a line that names its stage.
+template <typename Printer> void appendTo(StringRef Stage, Printer Print) {
   std::error_code Failure;
-  raw_fd_ostream File((HandoverFolder + "/" + Name).str(), Failure, sys::fs::OF_Append);
+  raw_fd_ostream File(HandoverFile, Failure, sys::fs::OF_Append);
   if (Failure)
     report_fatal_error(Twine("gcnsched: ") + Failure.message(), /*gen_crash_diag=*/false);
+  File << '\0' << Stage << '\n';
   Print(File);
 }
 
-/// Adds a function to the file of a stage. False if no MIR was asked for.
+/// Adds a function as it is at some stage. False if no MIR was asked for.
 inline bool handOver(StringRef Stage, const MachineFunction &Function) {
-  if (HandoverFolder.empty() || !HandoverModule)
+  if (HandoverFile.empty() || !HandoverModule)
     return false;
   appendTo(Stage, [&](raw_ostream &File) { printMIR(File, *HandoverModule, Function); });
   return true;
@@ -49,7 +51,7 @@ public:
 
   /// Lowering changes the IR, so that goes last, as it does with -stop-after.
   bool doFinalization(Module &Lowered) override {
-    if (!HandoverFolder.empty() && Stage == HandoverPasses.front())
+    if (!HandoverFile.empty() && Stage == HandoverPasses.front())
       appendTo("ir", [&](raw_ostream &File) { printMIR(File, Lowered); });
     return false;
   }

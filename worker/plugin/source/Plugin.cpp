@@ -1,14 +1,17 @@
 // Stands in for LLVM's machine scheduler, and applies the orders that gcnsched has stored.
 //
 // clang and lld load plug-ins after they have read their options, so no option can name the
-// schedule file. Instead the plug-in is loaded through a link NAME.so, and reads NAME.schedules.
+// schedules there. Instead the plug-in is loaded through a link NAME.so, and reads NAME.schedules.
 
+#include "Accesses.h"
 #include "Compat.h"
 #include "Dependences.h"
 #include "Fingerprint.h"
 #include "Forks.h"
+#include "MemoryOrder.h"
 #include "Replay.h"
 #include "ScheduleFile.h"
+#include "Source.h"
 #include "Steps.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
@@ -48,16 +51,16 @@ struct PluginRemark : DiagnosticInfo {
 
 static const char *const PassName = "gcnsched";
 
-static const std::string &schedulePath() {
-  static const std::string Path = [] {
-    Dl_info Self{};
-    dladdr(static_cast<const void *>(&PassName), &Self);
-    const auto Link = std::filesystem::path(Self.dli_fname).replace_extension("schedules");
-    std::error_code IsNoLink;
-    const auto Target = std::filesystem::read_symlink(Link, IsNoLink);
-    return (IsNoLink ? Link : Target).string();
-  }();
-  return Path;
+static cl::opt<std::string> GivenSchedules("gcnsched-schedules", cl::desc("For llc: their file"));
+
+static std::string besideOwnName(const char *Extension) {
+  Dl_info Self{};
+  dladdr(static_cast<const void *>(&PassName), &Self);
+  return std::filesystem::path(Self.dli_fname).replace_extension(Extension).string();
+}
+
+static std::string schedulePath() {
+  return GivenSchedules.empty() ? besideOwnName("schedules") : GivenSchedules;
 }
 
 static std::string escaped(StringRef Name) {
@@ -107,14 +110,33 @@ static Expected<StringRef> storedSteps(const MachineFunction &Function) {
   return Own->split(' ').second;
 }
 
+/// The flags decide the code, as ccache assumes, so a later change to the file cannot take effect.
+static void remarkOnChangedSource(LLVMContext &Context) {
+  static std::atomic<bool> Checked;
+  if (Checked.exchange(true))
+    return;
+  if (const std::string Path = changedSource(besideOwnName("source")); !Path.empty())
+    Context.diagnose(PluginRemark("gcnsched: " + Path +
+                                  " has changed, and these flags apply it as it was; run "
+                                  "`gcnsched flags` again"));
+}
+
+static StringRef objectionTo(const Order &New, const Order &Old,
+                             const MachineSchedContext &Context) {
+  const StringRef Objection = DependenceCheck(Context, Old, New).objection();
+  return Objection.empty() ? MemoryOrderCheck(Context, Old).objection(New) : Objection;
+}
+
 static bool applyStoredOrder(const MachineSchedContext &Context) {
   MachineFunction &Function = *Context.MF;
+  remarkOnChangedSource(Function.getFunction().getContext());
   Expected<StringRef> Steps = storedSteps(Function);
   if (!Steps) {
     static std::atomic<bool> Told; // lld compiles on several threads.
     const std::string Cause = toString(Steps.takeError());
     if (!Told.exchange(true))
-      Function.getFunction().getContext().emitError("gcnsched: " + schedulePath() + ": " + Cause);
+      Function.getFunction().getContext().emitError("gcnsched: " + schedulePath() + ": " + Cause +
+                                                    "; run `gcnsched flags` again");
     return false;
   }
   if (Steps->empty())
@@ -122,7 +144,7 @@ static bool applyStoredOrder(const MachineSchedContext &Context) {
   const Order Old = currentOrder(Function);
   std::optional<Order> New = readOrder(*Steps, Old);
   const StringRef Objection =
-      New ? DependenceCheck(Context, Old, *New).objection() : "it does not fit the function";
+      New ? objectionTo(*New, Old, Context) : "it does not fit the function";
   if (!New || !Objection.empty()) {
     remarkUnused(Function, "refused: " + Objection);
     return false;
@@ -142,10 +164,19 @@ static const CreateScheduler CreateChosen = schedulerOption();
 
 static cl::opt<int> ForkSocket("gcnsched-forks", cl::desc("Serve forks on this file descriptor"));
 
-/// For the search: prints how a function's line must start.
-static void identify(const MachineFunction &Function) {
-  errs() << "gcnsched-function " + escaped(Function.getName()) + " " + keyOf(Function) +
-                Fingerprint(Function).hex() + " " + levelOf(Function) + "\n";
+static cl::opt<bool> PrintsSwaps("gcnsched-swaps", cl::desc("Say which accesses may be swapped"));
+
+/// For the search: prints how a function's line must start, and what memory allows.
+static void identify(const MachineSchedContext &Context) {
+  const MachineFunction &Function = *Context.MF;
+  const std::string Name = escaped(Function.getName());
+  std::string Text;
+  raw_string_ostream Out(Text);
+  Out << "gcnsched-function " << Name << ' ' << keyOf(Function) << Fingerprint(Function).hex()
+      << ' ' << levelOf(Function) << "\ngcnsched-swaps " << Name;
+  if (PrintsSwaps)
+    printSwaps(Out, Context);
+  errs() << Text << '\n';
 }
 
 static ScheduleDAGInstrs *createReplaying(MachineSchedContext *Context) {
@@ -154,7 +185,7 @@ static ScheduleDAGInstrs *createReplaying(MachineSchedContext *Context) {
     serveForks(Socket);
   }
   if (handOver("given", *Context->MF))
-    identify(*Context->MF);
+    identify(*Context);
   if (Context->MF->getSubtarget().getTargetTriple().isAMDGCN() && applyStoredOrder(*Context))
     return new IdleScheduler(Context);
   ScheduleDAGInstrs *Chosen = CreateChosen(Context);
@@ -163,7 +194,7 @@ static ScheduleDAGInstrs *createReplaying(MachineSchedContext *Context) {
 
 /// Leaves the order for -stop-before to print.
 static ScheduleDAGInstrs *createIdentifying(MachineSchedContext *Context) {
-  identify(*Context->MF);
+  identify(*Context);
   return new IdleScheduler(Context);
 }
 

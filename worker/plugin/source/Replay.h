@@ -88,7 +88,6 @@ private:
 
   void appendBarrier(MachineBasicBlock &Block) {
     const TargetInstrInfo &Opcodes = *Function.getSubtarget().getInstrInfo();
-    // AMDGPU's opcode numbers are in no installed header.
     static const unsigned Barrier = [&] {
       unsigned Opcode = 0;
       while (Opcodes.getName(Opcode) != "SCHED_BARRIER")
@@ -101,8 +100,7 @@ private:
   /// Some transfers name only one of their two memories, so LLVM's scheduler after allocation
   /// would carry them past the stores that feed them.
   void forgetAddressOfTransfer(MachineInstr &Instruction) {
-    const StringRef Name = Function.getSubtarget().getInstrInfo()->getName(Instruction.getOpcode());
-    if (!Instruction.hasOneMemOperand() || !Name.contains("_LDS"))
+    if (!Instruction.hasOneMemOperand() || !nameOf(Instruction).contains("_LDS"))
       return;
     const MachineMemOperand *Access = Instruction.memoperands().front();
     const MachinePointerInfo Anywhere(Access->getAddrSpace());

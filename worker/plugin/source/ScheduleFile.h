@@ -1,4 +1,4 @@
-// Finds a schedule in a file. docs/schedule-file.md has the format.
+// Finds a schedule in the sorted copy that gcnsched makes of a schedule file.
 //
 // A compile must not pay for the size of the file, so this searches the sorted lines and checks
 // only the two between which a search ends. Had a damaged line misled it, it would be one of those.
@@ -53,15 +53,10 @@ private:
       return Read.getError().message();
     Buffer = std::move(*Read);
     StringRef Text = Buffer->getBuffer().rtrim();
-    Text.consume_front("\xEF\xBB\xBF");
-    if (!Text.consume_front("gcnsched-schedules "))
-      return "not a schedule file";
-    if (!Text.consume_back("end") || !Text.ends_with("\n"))
-      return "the file is cut short";
-    const auto [Format, Rest] = Text.split('\n');
-    if (Format.rtrim() != "1")
-      return "this plug-in reads only format 1; run `gcnsched flags` again";
-    Lines = Rest;
+    if (!Text.consume_front("gcnsched-schedules 1\n") || !Text.consume_back("end") ||
+        !(Text.empty() || Text.ends_with("\n")))
+      return "the file is damaged";
+    Lines = Text;
     return "";
   }
 

@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBundle.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
 
 #include <optional>
 #include <utility>
@@ -13,6 +14,18 @@
 
 namespace gcnsched {
 using namespace llvm;
+
+inline bool isBoundary(const MachineInstr &Instruction) {
+  const MachineFunction &Function = *Instruction.getMF();
+  const TargetInstrInfo &Target = *Function.getSubtarget().getInstrInfo();
+  return Instruction.isCall() || Instruction.isTerminator() ||
+         Target.isSchedulingBoundary(Instruction, Instruction.getParent(), Function);
+}
+
+/// AMDGPU's opcode numbers are in no installed header, so instructions are told by their names.
+inline StringRef nameOf(const MachineInstr &Instruction) {
+  return Instruction.getMF()->getSubtarget().getInstrInfo()->getName(Instruction.getOpcode());
+}
 
 /// What a step does to one operand that is a virtual register.
 struct OperandEdit {

@@ -93,7 +93,7 @@ class Slot:
 
     def _work(self, claim: Claim, withdrawn: threading.Event) -> None:
         spec, shard = unpack(claim.packed_spec, Spec), unpack(claim.packed_shard, Shard)
-        refuse_unlisted_flags(spec.job.llc_args)
+        refuse_unlisted_flags([*spec.job.llc_args, *shard.llvm_flags])
         if len(shard.units) > 1 and claim.attempts >= _SPLIT_AFTER_ATTEMPTS:
             parts = [narrow(shard, units, spec.job) for units in _divide(shard.units)]
             through_outage(partial(self._leases.split, claim, parts), withdrawn=withdrawn)

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Row
+from scheduler_core.model.objective import estimated_waves, running_waves
+from scheduler_core.results import Basis, Row
 from worker.protocol import FORMAT
 from worker.service.store.address import parse_address
 from worker.service.store.connection import Connection, connect
@@ -60,6 +60,7 @@ def publish_suite(
     regressions: int,
     finished: float,
     night: NightFacts | None = None,
+    basis: Basis = "shipped",
 ) -> None:
     """Replace the suite's last run. `finished` is by this machine's clock.
 
@@ -67,7 +68,7 @@ def publish_suite(
     """
     with closing(connect(parse_address(url))) as connection:
         finished = _now(connection) - max(time.time() - finished, 0)
-        run = _summarise(list(rows), regressions, finished)
+        run = _summarise(list(rows), regressions, finished, basis)
         _store(connection, name, replace(run, night=night or NightFacts()))
 
 
@@ -106,7 +107,9 @@ def _store(connection: Connection, name: str, run: SuiteRun) -> None:
         client.hset(_KEY, name, msgspec.msgpack.encode(run))
 
 
-def _summarise(rows: list[Row], regressions: int, finished: float) -> SuiteRun:
+def _summarise(
+    rows: list[Row], regressions: int, finished: float, basis: Basis = "shipped"
+) -> SuiteRun:
     groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         if row.status == "ok":
@@ -117,20 +120,20 @@ def _summarise(rows: list[Row], regressions: int, finished: float) -> SuiteRun:
         failed=sum(row.status == "failed" for row in rows),
         mismatches=sum(row.failure == "mismatch" for row in rows),
         regressions=regressions,
-        quality=[quality_of(*key, group) for key, group in sorted(groups.items())],
+        quality=[quality_of(*key, group, basis) for key, group in sorted(groups.items())],
     )
 
 
-def quality_of(mcpu: str, strategy: str, rows: list[Row], of_llvm: bool = False) -> Quality:
+def quality_of(mcpu: str, strategy: str, rows: list[Row], basis: Basis) -> Quality:
     """One distribution never mixes llc's figures with estimates."""
-    real = [(row, f) for row in rows if (f := row.llvm if of_llvm or row.is_built else row.final)]
+    real = [(row, f) for row in rows if (f := row.llvm if row.is_built else row.figures(basis))]
     if real:
         kernels = [(row, figures) for row, figures in real if row.kernel]
-        waves = Counter(launched_waves(row, figures) for row, figures in kernels)
+        waves = Counter(running_waves(row, figures) for row, figures in kernels)
         scratch = sum(figures.scratch_bytes or 0 for _, figures in kernels)
         times = [figures.time for _, figures in kernels if figures.time]
     else:
-        waves = Counter(row.occupancy.achieved for row in rows if row.kernel and row.occupancy)
+        waves = Counter(estimated_waves(row) for row in rows if row.kernel)
         scratch = sum(row.stack.private_bytes for row in rows if row.kernel and row.stack)
         times = [row.estimated_time for row in rows if row.estimated_time]
     return Quality(

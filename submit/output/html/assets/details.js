@@ -26,6 +26,7 @@ function summary(row) {
   const parts = [
     row.waves && `${figure(row, "waves")} of ${row.ceiling} waves`,
     row.llvm_waves && `LLVM ${row.llvm_waves}`,
+    row.our_waves && `ours ${row.our_waves}`,
     row.vgpr && `${figure(row, "vgpr")} VGPRs`,
     row.agpr && `${figure(row, "agpr")} AGPRs`,
     row.spills && `${figure(row, "spills")} spilled`,
@@ -37,7 +38,8 @@ function summary(row) {
 
 function time(row) {
   if (row.cached === null) return "";
-  const [cached, memory] = row.changes.map((change) => ` (${percent(change) || "as"} LLVM's)`.replace("% ", "% from "));
+  const words = (change) => (row.is_llvms ? ` (ours ${change || "the same"})` : ` (${change ? `${change} from` : "as"} LLVM's)`);
+  const [cached, memory] = row.changes.map(percent).map(words);
   return `modelled clocks: ${grouped(row.cached)} cached${cached ?? ""}, ${grouped(row.memory)} from memory${memory ?? ""}`;
 }
 
@@ -47,6 +49,7 @@ function facts(row, command) {
     ["Stage", row.finding?.stage],
     ["Cause", row.advice?.[0]],
     ["Fix", row.advice?.[1]],
+    ["Schedule", !row.estimated && row.flag !== "failed" && (row.is_llvms ? "LLVM's" : "ours")],
     ["Beside it", row.other],
     ["Signature", row.signature],
     ["Symbol", row.symbol],
@@ -94,6 +97,6 @@ function details(row, commands) {
   const template = commands[[row.module, row.mcpu, row.strategy].join("\n")];
   const command = template.replace(/ FUNCTION( --|$)/, (_, rest) => ` ${quoted}${rest}`);
   const article = card(row, facts(row, command));
-  if (row.by_waves.length > 1) article.append(drawTimes(row.by_waves, row.waves));
+  if (row.by_waves.length > 1) article.append(drawTimes(row.by_waves, row.timed_waves));
   return article;
 }

@@ -42,11 +42,11 @@ function columnsFor(rows) {
   const count = (title, meaning, field, estimated) =>
     most((row) => row[field]) && number(title, meaning, (row) => row[field], (row) => figure(row, field, estimated));
   const waves = (row) =>
-    element("span", row.win ? "good" : "", row.waves ? `${figure(row, "waves")} of ${row.ceiling}` : "");
+    element("span", row.win && !row.is_llvms ? "good" : "", row.waves ? `${figure(row, "waves")} of ${row.ceiling}` : "");
   const times = [["Cached", "hit the cache"], ["Memory", "go to memory"]].map(([title, where], at) => {
     const change = (row) => row.changes[at] ?? null;
     return rows.some((row) => row.changes.length)
-      ? number(title, `The change from LLVM's modelled time, if loads ${where}`, change, (row) => percent(change(row)), 7)
+      ? number(title, `The change in modelled time from LLVM's schedule to ours, if loads ${where}`, change, (row) => percent(change(row)), 7)
       : count(title, `Modelled clocks for each wave, if loads ${where}`, title.toLowerCase(), true);
   });
   const flag = "What needs attention most, or that our schedule is better than LLVM's";
@@ -58,6 +58,7 @@ function columnsFor(rows) {
     rows.some((row) => row.strategy !== rows[0].strategy) && word("Strategy", "How it was scheduled", "strategy"),
     number("Waves", "Waves on each SIMD, of the most that its work-group size and LDS allow", (row) => row.waves, waves, 8),
     count("LLVM", "The waves of LLVM's own schedule", "llvm_waves", false),
+    count("Ours", "The waves of our schedule, where the row is of LLVM's", "our_waves", false),
     word("Limit", "What keeps it from more waves", "limit"),
     count("VGPRs", "Vector registers", "vgpr"),
     count("AGPRs", "Accumulation registers", "agpr"),

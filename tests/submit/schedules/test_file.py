@@ -1,19 +1,26 @@
-"""Schedule files as users save them and as accidents leave them, in both readers."""
+"""Schedule files as users save them and as accidents leave them."""
 
+import re
 from contextlib import suppress
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from scheduler_core.errors import InputError
+from submit.schedules.file import StoredSchedule, encode_schedules, read_schedules
 from tests.support.cli import gcnsched
 from tests.support.llc import tool
 from tests.support.replay import flags_for, outcomes, run, unchanged_orders
 from tests.support.tiny import tiny_module
-from worker.plugin.schedule_file import encode_schedules, read_schedules
+from worker.plugin.schedule_table import parse_schedule
 
 NAMES = [f"k{number}" for number in range(6)]
 LLC = ("llc-22", "-O3", "-mcpu=gfx906", "-verify-machineinstrs", "-o", "-")
+
+
+def stored(schedule):
+    return StoredSchedule(*parse_schedule(schedule).group("key", "level", "steps"))
 
 
 class Build:
@@ -21,7 +28,7 @@ class Build:
 
     def __init__(self, folder):
         self.file, self.ir = folder / "app.schedules", tiny_module(*NAMES)
-        self.file.write_bytes(encode_schedules(unchanged_orders(self.ir, "gfx906")))
+        self.file.write_bytes(encode_schedules(map(stored, unchanged_orders(self.ir, "gfx906"))))
         self.whole = self.file.read_bytes()
         self.flags = flags_for(self.file, "llc-22")
         self.expected = self.compile().stdout
@@ -54,7 +61,7 @@ def damaged(data, random):
 
 def test_the_bytes_do_not_depend_on_the_order_of_arrival(build):
     lines = read_schedules(build.file)
-    assert encode_schedules([*reversed(lines), lines[0]]) == build.whole
+    assert encode_schedules(reversed(lines)) == build.whole
 
 
 @pytest.mark.parametrize(
@@ -64,35 +71,54 @@ def test_the_bytes_do_not_depend_on_the_order_of_arrival(build):
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.rstrip(),
         lambda data: data.replace(b"\n", b" \t\n") + b"\n\n",
+        lambda data: b"\n".join([data.split(b"\n")[0], *data.split(b"\n")[:0:-1]]),
+        lambda data: data + data,
     ],
-    ids=["crlf", "bom", "no last newline", "trailing blanks"],
+    ids=["crlf", "bom", "no last newline", "trailing blanks", "reordered", "both sides kept"],
 )
-def test_a_file_as_an_editor_saves_it_gives_the_same_build(build, save):
+def test_a_file_as_an_editor_or_a_merge_saves_it_gives_the_same_build(build, save):
     build.file.write_bytes(save(build.whole))
-    assert flags_for(build.file, "llc-22") == build.flags
     done = build.compile()
+    assert flags_for(build.file, "llc-22") == build.flags
     assert (outcomes(done), done.stdout) == (dict.fromkeys(NAMES, "applied"), build.expected)
 
 
-def test_damage_is_an_error_and_never_a_crash_or_another_order(build):
+def test_damage_is_an_error_and_never_another_order(build):
     lines, errors = read_schedules(build.file), 0
-    for seed in range(150):
+    for seed in range(300):
         build.file.write_bytes(damaged(build.whole, Random(seed)))
+        errors += 1
         with suppress(InputError):
             assert read_schedules(build.file) == lines, seed
+            errors -= 1
+    assert errors > 200
+
+
+def test_damage_to_the_plug_ins_copy_is_an_error_and_never_a_crash(build):
+    (link,) = set(re.findall(r"/\S+\.so", " ".join(build.flags)))
+    copy, errors = Path(link).with_suffix(".schedules"), 0
+    whole = copy.read_bytes()
+    for seed in range(60):
+        copy.write_bytes(damaged(whole, Random(seed)))
         done = build.compile(status=None)
         if done.returncode:
-            assert done.returncode == 1, seed
-            assert f"error: gcnsched: {build.file}: " in done.stderr, seed
+            assert (done.returncode, "run `gcnsched flags` again" in done.stderr) == (1, True), seed
             errors += 1
         else:  # whole lines in another order can hide a schedule, and no more
             assert set(outcomes(done).values()) <= {"applied", "stale"}, seed
-    assert errors > 100
+    assert errors > 40
+    copy.unlink()
+    assert "run `gcnsched flags` again" in build.compile(status=1).stderr
 
 
-def test_a_missing_file_fails_the_compile_by_name(build):
-    build.file.unlink()
-    assert f"{build.file}: No such file" in build.compile(status=1).stderr
+@pytest.mark.parametrize("change", [Path.unlink, lambda file: file.write_text("<<<<<<< HEAD")])
+def test_flags_from_before_a_change_apply_what_they_did_and_name_the_cure(build, change):
+    assert "has changed" not in build.compile().stderr
+    change(build.file)
+    done = build.compile()
+    assert (outcomes(done), done.stdout) == (dict.fromkeys(NAMES, "applied"), build.expected)
+    assert f"{build.file} has changed" in done.stderr
+    assert "run `gcnsched flags` again" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -101,9 +127,10 @@ def test_a_missing_file_fails_the_compile_by_name(build):
         (None, "No such file"),
         (b"", "not a schedule file"),
         (b'{"format": 1}', "not a schedule file"),
-        (b"gcnsched-schedules 2\nend\n", "needs a newer gcnsched"),
+        (b"gcnsched-schedules 3\nend\n", "needs a newer gcnsched"),
         (b"gcnsched-schedules 1\n", "cut short"),
         (b"gcnsched-schedules 1\nk gfx906\nend\n", "line 2 is damaged"),
+        (b"gcnsched-schedules 2\n<<<<<<< HEAD\n=======\n>>>>>>> b\nend\n", "merge conflict; keep"),
     ],
 )
 def test_flags_refuses_a_bad_file_in_one_line(content, cause, tmp_path):

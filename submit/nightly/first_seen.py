@@ -1,0 +1,41 @@
+"""Functions that came on a bad night. No baseline has them, so they are held against that night."""
+
+from msgspec.structs import replace
+
+from scheduler_core.results import Row
+from submit.compare.matching import Function, match_functions
+from submit.nightly.absent import place_of
+from submit.nightly.history import History
+from submit.report import Report
+
+FirstSeen = dict[tuple[str, str, str], str]  # by module, symbol and GPU: the night's name
+
+
+def with_first_seen(
+    baseline: Report, history: History, tonight: Report
+) -> tuple[Report, FirstSeen]:
+    """The baseline, and the first sound rows of those that tonight still has."""
+    run, rows = baseline.run, list(baseline.functions)
+    nights: FirstSeen = {}
+    for night in history.nights_that_add():
+        report, taken = history.results(night), set(map(place_of, rows))
+        for function in match_functions(rows, report.functions).added:
+            if _is_sound(function) and place_of(function.row) not in taken:
+                rows += function.rows.values()
+                nights[place_of(function.row)] = night.name
+                run = run if run.id else replace(report.run, input_errors=[])
+    if nights:  # to take a bad change back must not be a finding
+        for function in match_functions(rows, tonight.functions).removed:
+            nights.pop(place_of(function.row), None)
+    later: list[Row] = [row for row in rows[len(baseline.functions) :] if place_of(row) in nights]
+    return replace(
+        baseline, run=run if later else baseline.run, functions=baseline.functions + later
+    ), nights
+
+
+def _is_sound(function: Function) -> bool:
+    """One that fails or cannot launch must stay a finding, as an added function."""
+    return all(
+        row.occupancy and (row.figures() or row.occupancy).can_launch is not False
+        for row in function.rows.values()
+    )

@@ -1,0 +1,33 @@
+"""Stores a run's winning schedules, and marks the rows whose figures then ship."""
+
+from pathlib import Path
+
+from scheduler_core.errors import InputError
+from submit.report import Report
+from submit.schedules.update import Winners, update_schedules
+
+
+def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -> None:
+    """What goes wrong is noted in the report, since its other outputs are still worth having."""
+    run, rows = report.run, report.functions
+    from_mir = dict.fromkeys(row.module for row in rows if row.route == "mir")
+    run.input_errors += [f"{module}: MIR gives no schedules; submit the IR" for module in from_mir]
+    if run.route != "plugin" and not path.is_file():
+        return
+    is_whole = run.route == "plugin" and not run.input_errors and all(row.final for row in rows)
+    if prunes and not is_whole:
+        run.warnings.append(f"{path} is not pruned, since not every input and function succeeded")
+    try:
+        run.schedules = update_schedules(path, report, winners, prunes and is_whole)
+    except InputError as error:
+        run.input_errors.append(str(error))
+        return
+    ours = {(row.module, row.name, row.mcpu): row.final for row in rows if row.strategy == "best"}
+    for row in rows:
+        function, origin = (row.module, row.name, row.mcpu), run.origin_of(row)
+        if (
+            function in winners
+            and row.status == "ok"
+            and (not origin or origin.takes_new_schedules)
+        ):
+            row.schedule, row.shipped = "written", ours[function]

@@ -1,0 +1,1 @@
+"""Schedule files: reading and updating them, and the flags that apply them."""

@@ -1,0 +1,19 @@
+"""What a schedule is expected to gain, in words for whoever reviews the file."""
+
+from scheduler_core.model.objective import running_waves
+from scheduler_core.results import Row
+
+
+def evidence_of(row: Row) -> str:
+    """For a row of `best` that wins. Each figure goes from LLVM's schedule to ours."""
+    ours, theirs = row.final, row.control or row.llvm
+    if ours is None or theirs is None:
+        return ""
+    parts = []
+    if ours.time and theirs.time:
+        cached = ours.time.cached / max(theirs.time.cached, 1) - 1
+        memory = ours.time.memory / max(theirs.time.memory, 1) - 1
+        parts.append(f"modelled time {cached:+z.0%} cached and {memory:+z.0%} from memory")
+    parts.append(f"spills {theirs.vgpr_spills or 0} to {ours.vgpr_spills or 0}")
+    parts.append(f"waves {running_waves(row, theirs)} to {running_waves(row, ours)}")
+    return "; ".join(parts)

@@ -1,0 +1,119 @@
+"""Reads and writes the schedule file. docs/schedule-file.md has the format."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler_core.errors import InputError
+from worker.plugin.schedule_table import END, HEAD, MAGIC, STEPS, with_checksum
+
+FORMAT: Final = 2
+
+_HEADER: Final = re.compile(rf"{MAGIC} ([0-9]{{1,9}})")
+_HEAD_BYTES: Final = 64
+# Format 1 has neither of the parts in the middle, and its lines may stand in a later file.
+_LINE: Final = re.compile(
+    rf"{HEAD}(?: \((?P<evidence>[^()]*)\))?(?: from (?P<origins>[!-~]+))? {STEPS} [0-9a-f]{{8}}"
+)
+_CONFLICT: Final = re.compile(r"([<=>|])\1{6,}(?: .*)?")
+_CONFLICT_CURE: Final = (
+    "keep the lines of both sides, delete only the markers, and refresh it with --emit-schedules"
+)
+
+
+class StoredSchedule(Struct, frozen=True, order=True):
+    key: str  # the function's name, its GPU and its fingerprint
+    level: str
+    steps: str
+    evidence: str = ""  # what it was expected to gain, in words
+    origins: tuple[str, ...] = ()  # the inputs that have had this function
+
+    @property
+    def name(self) -> str:
+        return self.key.split()[0]
+
+    @property
+    def gpu(self) -> str:
+        return self.key.split()[1]
+
+    @property
+    def schedule(self) -> str:
+        """As the plug-in gets it."""
+        return f"{self.key} {self.level} {self.steps}"
+
+
+def encode_schedules(schedules: Iterable[StoredSchedule]) -> bytes:
+    """The blank lines let git merge changes to neighbouring kernels."""
+    lines = [f"{MAGIC} {FORMAT}", *map(_line, sorted(schedules)), END]
+    return "\n\n".join(lines).encode() + b"\n"
+
+
+def read_schedules(path: Path) -> list[StoredSchedule]:
+    """One for each function, sorted. Raises InputError if any part of the file is damaged."""
+    return parse_schedules(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytes:
+    """Raises InputError, and for some other large file does so without reading it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: not a regular file")
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            first = _lines(head)[0]
+            if not _CONFLICT.fullmatch(first):
+                _check_header(first, path)
+            return head + file.read()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def parse_schedules(data: bytes, path: Path) -> list[StoredSchedule]:
+    """A merge may leave the lines in any order, and several for one function."""
+    by_key: dict[str, StoredSchedule] = {}
+    for each in sorted(_parsed(_lines(data), path)):
+        first = by_key.setdefault(each.key, each)
+        by_key[each.key] = replace(first, origins=tuple(sorted({*first.origins, *each.origins})))
+    return list(by_key.values())
+
+
+def _line(stored: StoredSchedule) -> str:
+    evidence = [f"({stored.evidence})"] if stored.evidence else []
+    origins = ["from", ",".join(stored.origins)] if stored.origins else []
+    return with_checksum(" ".join([stored.key, stored.level, *evidence, *origins, stored.steps]))
+
+
+def _lines(data: bytes) -> list[str]:
+    text = data.rstrip().decode("utf-8-sig", errors="replace")
+    return [line.rstrip(" \t\r") for line in text.split("\n")]
+
+
+def _check_header(line: str, path: Path) -> None:
+    header = _HEADER.fullmatch(line)
+    if header is None:
+        raise InputError(f"{path}: not a schedule file; `submit --emit-schedules` writes one")
+    if int(header[1]) > FORMAT:
+        raise InputError(f"{path}: schedule format {header[1]} needs a newer gcnsched")
+
+
+def _parsed(lines: list[str], path: Path) -> Iterator[StoredSchedule]:
+    for number, line in enumerate(lines, 1):
+        if _CONFLICT.fullmatch(line):
+            raise InputError(f"{path}: line {number} marks a merge conflict; {_CONFLICT_CURE}")
+    if END not in lines:
+        raise InputError(f"{path}: the file is cut short")
+    for number, line in enumerate(lines, 1):
+        if _HEADER.fullmatch(line):  # two branches that each made the file leave two
+            _check_header(line, path)
+        elif line not in ("", END):
+            parts = _LINE.fullmatch(line)
+            if parts is None or with_checksum(line.rpartition(" ")[0]) != line:
+                raise InputError(f"{path}: line {number} is damaged; restore or delete that line")
+            origins = tuple(parts["origins"].split(",")) if parts["origins"] else ()
+            yield StoredSchedule(
+                parts["key"], parts["level"], parts["steps"], parts["evidence"] or "", origins
+            )

@@ -1,0 +1,93 @@
+"""What one run has learnt about the kernels that a schedule file may have lines for."""
+
+import os
+import string
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+from scheduler_core.results import Row
+from submit.report import Report
+from submit.schedules.file import StoredSchedule
+from worker.plugin.schedule_table import stored_name
+
+Standing = Literal["fits", "stale", "refused", "not checked"]
+Kernel = tuple[str, str]  # a stored name and a GPU
+
+_PLAIN_IN_ORIGINS = "".join(set(string.punctuation) - set("%,#()"))
+
+
+class Survey:
+    """A line is found by its key, which has the fingerprint, and else by its name and origin.
+
+    An origin is an input's path from the file's folder, with a hash of how it is compiled.
+    """
+
+    def __init__(self, report: Report, file: Path) -> None:
+        self._run = run = report.run
+        self._folder = os.path.realpath(file.absolute().parent)
+        self.rows_by_key: defaultdict[str, list[Row]] = defaultdict(list)
+        self._keys: defaultdict[Kernel, set[str]] = defaultdict(set)
+        self._origins: set[tuple[str, str]] = set()  # each with its GPU
+        self._unselected = {(stored_name(name), gpu) for name, gpu in run.unselected}
+        self._failed: set[Kernel] = set()
+        for row in report.functions:
+            if row.identity:
+                self.rows_by_key[key_of(row)].append(row)
+                self._keys[kernel_of(row)].add(key_of(row))
+            elif row.kernel and (row.status == "failed" or row.route != "plugin"):
+                self._failed.add(kernel_of(row))
+            if origin := self.origin_of(row):
+                self._origins.add((origin, row.mcpu))
+
+    def origin_of(self, row: Row) -> str | None:
+        origin = self._run.origin_of(row)
+        if origin is None or not origin.path:
+            return None
+        path = quote(os.path.relpath(origin.path, self._folder), safe=_PLAIN_IN_ORIGINS)
+        return f"{path}#{origin.variant}"
+
+    def is_left_out(self, line: StoredSchedule) -> bool:
+        """Whether its function may be in the inputs, and the run has not looked at it."""
+        kernel, gpus = (line.name, line.gpu), self._run.mcpus
+        return (
+            kernel in self._unselected
+            or kernel in self._failed
+            or line.gpu not in (gpus or [line.gpu])
+        )
+
+    def outdated_origins(self, line: StoredSchedule) -> set[str]:
+        """Those of its origins that the run has read, and that no longer have its function."""
+        if self.is_left_out(line):
+            return set()
+        present = {self.origin_of(row) for row in self.rows_by_key.get(line.key, ())}
+        return {each for each in line.origins if (each, line.gpu) in self._origins} - present
+
+    def has_namesake(self, line: StoredSchedule, origin: str) -> bool:
+        keys = self._keys.get((line.name, line.gpu), ())
+        return any(self.origin_of(row) == origin for key in keys for row in self.rows_by_key[key])
+
+    def standings(self, lines: list[StoredSchedule]) -> dict[str, Standing]:
+        """By key."""
+        stored = {line.key for line in lines}
+        return {line.key: self._standing(line, stored) for line in lines}
+
+    def _standing(self, line: StoredSchedule, stored: set[str]) -> Standing:
+        if rows := self.rows_by_key.get(line.key):
+            return "refused" if any(row.schedule == "refused" for row in rows) else "fits"
+        if self.is_left_out(line):
+            return "not checked"
+        # A build would say so too, of a kernel with this name that has no line of its own.
+        is_missed = not self._keys.get((line.name, line.gpu), set()) <= stored
+        is_gone = bool(line.origins) and self.outdated_origins(line) == set(line.origins)
+        return "stale" if is_missed or is_gone else "not checked"
+
+
+def key_of(row: Row) -> str:
+    """For a row that has an identity, which ends with the optimisation level."""
+    return (row.identity or "").rpartition(" ")[0]
+
+
+def kernel_of(row: Row) -> Kernel:
+    return stored_name(row.name), row.mcpu

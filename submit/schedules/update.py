@@ -1,0 +1,112 @@
+"""Puts what a search has found into a schedule file, which is the user's data.
+
+A line goes only when its function was judged again, or when the user asks to prune.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Row
+from submit.report import Report, ScheduleChanges
+from submit.schedules.evidence import evidence_of
+from submit.schedules.file import StoredSchedule, encode_schedules, read_schedules
+from submit.schedules.survey import Survey
+from submit.support.files import STDOUT, is_stream, write_output
+from worker.plugin.schedule_table import parse_schedule
+
+Winners = Mapping[tuple[str, str, str], str]  # by module, symbol and GPU: its schedule
+Lines = dict[str, StoredSchedule]  # by key
+
+
+def stored_in(path: Path) -> list[StoredSchedule]:
+    """What an update starts from. Raises InputError for a file that it must not replace."""
+    if path == STDOUT or is_stream(path) or not path.exists() or path.stat().st_size == 0:
+        return []
+    return read_schedules(path)
+
+
+def update_schedules(path: Path, report: Report, winners: Winners, prunes: bool) -> ScheduleChanges:
+    """Raises InputError, and then the file is as it was."""
+    survey = Survey(report, path)
+    found = _lines_of(report, winners, survey)
+    with _turn_to_write(path):
+        old = {line.key: line for line in stored_in(path)}
+        kept = {key: left for key, line in old.items() if (left := _rest(line, survey, prunes))}
+        for key, line in found.items():
+            earlier = old[key].origins if key in old and not prunes else ()
+            found[key] = replace(line, origins=tuple(sorted({*line.origins, *earlier})))
+        new = kept | found
+        if new != old or not old:
+            write_output(path, encode_schedules(new.values()))
+    return _changes(path, old, new, survey)
+
+
+def _lines_of(report: Report, winners: Winners, survey: Survey) -> Lines:
+    """Several modules may have the very same kernel. They share a line."""
+    lines: Lines = {}
+    for row in report.functions:
+        if row.strategy == "best" and (schedule := winners.get((row.module, row.name, row.mcpu))):
+            parts = parse_schedule(schedule)
+            own = StoredSchedule(parts["key"], parts["level"], parts["steps"], evidence_of(row))
+            line = lines.setdefault(own.key, own)
+            if origin := survey.origin_of(row):
+                lines[own.key] = replace(line, origins=(*line.origins, origin))
+    return lines
+
+
+def _rest(line: StoredSchedule, survey: Survey, prunes: bool) -> StoredSchedule | None:
+    """What remains of an old line, unless the run has found a new one with its key."""
+    if rows := survey.rows_by_key.get(line.key):
+        return None if any(map(_is_judged, rows)) else line
+    if prunes and not survey.is_left_out(line):
+        return None
+    edited = {each for each in survey.outdated_origins(line) if survey.has_namesake(line, each)}
+    others = tuple(each for each in line.origins if each not in edited)
+    return replace(line, origins=others) if others or not edited else None
+
+
+def _is_judged(row: Row) -> bool:
+    return row.strategy == "best" and row.final is not None and row.advice is not None
+
+
+def _changes(path: Path, old: Lines, new: Lines, survey: Survey) -> ScheduleChanges:
+    standings = survey.standings(list(old.values()))
+    changes = ScheduleChanges(file=os.fsencode(path).decode(errors="replace"))
+    changes.stale = sum(standing == "stale" for standing in standings.values())
+    changes.dropped = [_title(line) for key, line in old.items() if key not in new]
+    for key, line in sorted(new.items()):
+        if key in old and replace(old[key], origins=line.origins) == line:
+            changes.kept += 1
+        elif key in old:
+            changes.replaced.append(_title(line))
+        elif _title(line) in changes.dropped:
+            changes.dropped.remove(_title(line))
+            changes.replaced.append(_title(line))
+        else:
+            changes.added.append(_title(line))
+    return changes
+
+
+def _title(line: StoredSchedule) -> tuple[str, str]:
+    return unquote(line.name), line.gpu
+
+
+@contextmanager
+def _turn_to_write(path: Path) -> Iterator[None]:
+    """Locks the file's folder, since the file itself is replaced and a lock file would litter."""
+    try:
+        folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from error
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)

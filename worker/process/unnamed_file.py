@@ -1,0 +1,35 @@
+"""Temporary files without a name, which cannot stay behind however their process ends."""
+
+import os
+from tempfile import TemporaryFile
+from typing import IO
+
+
+def unnamed_file(content: bytes = b"") -> IO[bytes]:
+    """One in the temporary folder, positioned at its start."""
+    file = TemporaryFile(buffering=0)  # noqa: SIM115
+    rewrite(file, content)
+    return file
+
+
+def message_file() -> IO[bytes]:
+    """One in memory, for stderr: a full disk must not swallow the message that says so."""
+    return open(os.memfd_create("stderr"), "r+b", buffering=0)
+
+
+def rewrite(file: IO[bytes], content: bytes) -> None:
+    file.seek(file.truncate(0))
+    rest = memoryview(content)
+    while rest:
+        rest = rest[file.write(rest) :]
+    file.seek(0)
+
+
+def content_of(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
+
+
+def path_to(file: IO[bytes]) -> str:
+    """By which a child process can open it, for as long as we keep it open."""
+    return os.path.join(os.path.realpath("/proc/self"), "fd", str(file.fileno()))
