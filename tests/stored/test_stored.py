@@ -1,6 +1,6 @@
 """What users stored with a release opens whole in this one.
 
-Each folder here was written by the first release with that format. Never write one anew.
+Each folder here was written by a release that changed what is stored. Never write one anew.
 """
 
 import base64
