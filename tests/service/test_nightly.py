@@ -1,8 +1,12 @@
 """Nights that publish to a real Redis, and reach a real Prometheus."""
 
+import json
+import shutil
+
 import pytest
 
-from tests.support.cli import in_shell
+from tests.support.cli import gcnsched, in_shell
+from tests.support.llc import CASES
 from tests.support.nights import Nights
 from tests.support.prometheus import Prometheus
 from tests.support.redis import RedisServer, wait_for
@@ -84,3 +88,16 @@ def test_a_night_is_kept_when_it_cannot_be_published(tmp_path):
         redis.kill()
         assert "cannot reach Redis" in nights.run("--redis", redis.url, status=3).stderr
     assert len(nights.names()) == 1
+
+
+@pytest.mark.parametrize("gates", ['figures = "llvm"', ""], ids=["llvm", "by default"])
+def test_the_exporter_gives_the_figures_that_ship_as_the_night_does(gates, tmp_path):
+    folder = shutil.copytree(CASES / "gate", tmp_path / "gate")
+    manifest = folder / "nightly.toml"
+    manifest.write_text(manifest.read_text().replace('figures = "llvm"', gates))
+    with RedisServer() as redis, Exporter(redis.url) as exporter:
+        gcnsched("nightly", manifest, "--redis", redis.url)
+        published = exporter.scrape()
+    (night,) = json.loads((folder / "history/metrics/history.json").read_text())["nights"]
+    spills = [value for name, value in published.items() if "suite_spilled_vgprs" in name]
+    assert spills == [night["totals"]["spilled_vgprs"]] == [40]
