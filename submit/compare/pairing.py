@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Basis, Row
+from scheduler_core.results import Basis, Row, Time
 from submit.compare.matching import Function
-from submit.compare.metrics import SAME_FOR_ALL_STRATEGIES, TIMES, measure, shared_basis, time_of
+from submit.compare.metrics import METRICS, is_ours, SAME_FOR_ALL_STRATEGIES, TIMES, measure, shared_basis, time_of
 from submit.report import Report
 
 FunctionPairs = Sequence[tuple[Function, Function]]
@@ -102,7 +102,22 @@ def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
     basis = shared_basis(wanted, *(row for row in (old, new) if row.status == "ok"))
     before, after = measure(old, basis), measure(new, basis)
     values = {name: (value, after[name]) for name, value in before.items() if name in after}
-    times = time_of(old, basis), time_of(new, basis)
-    if times[0] and times[1] and sorted(times[0].trips) != sorted(times[1].trips):
+    times = _times(old, new, basis)
+    if times is None:
+        return Pair(old, new, basis, values)
+    if sorted(times[0].trips) != sorted(times[1].trips):
         return Pair(old, new, basis, {n: v for n, v in values.items() if n not in TIMES}, True)
-    return Pair(old, new, basis, values)
+    values |= {name: (getattr(times[0], name), getattr(times[1], name)) for name in TIMES}
+    return Pair(old, new, basis, {name: values[name] for name in METRICS if name in values})
+
+
+def _times(old: Row, new: Row, basis: Basis) -> tuple[Time, Time] | None:
+    """The code of a build's own compiler has no time, so one that both rows have stands in."""
+    is_llvms = not any(is_ours(row, basis) for row in (old, new))
+    stand_ins: tuple[Basis, ...] = ("control", "estimate") if is_llvms else ()
+    for each in (basis, *stand_ins):
+        if all(each == "estimate" or row.figures(each) for row in (old, new)):
+            before, after = time_of(old, each), time_of(new, each)
+            if before and after:
+                return before, after
+    return None

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,15 @@ def test_an_object_of_an_earlier_command_gives_no_figures():
     new = result_of("new", command("-DB=6"))
     assert judge("old", "new", status=1)["hurt"][0]["basis"] == "llvm"
     assert counts(new, "llvm") == built_figures(command("-DB=6"))
+
+
+def test_more_time_is_found_though_the_code_of_the_builds_compiler_has_none():
+    text = Path("bodies.hip").read_text()
+    result_of("old", command("-DB=2"))
+    Path("bodies.hip").write_text(text.replace("* mine[i].w", "/ mine[i].w"))
+    result_of("new", command("-DB=2"))
+    (hurt,) = judge("old", "new", status=1)["hurt"]
+    assert (hurt["basis"], "cached" in hurt["decisive"]) == ("llvm", True)
 
 
 def test_a_new_version_of_a_library_meets_the_old_one_with_xnack_on_and_off():
