@@ -12,7 +12,7 @@ PLUGIN := worker/plugin/source
 LINT_PACKAGES := clang-format-22 clang-tidy-22 llvm-22-dev g++
 TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 clang-tools-19 \
 	lld-22 lld-19 cmake libamdhip64-dev redis-server prometheus chromium iproute2 openssl systemd \
-	util-linux procps zstd
+	util-linux procps zstd git ccache
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
 .PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean

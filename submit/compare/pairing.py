@@ -8,7 +8,15 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.results import Basis, Row, Time
 from submit.compare.matching import Function
-from submit.compare.metrics import METRICS, is_ours, SAME_FOR_ALL_STRATEGIES, TIMES, measure, shared_basis, time_of
+from submit.compare.metrics import (
+    METRICS,
+    SAME_FOR_ALL_STRATEGIES,
+    TIMES,
+    is_ours,
+    measure,
+    shared_basis,
+    time_of,
+)
 from submit.report import Report
 
 FunctionPairs = Sequence[tuple[Function, Function]]

@@ -115,3 +115,20 @@ def test_a_full_temporary_folder_is_named_as_the_cause(tmp_path):
     done = subprocess.run(isolated, env=env, capture_output=True, text=True, check=False)
     assert (done.returncode, "No space left" in done.stderr) == (2, True), done.stderr
     assert "failed on" not in done.stderr
+
+
+def branches(count):
+    text = HEAD + "j0:\n%t = call i32 @llvm.amdgcn.workitem.id.x()\n%v0 = uitofp i32 %t to float\n"
+    for n in range(1, count + 1):
+        text += f"%c{n} = fcmp ogt float %v{n - 1}, {n}.0\nbr i1 %c{n}, label %t{n}, label %j{n}\n"
+        text += f"t{n}:\n%m{n} = fmul float %v{n - 1}, %v0\n"
+        text += f"store volatile float %m{n}, ptr addrspace(1) %p\nbr label %j{n}\n"
+        text += f"j{n}:\n%v{n} = phi float [%m{n}, %t{n}], [%v{n - 1}, %j{n - 1}]\n"
+    return text + "ret void\n}\n"
+
+
+def test_thousands_of_blocks_need_little_memory():
+    """With llc's verifier, this kernel takes over 700 MiB."""
+    options = ("--strategy=best", "--verify", "--memory-limit=500")
+    (row,) = submit("-", *options, stdin=branches(4500))["functions"]
+    assert (row["status"], row["final"]["vgpr_spills"]) == ("ok", 0)

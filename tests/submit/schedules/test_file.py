@@ -10,7 +10,7 @@ import pytest
 from scheduler_core.errors import InputError
 from submit.schedules.file import StoredSchedule, encode_schedules, read_schedules
 from tests.support.cli import gcnsched
-from tests.support.llc import tool
+from tests.support.llc import CASES, tool
 from tests.support.replay import flags_for, outcomes, run, unchanged_orders
 from tests.support.tiny import tiny_module
 from worker.plugin.schedule_table import parse_schedule
@@ -119,6 +119,28 @@ def test_flags_from_before_a_change_apply_what_they_did_and_name_the_cure(build,
     assert (outcomes(done), done.stdout) == (dict.fromkeys(NAMES, "applied"), build.expected)
     assert f"{build.file} has changed" in done.stderr
     assert "run `gcnsched flags` again" in done.stderr
+
+
+def test_ccache_never_serves_an_object_of_other_schedules(tmp_path, monkeypatch):
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    source, file, built = CASES / "gate" / "stencil.hip", tmp_path / "s", tmp_path / "out.s"
+    hip = ["-xhip", "--offload-arch=gfx942", "--offload-device-only", "-nogpuinc", "-nogpulib"]
+    search = ("--mcpu=gfx942", "--compile-flags=-nogpuinc -nogpulib", "--function=four")
+    gcnsched("submit", source, *search, "--emit-schedules", file)
+    whole, flags = file.read_bytes(), flags_for(file, "clang++-22")
+
+    def compiled(*arguments):
+        run(*arguments, *hip, "-O3", "-cuid=0", "-S", source, "-o", built)
+        return built.read_text()
+
+    file.write_bytes(encode_schedules([]))
+    compiled(tool("ccache"), "clang++-22", *flags)
+    file.write_bytes(whole)
+    cached = compiled("ccache", "clang++-22", *flags)
+    assert re.search(
+        r"^(direct|preprocessed)_cache_hit\t1", run("ccache", "--print-stats").stdout, re.M
+    )
+    assert cached == compiled("clang++-22", *flags) != compiled("clang++-22")
 
 
 @pytest.mark.parametrize(
