@@ -6,6 +6,7 @@ PLAIN := $(VENV)/plain
 # -P keeps the checkout off the front of the path, so that tools use the compiled core.
 TOOL := $(BIN)/python -P -m tools
 CORPUS ?= corpus
+HELD_OUT ?= held-out
 INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
 PLUGIN := worker/plugin/source
@@ -15,7 +16,7 @@ TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 cl
 	util-linux procps zstd git ccache
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
-.PHONY: demo test lint stack stack-stop corpus measure bench soak mutation check-install lock clean
+.PHONY: demo test lint stack stack-stop corpus measure bench bench-quick soak mutation check-install lock clean
 
 demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
@@ -52,6 +53,11 @@ measure: corpus
 bench: corpus
 	tools/scripts/system_packages.sh redis-server
 	$(TOOL).bench $(CORPUS)
+
+bench-quick: $(VENV)/.development
+	tools/scripts/system_packages.sh llvm-22 llvm-22-dev clang-22 g++
+	$(TOOL).corpus $(HELD_OUT) --held-out
+	$(TOOL).bench $(HELD_OUT) --cases quick
 
 soak: $(VENV)/.development
 	tools/scripts/system_packages.sh llvm-22 redis-server

@@ -13,8 +13,6 @@ from setuptools import setup
 # The top level stays uncompiled, and so do these declarations. msgspec needs their annotations
 # at run time, and `--help` must not wait for compiled code.
 UNCOMPILED = {"__init__.py", "findings.py", "limiter.py", "module_target.py", "table_format.py"}
-# A call between two groups is indirect, which the list scheduler's inner loop cannot afford.
-TOGETHER = {"model": "sched"}
 
 
 def has_compiler():
@@ -32,7 +30,7 @@ def extensions():
     groups = {}  # one for each subpackage: they build in parallel, and only when changed
     for path in sorted(Path("scheduler_core").glob("*/**/*.py")):
         if path.name not in UNCOMPILED:
-            groups.setdefault(TOGETHER.get(path.parts[1], path.parts[1]), []).append(str(path))
+            groups.setdefault(path.parts[1], []).append(str(path))
     # With a cache from an earlier build, mypyc crashes on classes shared between groups.
     with tempfile.TemporaryDirectory() as cache:
         return mypycify(

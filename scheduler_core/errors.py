@@ -2,9 +2,14 @@
 
 from typing import Literal
 
+from scheduler_core.text import readable
+
 
 class InputError(ValueError):
     """The input cannot be used. The message is one line and names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(readable(message))
 
 
 class MirError(InputError):

@@ -83,7 +83,7 @@ class Time(Struct, frozen=True, kw_only=True):
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
-    """Peak pressure before register allocation, and cycles in LLVM's static machine model."""
+    """Peak pressure before register allocation, and the cycles of one wave alone."""
 
     sgpr: int
     vgpr: int
@@ -254,6 +254,9 @@ class Row(Struct, kw_only=True):
     mir: MirFiles | None = None
     asm: str | None = None
     timing: Timing = field(default_factory=Timing)
+    # Only a migration sets these two.
+    cycle_model: Literal["gcnsched", "llvm"] = "gcnsched"
+    has_stack_facts: bool = True  # `stack` and `can_launch` were measured
 
     def figures(self, basis: Basis = "shipped") -> Allocated | None:
         """What ships is ours where the build applies a schedule of ours, else its compiler's."""

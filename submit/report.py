@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Route, Row
+from submit.migration import migrate_rows
 from worker.protocol import Job
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 T = TypeVar("T")
 
@@ -81,7 +82,10 @@ def encode_report(report: Report) -> bytes:
 
 
 def read_report(path: Path) -> Report:
-    return read_stored(path, Report, FORMAT, "result")
+    report = read_stored(path, Report, FORMAT, "result")
+    migrate_rows(report.functions, report.format)
+    report.format = FORMAT
+    return report
 
 
 def read_stored(path: Path, kind: type[T], newest_format: int, what: str) -> T:

@@ -3,12 +3,14 @@
 from typing import Final, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.options import Options
 from scheduler_core.results import Allocated, Failure, Fate, Route, Row
 from scheduler_core.target.module_target import Launch, ModuleTarget
+from scheduler_core.text import code_bytes, code_text
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -61,7 +63,7 @@ class Shard(Struct, frozen=True, kw_only=True):
     module: str
     mcpu: str
     kind: Literal["ir", "mir"]
-    text: str
+    code: bytes
     units: tuple[Unit, ...]
     label: str  # a safe relative path, unique in the run, that the shard's files start with
     dynamic_lds_bytes: int = 0
@@ -72,6 +74,13 @@ class Shard(Struct, frozen=True, kw_only=True):
     user_hints: dict[str, dict[str, str]] = {}
     # For MIR: the line of the user's file at which each function's document starts.
     first_lines: dict[str, int] = {}
+
+    @property
+    def text(self) -> str:
+        return code_text(self.code)
+
+    def with_text(self, text: str) -> "Shard":
+        return replace(self, code=code_bytes(text))
 
     @property
     def target(self) -> ModuleTarget:
@@ -96,7 +105,7 @@ class EmittedShard(Struct, frozen=True, kw_only=True):
 
 class ShardResult(Struct, kw_only=True):
     rows: list[Row]  # one for each function of each unit and each strategy
-    files: dict[str, str] = {}  # emitted MIR, assembly and reproducers, by the path in the rows
+    files: dict[str, bytes] = {}  # emitted code and reproducers, by the path in the rows
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
     emitted: list[EmittedShard] = []
     schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file

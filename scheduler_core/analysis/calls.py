@@ -6,9 +6,9 @@ from typing import Final
 from scheduler_core.analysis.findings import Calls
 from scheduler_core.analysis.pressure import vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
+from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.ir.lexer import symbol_name
 from scheduler_core.ir.module import IrModule
-from scheduler_core.ir.symbols import SymbolGraph
 from scheduler_core.mir.function import Function
 from scheduler_core.results import CallSites
 from scheduler_core.support.graph_walks import reachable

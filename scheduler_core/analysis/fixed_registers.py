@@ -36,7 +36,7 @@ def fixed_registers(
         int(~function.register[operand])
         for instruction in range(function.size())
         if function.flags[instruction] & INLINE_ASM
-        for operand in function.operands[instruction]
+        for operand in function.operands(instruction)
         if function.register[operand] < 0
     ]
     named_vgpr, named_agpr = _counts(function, in_assembly)

@@ -5,13 +5,13 @@ import re
 from typing import Final, final
 
 from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
-from scheduler_core.ir.aliasing import AliasMetadata, TbaaType
+from scheduler_core.ir.analysis.aliasing import AliasMetadata, TbaaType
+from scheduler_core.ir.analysis.pointers import Pointer, PointerFacts
 from scheduler_core.ir.metadata import node_number
 from scheduler_core.ir.module import IrModule
-from scheduler_core.ir.pointers import Pointer, PointerFacts
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.memory import MemoryOperand, MemoryUse
-from scheduler_core.mir.module import unquote_yaml
+from scheduler_core.mir.scalars import unquote_yaml
 from scheduler_core.support.kinds import InstructionId
 
 _MACHINE_METADATA: Final = re.compile(r"^ *- (['\"]!\d+ = .*)$", re.MULTILINE)
@@ -40,44 +40,34 @@ def _scopes(metadata: AliasMetadata, reference: str) -> dict[int, frozenset[int]
 
 @final
 class MemoryFacts:
-    """Decodes each instruction once, and reads the IR only when first asked for a location.
+    """Decodes each access once, and reads the IR only when first asked for a location.
 
-    `origins` has for each instruction the one that LLVM gave, and is None if they are the same.
+    Instructions go by their ids, so one instance serves all versions of a function. That is sound
+    since an edit renames a register only to one that holds the same value.
     """
 
-    def __init__(
-        self,
-        function: Function,
-        module: IrModule,
-        compiler: CompilerAliasing,
-        origins: list[int] | None,
-    ) -> None:
+    def __init__(self, given: Function, module: IrModule, compiler: CompilerAliasing) -> None:
         self.compiler = compiler
-        self._origins = origins
-        self._function = function
+        self._function = given
         self._module = module
-        self._uses: dict[int, MemoryUse] = {}
+        self._uses: list[MemoryUse | None] = [None] * given.size()
+        self._bases: dict[object, int] = {}
         self._locations: dict[int, list[Location]] = {}
         self._pointers: PointerFacts | None = None
         self._metadata: AliasMetadata | None = None
 
-    def compiler_allows_swap(self, one: InstructionId, other: InstructionId) -> bool:
-        if self._origins is None:
-            return self.compiler.allows_swap(one, other)
-        return self.compiler.allows_swap(self._origins[one], self._origins[other])
-
-    def use(self, instruction: InstructionId) -> MemoryUse:
-        use = self._uses.get(instruction)
+    def use(self, number: InstructionId) -> MemoryUse:
+        use = self._uses[number]
         if use is None:
-            use = self._uses[instruction] = MemoryUse(self._function, instruction)
+            use = self._uses[number] = MemoryUse(self._function, number, self._bases)
         return use
 
-    def locations(self, instruction: InstructionId) -> list[Location]:
-        found = self._locations.get(instruction)
+    def locations(self, number: InstructionId) -> list[Location]:
+        found = self._locations.get(number)
         if found is None:
-            found = self._locations[instruction] = [
+            found = self._locations[number] = [
                 Location(operand, self._pointer(operand.reference), self._alias_metadata())
-                for operand in self.use(instruction).operands
+                for operand in self.use(number).operands
             ]
         return found
 
@@ -93,9 +83,9 @@ class MemoryFacts:
 
     def _alias_metadata(self) -> AliasMetadata:
         if self._metadata is None:
-            text, end = self._function.text, self._function.body_offset
-            start = text.find("\nmachineMetadataNodes:", 0, end)
-            nodes = _MACHINE_METADATA.findall(text, start, end) if start >= 0 else []
+            keys = self._function.document.keys()
+            start = keys.find("\nmachineMetadataNodes:")
+            nodes = _MACHINE_METADATA.findall(keys, start) if start >= 0 else []
             own = [unquote_yaml(node) for node in nodes]
             self._metadata = AliasMetadata(self._module.metadata.extended(own))
         return self._metadata

@@ -3,7 +3,7 @@
 from typing import final
 
 from scheduler_core.analysis.findings import LiveValue, Loop, Peak, Place
-from scheduler_core.analysis.liveness import Liveness
+from scheduler_core.analysis.liveness import Liveness, live_lanes
 from scheduler_core.analysis.loops import Loops
 from scheduler_core.analysis.places import place_of
 from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
@@ -78,7 +78,7 @@ class _PeakFinder:
             definition = self._most_telling(definitions[register])
             values.append(
                 LiveValue(
-                    name=f"%{function.register_names[register]}",
+                    name=f"%{function.source.register_names[register]}",
                     file=FILE_NAMES[function.register_file[register]],
                     registers=count_registers(live[register]),
                     opcode=function.opcodes[definition].name,
@@ -90,12 +90,8 @@ class _PeakFinder:
 
     def _live_at(self, position: int) -> dict[int, int]:
         """Lanes by register. Each file counts just before or just after it, where it has more."""
-        function, live_out = self._function, self._liveness.live_out
-        block = self._block_of[position]
-        registers, lanes = live_out.registers(block), live_out.lanes(block)
-        live: dict[int, int] = {registers[at]: lanes[at] for at in range(len(registers))}
-        for instruction in range(function.blocks[block].end - 1, position, -1):
-            self._recede(live, instruction)
+        function = self._function
+        live = live_lanes(function, self._liveness, position + 1, self._block_of[position])
         after = live.copy()
         for operand in self._definitions_in(position):
             register = function.register[operand]
@@ -143,7 +139,7 @@ class _PeakFinder:
         """Those that are virtual registers."""
         function = self._function
         return [
-            operand for operand in function.operands[instruction] if function.register[operand] >= 0
+            operand for operand in function.operands(instruction) if function.register[operand] >= 0
         ]
 
     def _definitions_in(self, instruction: int) -> list[int]:

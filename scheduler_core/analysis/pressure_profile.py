@@ -12,8 +12,8 @@ from mypy_extensions import i64
 
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.pressure import highest, in_file, pack, vgprs
-from scheduler_core.mir.function import DEF, EARLY_CLOBBER, SUBREGISTER, UNDEF, Function
-from scheduler_core.mir.printer import Reordering
+from scheduler_core.mir.edit import Reordering
+from scheduler_core.mir.function import DEF, EARLY_CLOBBER, IN_BUNDLE, SUBREGISTER, UNDEF, Function
 from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import InstructionId, LaneMask, OperandId, Pressure, RegisterId
 from scheduler_core.target.registers import AV, count_registers
@@ -31,20 +31,20 @@ class PressureProfile:
         self.live_after = filled(len(function.register), 0)  # by operand: its register's lanes
         self._function = function
         self._reads = liveness.reads
-        self._has_bundles = len(function.bundle_members) > 0
         self._live = filled(len(function.register_file), 0)
         self._current: i64 = 0  # without AV classes
         self._current_av: i64 = 0
-        for index, block in enumerate(function.blocks):
-            registers, lanes = liveness.live_out.registers(index), liveness.live_out.lanes(index)
-            for at in range(len(registers)):
-                self._set_live(registers[at], lanes[at])
+        changes, after, at = liveness.changes, self.after, self.at
+        for index in range(len(function.blocks) - 1, -1, -1):
+            for item in range(changes.start[index + 1], changes.start[index + 2]):
+                change = changes.items[item]
+                self._set_live(liveness.register[change], liveness.above[change])
+            block = function.blocks[index]
             self.peak = highest(self.peak, self._current + self._current_av)
             for position in range(block.end - 1, block.first - 1, -1):
-                self.after[position] = self._current + self._current_av
-                self.at[position] = self._recede(order[position])
-                self.peak = highest(self.peak, self.at[position])
-            self._forget(liveness.live_in.registers(index), block.first, block.end)
+                after[position] = self._current + self._current_av
+                at[position] = self._recede(order[position])
+                self.peak = highest(self.peak, at[position])
 
     def reordering(self) -> Reordering:
         """The order, with `undef` on the partial defs that no other lane lives across.
@@ -52,7 +52,7 @@ class PressureProfile:
         A tuple that is built once keeps a single `undef`, even if its parts no longer overlap in
         time: a second would cut its live interval in two, which llc's verifier refuses.
         """
-        function = self._function
+        function, starts = self._function, self._function.first_operand
         reordering = Reordering(self.order, filled(len(function.register), 0))
         rebuilt = _rebuilt_registers(function)
         begun_in = filled(len(function.register_file), -1)  # the block of the latest partial def
@@ -61,7 +61,7 @@ class PressureProfile:
                 continue
             for position in range(block.first, block.end):
                 instruction = self.order[position]
-                for operand in function.operands[instruction]:
+                for operand in range(starts[instruction], starts[instruction + 1]):
                     role, register = function.role[operand], function.register[operand]
                     if role & DEF and role & SUBREGISTER:
                         continues = begun_in[register] == index and not rebuilt[register]
@@ -74,32 +74,30 @@ class PressureProfile:
         """The lanes of the operand's register that live across the instruction."""
         function = self._function
         surviving = self.live_after[operand]
-        for other in function.operands[instruction]:
-            if (
-                function.register[other] == function.register[operand]
-                and function.role[other] & DEF
-            ):
+        starts, register = function.first_operand, function.register[operand]
+        for other in range(starts[instruction], starts[instruction + 1]):
+            if function.register[other] == register and function.role[other] & DEF:
                 surviving &= ~function.lanes[other]
         return surviving
 
     def _recede(self, instruction: InstructionId) -> i64:
         """Moves above the instruction, and returns the peak at it."""
-        function, live = self._function, self._live
+        function, live, live_after = self._function, self._live, self.live_after
         first, end = function.first_operand[instruction], function.first_operand[instruction + 1]
         for operand in range(first, end):
             if function.register[operand] >= 0:
-                self.live_after[operand] = live[function.register[operand]]
+                live_after[operand] = live[function.register[operand]]
         defined: i64 = 0
         defined_av: i64 = 0
         early: i64 = 0
         early_av: i64 = 0
-        counted_end = self._header_end(instruction, end) if self._has_bundles else end
         for operand in range(first, end):
             register, role = function.register[operand], function.role[operand]
             if register < 0 or role & DEF == 0:
                 continue
             file = function.register_file[register]
-            lanes = function.lanes[operand] if operand < counted_end else i64(0)
+            # A bundle's header repeats what its members define.
+            lanes = i64(0) if role & IN_BUNDLE else function.lanes[operand]
             size = in_file(file, count_registers(lanes))
             early_size = size if role & EARLY_CLOBBER else i64(0)
             if file == AV:
@@ -118,15 +116,6 @@ class PressureProfile:
         either = max(vgprs(defined_av), vgprs(self._current_av + early_av))
         return highest(defined, self._current + early) + pack(0, either, 0)
 
-    def _header_end(self, instruction: InstructionId, end: i64) -> i64:
-        """Past the operands of a bundle's header, which repeats what its members define."""
-        function = self._function
-        if instruction in function.bundle_members:
-            line_end = function.text.find("\n", function.text_start[instruction])
-            while end > 0 and function.operand_at[end - 1] > line_end:
-                end -= 1
-        return end
-
     def _set_live(self, register: RegisterId, lanes: LaneMask) -> None:
         previous = self._live[register]
         if lanes != previous:
@@ -138,29 +127,17 @@ class PressureProfile:
             else:
                 self._current += change
 
-    def _forget(self, live_in: vec[i64], first: i64, end: i64) -> None:
-        function = self._function
-        for register in live_in:
-            self._live[register] = 0
-        for operand in range(function.first_operand[first], function.first_operand[end]):
-            if function.register[operand] >= 0:
-                self._live[function.register[operand]] = 0
-        self._current = self._current_av = 0
-
 
 def _rebuilt_registers(function: Function) -> vec[i64]:
     """By register: 1 if any lane is written twice, or discarded after it was written."""
-    written, rebuilt = (
-        filled(len(function.register_file), 0),
-        filled(len(function.register_file), 0),
-    )
-    for instruction in range(function.size()):
-        for operand in function.operands[instruction]:
-            register, role = function.register[operand], function.role[operand]
-            if register >= 0 and role & DEF:
-                touched = i64(-1) if role & UNDEF else function.lanes[operand]
-                # Defs that share a bundle take effect together, so each needs its own flag.
-                if written[register] & touched or instruction in function.bundle_members:
-                    rebuilt[register] = 1
-                written[register] |= function.lanes[operand]
+    written = filled(len(function.register_file), 0)
+    rebuilt = filled(len(function.register_file), 0)
+    for operand in range(len(function.register)):
+        register, role = function.register[operand], function.role[operand]
+        if register >= 0 and role & DEF:
+            touched = i64(-1) if role & UNDEF else function.lanes[operand]
+            # Defs that share a bundle take effect together, so each needs its own flag.
+            if written[register] & touched or role & IN_BUNDLE:
+                rebuilt[register] = 1
+            written[register] |= function.lanes[operand]
     return rebuilt

@@ -95,7 +95,7 @@ class Tracker:
         numbers: dict[int, int] = {}
         latest = vec[i64]()  # by register: its last access so far
         for instruction in range(first, end):
-            for operand in function.operands[instruction]:
+            for operand in function.operands(instruction):
                 if function.register[operand] < 0:
                     continue
                 register: RegisterId = numbers.setdefault(function.register[operand], len(numbers))

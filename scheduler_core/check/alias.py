@@ -8,8 +8,9 @@ from typing import Final
 from mypy_extensions import i64
 
 from scheduler_core.analysis.memory_facts import Location, MemoryFacts
-from scheduler_core.ir import layout, objects
-from scheduler_core.ir.aliasing import TbaaType
+from scheduler_core.ir import layout
+from scheduler_core.ir.analysis import objects
+from scheduler_core.ir.analysis.aliasing import TbaaType
 from scheduler_core.mir.function import Function
 from scheduler_core.support.kinds import InstructionId
 
@@ -19,7 +20,7 @@ _UNSHARED: Final = (objects.NOALIAS_ARGUMENT, objects.ALLOCA)
 
 
 def proven_independent(function: Function, facts: MemoryFacts, earlier: i64, later: i64) -> bool:
-    """For two instructions that both have memory operands."""
+    """Whether two accesses of the parsed function, both with memory operands, share no byte."""
     for copy, access in ((earlier, later), (later, earlier)):
         if _copies_through_lds(function, copy) and not _clear_of_copy(
             function, facts, copy, access
@@ -32,7 +33,7 @@ def proven_independent(function: Function, facts: MemoryFacts, earlier: i64, lat
         for b in other.operands
     ):
         return True
-    if not facts.compiler_allows_swap(earlier, later):
+    if not facts.compiler.allows_swap(earlier, later):
         return False
     # Had a base register changed in between, the register replay would have refused the swap.
     if one.base and one.base == other.base:

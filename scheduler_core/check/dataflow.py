@@ -1,139 +1,129 @@
 """The check's own account of the lanes that pass from block to block.
 
-It is the textbook solution on bit vectors, and shares nothing with the scheduler's liveness.
-Only registers that some block reads before it writes them get bits.
+A lane is needed where some path reads it before a write, and defined where some path has written
+it since it was last discarded. Both are least solutions of equations that only add lanes, so
+sweeping until nothing changes finds them in any order. Registers do not affect each other, and are
+solved as many at a time as fit in a word. This trusts the parser's operands and successors, and
+shares nothing with the scheduler's liveness.
 """
 
 from typing import Final, final
 
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.mir.function import DEF, INTERNAL, UNDEF, Block, Function
-from scheduler_core.support.arrays import filled
-from scheduler_core.support.kinds import LaneMask
+from scheduler_core.mir.function import DEF, INTERNAL, UNDEF, Function
+from scheduler_core.support.arrays import Buckets, filled
 
-_WORD: Final = (1 << 64) - 1
-
-
-@final
-class _Effect:
-    """What one block does, as lanes by virtual register."""
-
-    def __init__(self, function: Function, block: Block, overwritten: vec[i64]) -> None:
-        """`overwritten` is scratch space by register, and is left all zero."""
-        self.exposed: dict[int, int] = {}  # read before any write
-        for instruction in range(block.first, block.end):
-            for operand in function.operands[instruction]:
-                register = function.register[operand]
-                if register >= 0 and function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
-                    lanes = function.lanes[operand] & ~overwritten[register]
-                    if lanes:
-                        self.exposed[register] = self.exposed.get(register, 0) | int(lanes) & _WORD
-            for operand in function.operands[instruction]:
-                register, role = function.register[operand], function.role[operand]
-                if register >= 0 and role & DEF:
-                    overwritten[register] |= i64(-1) if role & UNDEF else function.lanes[operand]
-        for operand in range(
-            function.first_operand[block.first], function.first_operand[block.end]
-        ):
-            if function.register[operand] >= 0:
-                overwritten[function.register[operand]] = 0
+_WORD: Final = 64
 
 
 @final
 class BlockEdges:
+    """A mention is one register in one block. `of_block` lists those that may cross an edge."""
+
     def __init__(self, function: Function) -> None:
         self._function = function
-        scratch = filled(len(function.register_file), 0)
-        effects = [_Effect(function, block, scratch) for block in function.blocks]
-        self._offset = filled(len(function.register_file), -1)  # of each register's first bit
-        size: i64 = 0
-        for effect in effects:
-            for register in effect.exposed:
-                if self._offset[register] < 0:
-                    self._offset[register] = size
-                    size += 2 * function.register_classes[register].size
-        self._crossing: list[list[int]] = []
-        self._killed: list[int] = []
-        self._written: list[int] = []
-        for block in function.blocks:
-            self._summarise(block)
-        self._needed_in = [self._as_bits(effect.exposed) for effect in effects]
-        self._needed_out = [0] * len(effects)
-        self._defined_in = [0] * len(effects)
-        self._defined_out = self._written.copy()
-        while self._spread_needs():
-            pass
-        while self._spread_definitions():
-            pass
+        most = len(function.register)
+        self._count: i64 = 0
+        # By mention.
+        self.register, self._block = filled(most, 0), filled(most, 0)
+        self._exposed = filled(most, 0)  # read before any write
+        self._killed, self._written = filled(most, 0), filled(most, 0)
+        # By register: its latest mention, and then its first bit among those that cross edges.
+        self._latest = filled(len(function.register_file), -1)
+        self._offset = filled(len(function.register_file), -1)
+        sources, targets = vec[i64](), vec[i64]()
+        for index, block in enumerate(function.blocks):
+            self._summarise(index, block.first, block.end)
+            for successor in block.successors:
+                sources, targets = append(sources, index), append(targets, successor)
+        self._sources, self._targets = sources, targets
+        self.live_in, self.needed_after = filled(self._count, 0), filled(self._count, 0)
+        words = self._place_bits()
+        crossing, blocks, places = vec[i64](), vec[i64](), vec[i64]()
+        for mention in range(self._count):
+            if self._offset[self.register[mention]] >= 0:
+                crossing, blocks = append(crossing, mention), append(blocks, self._block[mention])
+                places = append(places, self._offset[self.register[mention]] // _WORD)
+        self.of_block = Buckets(len(function.blocks), blocks, crossing)
+        of_word = Buckets(words, places, crossing)
+        for word in range(words):
+            self._solve(of_word.of(word))
 
-    def crossing(self, block: int) -> list[int]:
-        """The registers that the block mentions, and that may be live at some block's edge."""
-        return self._crossing[block]
-
-    def live_in(self, block: int, register: int) -> LaneMask:
-        needed = self._lanes(self._needed_in[block], register)
-        return needed & self._lanes(self._defined_in[block], register)
-
-    def needed_after(self, block: int, register: int) -> LaneMask:
-        return self._lanes(self._needed_out[block], register)
-
-    def _summarise(self, block: Block) -> None:
-        function = self._function
-        killed: dict[int, int] = {}
-        written: dict[int, int] = {}
-        for instruction in range(block.first, block.end):
-            discarded: set[int] = set()  # the defs of one bundle take effect together
-            for operand in function.operands[instruction]:
-                register, role = function.register[operand], function.role[operand]
-                if register < 0 or self._offset[register] < 0:
+    def _summarise(self, block: i64, first: i64, end: i64) -> None:
+        function, starts, first_mention = self._function, self._function.first_operand, self._count
+        latest, exposed, killed, written = self._latest, self._exposed, self._killed, self._written
+        for instruction in range(first, end):
+            for operand in range(starts[instruction], starts[instruction + 1]):
+                register = function.register[operand]
+                if register < 0:
                     continue
-                lanes = int(function.lanes[operand]) & _WORD if role & DEF else 0
-                killed[register] = killed.get(register, 0) | lanes
-                if role & DEF and role & UNDEF and register not in discarded:
-                    discarded.add(register)
-                    killed[register] = self._all_lanes(register)
-                    written[register] = 0
-                written[register] = written.get(register, 0) | lanes
-        self._crossing.append(list(killed))
-        self._killed.append(self._as_bits(killed))
-        self._written.append(self._as_bits(written))
+                if latest[register] < first_mention:
+                    self.register[self._count], self._block[self._count] = register, block
+                    latest[register] = self._count
+                    self._count += 1
+                mention = latest[register]
+                if function.role[operand] & (DEF | UNDEF | INTERNAL) == 0:
+                    exposed[mention] |= function.lanes[operand] & ~killed[mention]
+                elif function.role[operand] & (DEF | UNDEF) == DEF | UNDEF:
+                    written[mention] = 0  # first, since the defs of a bundle take effect together
+            for operand in range(starts[instruction], starts[instruction + 1]):
+                register, role = function.register[operand], function.role[operand]
+                if register >= 0 and role & DEF:
+                    written[latest[register]] |= function.lanes[operand]
+                    killed[latest[register]] |= i64(-1) if role & UNDEF else function.lanes[operand]
 
-    def _spread_needs(self) -> bool:
-        """One sweep against the flow. Returns whether anything changed."""
-        blocks, changed = self._function.blocks, False
-        for index in range(len(blocks) - 1, -1, -1):
-            needed = 0
-            for successor in blocks[index].successors:
-                needed |= self._needed_in[successor]
-            if needed != self._needed_out[index]:
-                self._needed_out[index] = needed
-                self._needed_in[index] |= needed & ~self._killed[index]
-                changed = True
-        return changed
+    def _place_bits(self) -> i64:
+        """Gives bits to each register that some block reads first. Returns the count of words."""
+        used: i64 = 0
+        for mention in range(self._count):
+            register = self.register[mention]
+            if self._exposed[mention] and self._offset[register] < 0:
+                bits = 2 * self._function.register_classes[register].size
+                used += -used % _WORD if used % _WORD + bits > _WORD else i64(0)
+                self._offset[register] = used
+                used += bits
+        return (used + _WORD - 1) // _WORD
 
-    def _spread_definitions(self) -> bool:
+    def _solve(self, mentions: vec[i64]) -> None:
+        blocks, classes = len(self._function.blocks), self._function.register_classes
+        needed_in, defined_out, killed = filled(blocks, 0), filled(blocks, 0), filled(blocks, 0)
+        for mention in mentions:
+            block, register = self._block[mention], self.register[mention]
+            shift = self._offset[register] % _WORD
+            needed_in[block] |= _shifted(self._exposed[mention], shift)
+            defined_out[block] |= _shifted(self._written[mention], shift)
+            killed[block] |= _shifted(self._killed[mention] & classes[register].lanes, shift)
+        needed_out = _spread(needed_in, killed, self._targets, self._sources, False)
+        defined_in = _spread(defined_out, killed, self._sources, self._targets, True)
+        for mention in mentions:
+            block, register = self._block[mention], self.register[mention]
+            shift, lanes = self._offset[register] % _WORD, classes[register].lanes
+            self.live_in[mention] = (needed_in[block] & defined_in[block]) >> shift & lanes
+            self.needed_after[mention] = needed_out[block] >> shift & lanes
+
+
+def _shifted(lanes: i64, shift: i64) -> i64:
+    """The same signed word, whether or not the code is compiled."""
+    if shift == 0:
+        return lanes
+    sign = i64(1) << _WORD - 1 - shift
+    return (lanes ^ sign) - sign << shift
+
+
+def _spread(
+    given: vec[i64], killed: vec[i64], here: vec[i64], there: vec[i64], downward: bool
+) -> vec[i64]:
+    """Carries what each block gives along the edges. Returns what reaches each; `given` grows."""
+    reaching, changed = filled(len(given), 0), True
+    while changed:
         changed = False
-        for index, block in enumerate(self._function.blocks):
-            defined = 0
-            for earlier in block.predecessors:
-                defined |= self._defined_out[earlier]
-            if defined != self._defined_in[index]:
-                self._defined_in[index] = defined
-                self._defined_out[index] |= defined & ~self._killed[index]
+        for step in range(len(here)):
+            edge = step if downward else len(here) - 1 - step
+            block = there[edge]
+            if given[here[edge]] & ~reaching[block]:
+                reaching[block] |= given[here[edge]]
+                given[block] |= reaching[block] & ~killed[block]
                 changed = True
-        return changed
-
-    def _all_lanes(self, register: int) -> int:
-        return (1 << 2 * int(self._function.register_classes[register].size)) - 1
-
-    def _as_bits(self, lanes: dict[int, int]) -> int:
-        bits = 0
-        for register, mask in lanes.items():
-            bits |= mask << int(self._offset[register])
-        return bits
-
-    def _lanes(self, bits: int, register: int) -> i64:
-        lanes = bits >> int(self._offset[register]) & self._all_lanes(register)
-        return lanes - (1 << 64) if lanes >> 63 else lanes
+    return reaching

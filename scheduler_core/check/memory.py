@@ -52,7 +52,7 @@ def _kind(function: Function, facts: MemoryFacts, instruction: InstructionId) ->
         return _BARRIER
     if flags & (LOAD | STORE) == 0:
         return _TRAPS if flags & FP_EXCEPTION else _FREE
-    operands = facts.use(instruction).operands
+    operands = facts.use(function.id_of(instruction)).operands
     if not operands or any(operand.ordered for operand in operands):
         return _BARRIER
     if flags & STORE:
@@ -65,7 +65,8 @@ def _check_overtakers(
 ) -> None:
     at = len(placed) - 1
     while at >= 0 and placed[at] > instruction:
-        if not proven_independent(function, facts, instruction, placed[at]):
+        one, other = function.id_of(instruction), function.id_of(placed[at])
+        if not proven_independent(function.given(), facts, one, other):
             cause = f"was overtaken by '{function.line(placed[at])}', which may alias it"
             raise violation(function, instruction, cause)
         at -= 1

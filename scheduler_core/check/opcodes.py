@@ -28,9 +28,13 @@ _WAVE_MODES: Final = re.compile(r"STRICT_W|SET_INACTIVE|WHOLE_WAVE|GPR_IDX_ON")
 
 def is_pinned(function: Function, instruction: InstructionId) -> bool:
     """A COPY names no EXEC and yet obeys it, and the program counter names no register at all."""
-    if function.flags[instruction] & BOUNDARY or "GETPC" in function.opcodes[instruction].name:
+    if function.flags[instruction] & BOUNDARY or function.opcodes[instruction].name.startswith(
+        "S_GETPC"
+    ):
         return True
-    for operand in function.operands[instruction]:
+    for operand in range(
+        function.first_operand[instruction], function.first_operand[instruction + 1]
+    ):
         register = function.register[operand]
         writes = register < 0 and function.role[operand] & DEF != 0
         if writes and function.physical[~register].name.startswith("exec"):

@@ -11,8 +11,7 @@ stands. So EXEC must hold until its last read, no reader may look at another thr
 may not leave a loop: threads leave on different trips, and a scalar input keeps only its last.
 """
 
-import re
-from typing import Final, final
+from typing import final
 
 from mypy_extensions import i64
 
@@ -25,15 +24,10 @@ from scheduler_core.check.opcodes import (
     takes_carry,
 )
 from scheduler_core.check.violation import violation
-from scheduler_core.mir.function import DEF, IMPLICIT, UNDEF, Function
+from scheduler_core.mir.function import DEF, IMPLICIT, KILLED, SYMBOL, UNDEF, Function
 from scheduler_core.support.kinds import InstructionId
 from scheduler_core.target.instructions import BOUNDARY, CALL, FP_EXCEPTION, SIDE_EFFECTS
 from scheduler_core.target.registers import SGPR
-
-_INCIDENTAL: Final = re.compile(
-    r"(?<=%)(?!(?:stack|fixed-stack|const|bb|ir)\.)[\w-]+|:[asv]\w+|killed "
-    r"|,? debug-instr-number \d+"
-)
 
 
 def check_rematerialisation(old: Function, new: Function, origins: list[int]) -> None:
@@ -73,24 +67,45 @@ def _match_operands(
 ) -> None:
     first, new_first = old.first_operand[original], new.first_operand[instruction]
     count = old.first_operand[original + 1] - first
-    was, now = _code(old, original), _code(new, instruction)
-    if was != now and _INCIDENTAL.sub("", was) != _INCIDENTAL.sub("", now):
-        raise violation(new, instruction, f"differs from '{was}'")
+    if not _is_same_code(old, original, new, instruction):
+        raise violation(new, instruction, f"differs from '{old.line(original)}'")
     for offset in range(count):
         source, register = old.register[first + offset], new.register[new_first + offset]
         if register < 0:
             continue
         same_class = new.register_classes[register] is old.register_classes[source]
         if not same_class or stands_for.setdefault(register, source) != source:
-            raise violation(new, instruction, f"has other registers than '{was}'")
+            raise violation(new, instruction, f"has other registers than '{old.line(original)}'")
 
 
-def _code(function: Function, instruction: InstructionId) -> str:
-    """The instruction's line, and those of its members if it is a bundle."""
-    if instruction not in function.bundle_members:
-        return function.line(instruction)
-    text = function.text[function.text_start[instruction] : function.text_end[instruction]]
-    return " ".join([line.strip() for line in text.splitlines() if "DBG_" not in line])
+def _is_same_code(old: Function, original: i64, new: Function, instruction: InstructionId) -> bool:
+    """Whether the two differ at most in the names of their virtual registers."""
+    first, end = old.first_operand[original], old.first_operand[original + 1]
+    shift = new.first_operand[instruction] - first
+    if old.first_operand[original + 1] + shift != new.first_operand[instruction + 1]:
+        return False
+    if old.opcodes[original].name != new.opcodes[instruction].name:
+        return False
+    for operand in range(first, end):
+        was, now = old.register[operand], new.register[operand + shift]
+        if (was < 0) != (now < 0):
+            return False
+        if was < 0 and old.physical[~was].name != new.physical[~now].name:
+            return False
+        if old.lanes[operand] != new.lanes[operand + shift]:
+            return False
+        if (old.role[operand] ^ new.role[operand + shift]) & ~KILLED:
+            return False
+    if old.flags[original] != new.flags[instruction]:
+        return False
+    is_same_parse = old.source is new.source and old.id_of(original) == new.id_of(instruction)
+    return is_same_parse or _constants(old, original) == _constants(new, instruction)
+
+
+def _constants(function: Function, instruction: InstructionId) -> list[object]:
+    members = [opcode.name for opcode in function.bundle_members.get(instruction, [])]
+    explicit = function.explicit(instruction)
+    return [members, *[function.symbol(each) if each & SYMBOL else each for each in explicit]]
 
 
 @final
@@ -107,7 +122,7 @@ class _Flow:
         names = {opcode.name for opcode in function.opcodes}
         self._has_wave_modes = any(sets_wave_mode(name) for name in names)
         for instruction in range(function.size()):
-            for operand in function.operands[instruction]:
+            for operand in function.operands(instruction):
                 self._note(instruction, operand)
 
     def block_of(self, instruction: int) -> int:
@@ -121,7 +136,7 @@ class _Flow:
             or instruction in function.bundle_members
         ):
             raise violation(function, instruction, "is not pure, so it cannot be rematerialised")
-        for operand in function.operands[instruction]:
+        for operand in function.operands(instruction):
             if not self._is_unchanging(operand):
                 raise violation(function, instruction, "has an operand that may change")
 
@@ -129,7 +144,7 @@ class _Flow:
         function = self.function
         if self._has_wave_modes:
             raise violation(function, copy, "is a copy in a function with whole-wave code")
-        for operand in function.operands[copy]:
+        for operand in function.operands(copy):
             result = int(function.register[operand])
             if function.role[operand] & DEF:
                 for use in self.uses.get(result, []):
@@ -150,7 +165,7 @@ class _Flow:
             if not sees_only_active_threads(function, use):
                 raise violation(function, use, "may read threads that a copy leaves out")
         elif function.opcodes[copy].name.startswith("V_"):
-            explicit = [at for at in function.operands[use] if function.role[at] & IMPLICIT == 0]
+            explicit = [at for at in function.operands(use) if function.role[at] & IMPLICIT == 0]
             as_data = any(function.register[at] == result for at in explicit[:-1])
             if as_data or not takes_carry(function.opcodes[use].name):
                 raise violation(function, use, "reads all of a lane mask that depends on EXEC")

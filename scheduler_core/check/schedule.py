@@ -21,8 +21,8 @@ from scheduler_core.check.opcodes import is_pinned
 from scheduler_core.check.registers import RegisterReplay
 from scheduler_core.check.violation import violation
 from scheduler_core.errors import IllegalScheduleError
+from scheduler_core.mir.edit import Reordering
 from scheduler_core.mir.function import Block, Function
-from scheduler_core.mir.printer import Reordering
 from scheduler_core.support.arrays import filled
 
 

@@ -5,10 +5,10 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from scheduler_core.analysis.memory_facts import Location, MemoryFacts
-from scheduler_core.ir.aliasing import TbaaType
+from scheduler_core.ir.analysis.aliasing import TbaaType
+from scheduler_core.ir.analysis.objects import ARGUMENT, GLOBAL_VARIABLE, OTHER, MemoryObject
+from scheduler_core.ir.analysis.pointers import Pointer
 from scheduler_core.ir.layout import BUFFER_RESOURCE, FLAT, LDS, PRIVATE, REGION
-from scheduler_core.ir.objects import ARGUMENT, GLOBAL_VARIABLE, OTHER, MemoryObject
-from scheduler_core.ir.pointers import Pointer
 from scheduler_core.mir.memory import MemoryUse
 from scheduler_core.support.kinds import InstructionId, NodeId
 from scheduler_core.target.instructions import LDS_DMA, Opcode
@@ -25,7 +25,7 @@ class Access:
         self, node: NodeId, instruction: InstructionId, use: MemoryUse, opcode: Opcode
     ) -> None:
         self.node = node
-        self.instruction = instruction
+        self.instruction = instruction  # its id
         self.use = use
         self.reach: i64 = 0
         for operand in use.operands:
@@ -42,7 +42,7 @@ class Access:
 def may_overlap(one: Access, other: Access, facts: MemoryFacts) -> bool:
     if one.reach & other.reach == 0:
         return False
-    if not facts.compiler_allows_swap(one.instruction, other.instruction):
+    if not facts.compiler.allows_swap(one.instruction, other.instruction):
         return True
     if one.is_transfer and other.is_transfer:
         return True  # a kernel waits for the older ones by their count

@@ -2,6 +2,8 @@
 
 from typing import final
 
+from mypy_extensions import i64
+
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.analysis.pressure_profile import PressureProfile
@@ -15,6 +17,8 @@ from scheduler_core.dag.regions import Region
 from scheduler_core.dag.values import Pieces, ValueFinder
 from scheduler_core.mir.function import Function
 from scheduler_core.support.arrays import filled
+from scheduler_core.target.instructions import DS, SMEM, VMEM
+from scheduler_core.target.processors import Subtarget
 
 
 @final
@@ -25,14 +29,15 @@ class GraphBuilder:
         liveness: Liveness,
         profile: PressureProfile,
         facts: MemoryFacts,
-        cluster_stores: bool,
+        target: Subtarget,
     ) -> None:
         """`profile` is of the input order."""
         self._function = function
         self._liveness = liveness
         self._profile = profile
         self._facts = facts
-        self._cluster_stores = cluster_stores
+        self._cluster_stores = target.generation >= 11
+        self._fenced: i64 = DS | SMEM | (VMEM if target.fences_wait_for_loads else 0)
         self._pieces = Pieces(function, liveness, profile)
         self._physical = PhysicalDependences(function)
 
@@ -43,11 +48,11 @@ class GraphBuilder:
         finder = ValueFinder(function, self._liveness, self._profile, self._pieces, edges)
         values = finder.find(region)
         self._physical.add_edges(region, edges)
-        add_memory_edges(function, region, self._facts, edges)
+        add_memory_edges(function, region, self._facts, edges, self._fenced)
         if region.markers:
             add_barrier_edges(function, region, edges)
         if region.has_pipelines:
-            graph = Graph(function, region, edges, values, filled(region.size, -1))
+            graph = Graph(region, edges, values, filled(region.size, -1))
             return graph if region.unmodelled_iglp else with_pipelines(function, graph)
         cluster = find_clusters(function, region, self._facts, values, self._cluster_stores)
-        return Graph(function, region, edges, values, cluster)
+        return Graph(region, edges, values, cluster)

@@ -1,24 +1,25 @@
 """All that is known of a function before scheduling. Every strategy of a run shares it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.loops import Loops
 from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.analysis.pressure import highest
 from scheduler_core.analysis.pressure_profile import PressureProfile
+from scheduler_core.check.rematerialisation import check_rematerialisation
 from scheduler_core.check.schedule import ScheduleChecker
 from scheduler_core.dag.builder import GraphBuilder
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.regions import find_regions
 from scheduler_core.ir.module import IrModule
+from scheduler_core.mir.edit import Reordering, reordered
 from scheduler_core.mir.function import Function
-from scheduler_core.mir.module import Document
-from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.printer import print_function
 from scheduler_core.mir.steps import print_steps
 from scheduler_core.support.arrays import counting
@@ -33,44 +34,48 @@ class FunctionAnalysis:
         function: Function,
         module: IrModule,
         limits: FunctionLimits,
-        aliasing: CompilerAliasing,
-        origins: list[int] | None = None,
+        memory: MemoryFacts,
+        loops: Loops,
     ) -> None:
         self.function = function
         self.module = module
         self.limits = limits
+        self.memory = memory
+        source = module.function(function.name)
+        is_marked = not source and function.document.field("isEntryFunction") == "true"
+        self.is_kernel = source.is_entry if source else is_marked
+        self.loops = loops
         self.liveness = Liveness(function)
-        self.loops = Loops(function.blocks)
         self.profile = PressureProfile(function, self.liveness, counting(function.size()))
-        self.memory = MemoryFacts(function, module, aliasing, origins)
-        self.checker = ScheduleChecker(function, self.memory)
+        self.checker = ScheduleChecker(function, memory)
         self.regions = find_regions(function)
-        self.given = function  # as it came from LLVM, before any rematerialisation
-        self._origins = origins
         self._graphs: list[Graph] = []
+        # Most versions are dropped again, so edits are checked when a schedule of one is.
+        self._unchecked: list[Callable[[], None]] = []
 
-    def origins(self) -> list[int]:
-        """By instruction: the one of `given` that it is, or the complement of that for a copy."""
-        return self._origins or list(range(self.function.size()))
+    def in_order(self, order: vec[i64]) -> "FunctionAnalysis":
+        """The version that has this order as its own."""
+        reordering = PressureProfile(self.function, self.liveness, order).reordering()
+        check = partial(self.checker.check, reordering)
+        return self._version(reordered(self.function, reordering), check)
 
-    def of_text(self, text: str, origins: list[int]) -> "FunctionAnalysis":
-        """The analysis of another version of this function, whose `origins` are in this one."""
-        document = Document(self.function.name, text)
-        function = parse_function(document, self.function.instruction_set)
-        ours = self.origins()
-        in_given = [ours[at] if at >= 0 else min(ours[~at], ~ours[~at]) for at in origins]
-        version = FunctionAnalysis(
-            function, self.module, self.limits, self.memory.compiler, in_given
-        )
-        version.given = self.given
-        return version
+    def rematerialised(self, function: Function, origins: list[int]) -> "FunctionAnalysis":
+        """The version with recomputed values. `origins` are as the check of those takes them."""
+        check = partial(check_rematerialisation, self.function, function, origins)
+        return self._version(function, check)
+
+    def check(self, reordering: Reordering) -> None:
+        """Raises IllegalScheduleError unless this order, and every edit before it, is legal."""
+        while self._unchecked:
+            self._unchecked[0]()
+            del self._unchecked[0]
+        self.checker.check(reordering)
 
     def graphs(self) -> list[Graph]:
         """One for each region."""
         if self.regions and not self._graphs:
-            cluster_stores = self.limits.target.generation >= 11
             builder = GraphBuilder(
-                self.function, self.liveness, self.profile, self.memory, cluster_stores
+                self.function, self.liveness, self.profile, self.memory, self.limits.target
             )
             self._graphs = [builder.build(region) for region in self.regions]
         return self._graphs
@@ -87,6 +92,11 @@ class FunctionAnalysis:
             peak = highest(peak, self.profile.at[outside])
         return peak
 
+    def _version(self, function: Function, check: Callable[[], None]) -> "FunctionAnalysis":
+        version = FunctionAnalysis(function, self.module, self.limits, self.memory, self.loops)
+        version._unchecked = [*self._unchecked, check]
+        return version
+
 
 @final
 class VerifiedSchedule:
@@ -96,18 +106,15 @@ class VerifiedSchedule:
         self, analysis: FunctionAnalysis, order: vec[i64], pins: frozenset[int] = frozenset()
     ) -> None:
         self.analysis = analysis
-        self.profile = PressureProfile(analysis.function, analysis.liveness, order)
+        self.profile = analysis.profile
+        if order != self.profile.order:
+            self.profile = PressureProfile(analysis.function, analysis.liveness, order)
         self._reordering = self.profile.reordering()
-        analysis.checker.check(self._reordering)
+        analysis.check(self._reordering)
         self._reordering.pins = pins
 
     def text(self) -> str:
         return print_function(self.analysis.function, self._reordering)
 
     def steps(self) -> str:
-        analysis = self.analysis
-        return print_steps(analysis.given, analysis.function, analysis.origins(), self._reordering)
-
-    def reanalysed(self) -> FunctionAnalysis:
-        """The function as it stands in this order."""
-        return self.analysis.of_text(self.text(), [int(each) for each in self.profile.order])
+        return print_steps(self.analysis.function, self._reordering)

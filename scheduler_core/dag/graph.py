@@ -6,23 +6,30 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.edges import NODE_MASK, SOURCE_SHIFT, TARGET_SHIFT, WAIT_MASK, Edges
 from scheduler_core.dag.regions import Region
 from scheduler_core.dag.values import Values
-from scheduler_core.mir.function import Function
-from scheduler_core.support.arrays import Buckets, counting, filled
-from scheduler_core.support.kinds import NodeId
+from scheduler_core.support.arrays import counting, filled
 
 
 @final
 class Links:
     """Edges by one of their ends: those of `node` are `start[node]` to `start[node + 1] - 1`."""
 
-    def __init__(self, nodes: i64, here: vec[i64], there: vec[i64], latency: vec[i64]) -> None:
-        grouped = Buckets(nodes, here, there)
-        self.start = grouped.start
-        self.node = grouped.items
-        self.latency = Buckets(nodes, here, latency).items
+    def __init__(self, edges: Edges, here: i64, there: i64) -> None:
+        """`here` and `there` are the shifts at which a packed edge has the two ends."""
+        packed, start = edges.packed, filled(edges.nodes + 1, 0)
+        node, wait = filled(len(packed), 0), filled(len(packed), 0)
+        for edge in packed:
+            start[edge >> here & NODE_MASK] += 1
+        for index in range(edges.nodes):
+            start[index + 1] += start[index]
+        for index in range(len(packed) - 1, -1, -1):
+            edge = packed[index]
+            at = start[edge >> here & NODE_MASK] - 1
+            start[edge >> here & NODE_MASK] = at
+            node[at], wait[at] = edge >> there & NODE_MASK, edge & WAIT_MASK
+        self.start, self.node, self.wait = start, node, wait
 
     def counts(self) -> vec[i64]:
         counts = filled(len(self.start) - 1, 0)
@@ -33,50 +40,18 @@ class Links:
 
 @final
 class Graph:
-    def __init__(
-        self, function: Function, region: Region, edges: Edges, values: Values, cluster: vec[i64]
-    ) -> None:
-        size = region.size
+    def __init__(self, region: Region, edges: Edges, values: Values, cluster: vec[i64]) -> None:
         self.region = region
-        self.size = size
+        self.size = region.size
         self.values = values
         self.cluster = cluster
-        self.successors = Links(size, edges.source, edges.target, edges.latency)
-        self.predecessors = Links(size, edges.target, edges.source, edges.latency)
-        self.slots, self.resource, self.release_at_cycle = (
-            filled(size, 0),
-            filled(size, 0),
-            filled(size, 0),
-        )
-        self.latency = filled(size, 0)
-        for node in range(size):
-            opcode = function.opcodes[region.first + node]
-            self.slots[node], self.latency[node] = opcode.slots, opcode.latency
-            self.resource[node], self.release_at_cycle[node] = (
-                opcode.resource,
-                opcode.release_at_cycle,
-            )
-        self.exit_latency = filled(size, 0)  # until what it leaves to later regions is ready
-        for value in range(len(values.weight)):
-            if values.live_out[value] and values.definer[value] >= 0:
-                self.exit_latency[values.definer[value]] = self.latency[values.definer[value]]
-        self.input_order = self._nearest_order(edges)
-
-    def fewest_cycles(self) -> i64:
-        """No order is shorter than one that never stalls."""
-        total: i64 = 0
-        for slots in self.slots:
-            total += slots
-        return total
-
-    def set_timing(
-        self, node: NodeId, slots: i64, latency: i64, resource: i64, release_at_cycle: i64
-    ) -> None:
-        """In place of that of LLVM's machine model."""
-        self.slots[node], self.latency[node] = slots, latency
-        self.resource[node], self.release_at_cycle[node] = resource, release_at_cycle
-        if self.exit_latency[node]:
-            self.exit_latency[node] = latency
+        self.successors = Links(edges, SOURCE_SHIFT, TARGET_SHIFT)
+        self.predecessors = Links(edges, TARGET_SHIFT, SOURCE_SHIFT)
+        self.input_order = counting(self.size)
+        for edge in edges.packed:
+            if edge >> SOURCE_SHIFT > edge >> TARGET_SHIFT & NODE_MASK:  # a marker has asked for it
+                self.input_order = self.order_by(self.input_order)
+                break
 
     def order_by(self, rank: vec[i64]) -> vec[i64]:
         """The legal order that always takes the ready node of lowest rank."""
@@ -94,10 +69,3 @@ class Graph:
                     heappush(ready, int(rank[later]) * size + int(later))
         assert len(order) == self.size, "the dependence graph has a cycle"
         return order
-
-    def _nearest_order(self, edges: Edges) -> vec[i64]:
-        """The input's order, changed only as far as edges that point backwards demand."""
-        for edge in range(len(edges.source)):
-            if edges.source[edge] > edges.target[edge]:
-                return self.order_by(counting(self.size))
-        return counting(self.size)

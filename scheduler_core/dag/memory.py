@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.dag.alias import Access, may_overlap
-from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.edges import ORDER, RESULT, Edges
 from scheduler_core.dag.regions import Region
 from scheduler_core.mir.function import Function
 from scheduler_core.support.kinds import NodeId
@@ -17,12 +17,15 @@ from scheduler_core.target.instructions import FENCE, FP_EXCEPTION, LOAD, SIDE_E
 _MOST_TRACKED: Final = 512
 
 
-def add_memory_edges(function: Function, region: Region, facts: MemoryFacts, edges: Edges) -> None:
+def add_memory_edges(
+    function: Function, region: Region, facts: MemoryFacts, edges: Edges, fenced: i64
+) -> None:
+    """`fenced` has the flags of the accesses whose end a fence waits for."""
     chain = _Chain(function, region, facts, edges)
     for node in range(region.size):
         flags = function.flags[region.first + node]
         if flags & SIDE_EFFECTS:
-            chain.add_barrier(node)
+            chain.add_barrier(node, fenced if flags & FENCE else i64(0))
         elif flags & (LOAD | STORE):
             chain.add_access(node, flags & STORE != 0)
         elif flags & FP_EXCEPTION:
@@ -45,33 +48,30 @@ class _Chain:
         self._loads: list[Access] = []
         self._stores: list[Access] = []
 
-    def add_barrier(self, node: NodeId) -> None:
-        function = self._function
-        waits_for_memory = function.flags[self._first + node] & FENCE != 0
+    def add_barrier(self, node: NodeId, awaited: i64) -> None:
         self.add_between_barriers(node)
         for earlier in self._since_barrier:
-            opcode = function.opcodes[self._first + earlier]
-            waits = waits_for_memory and opcode.flags & (LOAD | STORE) != 0
-            self._edges.add(earlier, node, opcode.latency if waits else i64(0))
+            waits = self._function.flags[self._first + earlier] & awaited != 0
+            self._edges.add(earlier, node, RESULT if waits else ORDER)
         self._barrier = node
         self._since_barrier = vec[i64]()
         self._loads, self._stores = [], []
 
     def add_between_barriers(self, node: NodeId) -> None:
-        self._edges.add(self._barrier, node, 0)
+        self._edges.add(self._barrier, node, ORDER)
         self._since_barrier = append(self._since_barrier, node)
 
     def add_access(self, node: NodeId, stores: bool) -> None:
-        use = self._facts.use(self._first + node)
+        number = self._function.id_of(self._first + node)
+        use = self._facts.use(number)
         ordered, constant = not use.operands, not stores
         for operand in use.operands:
             ordered = ordered or operand.ordered
             constant = constant and operand.constant
         if ordered or (stores and len(self._loads) + len(self._stores) >= _MOST_TRACKED):
-            self.add_barrier(node)
+            self.add_barrier(node, 0)
         elif not constant:
-            instruction = self._first + node
-            access = Access(node, instruction, use, self._function.opcodes[instruction])
+            access = Access(node, number, use, self._function.opcodes[self._first + node])
             self.add_between_barriers(node)
             self._follow(self._stores, access)
             if stores:
@@ -81,4 +81,4 @@ class _Chain:
     def _follow(self, earlier: list[Access], access: Access) -> None:
         for other in earlier:
             if may_overlap(other, access, self._facts):
-                self._edges.add(other.node, access.node, 0)
+                self._edges.add(other.node, access.node, ORDER)

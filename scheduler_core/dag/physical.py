@@ -9,11 +9,10 @@ from typing import final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.dag.edges import Edges, Waiting
+from scheduler_core.dag.edges import ORDER, RESULT, Edges, Waiting
 from scheduler_core.dag.regions import Region
-from scheduler_core.mir.function import DEAD, DEF, IMPLICIT, INTERNAL, UNDEF, Function
+from scheduler_core.mir.function import DEAD, DEF, INTERNAL, UNDEF, Function
 from scheduler_core.support.arrays import filled
-from scheduler_core.support.kinds import OperandId
 from scheduler_core.target.registers import UNIT_COUNT
 
 
@@ -46,30 +45,29 @@ class PhysicalDependences:
         return written
 
     def _walk(self, region: Region, edges: Edges, keys: i64) -> None:
-        function = self._function
+        function, starts = self._function, self._function.first_operand
         live_def = filled(keys, -1)
         readers, dead_defs = Waiting(keys), Waiting(keys)
         for node in range(region.size):
-            instruction = region.first + node
-            delay = function.opcodes[instruction].read_advance
-            for operand in function.operands[instruction]:
-                role = function.role[operand]
-                if role & (DEF | UNDEF | INTERNAL):
+            first, end = starts[region.first + node], starts[region.first + node + 1]
+            for operand in range(first, end):
+                register = function.register[operand]
+                if register >= 0 or function.role[operand] & (DEF | UNDEF | INTERNAL):
                     continue
-                for key in self._keys(operand):
-                    source = live_def[key]
-                    if source >= 0:
-                        latency = function.opcodes[region.first + source].latency
-                        edges.add(source, node, latency + (i64(0) if role & IMPLICIT else delay))
-                    # A `dead` flag can be wrong about a reserved register; keep the order.
-                    dead_defs.precede(key, node, edges)
-                    readers.push(key, node)
-                delay = 0
-            for operand in function.operands[instruction]:
-                if function.role[operand] & DEF == 0:
+                for unit in function.physical[~register].units:
+                    key = self._key[unit]
+                    if key >= 0:
+                        edges.add(live_def[key], node, RESULT)
+                        # A `dead` flag can be wrong about a reserved register; keep the order.
+                        dead_defs.precede(key, node, edges)
+                        readers.push(key, node)
+            for operand in range(first, end):
+                register = function.register[operand]
+                if register >= 0 or function.role[operand] & DEF == 0:
                     continue
-                for key in self._keys(operand):
-                    edges.add(live_def[key], node, 0)
+                for unit in function.physical[~register].units:
+                    key = self._key[unit]
+                    edges.add(live_def[key], node, ORDER)
                     readers.precede(key, node, edges)
                     if function.role[operand] & DEAD:
                         dead_defs.push(key, node)
@@ -78,12 +76,3 @@ class PhysicalDependences:
                         dead_defs.clear(key)
                         readers.clear(key)
                         live_def[key] = node
-
-    def _keys(self, operand: OperandId) -> vec[i64]:
-        keys = vec[i64]()
-        register = self._function.register[operand]
-        if register < 0:
-            for unit in self._function.physical[~register].units:
-                if self._key[unit] >= 0:
-                    keys = append(keys, self._key[unit])
-        return keys

@@ -5,8 +5,9 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.analysis.pressure import file_change, pack
+from scheduler_core.analysis.pressure import file_change
 from scheduler_core.analysis.tracker import Tracker
+from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.pressure_diff import PressureDiff
 from scheduler_core.errors import PressureMismatchError
@@ -23,8 +24,6 @@ _TOP_DOWN: Final = 2
 _PHYSICAL: Final = 3
 _SUBREGISTER_DEF: Final = 4
 _REASONS: Final = ("", "off", "top-down", "physical-register", "subregister-def")
-# These functions get a wrong diff, to prove that the expensive check can fail.
-CORRUPTED_FUNCTIONS: Final[set[str]] = set()
 
 
 @final
@@ -34,18 +33,19 @@ class QueryRouting:
     def __init__(self, mode: str, expensive_checks: bool) -> None:
         self.mode = mode
         self.expensive_checks = expensive_checks
-        self.by_path = filled(len(_REASONS), 0)
+        self.by_diff: i64 = 0
+        self.by_tracker = filled(len(_REASONS), 0)  # by reason
         self.checked: i64 = 0
         self.mismatches = 0
 
     def queries(self) -> Queries:
         fallbacks = {
-            _REASONS[path]: int(self.by_path[path])
+            _REASONS[path]: int(self.by_tracker[path])
             for path in range(1, len(_REASONS))
-            if self.by_path[path]
+            if self.by_tracker[path]
         }
         return Queries(
-            diff=self.by_path[_DIFF],
+            diff=self.by_diff,
             tracker=sum(fallbacks.values()),
             checked=self.checked,
             mismatches=self.mismatches,
@@ -58,56 +58,42 @@ class PressureQuery:
     """Follows one pass over one region."""
 
     def __init__(
-        self,
-        function: Function,
-        reads: vec[i64],
-        live_after: vec[i64],
-        graph: Graph,
-        bottom_up: bool,
-        routing: QueryRouting,
+        self, analysis: FunctionAnalysis, graph: Graph, bottom_up: bool, routing: QueryRouting
     ) -> None:
-        region = graph.region
+        function, region = analysis.function, graph.region
         self.current = graph.values.bottom if bottom_up else graph.values.top
         self._function = function
         self._first = region.first
         self._routing = routing
-        self._path = _paths(function, graph, bottom_up, routing.mode)
-        self._diff: PressureDiff | None = None
+        self._diff = PressureDiff(graph.values, bottom_up)
         self._tracker: Tracker | None = None
-        self._changes = vec[i64]()  # the diff's own array
-        by_diff = _count(self._path, _DIFF)
-        if by_diff:
-            self._diff = diff = PressureDiff(graph.values, bottom_up)
-            self._changes = diff.change
-            if function.name in CORRUPTED_FUNCTIONS:
-                diff.change[graph.size // 2] += pack(0, 1, 0)
-        if by_diff < graph.size or routing.expensive_checks:
-            self._tracker = Tracker(
-                function, reads, live_after, region.first, region.end, bottom_up
-            )
+        self._path = vec[i64]()
+        if routing.mode != "full" or routing.expensive_checks:
+            self._path = _paths(function, graph, bottom_up, routing.mode)
+            reads, after = analysis.liveness.reads, analysis.profile.live_after
+            self._tracker = Tracker(function, reads, after, region.first, region.end, bottom_up)
 
     def change(self, node: NodeId) -> Pressure:
         """The packed pressure beyond a ready node, less `current`."""
-        if self._tracker is None:
-            self._routing.by_path[_DIFF] += 1
-            return self._changes[node]
-        return self._change_with_tracker(node, self._tracker)
-
-    def _change_with_tracker(self, node: NodeId, tracker: Tracker) -> i64:
-        path = self._path[node]
-        self._routing.by_path[path] += 1
-        if path != _DIFF:
-            return tracker.change(node)
-        if self._routing.expensive_checks:
-            self._compare(node, self._changes[node], tracker.change(node))
-        return self._changes[node]
+        if self._tracker is not None:
+            return self._change_with_tracker(node, self._tracker)
+        self._routing.by_diff += 1
+        return self._diff.change[node]
 
     def place(self, node: NodeId, change: Pressure) -> None:
         self.current += change
-        if self._diff is not None:
-            self._diff.place(node)
+        self._diff.place(node)
         if self._tracker is not None:
             self._tracker.place(node)
+
+    def _change_with_tracker(self, node: NodeId, tracker: Tracker) -> i64:
+        if self._path[node] != _DIFF:
+            self._routing.by_tracker[self._path[node]] += 1
+            return tracker.change(node)
+        self._routing.by_diff += 1
+        if self._routing.expensive_checks:
+            self._compare(node, self._diff.change[node], tracker.change(node))
+        return self._diff.change[node]
 
     def _compare(self, node: NodeId, got: i64, expected: i64) -> None:
         self._routing.checked += 1
@@ -126,21 +112,13 @@ class PressureQuery:
         )
 
 
-def _count(paths: vec[i64], wanted: i64) -> i64:
-    count: i64 = 0
-    for path in paths:
-        if path == wanted:
-            count += 1
-    return count
-
-
 def _paths(function: Function, graph: Graph, bottom_up: bool, mode: str) -> vec[i64]:
     if mode != "classic":
         return filled(graph.size, _DIFF if mode == "full" else _OFF)
     paths = filled(graph.size, _DIFF if bottom_up else _TOP_DOWN)
     for node in range(graph.size if bottom_up else 0):
         instruction = graph.region.first + node
-        for operand in function.operands[instruction]:
+        for operand in function.operands(instruction):
             register, role = function.register[operand], function.role[operand]
             if role & IMPLICIT:
                 continue

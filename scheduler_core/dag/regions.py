@@ -70,7 +70,7 @@ def _passes_argument(function: Function, instruction: InstructionId) -> bool:
     """
     if not function.opcodes[instruction].name.startswith(("COPY", "V_MOV_", "S_MOV_", "IMPLICIT")):
         return False
-    for operand in function.operands[instruction]:
+    for operand in function.operands(instruction):
         register = function.register[operand]
         explicit = function.role[operand] & IMPLICIT == 0
         if register < 0 and explicit and function.physical[~register].allocatable:

@@ -16,9 +16,9 @@ from mypy_extensions import i64
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.pressure import highest, in_file
 from scheduler_core.analysis.pressure_profile import PressureProfile
-from scheduler_core.dag.edges import Edges, Waiting
+from scheduler_core.dag.edges import ORDER, RESULT, Edges, Waiting
 from scheduler_core.dag.regions import Region
-from scheduler_core.mir.function import DEF, EARLY_CLOBBER, IMPLICIT, INTERNAL, UNDEF, Function
+from scheduler_core.mir.function import DEF, EARLY_CLOBBER, INTERNAL, UNDEF, Function
 from scheduler_core.support.arrays import Buckets, filled
 from scheduler_core.support.kinds import LaneMask, NodeId, OperandId, Pressure, RegisterId
 from scheduler_core.target.registers import LOW_HALVES, count_registers, whole_registers
@@ -30,29 +30,36 @@ class Values:
 
     def __init__(self, nodes: i64, found: "ValueFinder", bottom: i64) -> None:
         count = len(found.weight)
-        self.weight = found.weight
-        self.definer = found.definer  # -1 if live into the region
-        self.live_out = found.live_out  # 0 or 1
-        self.readers = Buckets(count, found.read_value, found.read_node)
+        self.weight = weight = found.weight
+        self.definer = definer = found.definer  # -1 if live into the region
+        self.live_out = live_out = found.live_out  # 0 or 1
+        self.readers = readers = Buckets(count, found.read_value, found.read_node)
         self.reads = Buckets(nodes, found.read_node, found.read_value)
-        self.early_clobber = found.early_clobber  # by node
-        self.unread = filled(nodes, 0)  # by node: defined, and dead at once
-        self.bottom = bottom
-        self.top = bottom
-        definers, defined = vec[i64](), vec[i64]()
+        # These four are by node.
+        self.early_clobber = found.early_clobber
+        self.unread = unread = filled(nodes, 0)  # defined, and dead at once
+        self.created = created = filled(nodes, 0)  # defined, and live after it
+        self.leaves_result = leaves_result = filled(nodes, 0)  # 1 if a later region reads it
+        self.bottom = top = bottom
         for value in range(count):
-            weight, definer = self.weight[value], self.definer[value]
-            self.top -= weight * self.live_out[value]
-            if definer < 0:
-                self.top += weight
-            elif self.live_out[value] or self.readers.count(value):
-                definers, defined = append(definers, definer), append(defined, value)
+            node = definer[value]
+            top -= weight[value] * live_out[value]
+            if node < 0:
+                top += weight[value]
+            elif live_out[value] or readers.count(value):
+                created[node] += weight[value]
+                leaves_result[node] |= live_out[value]
             else:
-                self.unread[definer] += weight
-        self.defs = Buckets(nodes, definers, defined)
-        self.created = filled(nodes, 0)  # by node: the weight of its `defs`
-        for value in defined:
-            self.created[self.definer[value]] += self.weight[value]
+                unread[node] += weight[value]
+        self.top = top
+
+    def defs(self) -> Buckets:
+        """By node, the values that are live after it defines them."""
+        definers, defined = vec[i64](), vec[i64]()
+        for value in range(len(self.weight)):
+            if self.definer[value] >= 0 and (self.live_out[value] or self.readers.count(value)):
+                definers, defined = append(definers, self.definer[value]), append(defined, value)
+        return Buckets(len(self.created), definers, defined)
 
     def peak_at(self, node: NodeId, before: i64, after: i64) -> Pressure:
         return highest(before + self.early_clobber[node], after + self.unread[node])
@@ -93,31 +100,32 @@ class Pieces:
         registers = len(function.register_file)
         self.starts = filled(registers, 0)  # a lane bit where each piece starts
         self.first = filled(registers, 0)
+        self.end = filled(registers, 0)
         self.last_operand = filled(registers, 0)
+        self.last_def = filled(registers, -1)  # an operand, perhaps of an earlier region
         self.registers = vec[i64]()
         self.lanes = vec[i64]()  # by piece, as `whole_registers` gives them
 
     def cut(self, region: Region) -> None:
-        function = self._function
+        function, starts, last_operand = self._function, self.starts, self.last_operand
         for register in self.registers:
-            self.starts[register] = 0
-        self.registers, self.lanes = vec[i64](), vec[i64]()
-        for operand in range(
-            function.first_operand[region.first], function.first_operand[region.end]
-        ):
+            starts[register] = 0
+        registers, self.lanes = vec[i64](capacity=region.size), vec[i64](capacity=region.size)
+        operands = function.first_operand
+        for operand in range(operands[region.first], operands[region.end]):
             register = function.register[operand]
-            if register >= 0:
-                if self.starts[register] == 0:
-                    self.registers = append(self.registers, register)
-                self.starts[register] |= _borders(function.lanes[operand])
-                self.starts[register] |= _borders(self._reads[operand])
-                self.last_operand[register] = operand
-        for register in self.registers:
-            self.starts[register] |= _borders(self._live_after[self.last_operand[register]])
+            if register < 0:
+                continue
+            if starts[register] == 0:
+                registers = append(registers, register)
+            starts[register] |= _borders(function.lanes[operand]) | _borders(self._reads[operand])
+            last_operand[register] = operand
+            if function.role[operand] & DEF:
+                self.last_def[register] = operand
+        for register in registers:
+            starts[register] |= _borders(self._live_after[last_operand[register]])
             self._list_pieces(register, function.register_classes[register].lanes & LOW_HALVES)
-
-    def end(self, register: RegisterId) -> i64:
-        return self.first[register] + count_registers(self.starts[register])
+        self.registers = registers
 
     def _list_pieces(self, register: RegisterId, remaining: i64) -> None:
         self.first[register] = len(self.lanes)
@@ -128,6 +136,7 @@ class Pieces:
             self.lanes = append(self.lanes, lanes)
             remaining &= ~lanes
             later &= later - 1
+        self.end[register] = len(self.lanes)
 
 
 @final
@@ -152,61 +161,51 @@ class ValueFinder:
         self._pieces = pieces
         self._edges = edges
         self._last_reader = vec[i64]()  # by value
-        self._latency = filled(edges.nodes, 0)
         self._value = filled(len(pieces.lanes), -1)  # by piece
         self._readers = Waiting(len(pieces.lanes))
 
     def find(self, region: Region) -> Values:
         function, pieces = self._function, self._pieces
         for node in range(region.size):
-            instruction = region.first + node
-            operands = function.operands[instruction]
-            self._latency[node] = function.opcodes[instruction].latency
-            self._read_operands(node, operands, function.opcodes[instruction].read_advance)
-            for operand in operands:
+            first = function.first_operand[region.first + node]
+            end = function.first_operand[region.first + node + 1]
+            for operand in range(first, end):
+                if function.register[operand] >= 0:
+                    self._read(node, operand, first)
+            for operand in range(first, end):
                 if function.register[operand] >= 0 and function.role[operand] & DEF:
                     self._write(node, operand)
         for register in pieces.registers:
             live = whole_registers(self._profile.live_after[pieces.last_operand[register]])
-            for piece in range(pieces.first[register], pieces.end(register)):
+            for piece in range(pieces.first[register], pieces.end[register]):
                 if self._value[piece] >= 0 and pieces.lanes[piece] & live:
                     self.live_out[self._value[piece]] = 1
         return Values(region.size, self, self._profile.after[region.end - 1])
 
-    def _read_operands(self, node: NodeId, operands: vec[i64], delay: i64) -> None:
-        function = self._function
-        for operand in operands:
-            register, role = function.register[operand], function.role[operand]
-            if register >= 0 and role & DEF:
-                written = function.lanes[operand]
-                kept = whole_registers(self._profile.live_after[operand] & ~written)
-                shared = kept & whole_registers(written)
-                if shared:
-                    self._read(node, register, shared, shared, -1)
-            elif role & (DEF | UNDEF | INTERNAL) == 0:
-                if register >= 0:
-                    named = whole_registers(function.lanes[operand])
-                    read = whole_registers(self._reads[operand])
-                    self._read(node, register, named, read, i64(0) if role & IMPLICIT else delay)
-                delay = 0
-
-    def _read(self, node: NodeId, register: RegisterId, named: i64, read: i64, delay: i64) -> None:
-        """Lanes that are named but undefined hold no value. A `delay` of -1 waits for nothing."""
-        pieces = self._pieces
-        for piece in range(pieces.first[register], pieces.end(register)):
+    def _read(self, node: NodeId, operand: OperandId, first_of_node: OperandId) -> None:
+        """Lanes that are named but undefined hold no value."""
+        function, pieces = self._function, self._pieces
+        register, role = function.register[operand], function.role[operand]
+        named, read = (
+            whole_registers(function.lanes[operand]),
+            whole_registers(self._reads[operand]),
+        )
+        if role & DEF:
+            named &= whole_registers(self._profile.live_after[operand] & ~function.lanes[operand])
+            read = named
+        if named == 0 or (role & DEF == 0 and role & (UNDEF | INTERNAL)):
+            return
+        is_written_later = pieces.last_def[register] >= first_of_node
+        for piece in range(pieces.first[register], pieces.end[register]):
             lanes = pieces.lanes[piece]
-            if lanes & named:
+            if is_written_later and lanes & named:
                 self._readers.push(piece, node)
             if lanes & read == 0:
                 continue
             if self._value[piece] < 0:
                 self._new_value(register, piece, -1)
             value = self._value[piece]
-            definer = self.definer[value]
-            if definer >= 0:
-                self._edges.add(
-                    definer, node, self._latency[definer] + delay if delay >= 0 else i64(0)
-                )
+            self._edges.add(self.definer[value], node, ORDER if role & DEF else RESULT)
             if self._last_reader[value] != node:
                 self._last_reader[value] = node
                 self.read_value = append(self.read_value, value)
@@ -218,7 +217,7 @@ class ValueFinder:
         written = whole_registers(function.lanes[operand])
         if function.role[operand] & UNDEF and self._partly_undefined[register]:
             self._keep_discarding(node, register)
-        for piece in range(pieces.first[register], pieces.end(register)):
+        for piece in range(pieces.first[register], pieces.end[register]):
             if pieces.lanes[piece] & written == 0:
                 continue
             old = self._value[piece]
@@ -229,19 +228,19 @@ class ValueFinder:
                 if function.role[operand] & EARLY_CLOBBER and not is_tied:
                     size = count_registers(pieces.lanes[piece])
                     self.early_clobber[node] += in_file(function.register_file[register], size)
-                self._edges.add(previous, node, 0)
+                self._edges.add(previous, node, ORDER)
                 self._readers.precede(piece, node, self._edges)
                 self._readers.clear(piece)
                 self._new_value(register, piece, node)
 
     def _keep_discarding(self, node: NodeId, register: RegisterId) -> None:
         """Nothing passes this `undef` def, or an old value would fill a gap and stay live."""
-        first, end = self._pieces.first[register], self._pieces.end(register)
+        first, end = self._pieces.first[register], self._pieces.end[register]
         holds_value = False
         for piece in range(first, end):
             if self._value[piece] >= 0:
                 holds_value = True
-                self._edges.add(self.definer[self._value[piece]], node, 0)
+                self._edges.add(self.definer[self._value[piece]], node, ORDER)
                 self._readers.precede(piece, node, self._edges)
                 self._readers.clear(piece)
         for piece in range(first, end if holds_value else first):

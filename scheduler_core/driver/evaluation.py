@@ -17,18 +17,16 @@ from scheduler_core.driver import figures
 from scheduler_core.errors import SelfCheckError
 from scheduler_core.mir.function_info import with_fields
 from scheduler_core.mir.module import Document
+from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.model.objective import estimated_waves
 from scheduler_core.options import Options
-from scheduler_core.results import Allocated, Hints, Row, Timing, Verdict
+from scheduler_core.results import Allocated, Estimate, Hints, Row, Timing, Verdict
+from scheduler_core.sched.objective import OBJECTIVES, OCCUPANCY
 from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.sched.schedule import FunctionSchedule, input_schedule
-from scheduler_core.sched.search.allocator_feedback import AllocatorFeedbackSearch
-from scheduler_core.sched.search.base import Search
-from scheduler_core.sched.search.time import TimeSearch
+from scheduler_core.sched.search.search import Search
 from scheduler_core.sched.search.verdict import judge
-from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
-from scheduler_core.sched.strategies.trade import traded
-from scheduler_core.sched.timer import Timer
+from scheduler_core.sched.strategies import run_strategy
 
 
 @final
@@ -38,14 +36,14 @@ class Evaluation:
     ) -> None:
         """The analysis took `seconds`. `blank` is a row that only identifies the function."""
         self.analysis = analysis
+        self.model = FunctionModel(analysis)
         self._shared_seconds = seconds
         self.hints = hints
         self.rows: list[Row] = []
         self.schedules: dict[str, FunctionSchedule] = {}  # by strategy; a failed one has none
         self._search: Search | None = None
-        self._timer: Timer | None = None
         self._blank = blank
-        self._before = figures.estimate(self.analysis, self.analysis.profile)
+        self._before: Estimate | None = None
 
     def run(self, options: Options) -> None:
         if options.strategies != ("none",):
@@ -62,11 +60,6 @@ class Evaluation:
 
     def after(self, strategy: str) -> Document:
         return self.schedules[strategy].document()
-
-    def timer(self) -> Timer:
-        if self._timer is None:
-            self._timer = Timer(self.analysis)
-        return self._timer
 
     def search(self) -> Search:
         """The search of `best`, whose candidates llc can now compile."""
@@ -90,16 +83,14 @@ class Evaluation:
     def _schedule(self, strategy: str, options: Options, routing: QueryRouting) -> FunctionSchedule:
         record = OccupancyRecord(self.analysis.limits, self.hints)
         if strategy == "none":
-            return FunctionSchedule(self.analysis, [], record, routing)
-        schedule = input_schedule(self.analysis, record, routing)
-        if strategy == "max-occupancy" and self._blank.kernel:
-            return traded(schedule, GREEDY_STRATEGIES[strategy](schedule.copy()), self.timer())
+            return FunctionSchedule(self.model, [], record, routing)
+        schedule = input_schedule(self.model, record, routing)
         if strategy != "best":
-            return GREEDY_STRATEGIES[strategy](schedule)
-        if options.objective == "time" and self._blank.kernel:
-            self._search = TimeSearch(schedule, self.timer(), options.effort)
-        else:  # a callee has no waves of its own, and its registers count against its callers
-            self._search = AllocatorFeedbackSearch(schedule, options.objective, options.effort)
+            return run_strategy(strategy, schedule)
+        objective = OBJECTIVES[options.objective]
+        if objective.is_time and not self.analysis.is_kernel:
+            objective = OCCUPANCY  # a callee's registers count against its callers
+        self._search = Search(schedule, objective, options.effort)
         return self._search.best
 
     def _row(
@@ -119,7 +110,7 @@ class Evaluation:
         except SelfCheckError as error:
             row.status, row.error, row.failure = "failed", str(error), error.failure
         else:
-            row.after = after = figures.estimate(schedule.analysis, profile)
+            row.after = after = figures.estimate(schedule.model, profile)
             function, limits = schedule.analysis.function, self.analysis.limits
             row.fixed_registers = fixed_registers(function, after, limits, row.kernel)
             row.occupancy = figures.occupancy(schedule.record, after, row.fixed_registers)
@@ -127,7 +118,8 @@ class Evaluation:
                 row.call_sites = call_sites(function, profile, limits, self.analysis.module)
             if row.kernel:
                 waves = min(estimated_waves(row) or 1, schedule.record.get())
-                row.estimated_time = self.timer().time(schedule, waves)
+                row.estimated_time = schedule.usages().time(waves)
+            self._before = self._before or figures.estimate(self.model, self.analysis.profile)
             row.before, row.hints = self._before, self.hints
             row.regions = figures.regions(self.analysis, schedule)
             row.curve = figures.curve(schedule.record, self.analysis.profile, profile)
@@ -137,7 +129,7 @@ class Evaluation:
     def _forecast_verdict(self, schedule: FunctionSchedule) -> Verdict:
         """Without llc, the one to beat is the input order."""
         record = OccupancyRecord(self.analysis.limits, self.hints)
-        given = FunctionSchedule(self.analysis, [], record, schedule.routing).allocation()
+        given = FunctionSchedule(self.model, [], record, schedule.routing).allocation()
         reg_limits = schedule.reg_limits
         improved = reg_limits.cost(schedule.allocation()) < reg_limits.cost(given)
         return judge(schedule, _forecast(schedule), improved, reg_limits.waves(given))

@@ -10,7 +10,7 @@ from scheduler_core.analysis.pressure import agprs, fits, highest, sgprs, vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.mir.function import Function
-from scheduler_core.model.cycles import estimate_cycles
+from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.model.register_limits import RegisterLimits
 from scheduler_core.results import Curve, Estimate, FixedRegisters, Occupancy, Regions
 from scheduler_core.sched.occupancy_record import OccupancyRecord
@@ -21,9 +21,9 @@ from scheduler_core.target.limits import FunctionLimits
 _CURVE_POINTS: Final = 96
 
 
-def estimate(analysis: FunctionAnalysis, profile: PressureProfile) -> Estimate:
-    reg_limits = RegisterLimits(analysis.limits)
-    cycles, weighted = estimate_cycles(analysis.function, analysis.loops, profile.order)
+def estimate(model: FunctionModel, profile: PressureProfile) -> Estimate:
+    reg_limits = model.reg_limits
+    cycles, weighted = model.cycles(profile.order)
     return Estimate(
         sgpr=sgprs(profile.peak),
         vgpr=vgprs(profile.peak),
@@ -32,7 +32,7 @@ def estimate(analysis: FunctionAnalysis, profile: PressureProfile) -> Estimate:
         weighted_cycles=weighted,
         waves=reg_limits.waves(profile.peak),
         excess=reg_limits.excess(profile.peak),
-        sgpr_excess=max(sgprs(profile.peak) - analysis.limits.sgpr_budget, 0),
+        sgpr_excess=max(sgprs(profile.peak) - reg_limits.limits.sgpr_budget, 0),
     )
 
 
@@ -62,7 +62,7 @@ def occupancy(record: OccupancyRecord, after: Estimate, fixed: FixedRegisters | 
 
 def regions(analysis: FunctionAnalysis, schedule: FunctionSchedule) -> Regions:
     found = analysis.regions
-    # Rematerialisation starts anew from the scheduled text, which has lost the input order.
+    # Rematerialisation starts anew from the scheduled version, which has lost the input order.
     changed = [order for order in schedule.regions if order.is_changed() or schedule.rematerialised]
     return Regions(
         total=len(found),

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.analysis.hints.attributes import given_hints, write_hints
+from scheduler_core.analysis.loops import Loops
+from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.analysis.stack import stack_of
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.driver import figures
@@ -19,6 +21,7 @@ from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.producer import tables_for
 from scheduler_core.mir.resume.alias_tags import with_alias_tags
+from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.options import Options
 from scheduler_core.results import Estimate, Hints, Row
 from scheduler_core.target.instructions import CALL, OpcodeTables
@@ -66,17 +69,21 @@ class ModuleScheduler:
 
     def measure(self, document: Document) -> Estimate:
         analysis = self.analyse(document)
-        return figures.estimate(analysis, analysis.profile)
+        return figures.estimate(FunctionModel(analysis), analysis.profile)
 
     def evaluate(self, document: Document, aliasing: CompilerAliasing | None = None) -> Evaluation:
+        evaluation = self.prepare(document, aliasing)
+        evaluation.run(self._options)
+        return evaluation
+
+    def prepare(self, document: Document, aliasing: CompilerAliasing | None = None) -> Evaluation:
+        """The function, analysed and not yet scheduled."""
         function = self._parse(document)
         start = process_time()
         analysis = self._analysis(function, aliasing)
         seconds = process_time() - start
         hints = self._hints[function.name] = self._find_hints(function)
-        evaluation = Evaluation(analysis, seconds, hints, self._blank_row(function))
-        evaluation.run(self._options)
-        return evaluation
+        return Evaluation(analysis, seconds, hints, self._blank_row(analysis))
 
     def assemble(self, documents: list[Document]) -> MirModule:
         """A module of these documents, with our hints in its IR."""
@@ -88,21 +95,22 @@ class ModuleScheduler:
         return parse_function(with_alias_tags(document, self.ir), self.instructions)
 
     def _analysis(self, function: Function, aliasing: CompilerAliasing | None) -> FunctionAnalysis:
-        limits = self._limits(function)
-        return FunctionAnalysis(function, self.ir, limits, aliasing or CompilerAliasing())
+        memory = MemoryFacts(function, self.ir, aliasing or CompilerAliasing())
+        limits, loops = self._limits(function), Loops(function.blocks)
+        return FunctionAnalysis(function, self.ir, limits, memory, loops)
 
     def _differs(self, name: str, hints: Hints) -> bool:
         source = self.ir.function(name)
         return source is not None and given_hints(source.attributes) != replace(hints, costs=None)
 
-    def _blank_row(self, function: Function) -> Row:
-        source = self.ir.function(function.name)
+    def _blank_row(self, analysis: FunctionAnalysis) -> Row:
+        function = analysis.function
         return Row(
             module=self._module,
             name=function.name,
             mcpu=self._target.mcpu,
             strategy="",
-            kernel=source.is_entry if source else function.field("isEntryFunction") == "true",
+            kernel=analysis.is_kernel,
             calls=function.count(CALL) > 0,
             instructions=function.size(),
             fingerprint=figures.fingerprint(function),
@@ -110,7 +118,7 @@ class ModuleScheduler:
         )
 
     def _limits(self, function: Function) -> FunctionLimits:
-        lds = function.field("ldsSize") or "0"
+        lds = function.document.field("ldsSize") or "0"
         if not lds.isdecimal():
             line = function.line_number(function.text.find("ldsSize:"))
             raise MirError(line, f"ldsSize must be a number, not '{lds}'")
@@ -129,7 +137,7 @@ class ModuleScheduler:
         if self._trusts_hints:
             given = given_hints(source.attributes if source else {})
             return Hints(
-                memory_bound=given.memory_bound or function.field("memoryBound") == "true",
-                wave_limiter=given.wave_limiter or function.field("waveLimiter") == "true",
+                memory_bound=given.memory_bound or function.document.field("memoryBound") == "true",
+                wave_limiter=given.wave_limiter or function.document.field("waveLimiter") == "true",
             )
         return self._hint_analysis.hints(function.name) if source else Hints()

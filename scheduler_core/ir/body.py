@@ -2,6 +2,8 @@
 
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from scheduler_core.ir.instructions import (
     CALL_OPCODES,
     Instruction,
@@ -71,6 +73,10 @@ class Body:
     def line(self, number: int) -> str:
         return self._lines[number]
 
+    def opcode(self, number: int) -> str:
+        line, start = self._lines[number], self._opcode_starts[number]
+        return line[start : token_end(line, start)]
+
     def result(self, number: int) -> str:
         """The name of an instruction's result; empty if it has none."""
         line = self._lines[number]
@@ -95,7 +101,7 @@ class Body:
             return ""
         return line[start:end]
 
-    def _add(self, line: str, start: int) -> None:
+    def _add(self, line: str, start: i64) -> None:
         named = char_at(line, start) == ord("%")
         if named:
             end = name_end(line, start)

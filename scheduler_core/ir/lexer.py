@@ -3,6 +3,10 @@
 import re
 from typing import Final
 
+from mypy_extensions import i64
+
+from scheduler_core.text import code_bytes
+
 SPACE: Final = 32
 QUOTE: Final = 34
 COMMA: Final = 44
@@ -11,24 +15,24 @@ _ESCAPE: Final = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _STRING_ATTRIBUTE: Final = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?')
 
 
-def char_at(text: str, position: int) -> int:
+def char_at(text: str, position: i64) -> i64:
     """A character's code; the text goes on with spaces."""
     return ord(text[position]) if position < len(text) else SPACE
 
 
-def skip_spaces(text: str, position: int) -> int:
-    end = len(text)
+def skip_spaces(text: str, position: i64) -> i64:
+    end: i64 = len(text)
     while position < end and ord(text[position]) <= SPACE:
         position += 1
     return position
 
 
-def token_end(text: str, position: int) -> int:
+def token_end(text: str, position: i64) -> i64:
     """The first space, comma or comment from `position` on that no bracket or quote encloses."""
-    end = len(text)
-    depth = 0
+    end: i64 = len(text)
+    depth: i64 = 0
     while position < end:
-        char = ord(text[position])
+        char: i64 = ord(text[position])
         if ord("a") <= char <= ord("z"):
             pass  # by far the most common
         elif char == QUOTE:
@@ -45,9 +49,9 @@ def token_end(text: str, position: int) -> int:
     return position
 
 
-def name_end(text: str, position: int) -> int:
+def name_end(text: str, position: i64) -> i64:
     """The end of the name whose sigil (`%` or `@`) stands at `position`."""
-    end = len(text)
+    end: i64 = len(text)
     position += 1
     if char_at(text, position) == QUOTE:
         closing = text.find('"', position + 1)
@@ -57,13 +61,14 @@ def name_end(text: str, position: int) -> int:
     return position
 
 
-def split_fields(text: str, position: int = 0, attachments: bool = True) -> list[list[str]]:
+def split_fields(text: str, start: int = 0, attachments: bool = True) -> list[list[str]]:
     """The tokens between commas; no field is empty. Without `attachments`, stop at `, !name`."""
     fields: list[list[str]] = []
     tokens: list[str] = []
-    end = len(text)
+    position: i64 = start
+    end: i64 = len(text)
     while position < end:
-        char = ord(text[position])
+        char: i64 = ord(text[position])
         if char <= SPACE:
             position += 1
         elif char == COMMA:
@@ -76,7 +81,7 @@ def split_fields(text: str, position: int = 0, attachments: bool = True) -> list
         else:
             stop = token_end(text, position)
             token = text[position:stop]
-            if token.startswith("addrspace(") and tokens and tokens[-1] == "ptr":
+            if char == ord("a") and token.startswith("addrspace(") and tokens[-1:] == ["ptr"]:
                 tokens[-1] = "ptr " + token
             else:
                 tokens.append(token)
@@ -86,7 +91,7 @@ def split_fields(text: str, position: int = 0, attachments: bool = True) -> list
     return fields
 
 
-def local_names(text: str, position: int) -> list[str]:
+def local_names(text: str, position: i64) -> list[str]:
     """Every `%name` from `position` on."""
     names: list[str] = []
     position = text.find("%", position)
@@ -103,14 +108,14 @@ def symbol_name(token: str) -> str:
 
 
 def unescape(text: str) -> str:
-    if "\\" not in text:
+    if text.isascii() and "\\" not in text:
         return text
     return string_bytes(text).decode("utf-8", "replace")
 
 
 def string_bytes(text: str) -> bytes:
     """The bytes of a string constant, given what stands between its quotes."""
-    return _ESCAPE.sub(_escaped_byte, text.encode("utf-8", "surrogateescape"))
+    return _ESCAPE.sub(_escaped_byte, code_bytes(text))
 
 
 def string_attributes(text: str) -> dict[str, str]:
@@ -138,19 +143,19 @@ def _escaped_byte(match: re.Match[bytes]) -> bytes:
     return code if code == b"\\" else bytes([int(code, 16)])
 
 
-def _opens(char: int) -> bool:
+def _opens(char: i64) -> bool:
     return char in (ord("("), ord("["), ord("{"), ord("<"))
 
 
-def _closes(char: int) -> bool:
+def _closes(char: i64) -> bool:
     return char in (ord(")"), ord("]"), ord("}"), ord(">"))
 
 
-def _separates(char: int) -> bool:
+def _separates(char: i64) -> bool:
     return char <= SPACE or char in (COMMA, SEMICOLON)
 
 
-def _in_name(char: int) -> bool:
+def _in_name(char: i64) -> bool:
     return (
         ord("0") <= char <= ord("9")
         or ord("a") <= char <= ord("z")

@@ -6,7 +6,7 @@ No scalar shares its key with one in a nested mapping, so a key is found whateve
 import re
 from typing import Final
 
-from scheduler_core.mir.module import unquote_yaml
+from scheduler_core.mir.scalars import unquote_yaml
 
 _HEADING: Final = "\nmachineFunctionInfo:"
 _NEXT_SECTION: Final = re.compile(r"\n[^\s#{}]")

@@ -66,5 +66,5 @@ def _text_of(function: Function, instruction: int) -> str:
 
 
 def _leaves_load(function: Function, instruction: int, text: str) -> bool:
-    writes = any(function.role[operand] & DEF for operand in function.operands[instruction])
+    writes = any(function.role[operand] & DEF for operand in function.operands(instruction))
     return writes and _ACCESS.search(text, max(text.rfind("s_wait"), 0)) is not None

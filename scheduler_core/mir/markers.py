@@ -1,6 +1,5 @@
 """Decodes the instructions by which a kernel's author steers the scheduler."""
 
-import re
 from typing import Final, final
 
 from scheduler_core.errors import MirError
@@ -16,7 +15,6 @@ _OPERANDS: Final = {
     GROUP_BARRIER: ("a mask", "a size", "an id"),
     IGLP: ("a variant",),
 }
-_NUMBERS: Final = re.compile(r"\w+ +(-?\d+(?: *, *-?\d+)*)(?!\w)")
 
 
 @final
@@ -26,10 +24,8 @@ class Marker:
     def __init__(self, function: Function, instruction: InstructionId) -> None:
         self.instruction = instruction
         self.name = function.opcodes[instruction].name
-        at = function.opcode_at[instruction]
-        found = _NUMBERS.match(function.text, at, function.text_end[instruction])
-        numbers = found.group(1).split(",") if found else []
-        self.operands = [int(number) & 0xFFFFFFFF for number in numbers]
+        self.operands = [number & 0xFFFFFFFF for number in function.immediates(instruction)]
         if len(self.operands) != len(_OPERANDS[self.name]):
             cause = f"{self.name} takes {', '.join(_OPERANDS[self.name])}, in decimal"
+            at = function.source.text_start[function.id_of(instruction)]
             raise MirError(function.line_number(at), cause)

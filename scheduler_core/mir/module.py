@@ -8,10 +8,12 @@ from functools import lru_cache
 from typing import Final, final
 
 from scheduler_core.errors import MirError
+from scheduler_core.mir.function_info import info_field
+from scheduler_core.mir.scalars import unquote_yaml
+from scheduler_core.text import readable
 
 _NAME: Final = re.compile(r"^name: +(.*?) *$", re.MULTILINE)
-_YAML_ESCAPE: Final = re.compile(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)")
-_NAMED_ESCAPES: Final = {"0": "\0", "a": "\a", "b": "\b", "e": "\x1b", "n": "\n", "t": "\t"}
+_NEXT_KEY: Final = re.compile(r"\n[^\s#-]")
 
 
 @final
@@ -22,6 +24,33 @@ class Document:
         self.name = name
         self.text = text
         self.first_line = first_line
+        self._body_offset = -1
+        self._keys = ""
+
+    def body_offset(self) -> int:
+        """Where the line before `body:` ends, or else the text."""
+        if self._body_offset < 0:
+            found = self.text.find("\nbody:")
+            self._body_offset = found if found >= 0 else len(self.text)
+        return self._body_offset
+
+    def keys(self) -> str:
+        """The text without the body and the list of registers, which are nearly all of it."""
+        if not self._keys:
+            text, body = self.text, self.body_offset()
+            registers = text.find("\nregisters:", 0, body)
+            self._keys = text[:body]
+            if registers >= 0 and (following := _NEXT_KEY.search(text, registers + 1, body)):
+                self._keys = text[:registers] + text[following.start() : body]
+            if "\nmachineFunctionInfo:" not in self._keys:
+                later = _NEXT_KEY.search(text, body + 1)  # by hand, keys may follow the body
+                self._keys += text[later.start() :] if later else ""
+            self._keys += "\n"
+        return self._keys
+
+    def field(self, key: str) -> str | None:
+        """A scalar of `machineFunctionInfo`."""
+        return info_field(self.keys(), key)
 
 
 @final
@@ -73,22 +102,9 @@ def split_module(text: str) -> MirModule:
         name = _NAME.search(document)
         if name is None:
             raise MirError(line, "this document has no 'name:' key")
-        documents.append(Document(unquote_yaml(name.group(1)), document, line))
-        line += document.count("\n")
+        documents.append(Document(readable(unquote_yaml(name.group(1))), document, line))
+        line += document.count("\n") if end < len(text) else 0
     return MirModule(header, documents)
-
-
-def unquote_yaml(scalar: str) -> str:
-    if len(scalar) > 1 and scalar[0] == scalar[-1] == "'":
-        return scalar[1:-1].replace("''", "'")
-    if len(scalar) > 1 and scalar[0] == scalar[-1] == '"':
-        return _YAML_ESCAPE.sub(_unescape, scalar[1:-1])
-    return scalar
-
-
-def _unescape(match: re.Match[str]) -> str:
-    code = match.group(1)
-    return chr(int(code[1:], 16)) if len(code) > 1 else _NAMED_ESCAPES.get(code, code)
 
 
 def _function_starts(text: str) -> list[int]:

@@ -3,15 +3,15 @@
 import re
 from typing import Final, final
 
-from librt.vecs import append
 from mypy_extensions import i64
 
 from scheduler_core.errors import MirError
-from scheduler_core.mir.function import Block, Function
+from scheduler_core.mir.function import Block, Function, Source
 from scheduler_core.mir.inline_asm import pin_waits
 from scheduler_core.mir.instruction_reader import InstructionReader
 from scheduler_core.mir.module import Document
-from scheduler_core.mir.tokens import skip_spaces
+from scheduler_core.mir.tokens import SPACE, skip_spaces
+from scheduler_core.mir.variants import choose_variants
 from scheduler_core.target.instructions import ENDS_FLOW, InstructionSet
 
 _BODY: Final = re.compile(r"^body: *\|[-+]? *\n", re.MULTILINE)
@@ -20,14 +20,14 @@ _BLOCK_REFERENCE: Final = re.compile(r"%bb\.(\d+)")
 
 
 def parse_function(document: Document, instructions: InstructionSet) -> Function:
-    return _BodyParser(Function(document, instructions), instructions).parse()
+    return _BodyParser(Function(document, instructions, Source())).parse()
 
 
 @final
 class _BodyParser:
-    def __init__(self, function: Function, instructions: InstructionSet) -> None:
+    def __init__(self, function: Function) -> None:
         self.function = function
-        self.reader = InstructionReader(function, instructions)
+        self.reader = InstructionReader(function)
         self.listed_successors: dict[int, list[str]] = {}
         self.bundle_start: i64 = -1
 
@@ -35,12 +35,11 @@ class _BodyParser:
         function = self.function
         text = function.text
         size: i64 = len(text)
-        body = _BODY.match(text, text.find("\nbody:") + 1)
+        body = _BODY.match(text, function.document.body_offset() + 1)
         if body is None:
             raise self._error(max(size - 1, 0), f"function '{function.name}' has no body")
         start: i64 = body.end()
-        function.body_offset = start
-        while start < size and ord(text[start]) <= 32:
+        while start < size and ord(text[start]) <= SPACE:
             end: i64 = text.find("\n", start)
             if end < 0:
                 end = size
@@ -50,8 +49,8 @@ class _BodyParser:
             start = end + 1
         if self.bundle_start >= 0:
             raise self._error(self.bundle_start, "this bundle has no closing '}'")
-        function.first_operand = append(function.first_operand, len(function.register))
         self.reader.finish()
+        choose_variants(function)
         self._link_blocks()
         pin_waits(function)
         return function
@@ -59,8 +58,8 @@ class _BodyParser:
     def _read_line(self, start: i64, first: i64, end: i64) -> None:
         function = self.function
         text = function.text
-        initial = ord(text[first])
-        if initial in (59, 35):  # a comment
+        initial: i64 = ord(text[first])
+        if initial in (ord(";"), ord("#")):
             return
         if initial == ord("b") and text.startswith("bb.", first):
             self._open_block(start, text[first:end])
@@ -89,7 +88,7 @@ class _BodyParser:
             self.bundle_start = start
         block.end = function.size()
         if block.end > block.first:
-            function.text_end[block.end - 1] = min(end + 1, len(function.text))
+            function.source.text_end[block.end - 1] = min(end + 1, len(function.text))
 
     def _link_blocks(self) -> None:
         blocks = self.function.blocks
@@ -108,12 +107,12 @@ class _BodyParser:
 
     def _implied_successors(self, index: int) -> list[str]:
         """Without a list, a block leads to those that it names and may fall into the next."""
-        function = self.function
+        function, source = self.function, self.function.source
         block = function.blocks[index]
         named: list[str] = []
         for instruction in range(block.first, block.end):
             if function.opcodes[instruction].name != "PHI":
-                start, end = function.text_start[instruction], function.text_end[instruction]
+                start, end = source.text_start[instruction], source.text_end[instruction]
                 named.extend(_BLOCK_REFERENCE.findall(function.text, start, end))
         stops = block.end > block.first and function.flags[block.end - 1] & ENDS_FLOW != 0
         if not stops and index + 1 < len(function.blocks):

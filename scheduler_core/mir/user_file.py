@@ -6,10 +6,10 @@ from typing import Final
 
 from scheduler_core.errors import InputError, MirError
 from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.text import with_unix_line_ends
 
 TRITON_DAG_MARKER: Final = "\n---\n========== SCHEDULING DAG ==========\n"
 
-_LINE_END: Final = re.compile(r"\r\r*\n?")  # a literal start makes the search far quicker
 _LAST_INSTRUCTION: Final = re.compile(
     r"S_ENDPGM \d+|SI_(?:TC)?RETURN|S_BRANCH %bb\.\d+|S_SETPC_B64"
 )
@@ -17,10 +17,10 @@ _LAST_INSTRUCTION: Final = re.compile(
 
 def split_user_file(text: str) -> MirModule:
     """With Unix line ends, and without the graph that Triton appends to a dump."""
-    text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))
+    text = with_unix_line_ends(text.removeprefix("\ufeff"))
     dag = text.find(TRITON_DAG_MARKER)
-    text = text[:dag] if dag >= 0 else text.removesuffix("\n")
-    return split_module(text + "\n")
+    text = text[: dag + 1] if dag >= 0 else text
+    return split_module(text if text.endswith("\n") else text + "\n")
 
 
 def check_complete(module: MirModule) -> None:
@@ -31,7 +31,7 @@ def check_complete(module: MirModule) -> None:
     if count > 1:
         raise InputError(f"{count} machine functions are named '{name}'")
     last = module.documents[-1]
-    if "\n..." in last.text:
+    if last.text.rfind("\n...") >= 0:
         return
     final_line = last.text.rstrip().rpartition("\n")[2]
     if "\nbody:" not in last.text or not _LAST_INSTRUCTION.search(final_line):

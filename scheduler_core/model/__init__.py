@@ -1,1 +1,1 @@
-"""What a schedule costs in cycles, registers and waves, and which of two is better."""
+"""The machine model: what instructions cost, how long a wave takes, and what allocation needs."""

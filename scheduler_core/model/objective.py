@@ -1,23 +1,21 @@
 """What a better schedule is: one with less modelled time or, by occupancy, fewer spills and then
 more waves."""
 
+from scheduler_core.model.speed import speed
 from scheduler_core.results import Allocated, Row, Speed
 from scheduler_core.target.occupancy import hardware_waves_for_sgprs
 from scheduler_core.target.processors import subtarget
-from scheduler_core.timing.speed import speed
 
 _VCC_SGPRS = 2  # every function has these on top of its pressure
 
-Cost = tuple[int, int, int]  # less is better
+Cost = tuple[int, int]  # less is better
 
 
-def cost(spills: int, waves: int, cycles: int = 0, objective: str = "occupancy") -> Cost:
-    """The objective `latency` puts cycles ahead of waves."""
-    return (spills, cycles, -waves) if objective == "latency" else (spills, -waves, cycles)
+def cost(spills: int, waves: int) -> Cost:
+    return spills, -waves
 
 
 def allocated_cost(row: Row, figures: Allocated) -> Cost:
-    """llc gives no cycles, so they play no part."""
     return cost(figures.vgpr_spills or 0, running_waves(row, figures) or 0)
 
 

@@ -17,9 +17,16 @@ class RegisterLimits:
         self.limits = limits
         self.budget = pack(limits.sgpr_budget, limits.arch_vgpr_budget, limits.agpr_budget)
         self._unified = limits.target.unified_file
+        self._lanes: i64 = limits.target.wave_size
+        self._waves: dict[int, int] = {}  # by pressure
+        self._most: dict[int, tuple[int, int]] = {}  # by waves: vector and scalar registers
 
     def waves(self, pressure: Pressure) -> int:
-        return self.limits.achieved(sgprs(pressure), vgprs(pressure), agprs(pressure))[0]
+        waves = self._waves.get(pressure)
+        if waves is None:
+            waves = self.limits.achieved(sgprs(pressure), vgprs(pressure), agprs(pressure))[0]
+            self._waves[pressure] = waves
+        return waves
 
     def allocated_waves(self, figures: Allocated) -> int:
         """llc states waves only for kernels; another function has those of its registers."""
@@ -28,8 +35,7 @@ class RegisterLimits:
     def excess(self, pressure: Pressure) -> i64:
         """Vector registers over the budget. One of them holds a wave's worth of spilled SGPRs."""
         over = saturating_sub(pressure, self.budget)
-        lanes: i64 = self.limits.target.wave_size
-        return vgprs(over) + agprs(over) + (sgprs(over) + lanes - 1) // lanes
+        return vgprs(over) + agprs(over) + (sgprs(over) + self._lanes - 1) // self._lanes
 
     def spilled(self, pressure: Pressure) -> i64:
         """Those of the excess that go to scratch, and not to free AGPRs."""
@@ -52,11 +58,18 @@ class RegisterLimits:
     def ceiling(self, waves: int, pressure: Pressure) -> Pressure:
         """The most that allows `waves`. In a unified file, `pressure` keeps its AGPRs."""
         limits = self.limits
-        total: i64 = limits.max_vgprs(waves)
+        if waves not in self._most:
+            self._most[waves] = limits.max_vgprs(waves), max(limits.max_sgprs(waves), 0)
+        total: i64 = self._most[waves][0]
         reserved = min(agprs(pressure), total - 4) if self._unified else total
         shared = (total - reserved) // 4 * 4 if self._unified and reserved else total
-        scalar: i64 = max(limits.max_sgprs(waves), 0)
-        return pack(scalar, min(shared, limits.arch_vgpr_budget), reserved)
+        return pack(self._most[waves][1], min(shared, limits.arch_vgpr_budget), reserved)
+
+    def fewer_waves(self, waves: int) -> int:
+        """The next step down that frees enough registers to matter; 0 if there is none."""
+        fewer = min(waves - 1, 4 * waves // 5)
+        frees = fewer >= 1 and self.limits.max_vgprs(fewer) > self.limits.max_vgprs(waves)
+        return fewer if frees else 0
 
     def aim(self, waves: int, pressure: Pressure) -> Pressure:
         """The ceiling, less what allocation tends to add: gaps between tuples, and clauses."""

@@ -1,7 +1,6 @@
 """Spends the registers that cost no wave on a shorter schedule."""
 
-from collections.abc import Callable
-from typing import Final, final
+from typing import Final
 
 from mypy_extensions import i64
 
@@ -14,64 +13,32 @@ from scheduler_core.analysis.pressure import (
     sgprs,
     vgprs,
 )
-from scheduler_core.sched.policy import FILL_STALLS, MEET_DEADLINES, Policy
-from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
+from scheduler_core.sched.passes import Passes
+from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.sched.shortening import shortened
 from scheduler_core.support.kinds import Pressure
 
 _SCALAR_MARGIN: Final = 6
 # The forecast of allocation is seldom short by more than this.
 FORECAST_MARGIN: Final = 1
-
-
-@final
-class LatencyPasses:
-    """Chains of passes. Each chain starts from the best order so far, and is kept if shorter."""
-
-    def __init__(
-        self, *chains: tuple[Policy, ...], attempts: int, keeps_slower: bool = False
-    ) -> None:
-        self.chains = chains
-        self.attempts = attempts  # at finding a limit whose allocation fits
-        self.keeps_slower = keeps_slower
-
-
-QUICK: Final = LatencyPasses((MEET_DEADLINES, FILL_STALLS), attempts=3)
-
-
-def shortened(
-    schedule: FunctionSchedule, passes: LatencyPasses, limit: Pressure
-) -> FunctionSchedule:
-    """No position that was within `limit` ends above it, and none above it rises."""
-    result = schedule.copy()
-    result.regions = [_shortest(schedule, order, passes, limit) for order in schedule.regions]
-    return result
+_MORE_VGPRS: Final = (0, 24, 64)
 
 
 def spend_registers(
-    schedule: FunctionSchedule, passes: LatencyPasses, waves: int, margin: i64 = FORECAST_MARGIN
-) -> FunctionSchedule:
-    def shorten(base: FunctionSchedule, limit: Pressure) -> FunctionSchedule:
-        return shortened(base, passes, limit)
-
-    return spend(schedule, shorten, passes.attempts, waves, margin)
-
-
-def spend(
     schedule: FunctionSchedule,
-    shorten: Callable[[FunctionSchedule, Pressure], FunctionSchedule],
-    attempts: int,
+    passes: Passes,
     waves: int,
-    margin: i64,
+    margin: i64 = FORECAST_MARGIN,
+    among: list[int] | None = None,
 ) -> FunctionSchedule:
-    """The shortest schedule found whose forecast allocation stays `margin` clear of losing `waves`.
+    """The shortest schedule found whose forecast stays `margin` registers clear of losing `waves`.
 
-    Where the schedule itself is closer than that, no closer than it is.
+    If the input already breaks the margin, it is not made worse.
     """
-    peak = schedule.peak()
-    ceiling = schedule.reg_limits.ceiling(waves, peak)
-    limit = allowed = saturating_sub(ceiling, pack(_SCALAR_MARGIN, margin, 0))
-    for attempt in range(attempts):
-        candidate = shorten(schedule, limit)
+    ceiling = schedule.reg_limits.ceiling(waves, schedule.peak())
+    limit = allowed = limit_for(schedule, waves, margin)
+    for attempt in range(passes.attempts):
+        candidate = shortened(schedule, passes, waves, limit, among)
         if candidate.regions == schedule.regions or has_room_to_spare(candidate.peak(), ceiling):
             return candidate
         allocation = candidate.allocation()
@@ -90,32 +57,43 @@ def spend(
     return schedule
 
 
+def limit_for(schedule: FunctionSchedule, waves: int, margin: i64 = FORECAST_MARGIN) -> Pressure:
+    ceiling = schedule.reg_limits.ceiling(waves, schedule.peak())
+    return saturating_sub(ceiling, pack(_SCALAR_MARGIN, margin, 0))
+
+
+def past_the_budget(
+    schedule: FunctionSchedule, passes: Passes, waves: int
+) -> list[FunctionSchedule]:
+    """Schedules that spill more. The fewest spills leave room for only one load at a time."""
+    ceiling = highest(schedule.reg_limits.ceiling(waves, schedule.peak()), schedule.peak())
+    return [shortened(schedule, passes, waves, ceiling + pack(0, more, 0)) for more in _MORE_VGPRS]
+
+
 def has_room_to_spare(pressure: Pressure, ceiling: Pressure) -> bool:
     """Whether no allocation of this pressure comes near the ceiling, so none need be forecast."""
     return agprs(pressure) == 0 and 3 * vgprs(pressure) // 2 + 6 <= vgprs(ceiling)
 
 
-def forecast_waves(schedule: FunctionSchedule) -> int:
-    """Lowers the record to the waves that the schedule is forecast to keep, and returns them."""
-    peak, record = schedule.peak(), schedule.record
-    record.limit(schedule.reg_limits.waves(peak), "pressure")
-    if not has_room_to_spare(peak, schedule.reg_limits.ceiling(record.get(), peak)):
-        record.limit(
-            schedule.reg_limits.waves(schedule.allocation()), "gaps that allocation will leave"
+def forecast_waves(schedule: FunctionSchedule) -> FunctionSchedule:
+    """Lowers the record to the waves that the schedule is forecast to keep.
+
+    An order of less pressure can leave more gaps between tuples than it saves, and is then dropped.
+    """
+    result, given, reg_limits = _with_forecast(schedule), schedule.given, schedule.reg_limits
+    if given is None or reg_limits.waves(given.peak()) <= result.record.get():
+        return result
+    if given.regions == schedule.regions or reg_limits.excess(given.peak()):
+        return result
+    other = _with_forecast(given)
+    return other if other.record.get() > result.record.get() else result
+
+
+def _with_forecast(schedule: FunctionSchedule) -> FunctionSchedule:
+    peak, reg_limits = schedule.peak(), schedule.reg_limits
+    result = schedule.limited(reg_limits.waves(peak), "pressure")
+    if not has_room_to_spare(peak, reg_limits.ceiling(result.record.get(), peak)):
+        result.record.limit(
+            reg_limits.waves(result.allocation()), "gaps that allocation will leave"
         )
-    return record.get()
-
-
-def _shortest(
-    schedule: FunctionSchedule, order: RegionSchedule, passes: LatencyPasses, limit: Pressure
-) -> RegionSchedule:
-    best = order
-    for chain in passes.chains:
-        if best.cycles() <= best.graph.fewest_cycles() and not passes.keeps_slower:
-            break
-        current = best
-        for policy in chain:
-            current = schedule.reschedule(current, policy, limit)
-        if current.cycles() < best.cycles() or passes.keeps_slower:
-            best = current
-    return best
+    return result

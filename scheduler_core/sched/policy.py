@@ -17,22 +17,19 @@ AGE: Final = "age"  # how long ago it became ready
 MOST_EXCESS: Final = 1023
 MOST_GROWTH: Final = 255
 MOST_STALL: Final = 1023
-MOST_URGENCY: Final = (1 << 24) - 1
 _RANGES: Final = {
     EXCESS: MOST_EXCESS,
     GROWS: 1,
     GROWTH: MOST_GROWTH,
     STALL: MOST_STALL,
     CLUSTER: 1,
-    DEADLINE: MOST_URGENCY,
-    PATH: MOST_URGENCY,
-    AGE: MOST_URGENCY,
 }
+_URGENCIES: Final = (DEADLINE, PATH, AGE)  # fixed once a node is ready
 
 
 @final
 class Policy:
-    """Criteria in order of importance, folded into the weights of one integer key.
+    """Criteria in order of importance. An urgency comes last, and the rest add up to a penalty.
 
     A `guarded` policy takes a node ahead of its turn only if the rest of the base order still
     fits the limit afterwards, so it never ends up with more pressure than the limit or the base.
@@ -43,10 +40,10 @@ class Policy:
     ) -> None:
         weights: dict[str, int] = {}
         weight = 1
-        for criterion in reversed(criteria):
+        urgency = criteria[-1] if criteria[-1] in _URGENCIES else ""
+        for criterion in reversed(criteria[:-1] if urgency else criteria):
             weights[criterion] = weight
             weight *= _RANGES[criterion] + 1
-        assert weight < 1 << 62, "too many criteria for one key"
         self.bottom_up = bottom_up
         self.guarded = guarded
         self.excess: i64 = weights.get(EXCESS, 0)
@@ -54,9 +51,9 @@ class Policy:
         self.growth: i64 = weights.get(GROWTH, 0)
         self.stall: i64 = weights.get(STALL, 0)
         self.cluster: i64 = weights.get(CLUSTER, 0)
-        self.deadline: i64 = weights.get(DEADLINE, 0)
-        self.path: i64 = weights.get(PATH, 0)
-        self.age: i64 = weights.get(AGE, 0)
+        self.by_deadline = urgency == DEADLINE
+        self.by_path = urgency == PATH
+        self.by_age = urgency == AGE
         assert len(weights.keys() & {EXCESS, GROWS, GROWTH}) <= 1, "one measure of pressure"
         self.weighs_pressure = self.excess + self.grows + self.growth > 0
 

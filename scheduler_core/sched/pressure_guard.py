@@ -25,45 +25,51 @@ from scheduler_core.analysis.pressure import (
 from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import Position, Pressure
 
-# More than twice the longest memory latency, and what keeps the work linear.
-REACH: Final = 768
-_PLACED: Final = -1
+# The answers of the guard.
+ALLOWED: Final = 0
+OWN_PEAK: Final = 1  # the node itself would be over the limit
+LATER_PEAK: Final = 2  # one that it overtakes would
 
 
 @final
 class PressureGuard:
     def __init__(self, peaks: vec[i64], limit: Pressure) -> None:
-        """`peaks` are packed, by position, in the direction of scheduling."""
+        """`peaks` are packed, by position, in the direction of scheduling. It uses them up."""
         self._peaks = peaks
         self._limit = limit
+        # By position that is unplaced: the next such. Placing one walks from the front anyway.
+        self._next = following = filled(len(peaks), 0)
+        for position in range(len(peaks)):
+            following[position] = position + 1
         # By position: the change with which it was last refused, and the peak in its way.
         self._refused_change = filled(len(peaks), 0)
         self._refused_at = filled(len(peaks), -1)
 
-    def allows(self, front: i64, position: Position, change: Pressure, own_peak: Pressure) -> bool:
-        """`front` is the first position that is unplaced."""
+    def refusal(self, front: i64, position: Position, change: Pressure, own_peak: Pressure) -> i64:
+        """Why the node may not go ahead, or ALLOWED. `front` is the first unplaced position."""
         if self._refused_at[position] >= front and self._refused_change[position] == change:
-            return False
-        peaks = self._peaks
-        if not fits(own_peak, highest(self._limit, peaks[front])):
-            return False
+            return LATER_PEAK
+        if not fits(own_peak, highest(self._limit, self._peaks[front])):
+            return OWN_PEAK
         growth = highest_change(change, 0)
         if growth == 0:
-            return True
-        most = self._most_before(growth) | GUARDS
-        for overtaken in range(front, position):
-            if peaks[overtaken] != _PLACED and (most - peaks[overtaken]) & GUARDS != GUARDS:
+            return ALLOWED
+        most, overtaken = self._most_before(growth) | GUARDS, front
+        while overtaken < position:
+            if (most - self._peaks[overtaken]) & GUARDS != GUARDS:
                 self._refused_at[position], self._refused_change[position] = overtaken, change
-                return False
-        return True
+                return LATER_PEAK
+            overtaken = self._next[overtaken]
+        return ALLOWED
 
     def take(self, front: i64, position: Position, change: Pressure) -> None:
-        peaks = self._peaks
-        if change:
-            for overtaken in range(front, position):
-                if peaks[overtaken] != _PLACED:
-                    peaks[overtaken] += change
-        peaks[position] = _PLACED
+        """Places a node that is not at the front."""
+        peaks, overtaken = self._peaks, front
+        peaks[overtaken] += change
+        while self._next[overtaken] < position:
+            overtaken = self._next[overtaken]
+            peaks[overtaken] += change
+        self._next[overtaken] = self._next[position]
 
     def _most_before(self, growth: i64) -> i64:
         """The most pressure that can take this growth; a file that does not grow has no limit."""

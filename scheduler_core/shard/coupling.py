@@ -8,7 +8,7 @@ goes through one extra node, a hub, so the graph stays linear in the size of the
 import re
 from typing import Final, final
 
-from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph
 from scheduler_core.ir.syntax import NAME
 from scheduler_core.shard.linkage import is_emitted_variable, is_unique_variable
 from scheduler_core.support.graph_walks import reachable, reverse
@@ -71,7 +71,11 @@ class DependencyGraph:
         hosts = sorted(compiled, key=lambda n: (not symbols[n].is_kernel(), symbols[n].is_local()))
         data_edges = [[] if symbol.signature else symbol.uses for symbol in symbols]
         for number, symbol in enumerate(symbols):
-            if number not in needed and is_emitted_variable(self._graph, symbol):
+            if (
+                number not in needed
+                and not symbol.signature
+                and is_emitted_variable(self._graph.text_of(symbol))
+            ):
                 named = [n for n in reachable(data_edges, [number]) if symbols[n].is_compiled()]
                 for function in named or hosts[:1]:
                     self.edges[function].append(number)
@@ -84,7 +88,9 @@ class DependencyGraph:
         So whatever needs one, directly or not, goes wherever it goes.
         """
         unique = [
-            n for n, each in enumerate(self._symbols) if is_unique_variable(self._graph, each)
+            n
+            for n, each in enumerate(self._symbols)
+            if not each.signature and is_unique_variable(self._graph.text_of(each))
         ]
         needed = reachable(
             self.edges, [n for n in self._functions if self._symbols[n].is_compiled()]

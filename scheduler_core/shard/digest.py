@@ -8,15 +8,16 @@ alone: they decide no row, and a line added at the top of a source file changes 
 import hashlib
 from typing import Final, final
 
-from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph
 from scheduler_core.ir.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, STRING
+from scheduler_core.text import code_bytes
 
 _PREDECESSORS: Final = "; preds = "
 _INERT_NAMED_METADATA: Final = ("!llvm.dbg.cu", "!llvm.ident", "!llvm.commandline")
 
 
 def digest_of(parts: list[str]) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+    return hashlib.sha256(code_bytes("\0".join(parts))).hexdigest()
 
 
 @final

@@ -8,15 +8,13 @@ from typing import Final, NamedTuple, final
 
 from scheduler_core.analysis.calls import find_calls
 from scheduler_core.errors import InputError
-from scheduler_core.ir.call_order import CallOrder
+from scheduler_core.ir.analysis.call_order import CallOrder
+from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph, with_functions_named
 from scheduler_core.ir.index import IrIndex
-from scheduler_core.ir.symbols import Symbol, SymbolGraph, with_functions_named
-from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.shard.coupling import DependencyGraph
 from scheduler_core.shard.digest import digest_of
-from scheduler_core.shard.linkage import unique_symbols
 from scheduler_core.shard.units import UnitGraph
 from scheduler_core.shard.writer import ModuleWriter
 
@@ -60,10 +58,6 @@ class Splitter:
 
     def callees(self, functions: set[str]) -> set[str]:
         """The functions whose registers count against these."""
-        raise NotImplementedError
-
-    def unique_symbols(self) -> list[str]:
-        """The definitions of which a linked program must not have two."""
         raise NotImplementedError
 
 
@@ -158,9 +152,6 @@ class _GraphSplitter(Splitter):
         calls = find_calls(self._graph, functions)
         return {*calls.callees, *calls.unknown_callees}
 
-    def unique_symbols(self) -> list[str]:
-        return unique_symbols(self._graph)
-
     def _has_code(self, symbol: Symbol) -> bool:
         return symbol.is_compiled() if self._mir is None else bool(symbol.machine_code)
 
@@ -191,7 +182,7 @@ class _DocumentSplitter(Splitter):
     def groups(self) -> list[Group]:
         groups: list[Group] = []
         for number, document in enumerate(self._module.documents):
-            is_kernel = info_field(document.text, "isEntryFunction") == "true"
+            is_kernel = document.field("isEntryFunction") == "true"
             kernels = [document.name] if is_kernel else []
             groups.append(Group(number, [document.name], kernels, document.text.count("\n")))
         return groups
@@ -208,10 +199,6 @@ class _DocumentSplitter(Splitter):
     def callees(self, functions: set[str]) -> set[str]:
         """Without the IR's call graph, any function that is no kernel may be one."""
         return {group.functions[0] for group in self.groups() if functions and not group.kernels}
-
-    def unique_symbols(self) -> list[str]:
-        names = [document.name for document in self._module.documents]
-        return unique_symbols(mir_symbols(self._module)) or names
 
 
 def _mir_cut(module: MirModule) -> Cut:

@@ -2,8 +2,8 @@
 
 from typing import Final, final
 
-from scheduler_core.ir.call_order import CallOrder
-from scheduler_core.ir.symbols import SymbolGraph
+from scheduler_core.ir.analysis.call_order import CallOrder
+from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.shard.coupling import DependencyGraph
 from scheduler_core.shard.digest import Hasher, digest_of
 from scheduler_core.support.graph_walks import reachable, strongly_connected

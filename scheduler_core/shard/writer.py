@@ -11,8 +11,8 @@ result. What the absent rest of the module did to them is restored by stand-ins:
 import re
 from typing import Final, final
 
-from scheduler_core.ir.call_order import CallOrder
-from scheduler_core.ir.symbols import Symbol, SymbolGraph
+from scheduler_core.ir.analysis.call_order import CallOrder
+from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph
 from scheduler_core.ir.syntax import (
     ATTRIBUTE_REFERENCE,
     METADATA_REFERENCE,

@@ -125,7 +125,6 @@ class Opcode:
         emits_code = flags & META == 0
         self.latency: i64 = timing.latency if emits_code else 0
         self.slots: i64 = timing.slots if emits_code else 0
-        self.read_advance: i64 = timing.read_advance
         self.resource: i64 = min(timing.resource, RESOURCES - 1)  # another LLVM may have more
         self.release_at_cycle: i64 = timing.release_at_cycle if emits_code else 0
         self.address = address
@@ -175,8 +174,15 @@ class OpcodeTables:
     def __init__(self, tables: Tables, is_cautious: bool = False) -> None:
         self.tables = tables
         self.is_cautious = is_cautious
-        self.groups = {name: group for group in tables.opcodes for name in group.names.split()}
+        self._groups: dict[str, OpcodeGroup] = {}
         self._sets: dict[int, InstructionSet] = {}
+
+    @property
+    def groups(self) -> dict[str, OpcodeGroup]:
+        """By opcode. A client, which reads no instruction, never waits for this."""
+        if not self._groups:
+            self._groups = {n: group for group in self.tables.opcodes for n in group.names.split()}
+        return self._groups
 
     def instruction_set(self, processor: str) -> InstructionSet:
         model = self.tables.models.get(processor)

@@ -100,6 +100,8 @@ class Subtarget:
         halves = 2 if rdna and self.wave_size == 64 else 1
         self.has_agprs = "agprs" in traits
         self.unified_file = "unified" in traits
+        # The waves of a work-group share one cache in order on these, so its fences need not wait.
+        self.fences_wait_for_loads = not self.unified_file
         self.total_vgprs = family.vgprs // halves
         self.granule = family.granule // halves
         self.addressable_arch_vgprs = 1024 if gfx125 else 256

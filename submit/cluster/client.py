@@ -14,6 +14,7 @@ from submit.cluster.outage_deadline import OutageDeadline
 from submit.cluster.spool import Spool
 from submit.cluster.submitter import Submitter
 from submit.cluster.watcher import Progress, RunWatcher
+from submit.migration import read_result
 from submit.report import Report, RunInfo
 from worker.code_identity import code_version
 from worker.errors import ServiceError
@@ -28,7 +29,14 @@ from worker.service.store.address import parse_address
 from worker.service.store.cache import RedisCache
 from worker.service.store.connection import connect
 from worker.service.store.heartbeat import heartbeat
-from worker.service.store.records import CLIENT_SILENCE_SECONDS, Llvm, Spec, WorkerInfo, unpack
+from worker.service.store.records import (
+    CLIENT_SILENCE_SECONDS,
+    Llvm,
+    RunStatus,
+    Spec,
+    WorkerInfo,
+    unpack,
+)
 from worker.service.store.runs import Opening, Runs
 from worker.service.store.snapshot import take_snapshot
 
@@ -125,7 +133,7 @@ class Cluster:
         info.compiled = not status.uncompiled
         if self._submitter is None:  # it may have ended long ago, by a clock other than Redis's
             info.finished = info.started + status.updated - status.created
-        return info, _unpack_all(run, results, status.rows_total)
+        return info, _unpack_all(status, results)
 
     def publish(self, report: Report) -> None:
         """Make a run that names a suite its last, for the exporter. A failure only warns."""
@@ -191,12 +199,12 @@ def _release(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
-def _unpack_all(run: str, results: Spool, rows_submitted: int) -> Iterator[ShardResult]:
+def _unpack_all(status: RunStatus, results: Spool) -> Iterator[ShardResult]:
     rows = 0
     with closing(results):
         for packed in results:
-            result = unpack(packed, ShardResult)
+            result = read_result(packed, status.format)
             rows += len(result.rows)
             yield result
-    if rows != rows_submitted:
-        raise ServiceError(f"Redis has {rows} of the {rows_submitted} rows of run {run}")
+    if rows != status.rows_total:
+        raise ServiceError(f"Redis has {rows} of the {status.rows_total} rows of run {status.id}")

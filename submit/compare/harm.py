@@ -47,7 +47,7 @@ def _private_growth(pair: Pair) -> float:
     rows = pair.old, pair.new
     if "scratch_bytes" not in pair.values:
         return 0
-    if all(row.estimated_time for row in rows):  # the kernels of earlier releases have no `stack`
+    if all(row.kernel and row.after and row.has_stack_facts for row in rows):
         old, new = (row.stack.private_bytes if row.stack else 0 for row in rows)
         return new - old
     scratch, spills = pair.values["scratch_bytes"], pair.values.get("vgpr_spills", (0, 0))

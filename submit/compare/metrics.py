@@ -3,11 +3,11 @@
 from typing import Final
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from scheduler_core.model.objective import estimated_waves, running_waves
+from scheduler_core.model.speed import NOISE
 from scheduler_core.results import Allocated, Basis, Estimate, Row, Stack, Time
-from scheduler_core.timing.speed import NOISE
 
 # Times vary from run to run, so they count as moved only beyond both of these.
 _NOISE_SECONDS: Final = 0.1
@@ -79,17 +79,9 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
 
 
 def time_of(row: Row, basis: Basis) -> Time | None:
-    figures = row.figures(basis)
-    if figures:
-        time, waves = figures.time, running_waves(row, figures)
-    else:  # spills are a guess
-        time = None if row.after and row.after.excess else row.estimated_time
-        waves = estimated_waves(row)
-    # A stored result may have its time at LLVM's count of waves.
-    if time and waves and waves < min(time.waves, len(time.by_waves) + 1):
-        cached, memory = time.by_waves[waves - 1]
-        return replace(time, cached=cached, memory=memory, waves=waves)
-    return time
+    if figures := row.figures(basis):
+        return figures.time
+    return None if row.after and row.after.excess else row.estimated_time  # spills are a guess
 
 
 def is_ours(row: Row, basis: Basis) -> bool:
@@ -114,14 +106,13 @@ def _estimated_values(row: Row) -> dict[str, float | None]:
     if row.after is None or row.occupancy is None:
         return {}
     stack = row.stack or Stack(private_bytes=0, dynamic=False)
-    # The kernels of earlier releases have none of these, and no time either.
-    since_time: dict[str, float | None] = {
+    of_kernels: dict[str, float | None] = {
         "can_launch": row.occupancy.can_launch,
         "sgpr_spills": row.after.sgpr_excess,
         "scratch_bytes": stack.private_bytes,
         "dynamic_stack": stack.dynamic,
     }
-    return (since_time if row.estimated_time else {}) | {
+    return (of_kernels if row.kernel and row.has_stack_facts else {}) | {
         "waves": estimated_waves(row),
         "excess": row.after.excess,
         "vgpr": row.after.vgpr,

@@ -82,7 +82,7 @@ def _search_of(report: Report) -> object:
 
 
 def _for_llvm(row: Row) -> tuple[object, ...]:
-    """Without what llc does not state, which an earlier release has not stored either."""
+    """What llc itself says of the function."""
     figures = row.llvm and replace(row.llvm, time=None, can_launch=None, dynamic_stack=None)
     return row.fingerprint, figures
 
@@ -110,6 +110,8 @@ def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
     basis = shared_basis(wanted, *(row for row in (old, new) if row.status == "ok"))
     before, after = measure(old, basis), measure(new, basis)
     values = {name: (value, after[name]) for name, value in before.items() if name in after}
+    if old.cycle_model != new.cycle_model:
+        values.pop("cycles", None)
     times = _times(old, new, basis)
     if times is None:
         return Pair(old, new, basis, values)

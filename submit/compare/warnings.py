@@ -21,8 +21,9 @@ def run_warnings(
     by_estimate = any(pair.basis == "estimate" for pair in pairs)
     if by_estimate and has_figures(old, "final") != has_figures(new, "final"):
         yield "only one of the runs used --verify, so the estimates of both are compared"
-    # Earlier releases had only the route through MIR, and did not name it.
-    routes = {(pair.old.route or "mir", pair.new.route or "mir") for pair in pairs if _ours(pair)}
+    if any(pair.old.cycle_model != pair.new.cycle_model for pair in pairs):
+        yield "estimated cycles are not compared, since an earlier release counted them otherwise"
+    routes = {(pair.old.route, pair.new.route) for pair in pairs if _ours(pair)}
     if any(before != after for before, after in routes):
         yield "one run was verified through MIR and one through the plug-in, which moves figures"
     for side, (name, report) in enumerate((("old", old), ("new", new))):

@@ -20,12 +20,12 @@ from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.sentences import cut_for_next_wave
 from submit.inputs import Problems, load_sources
-from submit.inputs.built import BuiltModule
+from submit.inputs.code.built import BuiltModule
 from submit.inputs.source import InputOptions, Source
 from submit.run.route import RouteChoice
 from submit.support.cache import DiskCache
 from submit.support.console import warn
-from worker.llvm.compiler import Compiler
+from worker.compilers.llc import LlcCompiler
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
 from worker.plugin.llc import plugin_in
@@ -152,6 +152,6 @@ def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots
         return None
     if not job.verify or not isinstance(toolchain, Llc):
         return timing.in_mir(facts.model, facts.analysis)
-    compiled = Compiler(toolchain, facts.shard, job.llc_args).direct().function(facts.row.name)
+    compiled = LlcCompiler(toolchain, facts.shard, job.llc_args).direct().function(facts.row.name)
     directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
     return timing.in_assembly(facts.model, compiled.assembly, directory) if compiled else None

@@ -15,13 +15,14 @@ from scheduler_core.driver.callees import charge_callees
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import split_module
+from scheduler_core.model.kernel import KernelModel
 from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Route, Row
 from scheduler_core.shard.splitter import mir_symbols, printed_symbols
 from scheduler_core.target.limits import FunctionLimits
-from scheduler_core.timing.model import KernelModel
+from scheduler_core.text import code_text
 from submit.explain.calculator import Usage
-from submit.inputs.pitfalls import lds_pitfalls
+from submit.inputs.ir.pitfalls import lds_pitfalls
 from submit.inputs.source import Source
 from submit.output.row_summary import RowSummary, summarise
 from submit.run.plan import plan
@@ -83,7 +84,7 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
     callees = _rows(runner, source, [*calls.callees, *calls.unknown_callees], job, route)
     charge_callees([row, *callees])
     (summary,) = summarise([row], "final" if row.final else "estimate")
-    module = split_module(result.files[row.mir.after])
+    module = split_module(code_text(result.files[row.mir.after]))
     scheduler = ModuleScheduler(
         module,
         module=shard.module,

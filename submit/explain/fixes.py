@@ -14,12 +14,12 @@ from scheduler_core.check.waits import use_before_wait
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.mir.resume.losses import is_early_read_note
 from scheduler_core.model.objective import allocated_cost, is_better, launched_waves
+from scheduler_core.model.speed import weighted_log_time
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
-from scheduler_core.timing.speed import badness
 from submit.explain.facts import FunctionFacts
+from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
-from worker.llvm.compiler import Compiler
 from worker.llvm.flags import LLVM_STRATEGIES, strategy_flags
 from worker.llvm.toolchain import Llc
 from worker.protocol import Job
@@ -73,7 +73,7 @@ def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trial
 
 
 def _badness(figures: Allocated) -> float:
-    return badness(figures.time) if figures.time else 0
+    return weighted_log_time(figures.time) if figures.time else 0
 
 
 def _attribute_trials(facts: FunctionFacts) -> Iterator[_Trial]:
@@ -112,10 +112,10 @@ def _flag_trials(llc: Llc) -> Iterator[_Trial]:
 def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocated | None:
     shard, name = facts.shard, facts.row.name
     if trial.attribute:
-        shard = replace(shard, text=with_attributes(shard.text, {name: dict([trial.attribute])}))
+        shard = shard.with_text(with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
         function = (
-            Compiler(llc, shard, job.llc_args)
+            LlcCompiler(llc, shard, job.llc_args)
             .direct(trial.flags, job.time_limit_seconds)
             .function(name)
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from scheduler_core.errors import InputError
-from submit.inputs.built import BuiltModule
+from submit.inputs.code.built import BuiltModule
 from submit.inputs.source import Source
 from submit.support.names import demangle, short_name
 from worker.protocol import Job

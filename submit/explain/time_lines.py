@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from scheduler_core.analysis.findings import HotSpots
+from scheduler_core.model.speed import NOISE
 from scheduler_core.results import Time
-from scheduler_core.timing.speed import NOISE
 from submit.explain.calculator import span
 from submit.explain.peak_lines import describe_place
 from submit.explain.sentences import count

@@ -6,11 +6,11 @@ from typing import Final
 from scheduler_core.analysis.findings import HotSpots, Place
 from scheduler_core.analysis.places import place_of
 from scheduler_core.dag.function_analysis import FunctionAnalysis
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.hot_spots import hot_spots
+from scheduler_core.model.kernel import KernelModel
+from scheduler_core.model.program import program_of
 from scheduler_core.support.arrays import counting
-from scheduler_core.timing.assembly import Assembly
-from scheduler_core.timing.hot_spots import hot_spots
-from scheduler_core.timing.model import KernelModel
-from scheduler_core.timing.program import program_of
 
 # The last position of a `.loc` comment is that of the outermost call.
 _POSITION: Final = re.compile(r"(?:.*@\[ )?(.*?):([1-9]\d*)(?::\d+)?(?: \])*")

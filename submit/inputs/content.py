@@ -10,6 +10,7 @@ from typing import BinaryIO, Final, Literal, cast
 import webencodings
 
 from scheduler_core.errors import InputError
+from scheduler_core.text import with_unix_line_ends
 
 Data = bytes | mmap.mmap
 Form = Literal[
@@ -53,7 +54,6 @@ _IR_STATEMENT: Final = re.compile(
     rb"source_filename *=|target +(?:triple|datalayout) *=|module +asm |(?:define|declare) .*@"
     rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
 )
-_LINE_END: Final = re.compile(r"\r\r*\n?")  # a literal start makes the search far quicker
 _MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
 
 
@@ -66,7 +66,7 @@ def form_of(data: Data) -> Form:
     for magic, form in _MAGICS.items():
         if head.startswith(magic):
             return form
-    head = as_unix_text(head, "replace")
+    head = as_unix_text(head, "replace").encode()
     if BUNDLE_MAGIC + b"__START__" in head[:200]:
         return "text-bundle"
     statement = _FIRST_STATEMENT.search(head)
@@ -77,13 +77,13 @@ def form_of(data: Data) -> Form:
     return "ir" if _IR_STATEMENT.match(statement[1]) else "unknown"
 
 
-def as_unix_text(data: bytes, errors: str = "surrogateescape") -> bytes:
-    """UTF-8 with plain line ends. IR may hold any byte in its strings, so by default those stay."""
+def as_unix_text(data: bytes, errors: str = "surrogateescape") -> str:
+    """A user's file, with plain line ends. By default it keeps bytes that are no UTF-8."""
     try:
         text: str = webencodings.decode(data, "utf-8", errors)[0]
     except UnicodeDecodeError as error:
         raise InputError(f"truncated or damaged text: {error.reason}") from None
-    return _LINE_END.sub("\n", text).encode(errors=errors)
+    return with_unix_line_ends(text)
 
 
 def map_file(stream: BinaryIO) -> Data:

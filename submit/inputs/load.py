@@ -10,18 +10,19 @@ from typing import Final
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from submit.inputs import targets, triton
+from submit.inputs import triton
 from submit.inputs.builds.database import FILE_NAME
 from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
-from submit.inputs.built import BuiltModule
-from submit.inputs.code_object import CodeObject, read_code_object
-from submit.inputs.containers import Payload, could_be_ours, unpack
+from submit.inputs.code.built import BuiltModule
+from submit.inputs.code.code_object import CodeObject, read_code_object
+from submit.inputs.code.own_code import code_beside, is_by_product
+from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
 from submit.inputs.content import Unusable, map_file
 from submit.inputs.files import InputFile, as_text, find_files
-from submit.inputs.modules import HostModule, Module, ModuleReader
-from submit.inputs.own_code import code_beside, is_by_product
+from submit.inputs.ir import targets
+from submit.inputs.ir.modules import HostModule, Module, ModuleReader
 from submit.inputs.prepare import Preparer
 from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source

@@ -8,14 +8,14 @@ from typing import Final
 from scheduler_core.errors import InputError
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
-from submit.inputs import targets
-from submit.inputs.built import BuiltModule
-from submit.inputs.code_object import BuiltKernel, CodeObject, newest_version
+from submit.inputs.code.built import BuiltModule
+from submit.inputs.code.code_object import BuiltKernel, CodeObject, newest_version
+from submit.inputs.code.own_code import read_own_code
 from submit.inputs.content import Unusable
-from submit.inputs.modules import Module
-from submit.inputs.opt_level import opt_level_of
-from submit.inputs.own_code import read_own_code
-from submit.inputs.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
+from submit.inputs.ir import targets
+from submit.inputs.ir.modules import Module
+from submit.inputs.ir.opt_level import opt_level_of
+from submit.inputs.ir.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
 from submit.inputs.problems import Outcome
 from submit.inputs.source import InputOptions, Source
 from worker.llvm.toolchain import Toolchain
@@ -94,13 +94,14 @@ class Preparer:
         text, warnings = _for_gpu(module, mcpu)
         given = options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given
-        level = options.opt_level or module.opt_level or opt_level_of(text)
+        ir = text if module.kind == "ir" else text[: text.find("\nname:")]
+        level = options.opt_level or module.opt_level or opt_level_of(ir)
         target = ModuleTarget(mcpu, lds or 0, level, tuple(module.llvm_flags))
         if module.kind == "ir":
             if options.optimise:
-                text = self._toolchain.optimise(text, target)
+                ir = text = self._toolchain.optimise(text, target)
             warnings += ir_pitfalls(text, mcpu, self._toolchain)
-        warnings += [] if self._sizes_lds else lds_pitfalls(text, lds)
+        warnings += [] if self._sizes_lds else lds_pitfalls(ir, lds)
         is_as_built = not (options.optimise or options.opt_level)
         own_kernels = _own_kernels(module, mcpu, warnings) if is_as_built else {}
         return Source(

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduler_core.target.module_target import ModuleTarget
-from submit.inputs.code_object import BuiltKernel
+from submit.inputs.code.code_object import BuiltKernel
 from submit.inputs.launches import LaunchRule
 from worker.plugin.remarks import Outcome
 

@@ -102,7 +102,7 @@ class History:
     def record(self, night: Night, files: dict[str, str], first_bad: dict[str, str]) -> None:
         shutil.rmtree(self.folder / night.name, ignore_errors=True)
         for name, text in files.items():
-            write_under(self.folder / night.name, name, text)
+            write_under(self.folder / night.name, name, text.encode())
         self.index.nights.append(night)
         self.index.unfinished = None
         self.index.first_bad = first_bad

@@ -49,7 +49,7 @@ def run_night(
     if not (report.functions or history.baseline):
         raise InputError("; ".join(report.run.input_errors) or "its inputs define no such function")
     if full := next((row for row in report.functions if row.failure == "disk"), None):
-        raise InputError(full.error)  # the machine's fault, and no regression
+        raise InputError(str(full.error))  # the machine's fault, and no regression
     night = Night(
         name=name,
         finished=report.run.finished,

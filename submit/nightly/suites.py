@@ -113,7 +113,7 @@ class Suites:
 
 
 def _write_index(name: str, history: History) -> None:
-    write_under(history.folder, FILE_NAME, render_index(name, history))
+    write_under(history.folder, FILE_NAME, render_index(name, history).encode())
 
 
 def _print(name: str, history: History, outcome: Outcome) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.timing.speed import NOISE
+from scheduler_core.model.speed import NOISE
 from submit.output.row_summary import RowSummary
 
 

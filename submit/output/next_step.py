@@ -7,7 +7,7 @@ from submit.report import RunInfo
 
 
 def explain_command(run: RunInfo, module: str, name: str, mcpu: str, strategy: str) -> str:
-    """Runs of earlier releases, and standard input, have only the module's name for a path."""
+    """Where the run has no path for a module, as for standard input, its name stands in."""
     path, *choice = run.inputs.get(module) or run.inputs.get(re.sub(r"#\d+$", "", module), [module])
     options = [*choice, "--mcpu", mcpu, "--strategy", strategy, *run.input_options]
     options += ["--verify"] * run.options.verify

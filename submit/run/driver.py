@@ -14,7 +14,7 @@ from msgspec.structs import replace
 import scheduler_core
 from scheduler_core.errors import InputError
 from submit.inputs import Problems, load_sources
-from submit.inputs.built import BuiltModule
+from submit.inputs.code.built import BuiltModule
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
 from submit.report import Origin, Report, RunInfo

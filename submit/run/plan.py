@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.results import Allocated, Route
 from scheduler_core.shard.splitter import Splitter
-from submit.inputs.built import BuiltModule, figures_of, limits_of
-from submit.inputs.code_object import BuiltKernel
+from scheduler_core.text import code_bytes
+from submit.inputs.code.built import BuiltModule, figures_of, limits_of
+from submit.inputs.code.code_object import BuiltKernel
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
 from submit.support.cache import Cache
@@ -75,7 +76,7 @@ def plan(
                 module=source.name,
                 mcpu=source.target.mcpu,
                 kind=source.kind,
-                text=cut.text,
+                code=code_bytes(cut.text),
                 units=tuple(units[number] for number in sorted(batch)),
                 label=f"{folder}/{position}",
                 dynamic_lds_bytes=source.target.dynamic_lds_bytes,

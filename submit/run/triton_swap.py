@@ -8,17 +8,17 @@ from pathlib import Path
 from scheduler_core.errors import InputError
 from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.model.objective import speed_of
+from scheduler_core.model.speed import weighted_log_time
 from scheduler_core.results import Row
-from scheduler_core.timing.speed import badness
 from submit.support.files import remove_under, write_under
 
 
 def write_swap_folder(
-    folder: Path, dumps: Mapping[str, str], rows: Iterable[Row], read: Callable[[str], str]
+    folder: Path, dumps: Mapping[str, str], rows: Iterable[Row], read: Callable[[str], bytes]
 ) -> None:
     """Write each dump's kernel in its fastest schedule, under the name that Triton will ask for.
 
-    `dumps` gives that name for each module, and `read` the text of an emitted MIR file.
+    `dumps` gives that name for each module, and `read` the content of an emitted MIR file.
     """
     if not dumps:
         raise InputError("--emit-triton: no input came from a TRITON_DUMP_MIR folder")
@@ -40,4 +40,4 @@ def _is_faster(row: Row) -> bool:
 
 def _rank(row: Row) -> tuple[bool, float]:
     time = row.final.time if row.final else row.estimated_time
-    return not _is_faster(row), badness(time) if time else inf
+    return not _is_faster(row), weighted_log_time(time) if time else inf

@@ -35,12 +35,12 @@ def write_output(path: Path, data: bytes) -> None:
             draft.replace(target)
 
 
-def write_under(folder: Path, relative: str, text: str) -> Path:
+def write_under(folder: Path, relative: str, data: bytes) -> Path:
     """For paths that came from a worker, and so may not leave the folder."""
     path = _inside(folder, relative)
     with _naming(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-    write_output(path.absolute(), text.encode())
+    write_output(path.absolute(), data)
     return path
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from scheduler_core.analysis.pressure import vgprs
 from scheduler_core.ir.attribute_edits import with_attributes
-from scheduler_core.model.allocation.first_fit import forecast
+from scheduler_core.model.allocation.first_fit import Allocator
 from tests.support.cli import rows_by_name, stable_rows, submit
 from tests.support.core import load
 from tests.support.llc import remarks
@@ -80,5 +80,6 @@ def test_the_forecast_of_allocation_is_within_two_registers_of_llc(verified, nam
     row = next(row for row in rows.values() if row["module"] == f"{name}.ll")
     scheduler, documents = load((folder / row["mir"]["after"]).read_text(), row["mcpu"])
     analysis = scheduler.analyse(next(each for each in documents if each.name == row["name"]))
-    predicted = vgprs(forecast(analysis, analysis.profile, row["occupancy"]["record"]))
+    profile, waves = analysis.profile, row["occupancy"]["record"]
+    predicted = vgprs(Allocator(analysis).forecast(profile.order, profile.at, profile.peak, waves))
     assert abs(predicted - row["final"]["vgpr"]) <= 2

@@ -7,7 +7,14 @@ import subprocess
 import pytest
 
 from scheduler_core.errors import InputError
-from scheduler_core.target.instructions import LOAD, STORE, TABLES, UNKNOWN, instruction_set
+from scheduler_core.target.instructions import (
+    LOAD,
+    STORE,
+    TABLES,
+    UNKNOWN,
+    instruction_set,
+    shipped_tables,
+)
 from tests.support.core import load
 from tests.support.examples import EXAMPLES, example_mir
 from tests.support.llc import tool
@@ -52,7 +59,10 @@ def test_latencies_and_memory_flags_equal_llvm_mca(mcpu):
     for name, info in zip(sample, measured(mcpu, sample.values()), strict=True):
         opcode = instruction_set(mcpu).opcode(name)
         # llvm-mca adds the delay of an MFMA's first source to its latency.
-        latency = opcode.latency + opcode.read_advance
+        latency = (
+            opcode.latency
+            + shipped_tables(22).groups[name].timings[TABLES.models[mcpu]].read_advance
+        )
         ours[name] = latency, opcode.flags & LOAD != 0, opcode.flags & STORE != 0
         expected[name] = info["Latency"], info["mayLoad"], info["mayStore"]
     assert ours == expected

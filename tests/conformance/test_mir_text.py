@@ -7,9 +7,10 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from scheduler_core.mir.edit import Reordering
 from scheduler_core.mir.module import Document, split_module
 from scheduler_core.mir.parser import parse_function
-from scheduler_core.mir.printer import Reordering, print_function
+from scheduler_core.mir.printer import print_function
 from scheduler_core.target.instructions import instruction_set
 from scheduler_core.target.module_target import ModuleTarget
 from tests.support.core import load

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from submit.inputs.opt_level import opt_level_of
+from submit.inputs.ir.opt_level import opt_level_of
 from submit.schedules.file import read_schedules
 from tests.support.cli import rows_by_name, submit
 from tests.support.examples import FOLDER

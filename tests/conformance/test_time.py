@@ -8,7 +8,7 @@ from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.examples import FOLDER
 from tests.support.llc import CASES, remarks, tool
 from tests.support.replay import flags_for, run
-from tools.quality.inner_loops import inner_loops
+from tools.quality.inner_loops import inner_loops, loop_cycles
 
 ATTENTION = FOLDER / "attention.ll"
 INPUTS = [ATTENTION, *(FOLDER / f"{name}.ll" for name in ("gemm", "nbody", "saxpy", "stencil"))]
@@ -45,6 +45,9 @@ def test_attention_keeps_its_loads_in_flight(searched):
     ours, theirs = run(*command, *flags_for(file, "llc-22")).stdout, run(*command).stdout
     assert ours != theirs
     assert full_waits(ours) <= full_waits(theirs)
+    # The model has chosen this order, so llvm-mca judges it.
+    assert rows["attention"]["final"]["occupancy"] == rows["attention"]["llvm"]["occupancy"]
+    assert loop_cycles(ours, "gfx942") < 0.9 * loop_cycles(theirs, "gfx942")
     assert "sched_barrier" in ours
 
 
@@ -78,9 +81,10 @@ def test_where_llvm_reaches_more_waves_the_verdict_admits_it(name, objective):
     (row,) = submit(file, "--strategy=best", "--objective", objective, "--verify")["functions"]
     theirs, verdict = remarks(file.read_text(), row["mcpu"])[row["name"]], row["verdict"]
     assert row["advice"]["use"] == "llvm"
-    if row["final"]["occupancy"] < theirs["Occupancy"]:
-        assert verdict["outcome"] == "open"
-        assert verdict["gap"] or verdict["scalar_gap"]
+    falls_short = row["final"]["occupancy"] < theirs["Occupancy"]
+    admits_a_gap = verdict["outcome"] == "open" and bool(verdict["gap"] or verdict["scalar_gap"])
+    assert admits_a_gap >= falls_short
+    assert row["llvm"]["occupancy"] == theirs["Occupancy"]
 
 
 def test_tables_say_what_their_times_are_compared_with():

@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
+from scheduler_core.ir.analysis.trip_counts import trip_counts
 from scheduler_core.ir.module import IrModule
-from scheduler_core.ir.trip_counts import trip_counts
 from tests.support.llc import tool
 from tests.support.replay import run
 from tests.support.timing import compiled
@@ -45,7 +45,9 @@ def test_counts_are_those_of_scalar_evolution():
     said = run(tool("opt-22"), "-passes=print<scalar-evolution>", "-disable-output", stdin=text)
     backedges = re.findall(r"%loop: backedge-taken count is i32 (\d+)", said.stderr)
     module = IrModule(text)
-    ours = [trip_counts(module.function(f"k{at}"))["loop"] for at in range(len(shapes))]
+    ours = [
+        trip_counts(module.function(f"k{at}").body(), {"loop"})["loop"] for at in range(len(shapes))
+    ]
     assert ours == [int(count) + 1 for count in backedges]
 
 

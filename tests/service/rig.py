@@ -1,6 +1,7 @@
 """A private cluster for one test: its Redis, and the workers and clients that the test starts."""
 
 import json
+import re
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -82,7 +83,7 @@ class Rig:
                     watching.set()
                     while not finished.is_set():
                         line = monitor.connection.read_response(disable_decoding=True)
-                        if b'] "LPUSH" "gcnsched:bell.' in line:
+                        if re.search(rb'] "LPUSH" "gcnsched:\w{16}"', line):
                             # JSON, in the quoting of MONITOR, which for ASCII is JSON's again.
                             queue, message = line.decode().split('"LPUSH" ')[1].split(" ", 1)
                             self.server.client.rpush(json.loads(queue), json.loads(message))

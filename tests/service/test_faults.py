@@ -141,7 +141,7 @@ def test_every_message_delivered_twice(rig, module, ends_well):
 
 def test_lost_messages_are_sent_again(rig, module, ends_well):
     run = rig.detach(module)
-    assert rig.server.client.delete(*rig.server.client.keys("gcnsched:bell.*")) == 1
+    assert rig.server.client.delete(*rig.server.client.keys("gcnsched:" + 16 * "[0-9a-f]")) == 1
     rig.worker()
     ends_well(rig.start_client("results", run))
 

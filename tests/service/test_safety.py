@@ -16,9 +16,9 @@ from tests.support.redis import RedisServer, free_port, wait_for
 from tests.support.service import Worker
 from worker.code_identity import code_version
 from worker.errors import ServiceError
-from worker.protocol import FORMAT, Job, Shard, Unit
+from worker.protocol import Job, Shard, Unit
 from worker.service import flags
-from worker.service.broker import TASK, make_app, queue_name
+from worker.service.broker import TASK, make_app
 from worker.service.store import records
 from worker.service.store.address import parse_address
 from worker.service.store.connection import connect
@@ -27,7 +27,7 @@ from worker.service.store.runs import Opening, Runs, shard_item
 PASSWORD = "s3cret/with@odd#signs"
 DOCUMENTED_ACL = "~gcnsched:* +@all -@dangerous +info"
 SHARD = Shard(
-    module="m", mcpu="gfx90a", kind="ir", text="", units=(Unit(functions=("f",)),), label="m/0"
+    module="m", mcpu="gfx90a", kind="ir", code=b"", units=(Unit(functions=("f",)),), label="m/0"
 )
 
 
@@ -160,9 +160,8 @@ def test_a_worker_trusts_no_client_to_have_checked(rig, module, tmp_path):
 
     with closing(make_app(rig.connection.address)) as app:
         for serializer in ("pickle", "json"):
-            app.send_task(TASK, (FORMAT,), queue=queue_name(opening.pool), serializer=serializer)
-        app.send_task(TASK, (FORMAT + 1,), queue=queue_name(opening.pool))
-    wait_for(lambda: "ignoring a message of format" in worker.log())
+            app.send_task(TASK, queue=opening.pool, serializer=serializer)
+    wait_for(lambda: "untrusted content of type json" in worker.log())
     refused = re.findall(r"Refusing to deserialize untrusted content of type (\w+)", worker.log())
     assert set(refused) == {"pickle", "json"}
 

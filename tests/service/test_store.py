@@ -29,8 +29,8 @@ def opening(run, build=LLVM.build):
 
 def shard_of(names, noise=0, cost=0):
     units = tuple(Unit(functions=(name,), cost=cost) for name in names)
-    text = os.urandom(noise).hex()
-    return Shard(module="m", mcpu="gfx90a", kind="ir", text=text, units=units, label="m/0")
+    text = os.urandom(noise)
+    return Shard(module="m", mcpu="gfx90a", kind="ir", code=text.encode(), units=units, label="m/0")
 
 
 def names_in(claim):
@@ -39,7 +39,7 @@ def names_in(claim):
 
 def result_for(claim, noise=0):
     rows = [Row(module="m", name=n, mcpu="gfx90a", strategy="none") for n in names_in(claim)]
-    return ShardResult(rows=rows, files={"noise": os.urandom(noise).hex()})
+    return ShardResult(rows=rows, files={"noise": os.urandom(noise)})
 
 
 def fill(runs, run, shards, build=LLVM.build):

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
-from submit.report import read_report
+from submit.report import FORMAT, encode_report, read_report
 from tests.support.cli import gcnsched
 from tests.support.redis import RedisServer
 from worker.service.metrics.suites import read_suites
@@ -48,8 +49,19 @@ def restore(client, keys):
 def test_a_result_file_keeps_every_field(stored):
     path = stored / "result.json"
     opened = json.loads(msgspec.json.encode(read_report(path)))
-    assert_holds_all(opened, json.loads(path.read_text()))
+    assert_holds_all(opened, json.loads(path.read_text()) | {"format": FORMAT})
     assert "No regression: 1 compared" in gcnsched("compare", path, path).stdout
+
+
+def test_cycles_of_another_model_are_not_held_against_todays(stored, tmp_path):
+    report, today = read_report(stored / "result.json"), tmp_path / "today.json"
+    for row in report.functions:
+        row.cycle_model, row.after = "gcnsched", replace(row.after, cycles=2 * row.after.cycles)
+    today.write_bytes(encode_report(report))
+    compared = gcnsched(
+        "compare", stored / "result.json", today, "--figures=estimate", "--fail-on=cycles"
+    )
+    assert "estimated cycles are not compared" in compared.stdout + compared.stderr
 
 
 def test_a_history_keeps_its_baseline_and_its_open_regression(stored, tmp_path):

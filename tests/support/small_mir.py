@@ -36,10 +36,10 @@ def llc_critical_paths(text, mcpu):
 
 
 def edges_of(graph):
-    """(source, target, latency) for each edge, sources in topological order."""
+    """(source, target, wait) for each edge, sources in topological order."""
     links = graph.successors
     return [
-        (node, links.node[edge], links.latency[edge])
+        (node, links.node[edge], links.wait[edge])
         for node in graph.input_order
         for edge in range(links.start[node], links.start[node + 1])
     ]

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from scheduler_core.timing.model import KernelModel
+from scheduler_core.model.kernel import KernelModel
 from tests.support.core import analyse
 from tests.support.llc import lower, run_llc
 

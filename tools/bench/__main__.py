@@ -7,13 +7,14 @@ from pathlib import Path
 from scheduler_core import COMPILED
 from tools.bench.large_modules import huge, libclc, nightly, reading
 from tools.bench.plugin_cost import plugin
+from tools.bench.quick import quick
 from tools.bench.scheduling import mir, region, start
 from tools.bench.verify_cost import verify
 
 # Each takes the corpus, a scratch folder and a count of repeats.
 CASES = {
     case.__name__: case
-    for case in (start, region, mir, verify, plugin, libclc, nightly, reading, huge)
+    for case in (quick, start, region, mir, verify, plugin, libclc, nightly, reading, huge)
 }
 
 

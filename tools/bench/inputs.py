@@ -17,13 +17,12 @@ _SYMBOL: Final = re.compile(r'([@$])("[^"]*"|[-\w.$]+)')
 _BODY_START: Final = re.compile(r"^define .*\{\n(?:[-\w.]+:.*\n)?", re.MULTILINE)
 _MODULE_FLAGS: Final = re.compile(r"^!llvm\.module\.flags = .*\n", re.MULTILINE)
 _LTO_FUNCTIONS: Final = 200
-_SAMPLE: Final = 20
 
 
-def sample_of(corpus: Path) -> list[Path]:
-    """About twenty modules, at even steps."""
+def sample_of(corpus: Path, most: int = 20) -> list[Path]:
+    """A fixed sample of its kernel modules, taken at even steps."""
     modules = kernel_modules([corpus])
-    return modules[:: -(-len(modules) // _SAMPLE)]
+    return modules[:: -(-len(modules) // most)]
 
 
 def as_text(module: Path, *flags: str) -> str:

@@ -1,5 +1,6 @@
 """The cases on libclc and on a huge module, where reading, sharding and the cache count."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from submit.run.plan import plan
 from tools.bench import inputs
 from tools.bench.timing import Line, alternate, cores, submit, wall_seconds
 from tools.harness import driver
+from tools.harness.memory import MemoryWatch
 from tools.harness.modules import find_modules
 from tools.harness.oracle import LLC
 from worker.llvm.toolchain import Embedded
@@ -98,21 +100,25 @@ def reading(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     yield Line("the client, with its reader", peak, size / 2**20, "the module", 25, "MiB")
 
 
-def huge(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
+def huge(corpus: Path, folder: Path, _repeats: int) -> Iterator[Line]:
+    """Once, through Redis and Celery, with every pressure query checked."""
     one, whole, copies = _huge_module(corpus, folder)
-
-    def small() -> dict[str, float]:  # one copy, scaled up to a tenth of them
-        return {"tenth": submit([one]).wall_seconds * copies / _COPIES}
-
-    def large() -> dict[str, float]:
-        run = submit([whole])
-        return {"whole": run.wall_seconds, "runner": run.runner_mib}
-
     with cores(2):
-        took = alternate([small, large], repeats)
-    size = f"a {whole.stat().st_size / 1e6:.0f} MB module"
-    yield Line(size, took["whole"], took["tenth"], "a tenth of it", 12)
-    yield Line("its largest runner", took["runner"], 1e9 / 2**20, "1 GB", 1, "MiB")
+        small, _ = _checked_on_cluster(one)
+        large, servers = _checked_on_cluster(whole)
+    size, tenth = whole.stat().st_size / 1e6, small.wall_seconds * copies / _COPIES
+    work = f"a {size:.0f} MB module of {len(large.rows)} functions"
+    yield Line(work, large.wall_seconds, tenth, "a tenth of it", 12)
+    yield Line("its largest runner", servers.runner_mib, 1e9 / 2**20, "1 GB", 1, "MiB")
+    yield Line("its client, with the reader", large.client_mib, size, "the module", None, "MiB")
+    queries = [row.queries for row in large.rows if row.queries]
+    mismatches, checked = sum(q.mismatches for q in queries), sum(q.checked for q in queries)
+    yield Line("mismatches", mismatches, checked, "checked", 0, "queries")
+
+
+def _checked_on_cluster(module: Path) -> tuple[driver.Measured, MemoryWatch]:
+    with MemoryWatch(os.getpid()) as memory, driver.private_cluster() as url:
+        return submit([module], "--expensive-checks", "--redis", url), memory
 
 
 def _libclc_of(corpus: Path) -> Path:

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -20,7 +20,10 @@ _REGIONS: Final = 5
 
 
 def mir(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
-    kernels = kernel_modules([corpus])
+    return mir_in_and_out(kernel_modules([corpus]), folder, repeats)
+
+
+def mir_in_and_out(kernels: Sequence[Path], folder: Path, repeats: int) -> Iterator[Line]:
     rows = submit(kernels, "--strategy", "none", "--emit-mir", folder / "in").rows
     gpus = {folder / "in" / row.mir.before: row.mcpu for row in rows if row.mir}
 
@@ -41,7 +44,7 @@ def mir(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     with cores(1):
         took = alternate([ours, llc], repeats)
     yield Line("MIR in, scheduled MIR out", took["ours"], took["llc"], "llc", 0.4)
-    yield Line("liveness, DAG and scheduling", took["our pass"], took["its pass"], "llc's pass", 1)
+    yield Line("liveness, graph, scheduling", took["our pass"], took["its pass"], "its pass", 0.6)
 
 
 def region(_corpus: Path, _folder: Path, repeats: int) -> Iterator[Line]:

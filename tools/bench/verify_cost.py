@@ -1,7 +1,7 @@
 """What real figures cost, in CPU time of all processes, beside one compile of the same modules."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -9,13 +9,28 @@ from tools.bench.inputs import sample_of
 from tools.bench.timing import Line, Side, alternate, submit, wall_seconds
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
-from worker.llvm.compiler import children_cpu_seconds
+from worker.process.child_process import children_cpu_seconds
 
-_REACH: Final = {"none": 2.0, "max-occupancy": 2.5, "best": 7.0}
+_REACH: Final = {"none": None, "max-occupancy": 1.8, "best": 5.0}
 
 
 def verify(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
-    modules = sample_of(corpus)
+    modules, cache = sample_of(corpus), folder / "cache"
+    yield from verify_costs(modules, list(_REACH), repeats)
+
+    def twice() -> dict[str, float]:
+        shutil.rmtree(cache, ignore_errors=True)
+        options = ("--emit-schedules", folder / "schedules")
+        cold, again = (submit(modules, *options, cache=cache) for _ in range(2))
+        return {"cold": cold.cpu_seconds, "unchanged": again.cpu_seconds}
+
+    took = alternate([twice], 1)
+    yield Line("--emit-schedules, unchanged", took["unchanged"], took["cold"], "cold", 0.05)
+
+
+def verify_costs(
+    modules: Sequence[Path], strategies: Sequence[str], repeats: int
+) -> Iterator[Line]:
     submit(modules[:1], "--verify")  # the plug-in is built once for a machine
 
     def llc() -> dict[str, float]:
@@ -24,18 +39,10 @@ def verify(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
             wall_seconds([LLC, "-O3", f"-mcpu={gpu_of(module)}", module, "-o", "-"])
         return {"llc": children_cpu_seconds() - before}
 
-    def greedy(name: str) -> Side:
+    def ours(name: str) -> Side:
         return lambda: {name: submit(modules, "--strategy", name, "--verify").cpu_seconds}
 
-    def best() -> dict[str, float]:
-        shutil.rmtree(folder / "cache", ignore_errors=True)
-        options = ("--emit-schedules", folder / "schedules")
-        cold, again = (submit(modules, *options, cache=folder / "cache") for _ in range(2))
-        return {"best": cold.cpu_seconds, "unchanged": again.cpu_seconds}
-
-    took = alternate([llc, greedy("none"), greedy("max-occupancy"), best], repeats)
-    for name, reach in _REACH.items():
-        yield Line(
-            f"{name} with --verify, {len(modules)} modules", took[name], took["llc"], "llc", reach
-        )
-    yield Line("--emit-schedules, unchanged", took["unchanged"], took["best"], "cold", 0.05)
+    took = alternate([llc, *map(ours, strategies)], repeats)
+    for name in strategies:
+        work = f"{name} with --verify, {len(modules)} modules"
+        yield Line(work, took[name], took["llc"], "llc", _REACH[name])

@@ -11,8 +11,8 @@ from itertools import product
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from scheduler_core.timing.model import KernelModel
-from scheduler_core.timing.wave import cases
+from scheduler_core.model.kernel import KernelModel
+from scheduler_core.model.wave import cases
 from tools.harness.models import kernel_models
 from tools.harness.oracle import run_llc
 from worker.llvm.assembly import read_functions

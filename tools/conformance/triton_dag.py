@@ -22,7 +22,7 @@ from scheduler_core.mir.module import split_module
 from scheduler_core.mir.user_file import TRITON_DAG_MARKER
 from scheduler_core.options import Options
 from scheduler_core.target.module_target import ModuleTarget
-from submit.inputs.targets import gpu_in_triple, triple_of
+from submit.inputs.ir.targets import gpu_in_triple, triple_of
 
 TRUE_DEPENDENCE: Final = "Data"
 

@@ -190,6 +190,17 @@ def xgemm_direct(targets: str, precision: int, tile: int) -> Clblast:
     return Clblast(targets, f"xgemm_direct_p{precision}_{tile}", ["XgemmDirect"], macros)
 
 
+def invert(targets: str, precision: int) -> Clblast:
+    """CLBlast's inversion of triangular blocks, whose wide tuples leave gaps when allocated."""
+    macros = {"INTERNAL_BLOCK_SIZE": 16, "LOCALPAD": 0, "TMMWGSX": 4, "TMMWGSY": 4}
+    return Clblast(
+        targets,
+        f"invert_p{precision}",
+        ["TripleMatMulPart1", "TripleMatMul16Part1Lower"],
+        {"PRECISION": precision, "ROUTINE_INVERT": 1, **macros},
+    )
+
+
 def _opencl(
     source: Path, gpu: str, output: Path, workshop: Workshop, macros: Mapping[str, object]
 ) -> None:

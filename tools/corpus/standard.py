@@ -1,8 +1,17 @@
-"""The corpus on which the schedulers are developed: 149 kernel modules and one large library."""
+"""The corpus on which the schedulers are developed: 151 kernel modules and one large library."""
 
 from typing import Final
 
-from tools.corpus.recipes import Darktable, Hashcat, Libclc, Recipe, Triton, xgemm, xgemm_direct
+from tools.corpus.recipes import (
+    Darktable,
+    Hashcat,
+    Libclc,
+    Recipe,
+    Triton,
+    invert,
+    xgemm,
+    xgemm_direct,
+)
 
 
 def _gemm(m: int, n: int, k: int, gelu: int = 0) -> dict[str, int]:
@@ -51,6 +60,8 @@ STANDARD: Final[tuple[Recipe, ...]] = (
     xgemm_direct("906", 32, 64),
     xgemm_direct("1100", 32, 32),
     xgemm_direct("90a", 64, 32),
+    invert("906", 64),
+    invert("942", 3232),
     # Unrolled integer code: very large regions, and lookup tables in LDS.
     Hashcat("908", "m00100_a3-optimized", 4),  # SHA-1
     Hashcat("1100", "m00600_a3-optimized", 1),  # BLAKE2b

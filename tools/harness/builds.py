@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
-from submit.inputs.offload import bundled_images
+from submit.inputs.containers.offload import bundled_images
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from scheduler_core.driver.pipeline import ModuleScheduler
+from scheduler_core.model.kernel import KernelModel
 from scheduler_core.options import Options
 from scheduler_core.results import Time
 from scheduler_core.target.module_target import ModuleTarget
-from scheduler_core.timing.model import KernelModel
 from tools.harness.modules import find_llc, lower, read_module
 from worker.llvm.assembly import CompiledFunction
 

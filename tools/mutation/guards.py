@@ -32,7 +32,7 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
         **dict.fromkeys(["can_serve_all_uses", "_is_pure", "_is_ambient"], False),
         **dict.fromkeys(["_is_only_a_carry", "_is_stable", "_dominates", "_written_once"], False),
     },
-    "sched/remat/peaks.py": {},
+    "dag/function_analysis.py": {},
     "target/lanes.py": {"is_lanewise_arithmetic": False, "reads_own_lane": False},
     "check/alias.py": {
         **dict.fromkeys(["proven_independent", "_clear_of_copy", "_ranges_miss"], False),
@@ -48,7 +48,9 @@ CAUTIOUS: Final[dict[str, dict[str, bool | None]]] = {
         **dict.fromkeys(["is_arithmetic", "sees_only_active_threads", "takes_carry"], False),
     },
     "check/registers.py": {},
-    "check/rematerialisation.py": {"_is_unchanging": False, "_is_single_valued": False},
+    "check/rematerialisation.py": dict.fromkeys(
+        ["_is_unchanging", "_is_single_valued", "_is_same_code"], False
+    ),
     "check/schedule.py": {},
 }
 # Terms that have the shape of a guard, and without which every schedule is still legal.
@@ -62,7 +64,7 @@ NOT_GUARDS: Final = {
 }
 _GUARDING_CALL: Final = re.compile(
     r"edges\.add$|\.(precede|push)$|(^|\.)(_?check|_?require|_keep|add_)\w*$"
-    r"|(^|\.)(_follow|_chain|_match_operands|_rewritten\.add|loops\.append)$"
+    r"|(^|\.)(_follow|_chain|_match_operands|_read|_rewritten\.add|loops\.append)$"
 )
 _CAUTIOUS_KIND: Final = re.compile(r"_(BARRIER|WRITES)")
 

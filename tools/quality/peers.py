@@ -20,7 +20,7 @@ from msgspec import Struct
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
 from worker.llvm.assembly import REMARKS_FLAG, CompiledFunction, read_functions
-from worker.llvm.compiler import children_cpu_seconds
+from worker.process.child_process import children_cpu_seconds
 from worker.runner.pool import core_count
 
 PORTFOLIO: Final = {

@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import correlation, mean, median
 from typing import Final
 
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.kernel import KernelModel
+from scheduler_core.model.speed import NOISE
+from scheduler_core.model.wave import Wave
 from scheduler_core.support.arrays import counting
-from scheduler_core.timing.assembly import Assembly
-from scheduler_core.timing.model import KernelModel
-from scheduler_core.timing.speed import NOISE
-from scheduler_core.timing.wave import Wave
 from tools.harness.models import kernel_models, time_of
 from tools.harness.modules import gpu_of, kernel_modules
 from tools.quality.inner_loops import TRIPS, inner_loops, loop_cycles

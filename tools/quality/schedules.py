@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.results import Row
-from scheduler_core.sched.strategies.registry import GREEDY_STRATEGIES
+from scheduler_core.sched.strategies import STAGES
 from tools.harness import driver
 from tools.harness.modules import gpu_of, kernel_modules
 from tools.harness.tally import title
@@ -26,13 +26,13 @@ _MODES: Final = ("full", "classic", "off")
 
 def strategies(modules: Sequence[Path], store: Path) -> Iterator[str]:
     """`max-occupancy` is held against `control`, and the others against a direct compile."""
-    default, *others = GREEDY_STRATEGIES
+    default, *others = STAGES
     theirs = {
         key: {name: function.figures for name, function in run.functions.items()}
         for key, run in run_peers(modules, others, store).items()
     }
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(core_count()) as pool:
-        options = ("--strategy", ",".join(GREEDY_STRATEGIES), "--emit-mir", folder)
+        options = ("--strategy", ",".join(STAGES), "--emit-mir", folder)
         rows = driver.submit(modules, *options).rows
         gpus = {row.mir.after: row.mcpu for row in rows if row.mir}
         paths = [Path(folder, file) for file in gpus]
@@ -41,7 +41,7 @@ def strategies(modules: Sequence[Path], store: Path) -> Iterator[str]:
         for module, functions in zip(modules, controls, strict=True):
             theirs[module.name, default] = {name: each.figures for name, each in functions.items()}
     yield f"{sum(row.status == 'ok' for row in rows)} of {len(rows)} rows are ok"
-    for name in GREEDY_STRATEGIES:
+    for name in STAGES:
         pairs = {
             title(row): (ours[row.mir.after][row.name], peer)
             for row in rows

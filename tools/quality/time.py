@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Final, NamedTuple
 
+from scheduler_core.model.speed import speed, weighted_log_time
 from scheduler_core.results import Row, Time
-from scheduler_core.sched.strategies.trade import REASON
-from scheduler_core.timing.speed import badness, speed
+from scheduler_core.sched.objective import TIME
 from tools.harness import driver
 from tools.harness.models import kernel_models, time_of
 from tools.harness.modules import gpu_of, kernel_modules
@@ -83,7 +83,7 @@ def default(modules: Sequence[Path], _store: Path, cache: Path | None) -> Iterat
 def _is_traded(kernel: Kernel) -> bool:
     """Only if the trade was meant, and has cost no time."""
     steps = kernel.row.occupancy.history if kernel.row.occupancy else ()
-    is_meant = any(step.reason == REASON for step in steps)
+    is_meant = any(step.reason == TIME.reason for step in steps)
     return is_meant and speed(kernel.ours, kernel.llvms) in ("faster", "same")
 
 
@@ -103,8 +103,11 @@ def _peer_shares(module: Path, store: Path) -> dict[str, tuple[Shares, Shares]]:
         llvms, *others = [time_of(run[name], model) for run in runs if name in run]
         faster = [time for time in others if speed(time, llvms) == "faster"]
         usages = model.compiled(runs[0][name].assembly)
-        floor = Time(cached=round(max(usages.cached.busy)), memory=round(max(usages.memory.busy)))
-        found[name] = _shares(min(faster or [llvms], key=badness), llvms), _shares(floor, llvms)
+        floor = Time(cached=round(usages.cached.busiest()), memory=round(usages.memory.busiest()))
+        found[name] = (
+            _shares(min(faster or [llvms], key=weighted_log_time), llvms),
+            _shares(floor, llvms),
+        )
     return found
 
 

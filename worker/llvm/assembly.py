@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from scheduler_core.results import Allocated
 from scheduler_core.target.processors import subtarget
+from scheduler_core.text import readable
 from worker.llvm.expressions import Symbols
 
 REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
@@ -39,7 +40,7 @@ def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, Compiled
     _, *parts = _FUNCTION_START.split(assembly)
     return {
         name: _read_function(text, remarked.get(name, {}), number)
-        for name, text in zip(parts[::2], parts[1::2], strict=True)
+        for name, text in zip(map(readable, parts[::2]), parts[1::2], strict=True)
     }
 
 

@@ -17,6 +17,7 @@ from typing import Final
 from scheduler_core.errors import InputError
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.text import code_bytes
 from worker.errors import LlvmError, LlvmParseError, WorkFailed
 from worker.llvm.identity import file_identity, llvm_libraries
 from worker.process.child_process import Finished, run_program
@@ -227,7 +228,7 @@ class Llc(Toolchain):
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         machine = [f"-O{target.opt_level}", f"-mcpu={target.mcpu}", *triple]
-        return [str(self.llc), *machine, *target.llvm_flags, *flags, "-o", "-"], text.encode()
+        return [str(self.llc), *machine, *target.llvm_flags, *flags, "-o", "-"], code_bytes(text)
 
     def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
         """Raises LlvmError unless that run succeeded."""

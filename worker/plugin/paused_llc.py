@@ -8,8 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import Final
 
 from worker.errors import LlvmError
-from worker.llvm.compiler import children_cpu_seconds
-from worker.process.child_process import ChildProcess, Finished
+from worker.process.child_process import ChildProcess, Finished, children_cpu_seconds
 from worker.process.unnamed_file import content_of, message_file, unnamed_file
 
 _REPLY: Final = struct.Struct("qq")  # a wait status, and microseconds of CPU time
@@ -54,8 +53,7 @@ class PausedLlc:
                 self.is_lost = True
                 raise LlvmError(f"llc is over the time limit of {seconds:g} s", "timeout") from None
         status, cpu_seconds = self._last
-        texts = (content_of(output).decode(errors="replace") for output, _ in self._printed)
-        return Finished(status, *texts), cpu_seconds
+        return Finished.of(status, *(content_of(each) for each, _ in self._printed)), cpu_seconds
 
     def _wait(self) -> tuple[int, float]:
         with suppress(ConnectionError):

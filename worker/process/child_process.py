@@ -9,12 +9,15 @@ not fire when merely the thread that started the child ends.
 import contextlib
 import fcntl
 import os
+import resource
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Final, NamedTuple
+
+from scheduler_core.text import code_text
 
 _PIPE_BYTES: Final = 1 << 20
 
@@ -68,6 +71,11 @@ class Finished(NamedTuple):
     stdout: str
     stderr: str
 
+    @classmethod
+    def of(cls, status: int, stdout: bytes, stderr: bytes) -> "Finished":
+        """The first may be code. The second holds messages, which are only ever shown."""
+        return cls(status, code_text(stdout), stderr.decode(errors="replace"))
+
 
 def run_program(
     command: Sequence[str],
@@ -88,8 +96,12 @@ def run_program(
         raise TimeoutError(f"over the time limit of {seconds:g} s") from None
     finally:
         status = child.stop()
-    texts = ((each or b"").decode(errors="replace") for each in (stdout, stderr))
-    return Finished(status, *texts)
+    return Finished.of(status, stdout or b"", stderr)
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _kill_group_on_hangup(pipe: int, group: int) -> None:

@@ -67,7 +67,7 @@ def failed_result(shard: Shard, job: Job, cause: str, failure: Failure) -> Shard
     """Failed rows for the whole shard, with a reproducer for each unit."""
     names = shard.functions
     result = ShardResult(rows=failed_rows(shard, job, names, cause, failure))
-    result.emitted = emitted_shard(shard, job, has_files=False)
+    result.emitted = emitted_shard(shard, job, None)
     attach_reproducers(shard, job, result)
     return result
 

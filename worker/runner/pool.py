@@ -67,7 +67,7 @@ class Pool:
 
     def _add(self, shard: Shard) -> None:
         self._unfinished += 1
-        self._unfinished_bytes += len(shard.text)
+        self._unfinished_bytes += len(shard.code)
         cost = sum(unit.cost for unit in shard.units)
         self._waiting.put((-cost, next(self._arrivals), shard))
         self._threads.submit(self._run_costliest).add_done_callback(self._done.put)
@@ -75,7 +75,7 @@ class Pool:
     def _take(self) -> tuple[Shard, ShardResult]:
         shard, result = self._done.get().result()
         self._unfinished -= 1
-        self._unfinished_bytes -= len(shard.text)
+        self._unfinished_bytes -= len(shard.code)
         return shard, result
 
     def _run_costliest(self) -> tuple[Shard, ShardResult]:

@@ -10,7 +10,6 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from worker.protocol import FORMAT
 from worker.service.store.address import Address
 from worker.service.store.connection import CONNECT_SECONDS, REPLY_SECONDS
 
@@ -42,10 +41,6 @@ _TRANSPORT: Final = {
     "socket_keepalive": True,
     "health_check_interval": 5,
 }
-
-
-def queue_name(pool: str) -> str:
-    return f"bell.{pool}"  # released workers listen on this name
 
 
 def make_app(address: Address) -> Any:
@@ -82,6 +77,4 @@ class WakeupPublisher:
         if self._producer is None:
             connection = self._app.connection_for_write(transport_options={"max_retries": 0})
             self._producer = self._app.amqp.Producer(connection, auto_declare=False)
-        self._app.send_task(
-            TASK, (FORMAT,), queue=queue_name(pool), producer=self._producer, ignore_result=True
-        )
+        self._app.send_task(TASK, queue=pool, producer=self._producer, ignore_result=True)

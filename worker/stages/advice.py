@@ -13,11 +13,12 @@ from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Advice, Row
 from scheduler_core.target.attributes import WAVES_PER_EU
+from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
-from worker.llvm.compiler import Compiled, Compiler
-from worker.llvm.flags import strategy_flags
 from worker.stages.attempts import attempt
+from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
+from worker.stages.verify import is_unfit_to_ship
 from worker.stages.waits import early_reads
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
@@ -25,29 +26,31 @@ _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
 _SHARE_OF_TIME_LEFT: Final = 0.25  # for each of those runs, so that a hang costs no row
 
 
-def advise(scheduled: ScheduledShard, compiler: Compiler, deadline: float) -> None:
-    """`deadline` is when the shard's time runs out, by the monotonic clock."""
-    rows = scheduled.ok_rows("best")
+def advised(old: Rows, scheduled: ScheduledShard, compiler: Compiler, deadline: float) -> Rows:
+    """Fills in `advice`. `deadline` is when the shard's time runs out, by the monotonic clock."""
+    new = old.copy()
+    rows = new.ok("best")
     for row in rows:
         if row.verdict:
             row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
         row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
-    trials = _Trials(scheduled, deadline, [row for row in rows if _gains_waves(row)])
+    trials = _Trials(scheduled, deadline, [row for row in rows if _improves_registers(row)])
     # In MIR, instruction selection has already read the attribute.
     if scheduled.shard.kind == "ir":
         trials.try_waves_per_eu(compiler)
-    for flag in strategy_flags(compiler.llc, _STRATEGIES):
+    for flag in compiler.strategy_flags(_STRATEGIES):
         trials.try_flag(compiler, flag)
+    return new
 
 
 def ships(row: Row, scheduled: ScheduledShard) -> bool:
-    """Whoever asks for waves gets them if they cost no time."""
-    if row.verdict is None or scheduled.left_to_llvm(row) or row.name in scheduled.unfit_to_ship:
+    """Whether our order is fit to ship and wins. Whoever asks for waves gets free ones."""
+    if row.verdict is None or scheduled.left_to_llvm(row) or is_unfit_to_ship(row):
         return False
     found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
     if found == "faster":
         return True
-    return _gains_waves(row) and (found is None or (found == "same" and objective != "time"))
+    return _improves_registers(row) and (found is None or (found == "same" and objective != "time"))
 
 
 class _Trials:
@@ -107,6 +110,5 @@ def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled) -> bool:
     return speed_of(row, figures, row.llvm) == "same" and not is_gain(row, figures, row.final)
 
 
-def _gains_waves(row: Row) -> bool:
-    """Or spills less."""
+def _improves_registers(row: Row) -> bool:
     return row.verdict is not None and row.verdict.outcome == "improved"

@@ -3,6 +3,8 @@
 A round is one llc run, in which every function that is still undecided tries its next candidate.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from time import process_time
 
@@ -10,91 +12,92 @@ from msgspec.structs import replace
 
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.errors import SelfCheckError
-from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Allocated
-from scheduler_core.sched.schedule import FunctionSchedule
+from worker.compilers.interface import Check, Compiler
 from worker.errors import LlvmError
-from worker.llvm.compiler import Check
 from worker.stages.attempts import attempt
-from worker.stages.failures import fail_row
-from worker.stages.routes import CompileRoute
-from worker.stages.schedule import ScheduledShard
+from worker.stages.baseline import Baseline
+from worker.stages.rows import Rows
+from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
 
 
-class AllocatorRounds:
-    def __init__(self, scheduled: ScheduledShard, route: CompileRoute, check: Check) -> None:
-        self._check = check
+def settle_searches(
+    scheduled: ScheduledShard, compiler: Compiler, baseline: Baseline, check: Check
+) -> tuple[Rows, PrintedOrders]:
+    """The rows and orders of all strategies, with those of `best` as the allocator has chosen."""
+    if not scheduled.searches:
+        return scheduled.rows, scheduled.printed
+    rounds = _Rounds(scheduled, baseline)
+    rounds.run(compiler, check)
+    return rounds.rows, {**scheduled.printed, "best": rounds.printed}
+
+
+class _Rounds:
+    def __init__(self, scheduled: ScheduledShard, baseline: Baseline) -> None:
+        self.rows = scheduled.rows.copy()
+        self.printed = dict(scheduled.printed["best"])  # each function's leader
         self._scheduled = scheduled
-        self._route = route
-        self._undecided = {
-            name: evaluation
-            for name, evaluation in scheduled.searches.items()
-            if not scheduled.left_to_llvm(scheduled.rows[name]["best"])
-        }
+        self._baseline = baseline
+        self._undecided: dict[str, Evaluation] = {}
+        for name, evaluation in scheduled.searches.items():
+            row = self.rows.of[name]["best"]
+            if not scheduled.left_to_llvm(row):
+                self._undecided[name] = evaluation
+            elif row.verdict and row.verdict.outcome == "improved":  # by forecast, never compiled
+                row.verdict = replace(row.verdict, outcome="open")
         self._seconds = dict.fromkeys(self._undecided, 0.0)
 
-    def run(self, baselines: dict[str, tuple[Allocated, ...]], theirs: MirModule) -> None:
-        """Replaces the rows and orders of `best`, given LLVM's figures and its schedules."""
-        self._seed(baselines, theirs)
+    def run(self, compiler: Compiler, check: Check) -> None:
+        scheduled = self._scheduled
+        for document in self._baseline.schedule.documents:
+            if evaluation := self._undecided.get(document.name):
+                with self._timed(document.name):
+                    theirs = parse_function(document, scheduled.scheduler.instructions)
+                    evaluation.search().seed(theirs, self._baseline.figures[document.name][0])
         while candidates := self._next_candidates():
-            leaders = {name: each.search().best for name, each in self._undecided.items()}
-            run = partial(self._route.compile, "best", leaders | candidates, self._check)
-            compiled = attempt(self._scheduled.shard, run)
+            orders = scheduled.orders(self.printed | candidates)
+            compiled = attempt(scheduled.shard, partial(compiler.finish, orders, check))
             if isinstance(compiled, LlvmError):
                 break  # if the leader is refused too, the final compile reports it
-            for name in candidates:
-                start = process_time()
-                self._undecided[name].search().report(
-                    self._scheduled.clocks.figures(compiled, name)
-                )
-                self._seconds[name] += process_time() - start
+            for name, printed in candidates.items():
+                with self._timed(name):
+                    if (
+                        self._undecided[name]
+                        .search()
+                        .report(scheduled.clocks.figures(compiled, name))
+                    ):
+                        self.printed[name] = printed
         for name, evaluation in self._undecided.items():
-            self._settle(name, evaluation, baselines.get(name, ()))
-        for name in self._scheduled.searches.keys() - self._undecided.keys():
-            row = self._scheduled.rows[name]["best"]
-            if row.verdict and row.verdict.outcome == "improved":  # by forecast, and never compiled
-                row.verdict = replace(row.verdict, outcome="open")
+            self._settle(name, evaluation, self._baseline.figures.get(name, ()))
 
-    def _seed(self, baselines: dict[str, tuple[Allocated, ...]], theirs: MirModule) -> None:
-        for document in theirs.documents:
-            if evaluation := self._undecided.get(document.name):
-                start = process_time()
-                function = parse_function(document, self._scheduled.scheduler.instructions)
-                evaluation.search().seed(function, baselines[document.name][0])
-                self._seconds[document.name] += process_time() - start
-
-    def _next_candidates(self) -> dict[str, FunctionSchedule]:
+    def _next_candidates(self) -> dict[str, Printed]:
         candidates = {}
         for name, evaluation in list(self._undecided.items()):
-            start = process_time()
+            row = self.rows.of[name]["best"]
             try:
-                schedule = evaluation.search().candidate()
-                if schedule is not None:
-                    schedule.verified()
-                    candidates[name] = schedule
+                with self._timed(name):
+                    if schedule := evaluation.search().candidate():
+                        candidates[name] = self._scheduled.print(row, schedule)
             except SelfCheckError as error:
-                rows = self._scheduled.rows[name]
-                rows["best"] = fail_row(rows["best"], str(error), error.failure)
+                self.rows.fail(row, str(error), error.failure)
                 del self._undecided[name]
-            self._seconds[name] += process_time() - start
         return candidates
 
     def _settle(self, name: str, evaluation: Evaluation, baselines: tuple[Allocated, ...]) -> None:
-        figures = evaluation.search().figures
+        figures, old = evaluation.search().figures, self.rows.of[name]["best"]
         if figures is None:
             return
-        old = self._scheduled.rows[name]["best"]
-        improved = bool(baselines) and all(
-            is_gain(old, baseline, figures) for baseline in baselines
-        )
+        improved = bool(baselines) and all(is_gain(old, each, figures) for each in baselines)
         if self._scheduled.job.options.objective == "time" and baselines:
             improved &= speed_of(old, figures, baselines[0]) not in ("slower", "depends")
         reached = max((launched_waves(old, each) or 0 for each in baselines), default=0)
         seconds = old.timing.schedule_seconds + self._seconds[name]
-        row = evaluation.settle(improved, reached, seconds)
-        if row.status == "ok":
-            self._scheduled.keep(row, evaluation.schedules["best"])
-        else:
-            self._scheduled.rows[name]["best"] = row
+        self.rows.put(replace(evaluation.settle(improved, reached, seconds), identity=old.identity))
+
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        start = process_time()
+        yield
+        self._seconds[name] += process_time() - start

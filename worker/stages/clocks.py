@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
+from scheduler_core.model.kernel import KernelModel
 from scheduler_core.results import Allocated
-from scheduler_core.timing.model import KernelModel
+from worker.compilers.interface import Compiled
 from worker.llvm.assembly import CompiledFunction
-from worker.llvm.compiler import Compiled
 
 
 class KernelClocks:

@@ -55,7 +55,7 @@ def attach_reproducers(shard: Shard, job: Job, result: ShardResult) -> None:
             row.reproducer = _reproducer_name(shard, unit.functions[0])
             if row.reproducer not in result.files:
                 alone = shard if len(shard.units) == 1 else narrow(shard, [unit], job)
-                result.files[row.reproducer] = alone.text
+                result.files[row.reproducer] = alone.code
 
 
 def _reproducer_name(shard: Shard, function: str) -> str:

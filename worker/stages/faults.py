@@ -9,7 +9,8 @@ import signal
 import time
 from typing import Final
 
-from scheduler_core.dag.pressure_query import CORRUPTED_FUNCTIONS
+from scheduler_core.analysis.pressure import pack
+from scheduler_core.dag.function_analysis import FunctionAnalysis
 
 _VARIABLE: Final = "GCNSCHED_FAULTS"
 _MIB: Final = 1 << 20
@@ -20,10 +21,10 @@ class Faults:
         entries = (entry.partition("=") for entry in os.environ.get(_VARIABLE, "").split(","))
         self._planted = {function: fault for fault, _, function in entries}
 
-    def strike(self, function: str) -> None:
-        fault = self._planted.get(function)
-        if fault == "corrupt-diff":
-            CORRUPTED_FUNCTIONS.add(function)
+    def strike(self, analysis: FunctionAnalysis) -> None:
+        fault = self._planted.get(analysis.function.name)
+        for graph in analysis.graphs() if fault == "corrupt-diff" else []:
+            graph.values.created[graph.size // 2] += pack(0, 1, 0)
         if fault == "crash":
             signal.raise_signal(signal.SIGSEGV)
         if fault == "raise":

@@ -4,11 +4,24 @@ from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import WARNING, Allocated, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from worker.protocol import OwnSchedule
+from worker.protocol import OwnSchedule, Shard
+from worker.stages.rows import Rows
 from worker.stages.stored import note_fate
 
 
-def take_own_figures(row: Row, own: Allocated) -> None:
+def with_own_figures(rows: Rows, shard: Shard) -> Rows:
+    figures = {name: each for unit in shard.units for name, each in unit.own_figures.items()}
+    schedules = {name: each for unit in shard.units for name, each in unit.own_schedules.items()}
+    rows = rows.copy() if figures or schedules else rows
+    for row in rows.ok():
+        if row.name in figures:
+            _take_figures(row, figures[row.name])
+        if row.name in schedules:
+            _take_schedule(row, schedules[row.name])
+    return rows
+
+
+def _take_figures(row: Row, own: Allocated) -> None:
     """Where our LLVM agrees, its figures stay, since they have a time too."""
     ours, waves = row.llvm, launched_waves(row, own)
     if _agrees(row, ours, own):
@@ -23,7 +36,7 @@ def take_own_figures(row: Row, own: Allocated) -> None:
     row.notes += (f"{WARNING}its own compiler gave it {_describe(row, own)}; {difference}",)
 
 
-def take_own_schedule(row: Row, own: OwnSchedule) -> None:
+def _take_schedule(row: Row, own: OwnSchedule) -> None:
     """The same for what that compiler has made of a stored schedule."""
     note_fate(row, own.fate, own.cause)
     if own.fate != "applied":

@@ -8,14 +8,12 @@ from scheduler_core.errors import IllegalScheduleError, InputError
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.resume.frame import with_scavenge_slot_renumbered
-from scheduler_core.options import Strategy
 from scheduler_core.results import WARNING, Failure, MfmaShadow
 from scheduler_core.sched.postra.scheduler import as_written, schedule_allocated
+from worker.compilers.interface import Compiled, Compiler, Orders
 from worker.errors import LlvmError
 from worker.llvm.assembly import CompiledFunction
-from worker.llvm.compiler import Compiled, Compiler
-from worker.stages.failures import fail_row
-from worker.stages.routes import CompileRoute
+from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
 KEPT_LLVMS: Final = "LLVM's order after allocation is kept: its MFMA shadows are fuller"
@@ -28,53 +26,56 @@ _KEPT_FIGURES: Final = ("waves", "sgpr", "vgpr", "agpr", "scratch_bytes", "lds_b
 
 
 def fill_shadows(
+    rows: Rows,
+    strategy: str,
     scheduled: ScheduledShard,
     compiler: Compiler,
-    route: CompileRoute,
-    strategy: Strategy,
+    orders: Orders,
     final: Compiled,
-) -> Compiled | None:
-    """Fill in `mfma_shadow`. Returns the code to use in place of `final`, if its figures hold.
+) -> tuple[Rows, Compiled | None]:
+    """Fills in `mfma_shadow`. Also returns the code to use for `final`, if its figures hold.
 
     `final` is the strategy's order, compiled. A function without MFMAs stays as it is there.
     """
-    for row in scheduled.ok_rows(strategy):
+    rows = rows.copy()
+    for row in rows.ok(strategy):
         row.mfma_shadow = _NO_SHADOWS
-    if not any(_has_mfma(document) for document in scheduled.documents):
-        return final
-    filler = _Filler(scheduled, strategy)
+    if not any(_has_mfma(document) for document in scheduled.module.documents):
+        return rows, final
+    filler = _Filler(rows, scheduled, strategy)
     usual: dict[str, Document] = {}
     try:
-        allocated = route.compile_until(strategy, "-stop-before=postmisched")
+        allocated = compiler.finish_until(orders, "-stop-before=postmisched")
         allocated.documents = [with_scavenge_slot_renumbered(each) for each in allocated.documents]
         usual = {each.name: each for each in compiler.post_schedule(allocated).documents}
         documents = [filler.choose(each, usual[each.name]) for each in allocated.documents]
-        filled = compiler.finish(MirModule(allocated.header, documents))
+        filled = compiler.finish_allocated(MirModule(allocated.header, documents))
     except LlvmError as error:
         if not error.recurs or len(scheduled.shard.units) > 1:
             raise  # the shard is split, so that no row depends on its neighbours
-        for row in scheduled.ok_rows(strategy):
+        for row in rows.ok(strategy):
             if usual:
                 filler.fail(row.name, f"llc refused the allocated MIR: {error.cause}", "check")
             else:  # MIR forgets, for one, that the AGPRs which hold spills are reserved
                 row.mfma_shadow = None
                 row.notes += (f"{WARNING}{_CANNOT_RESUME}: {error.cause}",)
-        return None if usual else final
+        return rows, None if usual else final
     if not filler.check_resources(final, filled):
-        return None
+        return rows, None
     # MIR forgets the counts of spills after allocation. All else in the metadata is the same.
     metadata = "".join(final.assembly.partition(_METADATA)[1:])
-    return replace(filled, assembly=filled.assembly.partition(_METADATA)[0] + metadata)
+    return rows, replace(filled, assembly=filled.assembly.partition(_METADATA)[0] + metadata)
 
 
 class _Filler:
-    def __init__(self, scheduled: ScheduledShard, strategy: Strategy) -> None:
+    def __init__(self, rows: Rows, scheduled: ScheduledShard, strategy: str) -> None:
+        self._rows = rows
         self._scheduled = scheduled
         self._strategy = strategy
 
     def choose(self, allocated: Document, usual: Document) -> Document:
         """Our order of `allocated`, unless LLVM's `usual` one has fuller shadows."""
-        row = self._scheduled.rows[allocated.name][self._strategy]
+        row = self._rows.of[allocated.name][self._strategy]
         if row.status != "ok" or not _has_mfma(allocated):
             return usual
         scheduler = self._scheduled.scheduler
@@ -98,8 +99,7 @@ class _Filler:
         return after.document
 
     def fail(self, name: str, cause: str, failure: Failure) -> None:
-        rows = self._scheduled.rows[name]
-        rows[self._strategy] = fail_row(rows[self._strategy], f"--mfma-shadow: {cause}", failure)
+        self._rows.fail(self._rows.of[name][self._strategy], f"--mfma-shadow: {cause}", failure)
 
     def check_resources(self, final: Compiled, filled: Compiled) -> bool:
         """Whether each function still has what `final` reports."""
@@ -108,7 +108,7 @@ class _Filler:
             for name, expected in final.functions.items()
             if (differences := _differences(expected, filled.functions[name]))
         }
-        for row in self._scheduled.ok_rows(self._strategy):
+        for row in self._rows.ok(self._strategy):
             if row.name in wrong:
                 causes = "; ".join(wrong[row.name])
                 row.notes += (f"{WARNING}this llc resumes allocated MIR wrongly ({causes})",)

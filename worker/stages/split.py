@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from scheduler_core.ir.index import IrIndex
 from scheduler_core.shard.digest import digest_of
+from scheduler_core.shard.linkage import unique_symbols
 from scheduler_core.shard.splitter import Splitter, split_ir, split_mir
+from scheduler_core.text import code_bytes
 from worker.protocol import EmittedShard, Job, Shard, Unit
 
 
@@ -17,11 +20,15 @@ def splitter_for(kind: str, text: str, job: Job) -> Splitter:
     return split(text, allocating=job.verify or job.emits, emitting=job.emits)
 
 
-def emitted_shard(shard: Shard, job: Job, *, has_files: bool) -> list[EmittedShard]:
-    """Empty unless the job writes files."""
+def emitted_shard(shard: Shard, job: Job, lowered: IrIndex | None) -> list[EmittedShard]:
+    """Empty unless the job writes files. `lowered` is the IR in those that came of this shard."""
     if not job.emits:
         return []
-    symbols = splitter_for(shard.kind, shard.text, job).unique_symbols() if has_files else []
+    symbols = []
+    if lowered is not None and shard.kind == "mir":
+        symbols = unique_symbols(lowered) or shard.functions
+    elif lowered is not None:  # lowering adds symbols of its own
+        symbols = unique_symbols(IrIndex(shard.text))
     folder = posixpath.dirname(shard.label)
     return [EmittedShard(module=shard.module, folder=folder, unique_symbols=tuple(symbols))]
 
@@ -37,7 +44,7 @@ def narrow(shard: Shard, units: Sequence[Unit], job: Job) -> Shard:
     cut = splitter.cut([g.number for g in splitter.groups() if not wanted.isdisjoint(g.functions)])
     return replace(
         shard,
-        text=cut.text,
+        code=code_bytes(cut.text),
         units=tuple(units),
         label=posixpath.join(posixpath.dirname(shard.label), digest_of(names)[:12]),
         user_hints=cut.user_hints,

@@ -1,27 +1,30 @@
 """Finds what becomes of the schedules that a build applies, and the figures that they give."""
 
 from scheduler_core.results import WARNING, Fate, Row
+from worker.compilers.interface import Compiler
 from worker.errors import LlvmError
-from worker.plugin.compilers import PluginCompiler
 from worker.plugin.remarks import outcomes_in
 from worker.stages.attempts import attempt
+from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
 
-def record_stored(scheduled: ScheduledShard, compiler: PluginCompiler) -> None:
+def with_stored(rows: Rows, scheduled: ScheduledShard, compiler: Compiler) -> Rows:
     """Fills in `schedule` and, where it applies, `shipped`."""
-    schedules = [line for unit in scheduled.shard.units for line in unit.stored]
-    if not schedules:
-        return
-    compiled = attempt(scheduled.shard, lambda: compiler.with_schedules(schedules))
+    lines = [line for unit in scheduled.shard.units for line in unit.stored]
+    compiled = attempt(scheduled.shard, lambda: compiler.with_stored(lines)) if lines else None
+    if compiled is None:
+        return rows
+    rows = rows.copy()
     outcomes = {} if isinstance(compiled, LlvmError) else outcomes_in(compiled.remarks)
-    for row in scheduled.all_ok_rows():
+    for row in rows.ok():
         if isinstance(compiled, LlvmError):
             note_fate(row, "refused", f"llc fails with it: {compiled.cause}")
         elif outcome := outcomes.get(row.name):
             note_fate(row, *outcome)
             if outcome.fate == "applied":
                 row.shipped = scheduled.clocks.figures(compiled, row.name)
+    return rows
 
 
 def note_fate(row: Row, fate: Fate, cause: str) -> None:

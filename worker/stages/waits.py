@@ -3,7 +3,7 @@
 from scheduler_core.check.assembly_flow import INLINE_START
 from scheduler_core.check.waits import use_before_wait
 from scheduler_core.target.processors import subtarget
-from worker.llvm.compiler import Compiled
+from worker.compilers.interface import Compiled
 
 
 def early_reads(compiled: Compiled, mcpu: str, *, in_all: bool) -> dict[str, str]:

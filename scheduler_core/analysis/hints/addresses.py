@@ -2,8 +2,8 @@
 
 from typing import Final, final
 
+from scheduler_core.ir.analysis.gep import displacement
 from scheduler_core.ir.body import Body
-from scheduler_core.ir.gep import displacement
 from scheduler_core.ir.instructions import BINARY_OPCODES, CAST_OPCODES, Instruction, Operand
 from scheduler_core.ir.layout import FLAT, GLOBAL
 from scheduler_core.ir.lexer import symbol_name

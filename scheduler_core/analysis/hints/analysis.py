@@ -8,10 +8,10 @@ from typing import Final, final
 
 from scheduler_core.analysis.hints.attributes import MEMORY_BOUND, WAVE_LIMITER, given_hints
 from scheduler_core.analysis.hints.costs import OwnCosts
-from scheduler_core.ir.call_order import CallOrder
+from scheduler_core.ir.analysis.call_order import CallOrder
+from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.ir.function import IrFunction
 from scheduler_core.ir.module import IrModule
-from scheduler_core.ir.symbols import SymbolGraph
 from scheduler_core.options import HintThresholds
 from scheduler_core.results import HintCosts, Hints
 from scheduler_core.target.limits import DEFAULT_TRIPLE, function_subtarget

@@ -5,8 +5,8 @@ from typing import Final, final
 from scheduler_core.analysis.hints.addresses import Address, Addresses, is_global
 from scheduler_core.analysis.hints.addressing import offset_folds
 from scheduler_core.ir import body as kinds
+from scheduler_core.ir.analysis.gep import displacement
 from scheduler_core.ir.function import IrFunction
-from scheduler_core.ir.gep import displacement
 from scheduler_core.ir.instructions import Instruction, Operand
 from scheduler_core.ir.layout import LDS, wrap_signed
 from scheduler_core.ir.lexer import symbol_name

@@ -19,7 +19,7 @@ def find_clusters(
     """By node: the cluster, named after one of its nodes, or -1."""
     cluster = filled(region.size, -1)
     # By address base: the offset, node and dwords of each access.
-    neighbours: dict[str, list[tuple[int, int, int]]] = {}
+    neighbours: dict[int, list[tuple[int, int, int]]] = {}
     first_export: i64 = -1
     for node in range(region.size):
         flags = function.flags[region.first + node]
@@ -28,15 +28,15 @@ def find_clusters(
             first_export = node if first_export < 0 else first_export
             cluster[node] = first_export
         elif kind == LOAD or (kind == STORE and cluster_stores):
-            use = facts.use(region.first + node)
+            use = facts.use(function.id_of(region.first + node))
             dwords = sum([(operand.size + 3) // 4 for operand in use.operands])
             if dwords > 0:
-                base = f"{kind} {use.base or use.first_source}"
+                base = 2 * use.neighbours + (kind == STORE)
                 neighbours.setdefault(base, []).append((use.offset, node, dwords))
         elif flags & READS_CARRY:
             _join_carry(node, values, cluster)
     if neighbours:
-        most = function.field("maxMemoryClusterDWords") or ""
+        most = function.document.field("maxMemoryClusterDWords") or ""
         for accesses in neighbours.values():
             _join_neighbours(sorted(accesses), int(most) if most.isdecimal() else 8, cluster)
     return cluster

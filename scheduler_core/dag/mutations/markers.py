@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.edges import ORDER, Edges
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.mutations.classes import NAMED, barred_by, classes_of
 from scheduler_core.dag.mutations.iglp import iglp_pipelines
@@ -21,7 +21,7 @@ def add_barrier_edges(function: Function, region: Region, edges: Edges) -> None:
     """All that markers ask for without pointing against the input order."""
     if region.unmodelled_iglp:
         for node in range(1, region.size):
-            edges.add(node - 1, node, 0)
+            edges.add(node - 1, node, ORDER)
         return
     barriers = {
         int(marker.instruction - region.first): int(barred_by(marker.operands[0]))
@@ -36,7 +36,7 @@ def add_barrier_edges(function: Function, region: Region, edges: Edges) -> None:
     last = region.markers[-1]
     for marker in region.markers:
         if IGLP in (marker.name, last.name):
-            edges.add(marker.instruction - region.first, last.instruction - region.first, 0)
+            edges.add(marker.instruction - region.first, last.instruction - region.first, ORDER)
 
 
 def with_pipelines(function: Function, graph: Graph) -> Graph:
@@ -53,18 +53,18 @@ def with_pipelines(function: Function, graph: Graph) -> Graph:
         edges = Edges(graph.size)
         for groups in pipelines[_MOST_PIPELINES:]:
             _chain([group.marker for group in groups], edges)
-        graph = mutated(function, graph, edges, graph.cluster)
+        graph = mutated(graph, edges, graph.cluster)
         pipelines = pipelines[:_MOST_PIPELINES]
     if region.iglp_variant >= 0:
         pipelines += iglp_pipelines(function, graph, region.iglp_variant)
     for groups in pipelines:
-        graph = mutated(function, graph, pipeline_edges(function, graph, groups), graph.cluster)
+        graph = mutated(graph, pipeline_edges(function, graph, groups), graph.cluster)
     return graph
 
 
 def _chain(nodes: list[int], edges: Edges) -> None:
     for index in range(1, len(nodes)):
-        edges.add(nodes[index - 1], nodes[index], 0)
+        edges.add(nodes[index - 1], nodes[index], ORDER)
 
 
 def _keep_sides(
@@ -81,4 +81,4 @@ def _keep_sides(
             continue
         barrier = nearest[classes_of(function.flags[region.first + node])]
         if barrier >= 0:
-            edges.add(barrier if downward else node, node if downward else barrier, 0)
+            edges.add(barrier if downward else node, node if downward else barrier, ORDER)

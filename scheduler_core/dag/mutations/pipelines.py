@@ -11,7 +11,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.edges import ORDER, Edges
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.mutations.classes import classes_of
 from scheduler_core.mir.function import DEF, Function
@@ -58,7 +58,7 @@ def pipeline_edges(function: Function, graph: Graph, groups: list[Group]) -> Edg
         for stage in (members[index], [] if group.marker == _NO_MARKER else [group.marker]):
             for later in stage:
                 for earlier in previous:
-                    edges.add(earlier, later, 0)
+                    edges.add(earlier, later, ORDER)
             previous = stage or previous
     return edges
 

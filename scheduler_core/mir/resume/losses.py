@@ -2,8 +2,8 @@
 
 from typing import Final
 
+from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.ir.index import IrIndex
-from scheduler_core.ir.symbols import SymbolGraph
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs

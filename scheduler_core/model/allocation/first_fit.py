@@ -9,72 +9,131 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from scheduler_core.analysis.pressure import agprs, pack, sgprs, vgprs
-from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.mir.function import Function
 from scheduler_core.model.allocation.clauses import inputs_kept_until
-from scheduler_core.model.allocation.intervals import Intervals
+from scheduler_core.model.allocation.intervals import END, NEXT, PART, START, Intervals
 from scheduler_core.support.arrays import Buckets, filled
 from scheduler_core.support.kinds import Pressure, RegisterId
 from scheduler_core.target.instructions import COPY
-from scheduler_core.target.registers import AGPR, AV, SGPR, count_registers
+from scheduler_core.target.registers import AGPR, AV, count_registers
 
 _WORD: Final = 32  # slots in one word of the occupancy map
-_INDEX_BITS: Final = 24
+_FULL: Final = (1 << _WORD) - 1
 _WIDEST: Final = 32
+# Priorities. A register's size counts below them.
+_ARGUMENT: Final = 256
+_LONG: Final = 128
+_ONE_FILE: Final = 64
+_PRIORITIES: Final = 512
 
 
-def forecast(analysis: FunctionAnalysis, profile: PressureProfile, fewest_waves: int) -> Pressure:
-    """Packed registers after allocation. Clauses may cost waves down to `fewest_waves`."""
-    intervals = Intervals(analysis, profile, inputs_kept_until(analysis, profile, fewest_waves))
-    function = analysis.function
-    copies = _copies(function)
-    partners = _copy_partners(function, copies)
-    assigned = filled(len(function.register_file), -1)
-    vector = _File(intervals, function.size(), vgprs(profile.peak))
-    accumulator = _File(intervals, function.size(), agprs(profile.peak))
-    file_of = [vector] * len(function.register_file)
-    fixed = _argument_registers(function, copies)
-    for register in _by_priority(analysis, intervals, fixed):
-        register_class = function.register_classes[register]
-        file = accumulator if register_class.file == AGPR else vector
-        step = 2 if register_class.is_aligned else 1
-        base = fixed[register]
-        if base >= 0 and (base % step != 0 or not file.is_free(register, base)):
-            base = -1
-        for at in range(partners.start[register], partners.start[register + 1]):
-            wanted, there = assigned[partners.items[at]], file_of[partners.items[at]]
-            allowed = (
-                wanted >= 0 and wanted % step == 0 and (there is file or register_class.file == AV)
-            )
-            if base < 0 and allowed and there.is_free(register, wanted):
-                file, base = there, wanted
-        if base < 0:
-            base = file.first_fit(register, step)
-        assigned[register], file_of[register] = base, file
-        file.occupy(register, base, register_class.size)
-    return pack(sgprs(profile.peak), vector.used, accumulator.used)
+@final
+class Allocator:
+    """Forecasts the allocation of any order of one function."""
+
+    def __init__(self, analysis: FunctionAnalysis) -> None:
+        function, limits = analysis.function, analysis.limits
+        copies = _copies(function)
+        self._analysis = analysis
+        self._intervals = Intervals(analysis)
+        self._partners = _copy_partners(function, copies)
+        self._fixed = _argument_registers(function, copies)
+        # By register: its priority, and the length of life above which that rises.
+        self._priority = filled(len(function.register_file), 0)
+        self._long_life = filled(len(function.register_file), 0)
+        vgpr_budget: i64 = limits.arch_vgpr_budget
+        agpr_budget: i64 = limits.agpr_budget
+        for register, each in enumerate(function.register_classes):
+            places = vgpr_budget + agpr_budget if each.file == AV else vgpr_budget
+            places = places >> i64(each.is_aligned) << i64(each.is_half)
+            if not (analysis.liveness.crosses_blocks[register] or each.size >= 16):
+                self._long_life[register] = 4 * places
+            priority = i64(3) if each.is_half else each.size
+            priority += _ARGUMENT * i64(self._fixed[register] >= 0)
+            self._priority[register] = priority + _ONE_FILE * i64(each.file != AV)
+
+    def forecast(
+        self, order: vec[i64], peaks: vec[i64], peak: Pressure, fewest_waves: int
+    ) -> Pressure:
+        """Packed registers after allocation. Clauses may cost waves down to `fewest_waves`.
+
+        `peaks` are the pressures by position, and `peak` their highest.
+        """
+        function, intervals, partners = self._analysis.function, self._intervals, self._partners
+        intervals.find(order, inputs_kept_until(self._analysis, order, peaks, fewest_waves))
+        vector = _File(intervals, function.size(), vgprs(peak))
+        accumulator = _File(intervals, function.size(), agprs(peak))
+        assigned = filled(len(function.register_file), -1)  # twice its base, plus 1 for an AGPR
+        for register in self._by_priority():
+            register_class = function.register_classes[register]
+            is_agpr, odd = i64(register_class.file == AGPR), i64(register_class.is_aligned)
+            base = self._fixed[register]
+            if base >= 0 and (base & odd or not vector.is_free(register, base)):
+                base = -1
+            for at in range(partners.start[register], partners.start[register + 1]):
+                wanted = assigned[partners.items[at]]
+                suits = wanted & 1 == is_agpr or register_class.file == AV
+                if base >= 0 or wanted < 0 or wanted >> 1 & odd or not suits:
+                    continue
+                if (accumulator if wanted & 1 else vector).is_free(register, wanted >> 1):
+                    base, is_agpr = wanted >> 1, wanted & 1
+            file = accumulator if is_agpr else vector
+            if base < 0:
+                base = file.first_fit(register, 1 + odd)
+            assigned[register] = 2 * base + is_agpr
+            file.occupy(register, base, register_class.size)
+        return pack(sgprs(peak), vector.used, accumulator.used)
+
+    def _by_priority(self) -> vec[i64]:
+        """Arguments first, then long lives, then those within a block. Within each, classes bound
+        to one file go first, and wide before narrow. Last, the longest goes first, or the earliest.
+        """
+        intervals, slots = self._intervals, 2 * self._analysis.function.size() + 2
+        registers = vec[i64](capacity=len(self._priority))
+        turns = vec[i64](capacity=len(self._priority))
+        for register in range(len(self._priority)):
+            segment, length = intervals.first_segment[register], intervals.length[register]
+            if segment >= 0:
+                is_long = length > self._long_life[register]
+                registers = append(registers, register)
+                start = intervals.segments[segment + START]
+                turns = append(turns, max(slots - length, 0) if is_long else start)
+        registers = Buckets(slots + 1, turns, registers).items
+        for at in range(len(registers)):
+            is_long = intervals.length[registers[at]] > self._long_life[registers[at]]
+            turns[at] = _PRIORITIES - 1 - self._priority[registers[at]] - _LONG * i64(is_long)
+        return Buckets(_PRIORITIES, turns, registers).items
 
 
 @final
 class _File:
+    """For each word of slots a row, and in that a word for each register."""
+
     def __init__(self, intervals: Intervals, positions: i64, pressure: i64) -> None:
         self.used: i64 = 0
         self._intervals = intervals
         self._last_base = 2 * pressure + _WIDEST  # whatever is left over piles up here
         self._stride = self._last_base + _WIDEST + 1
-        self._taken = filled((2 * positions // _WORD + 2) * self._stride if pressure else 0, 0)
+        rows = 2 * positions // _WORD + 2 if pressure else i64(0)
+        self._taken = filled(rows * self._stride, 0)
+        self._full_below = filled(rows, 0)  # by row: no lower register has a free slot in it
 
     def first_fit(self, register: RegisterId, step: i64) -> i64:
         """Most bases clash at once with the first segment, which is cheap to see."""
-        intervals, taken = self._intervals, self._taken
-        segment = intervals.segments.items[intervals.segments.start[register]]
-        start = intervals.start[segment]
-        slots = _slots_in(start >> 5, start, intervals.end[segment])
-        row = (start >> 5) * self._stride + intervals.part[segment]
-        base: i64 = 0
-        while base + step <= self._last_base and (
-            taken[row + base] & slots != 0 or not self.is_free(register, base)
+        segments, taken = self._intervals.segments, self._taken
+        segment = self._intervals.first_segment[register]
+        start, part = segments[segment + START], segments[segment + PART]
+        word = start >> 5
+        slots, row = _slots_in(word, start, segments[segment + END]), word * self._stride
+        while (
+            taken[row + self._full_below[word]] == _FULL
+            and self._full_below[word] < self._last_base
+        ):
+            self._full_below[word] += 1
+        base, last = max(self._full_below[word] - part, 0) & -step, self._last_base - step
+        while base <= last and (
+            taken[row + part + base] & slots or not self.is_free(register, base)
         ):
             base += step
         return base
@@ -82,57 +141,34 @@ class _File:
     def is_free(self, register: RegisterId, base: i64) -> bool:
         if base > self._last_base:
             return False
-        intervals, segments = self._intervals, self._intervals.segments
-        taken, stride = self._taken, self._stride
-        for at in range(segments.start[register], segments.start[register + 1]):
-            segment = segments.items[at]
-            start, end = intervals.start[segment], intervals.end[segment]
-            column = base + intervals.part[segment]
+        segment = self._intervals.first_segment[register]
+        while segment >= 0:
+            start = self._intervals.segments[segment + START]
+            end = self._intervals.segments[segment + END]
+            column = base + self._intervals.segments[segment + PART]
             for word in range(start >> 5, (end - 1 >> 5) + 1):
-                slots = taken[word * stride + column]
+                slots = self._taken[word * self._stride + column]
                 if slots and slots & _slots_in(word, start, end):
                     return False
+            segment = self._intervals.segments[segment + NEXT]
         return True
 
     def occupy(self, register: RegisterId, base: i64, size: i64) -> None:
-        intervals, segments = self._intervals, self._intervals.segments
+        segments, taken = self._intervals.segments, self._taken
         self.used = max(self.used, base + size)
-        for at in range(segments.start[register], segments.start[register + 1]):
-            segment = segments.items[at]
-            start, end = intervals.start[segment], intervals.end[segment]
-            column = base + intervals.part[segment]
+        segment = self._intervals.first_segment[register]
+        while segment >= 0:
+            start, end = segments[segment + START], segments[segment + END]
+            column = base + segments[segment + PART]
             for word in range(start >> 5, (end - 1 >> 5) + 1):
-                self._taken[word * self._stride + column] |= _slots_in(word, start, end)
+                taken[word * self._stride + column] |= _slots_in(word, start, end)
+            segment = segments[segment + NEXT]
 
 
 def _slots_in(word: i64, start: i64, end: i64) -> i64:
     one: i64 = 1
     low, high = max(start - word * _WORD, 0), min(end - word * _WORD, _WORD)
     return (one << high) - (one << low)
-
-
-def _by_priority(analysis: FunctionAnalysis, intervals: Intervals, fixed: vec[i64]) -> vec[i64]:
-    """Arguments first, then long lives, then those within a block. Within each, classes bound to
-    one file go first, and wide before narrow. Last, the longest goes first, or the earliest."""
-    function = analysis.function
-    last_slot = 2 * function.size()
-    budget: i64 = analysis.limits.arch_vgpr_budget
-    keys: list[int] = []
-    for register in range(len(function.register_file)):
-        register_class = function.register_classes[register]
-        if register_class.file == SGPR or intervals.segments.count(register) == 0:
-            continue
-        size, length = register_class.size, intervals.length[register]
-        places = budget + (analysis.limits.agpr_budget if register_class.file == AV else 0)
-        places //= 2 if register_class.is_aligned else 1
-        places *= 2 if register_class.is_half else 1
-        is_long = intervals.crosses_blocks[register] != 0 or size >= 16 or length > 4 * places
-        rank = (256 if fixed[register] >= 0 else 0) + (128 if is_long else 0)
-        rank += (0 if register_class.file == AV else 64) + (3 if register_class.is_half else size)
-        weight = length if is_long else last_slot - intervals.first[register]
-        keys.append((-((rank << _INDEX_BITS) + weight) << _INDEX_BITS) + register)
-    keys.sort()
-    return vec[i64]([key & (1 << _INDEX_BITS) - 1 for key in keys])
 
 
 def _copies(function: Function) -> vec[i64]:

@@ -12,7 +12,7 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
-from scheduler_core.dag.edges import Edges
+from scheduler_core.dag.edges import ORDER, Edges
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.mutations.mutation import mutated
 from scheduler_core.mir.function import Function
@@ -35,7 +35,7 @@ def fill_shadows(
     urgent = MATRIX | SIDE_EFFECTS | (0 if delay_memory else LOAD | STORE)
     walk = _Walk(function, graph, order)
     walk.run(open_slots, urgent)
-    return mutated(function, graph, walk.edges, walk.cluster), walk.taken
+    return mutated(graph, walk.edges, walk.cluster), walk.taken
 
 
 @final
@@ -78,15 +78,15 @@ class _Walk:
         if slots == 0:
             return
         for filler in self._fillers:
-            self.edges.add(filler, mfma, 0)
+            self.edges.add(filler, mfma, ORDER)
         self._take_scalars(slots)
         successors = self._graph.successors
         for filler in self._fillers:
             self.cluster[mfma] = self.cluster[filler] = mfma
-            self.edges.add(mfma, filler, 0)
+            self.edges.add(mfma, filler, ORDER)
             for later in successors.node[successors.start[mfma] : successors.start[mfma + 1]]:
                 if self._flags[later] & VALU:
-                    self.edges.add(filler, later, 0)
+                    self.edges.add(filler, later, ORDER)
 
     def _take_scalars(self, slots: i64) -> None:
         self._fillers = vec[i64]()
@@ -136,6 +136,6 @@ class _Walk:
         """Such a node is not hoisted: the wait for its load would come up with it."""
         predecessors = self._graph.predecessors
         for edge in range(predecessors.start[node], predecessors.start[node + 1]):
-            if predecessors.latency[edge] and self._flags[predecessors.node[edge]] & LOAD:
+            if predecessors.wait[edge] and self._flags[predecessors.node[edge]] & LOAD:
                 return True
         return False

@@ -30,10 +30,10 @@ def with_wait_states(function: Function, graph: Graph, target: Subtarget) -> Gra
             continue
         for edge in range(successors.start[node], successors.start[node + 1]):
             reader = successors.node[edge]
-            if successors.latency[edge]:
+            if successors.wait[edge]:
                 states = _wait_states(function, first + node, first + reader, masks_wait)
                 edges.add(node, reader, 1 + states)
-    return mutated(function, graph, edges, graph.cluster)
+    return mutated(graph, edges, graph.cluster)
 
 
 def _wait_states(function: Function, writer: i64, reader: i64, masks_wait: bool) -> i64:
@@ -46,7 +46,7 @@ def _wait_states(function: Function, writer: i64, reader: i64, masks_wait: bool)
 
 
 def _writes_scalar(function: Function, instruction: InstructionId) -> bool:
-    for operand in function.operands[instruction]:
+    for operand in function.operands(instruction):
         register = function.register[operand]
         writes = register < 0 and function.role[operand] & DEF != 0
         if writes and function.physical[~register].name.startswith(("sgpr", "vcc")):

@@ -14,13 +14,16 @@ from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.pressure_query import QueryRouting
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document
+from scheduler_core.model.function_model import FunctionModel
+from scheduler_core.model.latencies import NEAR
 from scheduler_core.results import Hints
 from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.sched.policy import CLUSTER, DEADLINE, STALL, Policy
 from scheduler_core.sched.postra.fill import fill_shadows
 from scheduler_core.sched.postra.hazards import with_wait_states
 from scheduler_core.sched.postra.shadow import ShadowCount
-from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
+from scheduler_core.sched.region_schedule import RegionSchedule
+from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.support.arrays import counting
 
 _FEWEST_STALLS: Final = Policy((STALL, CLUSTER, DEADLINE), bottom_up=False)
@@ -53,7 +56,8 @@ def schedule_allocated(analysis: FunctionAnalysis) -> Shadows:
     """Raises IllegalScheduleError rather than return an order that fails the check."""
     function = analysis.function
     record = OccupancyRecord(analysis.limits, Hints())
-    schedule = FunctionSchedule(analysis, [], record, QueryRouting("full", expensive_checks=False))
+    schedule = FunctionSchedule(FunctionModel(analysis), [], record, QueryRouting("full", False))
+    orders: list[RegionSchedule] = []
     count = ShadowCount(function)  # a shadow outlasts its region, but not its block
     issued: i64 = 0
     for graph in analysis.graphs():
@@ -63,11 +67,11 @@ def schedule_allocated(analysis: FunctionAnalysis) -> Shadows:
         for boundary in range(issued, region.first):
             count.issue(boundary)
         order = _fullest(schedule, _fastest(schedule, graph), count.left)
-        schedule.regions.append(order)
+        orders.append(order)
         for node in order.nodes:
             count.issue(region.first + node)
         issued = region.end
-    verified = schedule.verified()
+    verified = schedule.with_regions(orders).verified()
     return Shadows(function, verified.profile.order, verified.text())
 
 
@@ -75,8 +79,8 @@ def _fastest(schedule: FunctionSchedule, graph: Graph) -> RegionSchedule:
     analysis = schedule.analysis
     timed = with_wait_states(analysis.function, graph, analysis.limits.target)
     order = RegionSchedule(timed, timed.input_order)
-    proposed = schedule.reschedule(order, _FEWEST_STALLS, 0)
-    return proposed if proposed.cycles() < order.cycles() else order
+    proposed = schedule.reschedule(order, _FEWEST_STALLS, 0, NEAR)
+    return proposed if schedule.stalls(proposed, NEAR) < schedule.stalls(order, NEAR) else order
 
 
 def _fullest(schedule: FunctionSchedule, order: RegionSchedule, open_slots: i64) -> RegionSchedule:
@@ -84,18 +88,20 @@ def _fullest(schedule: FunctionSchedule, order: RegionSchedule, open_slots: i64)
     count = _count(function, order, open_slots)
     if order.graph.region.has_pipelines or count.slots + open_slots == 0:
         return order
-    most_cycles = order.cycles() + order.cycles() // _SLOWDOWN_DIVISOR + _SLOWDOWN_CYCLES
+    least = schedule.stalls(order, NEAR)
+    most_stalls = least + (order.graph.size + least) // _SLOWDOWN_DIVISOR + _SLOWDOWN_CYCLES
     best, most_scalars = order, count.scalars
     for delay_memory in (False, True):
         graph, nodes = fill_shadows(
             function, order.graph, order.nodes, open_slots, delay_memory=delay_memory
         )
         full = RegionSchedule(graph, nodes)
-        for candidate in (full, schedule.reschedule(full, _FEWEST_STALLS, 0)):
-            scalars, cycles = _count(function, candidate, open_slots).scalars, candidate.cycles()
-            faster = scalars == most_scalars and cycles < best.cycles()
-            if faster or (scalars > most_scalars and cycles <= most_cycles):
-                best, most_scalars = candidate, scalars
+        for candidate in (full, schedule.reschedule(full, _FEWEST_STALLS, 0, NEAR)):
+            scalars = _count(function, candidate, open_slots).scalars
+            stalls = schedule.stalls(candidate, NEAR)
+            faster = scalars == most_scalars and stalls < least
+            if faster or (scalars > most_scalars and stalls <= most_stalls):
+                best, most_scalars, least = candidate, scalars, stalls
     return best
 
 

@@ -84,7 +84,7 @@ class RematAnalysis:
                 return None
             if self._escapes_loop(instruction, register):
                 return None
-            for operand in function.operands[instruction]:
+            for operand in function.operands(instruction):
                 other, role = int(function.register[operand]), function.role[operand]
                 if other < 0 or other == register:
                     continue
@@ -109,7 +109,7 @@ class RematAnalysis:
         flags = function.flags[instruction]
         if flags & LANEWISE == 0 or flags & FP_EXCEPTION or instruction in function.bundle_members:
             return False
-        for operand in function.operands[instruction]:
+        for operand in function.operands(instruction):
             register = function.register[operand]
             if register < 0 and not self._is_ambient(operand):
                 return False
@@ -162,7 +162,7 @@ class RematAnalysis:
         for instruction in defs:
             if self.dominators.block_of[instruction] != self.dominators.block_of[defs[0]]:
                 return False
-            for operand in function.operands[instruction]:
+            for operand in function.operands(instruction):
                 if function.register[operand] == register and function.role[operand] & DEF:
                     discards = written != 0 and function.role[operand] & UNDEF != 0
                     if discards or written & function.lanes[operand]:
@@ -181,7 +181,7 @@ def _writes_mask(function: Function, flags: i64, operand: OperandId) -> bool:
 def _explicit_sources(function: Function, instruction: InstructionId) -> list[int]:
     return [
         int(function.register[operand])
-        for operand in function.operands[instruction]
+        for operand in function.operands(instruction)
         if function.role[operand] & (DEF | IMPLICIT) == 0
     ]
 
@@ -189,7 +189,7 @@ def _explicit_sources(function: Function, instruction: InstructionId) -> list[in
 def _instructions_by_register(function: Function, role: i64) -> Buckets:
     registers, instructions = vec[i64](), vec[i64]()
     for instruction in range(function.size()):
-        for operand in function.operands[instruction]:
+        for operand in function.operands(instruction):
             if function.register[operand] >= 0 and function.role[operand] & DEF == role:
                 registers = append(registers, function.register[operand])
                 instructions = append(instructions, instruction)

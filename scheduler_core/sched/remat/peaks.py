@@ -5,7 +5,6 @@ from typing import Final
 from mypy_extensions import i64
 
 from scheduler_core.analysis.pressure import vgprs
-from scheduler_core.check.rematerialisation import check_rematerialisation
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.sched.remat.analysis import RematAnalysis
 from scheduler_core.sched.remat.rewrite import Rewrite
@@ -18,20 +17,21 @@ _APART: Final = 200
 def rematerialise_peaks(
     analysis: FunctionAnalysis, most_vgprs: i64, most_cost: int, moves_only: bool
 ) -> tuple[FunctionAnalysis, int]:
-    """The new function, checked, and how many values were dropped.
+    """The new version of the function, and how many values were dropped.
 
     `most_cost` bounds the added instructions, weighted by block frequency.
     """
     dropped = 0
     if any(region.markers for region in analysis.regions):
         return analysis, 0  # markers count the instructions around them
-    remat = RematAnalysis(analysis)
+    remat: RematAnalysis | None = None
     barren: list[int] = []  # where nothing could be dropped; later rewrites shift these a little
     for _ in range(_MOST_PEAKS):
         hot = _hottest(analysis, barren)
         wanted = vgprs(analysis.profile.at[hot]) - most_vgprs if hot >= 0 else 0
         if wanted <= 0:
             break
+        remat = remat or RematAnalysis(analysis)
         selection = RematSelection(analysis, remat, hot, moves_only)
         selection.drop_until(wanted, most_cost)
         if moves_only and selection.saved < wanted:
@@ -43,9 +43,7 @@ def rematerialise_peaks(
             barren.append(hot)
             continue
         rewrite = Rewrite(remat, selection)
-        rewritten = analysis.of_text(rewrite.text, rewrite.origins)
-        check_rematerialisation(analysis.function, rewritten.function, rewrite.origins)
-        analysis, remat = rewritten, RematAnalysis(rewritten)
+        analysis, remat = analysis.rematerialised(rewrite.function, rewrite.origins), None
         dropped += len(selection.dropped)
         most_cost -= selection.cost
     return analysis, dropped

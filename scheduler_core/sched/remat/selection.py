@@ -8,6 +8,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from scheduler_core.analysis.liveness import live_lanes
 from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.mir.function import DEF
 from scheduler_core.sched.remat.analysis import RematAnalysis
@@ -29,7 +30,8 @@ class RematSelection:
     ) -> None:
         self.hot = hot
         self.moves_only = moves_only
-        self.kept = _live_before(analysis, hot)
+        block = remat.dominators.block_of[hot]
+        self.kept = set(live_lanes(analysis.function, analysis.liveness, hot, block))
         self.dropped: list[int] = []
         self.saved = 0
         self.cost = 0  # added instructions, weighted by frequency
@@ -145,7 +147,7 @@ class RematSelection:
         if len(sites) != 1 or len(sites[0]) != remat.uses.count(register):
             return False
         instruction = remat.first_def(register)
-        results = sum([function.role[operand] & DEF for operand in function.operands[instruction]])
+        results = sum([function.role[operand] & DEF for operand in function.operands(instruction)])
         return remat.defs.count(register) == 1 and results == 1
 
 
@@ -164,20 +166,3 @@ def copy_sites(remat: RematAnalysis, register: int, hot: i64) -> list[list[int]]
             sites[-1].append(int(use))
         previous = use
     return sites
-
-
-def _live_before(analysis: FunctionAnalysis, hot: i64) -> set[int]:
-    function, liveness = analysis.function, analysis.liveness
-    index = next(at for at, block in enumerate(function.blocks) if block.first <= hot < block.end)
-    registers, lanes = liveness.live_out.registers(index), liveness.live_out.lanes(index)
-    live = {int(registers[at]): int(lanes[at]) for at in range(len(registers))}
-    for instruction in range(function.blocks[index].end - 1, hot - 1, -1):
-        for operand in function.operands[instruction]:
-            register = int(function.register[operand])
-            if register in live and function.role[operand] & DEF:
-                live[register] &= ~int(function.lanes[operand])
-        for operand in function.operands[instruction]:
-            if liveness.reads[operand]:
-                register = int(function.register[operand])
-                live[register] = live.get(register, 0) | int(liveness.reads[operand])
-    return {register for register, mask in live.items() if mask}

@@ -29,6 +29,7 @@ class LocalSearch:
         self.work: i64 = 0
         self.cost: i64 = 0
         self._graph = graph
+        self._defs = values.defs()
         self._limit = limit
         self._rng = rng
         self._position = positions(order)
@@ -99,7 +100,7 @@ class LocalSearch:
         values, size = self._graph.values, self._graph.size
         step: i64 = -1 if by_def else 1
         position = hot + step * (self._rng.distance(size) - 1)
-        links = values.defs if by_def else values.reads
+        links = self._defs if by_def else values.reads
         for _ in range(24):
             if not 0 <= position < size:
                 break

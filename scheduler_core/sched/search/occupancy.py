@@ -13,10 +13,10 @@ from scheduler_core.analysis.pressure import (
     vgprs,
 )
 from scheduler_core.sched.policy import LOW_PRESSURE
+from scheduler_core.sched.pressure_stages import fit_with_clusters, fit_without_clusters
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.sched.search.perturbation import perturb
 from scheduler_core.sched.search.pressure_reducer import PressureReducer
-from scheduler_core.sched.strategies.max_occupancy import lower_pressure
 from scheduler_core.support.rng import Rng
 
 _ROUNDS: Final = 4
@@ -32,7 +32,7 @@ class OccupancySearch:
         self._perturbations = 2 * effort
         self._rng = Rng(2)
         start = schedule.record.copy()
-        schedule = lower_pressure(schedule.copy())
+        schedule = fit_without_clusters(fit_with_clusters(schedule))
         schedule.record = start  # the greedy stages gave up on waves that the search may yet reach
         if schedule.reg_limits.excess(schedule.allocation()):
             schedule = self.reach(schedule, schedule.reg_limits.waves(schedule.allocation()), 0)

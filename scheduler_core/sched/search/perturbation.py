@@ -49,8 +49,7 @@ def perturb(
             order = schedule.reschedule(order, _POLICIES[rng.below(len(_POLICIES))], limit)
         if saturating_sub(order.peak, highest(ceiling, schedule.regions[index].peak)):
             continue
-        trial = schedule.copy()
-        trial.regions[index] = order
+        trial = schedule.with_region(index, order)
         if vgprs(trial.allocation()) <= vgprs(schedule.allocation()):
             schedule = trial
     return schedule

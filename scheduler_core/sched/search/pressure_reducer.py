@@ -11,12 +11,13 @@ from scheduler_core.analysis.pressure import (
     vgprs,
 )
 from scheduler_core.sched.policy import Policy
+from scheduler_core.sched.pressure_stages import least_pressure_thoroughly, tightened
+from scheduler_core.sched.region_schedule import RegionSchedule
 from scheduler_core.sched.remat.stage import rematerialised
-from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
+from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.sched.search.exact import FOUND, LARGEST_REGION, ExactSearch
 from scheduler_core.sched.search.local import LocalSearch
 from scheduler_core.sched.search.weights import Weights
-from scheduler_core.sched.stages import least_pressure_thoroughly, tightened
 from scheduler_core.support.kinds import Pressure
 from scheduler_core.support.rng import Rng
 
@@ -56,21 +57,21 @@ class PressureReducer:
         return lighter if is_lower or (spills and fits(new, old)) else schedule
 
     def reorder(self, schedule: FunctionSchedule, limit: Pressure) -> FunctionSchedule:
-        result = schedule.copy()
-        for index in schedule.highest_first():
-            result.regions[index] = self._reorder_region(schedule, schedule.regions[index], limit)
-        return result
+        regions = schedule.regions.copy()
+        for index in schedule.over_limit(limit):
+            regions[index] = self._reorder_region(schedule, regions[index], limit)
+        return schedule.with_regions(regions)
 
     def restart(
         self, schedule: FunctionSchedule, limit: Pressure, policy: Policy
     ) -> FunctionSchedule:
         """The regions over `limit`, searched again from another greedy order, better or worse."""
-        result = schedule.copy()
+        regions = schedule.regions.copy()
         for index, order in enumerate(schedule.regions):
             if not fits(order.peak, limit):
                 start = tightened(schedule, schedule.reschedule(order, policy, limit), limit)
-                result.regions[index] = self._search_locally(start, limit)
-        return result
+                regions[index] = self._search_locally(start, limit)
+        return schedule.with_regions(regions)
 
     def _reorder_region(
         self, schedule: FunctionSchedule, order: RegionSchedule, limit: Pressure
@@ -108,6 +109,6 @@ def _better(limit: Pressure, old: RegionSchedule, new: RegionSchedule) -> Region
 def _overshoot(order: RegionSchedule, limit: Pressure) -> tuple[int, int]:
     """The excess at the peak, then its sum over positions, since each local peak adds spills."""
     area: i64 = 0
-    for pressure in order.graph.values.profile(order.nodes):
+    for pressure in order.peaks():
         area += registers_over(pressure, limit)
     return registers_over(order.peak, limit), area

@@ -9,7 +9,8 @@ from typing import Final
 from mypy_extensions import i64
 
 from scheduler_core.results import Allocated, Outcome, Verdict
-from scheduler_core.sched.schedule import FunctionSchedule, RegionSchedule
+from scheduler_core.sched.region_schedule import RegionSchedule
+from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.sched.search.bound import pressure_bound
 from scheduler_core.sched.search.exact import IMPOSSIBLE, LARGEST_REGION, ExactSearch
 from scheduler_core.sched.search.weights import Weights

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.text import code_bytes
 from submit.inputs.content import as_unix_text
 
 FILE_NAME: Final = "compile_commands.json"
@@ -43,7 +44,9 @@ class _Entry(Struct):
 def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
     """Raises InputError or OSError. A command that cannot be read is an error of its own."""
     try:
-        entries = msgspec.json.decode(as_unix_text(database.read_bytes()), type=list[_Entry])
+        entries = msgspec.json.decode(
+            code_bytes(as_unix_text(database.read_bytes())), type=list[_Entry]
+        )
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"not a compilation database: {error}") from None
     commands = []

@@ -10,12 +10,12 @@ from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
 from submit.inputs.builds.device_ir import DeviceIr, OwnCode
 from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
-from submit.inputs.code_object import BuiltKernel, read_code_object
-from submit.inputs.compression import inner_head
-from submit.inputs.containers import Payload
+from submit.inputs.code.code_object import BuiltKernel, read_code_object
+from submit.inputs.containers.compression import inner_head
+from submit.inputs.containers.unpack import Payload
 from submit.inputs.content import HEAD_BYTES, Unusable, as_unix_text, form_of
 from submit.inputs.files import as_text
-from submit.inputs.modules import Module, ModuleReader
+from submit.inputs.ir.modules import Module, ModuleReader
 from submit.inputs.problems import Problems
 from submit.inputs.source import InputOptions
 from submit.schedules.file import read_schedules
@@ -92,7 +92,7 @@ def _kernels(code: OwnCode | None, warnings: list[str]) -> dict[str, BuiltKernel
 
 def _is_database(head: bytes) -> bool:
     text = as_unix_text(head, "replace")
-    return text.lstrip().startswith(b"[") and b'"directory"' in text
+    return text.lstrip().startswith("[") and '"directory"' in text
 
 
 def _named(commands: list[Command], path: Path) -> list[NamedCommand]:

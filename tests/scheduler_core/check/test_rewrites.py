@@ -113,7 +113,7 @@ def any_copy(function, random):
         return None
     reader = random.choice(readers)
     place = random.choice([reader, reader, random.randint(original + 1, reader)])
-    text, start = function.text, function.text_start
+    text, start = function.text, function.source.text_start
     copy, read = (pattern.sub(r"\g<0>0000", lines[at]) for at in (original, reader))
     rest = text[start[reader] :].replace(lines[reader], read, 1)
     text = f"{text[: start[place]]}    {copy}\n{text[start[place] : start[reader]]}{rest}"
@@ -128,7 +128,7 @@ def test_any_copy_that_the_check_accepts_runs_to_the_same_result(case, seed):
     expected = run_mir(text, seed)
     for rewrite in filter(None, [any_copy(analysis.function, random) for _ in range(30)]):
         try:
-            new = analysis.of_text(rewrite[0], []).function
+            new = analyse(rewrite[0], mcpu).function
             check_rematerialisation(analysis.function, new, rewrite[1])
         except IllegalScheduleError:
             continue

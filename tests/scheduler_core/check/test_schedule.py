@@ -5,8 +5,8 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.errors import IllegalScheduleError
+from scheduler_core.mir.edit import Reordering
 from scheduler_core.mir.function import DEF, SUBREGISTER
-from scheduler_core.mir.printer import Reordering
 from scheduler_core.target.instructions import BOUNDARY
 from tests.support.core import analyse_body, checked
 

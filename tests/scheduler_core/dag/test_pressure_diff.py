@@ -13,8 +13,17 @@ from scheduler_core.analysis.pressure import pack
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.analysis.tracker import Tracker
 from scheduler_core.dag.pressure_diff import PressureDiff
-from scheduler_core.dag.pressure_query import CORRUPTED_FUNCTIONS, PressureQuery, QueryRouting
-from tests.support.core import SCHEDULERS, analyse, analyse_body, evaluate, examples, random_order
+from scheduler_core.dag.pressure_query import PressureQuery, QueryRouting
+from scheduler_core.options import Options
+from tests.support.core import (
+    SCHEDULERS,
+    analyse,
+    analyse_body,
+    evaluate,
+    examples,
+    load,
+    random_order,
+)
 from tests.support.mir_module import mir_module
 from tests.support.random_mir import functions
 
@@ -82,10 +91,7 @@ def test_all_modes_give_one_schedule_and_expensive_checks_find_nothing(case):
 def test_queries_are_counted_by_path_and_reason(mode, bottom_up, diff, fallbacks):
     analysis, routing = analyse_body(CHAIN), QueryRouting(mode, False)
     (graph,) = analysis.graphs()
-    live_after = analysis.profile.live_after
-    query = PressureQuery(
-        analysis.function, analysis.liveness.reads, live_after, graph, bottom_up, routing
-    )
+    query = PressureQuery(analysis, graph, bottom_up, routing)
     for node in sorted(range(5), reverse=bottom_up):
         query.place(node, query.change(node))
     queries = routing.queries()
@@ -93,13 +99,14 @@ def test_queries_are_counted_by_path_and_reason(mode, bottom_up, diff, fallbacks
     assert query.current == pack(0, 0 if bottom_up else 3, 0)
 
 
-def test_a_corrupted_diff_fails_the_row_and_says_where(request):
+def test_a_corrupted_diff_fails_the_row_and_says_where():
     text = mir_module({"f": CHAIN})
     options = {"strategies": ("iterative-minreg",), "expensive_checks": True}
     assert evaluate(text, **options).rows[0].queries.checked > 0
-    CORRUPTED_FUNCTIONS.add("f")
-    request.addfinalizer(CORRUPTED_FUNCTIONS.clear)
-    evaluation = evaluate(text, **options)
+    scheduler, (document,) = load(text)
+    evaluation = scheduler.prepare(document)
+    evaluation.analysis.graphs()[0].values.created[2] += pack(0, 1, 0)
+    evaluation.run(Options(**options))
     (row,) = evaluation.rows
     assert (row.status, row.failure, row.queries.mismatches) == ("failed", "mismatch", 1)
     assert (row.after, evaluation.schedules) == (None, {})

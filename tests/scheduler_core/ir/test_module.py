@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from scheduler_core.errors import InputError
-from scheduler_core.ir.aliasing import AliasMetadata
-from scheduler_core.ir.gep import displacement
+from scheduler_core.ir.analysis.aliasing import AliasMetadata
+from scheduler_core.ir.analysis.gep import displacement
 from scheduler_core.ir.locations import source_locations
 from scheduler_core.ir.module import IrModule
 from tests.support.llc import tool

@@ -6,9 +6,9 @@ import pytest
 
 from scheduler_core.analysis.hints.analysis import HintAnalysis
 from scheduler_core.errors import InputError
-from scheduler_core.ir import objects
+from scheduler_core.ir.analysis import objects
+from scheduler_core.ir.analysis.pointers import NO_TERMS, PointerFacts
 from scheduler_core.ir.module import IrModule
-from scheduler_core.ir.pointers import NO_TERMS, PointerFacts
 from scheduler_core.mir.module import split_module
 from scheduler_core.options import HintThresholds
 from tests.support.llc import CASES, lower

@@ -10,8 +10,8 @@ import pytest
 import zstandard
 
 from scheduler_core.errors import InputError
-from submit.inputs.code_object import read_code_object
-from submit.inputs.containers import unpack
+from submit.inputs.code.code_object import read_code_object
+from submit.inputs.containers.unpack import unpack
 from submit.report import read_report
 from tests.support.cli import COMMAND, gcnsched, rows_by_name, submit
 from tests.support.examples import example_ir

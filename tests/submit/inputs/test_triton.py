@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from submit.inputs.newer_ir import respell
+from submit.inputs.ir.newer_ir import respell
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.llc import lower, resume
 from tests.support.sharding import printed

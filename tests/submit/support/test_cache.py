@@ -116,15 +116,18 @@ def test_a_filtered_run_does_not_hide_the_rest_of_its_unit(cache):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE entries SET value = substr(value, 1, 20)",
-        "UPDATE entries SET value = CAST(replace(value, 'ok', 'no') AS BLOB)",
-        "UPDATE entries SET value = 7",
-        "ALTER TABLE entries RENAME COLUMN value TO other",
+        "UPDATE Cache SET value = substr(value, 1, 20)",
+        "UPDATE Cache SET value = CAST(replace(value, 'ok', 'no') AS BLOB)",
+        "UPDATE Cache SET value = 7",
+        pytest.param(
+            "UPDATE Cache SET mode = 4, value = CAST('cos\n_exit\n(I9\ntR.' AS BLOB)", id="pickle"
+        ),
+        "ALTER TABLE Cache RENAME COLUMN value TO other",
     ],
 )
 def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, text, damage):
     computed(cache, source(text))
-    with closing(sqlite3.connect(cache.path)) as database, database:
+    with closing(sqlite3.connect(cache.folder / "cache.db")) as database, database:
         database.execute(damage)
     assert computed(cache, source(text)) == ALL
     assert computed(cache, source(text)) == set()
@@ -139,7 +142,8 @@ def test_an_entry_under_another_key_is_a_miss():
 def test_a_damaged_file_is_started_afresh(cache, text, keep):
     computed(cache, source(text))
     cache.close()
-    cache.path.write_bytes(cache.path.read_bytes()[:keep] + b"\xff" * 30_000)
+    file = cache.folder / "cache.db"
+    file.write_bytes(file.read_bytes()[:keep] + b"\xff" * 30_000)
     assert computed(cache, source(text)) == ALL
     assert computed(cache, source(text)) == set()
 
@@ -158,7 +162,7 @@ def test_the_cap_drops_what_has_gone_unused_for_longest(tmp_path):
         for number in range(150):
             cache.put_many({f"entry-{number}": value})
             assert cache.get_many(["entry-0"]) == [value]
-            assert cache.path.stat().st_size <= 200_000
+            assert (cache.folder / "cache.db").stat().st_size <= 200_000
         cache.put_many({"huge": bytes(300_000)})
         assert cache.get_many(["entry-1", "huge", "entry-149"]) == [None, None, value]
 

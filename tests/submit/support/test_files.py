@@ -52,5 +52,5 @@ def test_checks_name_the_cause_and_create_nothing(tmp_path):
 @pytest.mark.parametrize("relative", ["../outside", "a/../../outside", "{tmp}/outside"])
 def test_a_workers_path_cannot_leave_the_folder(tmp_path, relative):
     with pytest.raises(InputError, match="outside it"):
-        write_under(tmp_path / "folder", relative.format(tmp=tmp_path), "text")
+        write_under(tmp_path / "folder", relative.format(tmp=tmp_path), b"text")
     assert not list(tmp_path.iterdir())

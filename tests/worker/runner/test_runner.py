@@ -50,7 +50,7 @@ def only_failure(result, others):
     assert failed.kernel
     assert failed.after is None
     assert list(result.files) == [failed.reproducer]
-    reproducer = result.files[failed.reproducer]
+    reproducer = result.files[failed.reproducer].decode()
     assert f"@{failed.name}(" in reproducer
     assert not any(f"@{name}(" in reproducer for name in others)
     return failed
@@ -80,7 +80,7 @@ def test_a_fatal_error_in_llvm_is_the_cause_and_its_reproducer_repeats_it(runner
     assert failed.failure == "llvm"
     assert "Cannot select: intrinsic %llvm.amdgcn.mfma" in failed.error
     with pytest.raises(AssertionError, match="Cannot select"):
-        lower(result.files[failed.reproducer], "gfx906")
+        lower(result.files[failed.reproducer].decode(), "gfx906")
 
 
 def test_a_hang_ends_at_the_time_limit_and_names_the_function(runner, llc):

@@ -144,5 +144,5 @@ def test_mir_that_llc_refuses_before_we_touch_it_costs_only_the_shadows(tmp_path
     result = evaluate_shard(shard, job, toolchain)
     (row,) = result.rows
     assert (row.status, row.mfma_shadow) == ("ok", None)
-    assert "v_mfma" in result.files[row.asm]
+    assert "v_mfma" in result.files[row.asm].decode()
     assert any("no shadow is filled" in note for note in row.notes)

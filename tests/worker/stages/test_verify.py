@@ -75,18 +75,18 @@ def test_control_shows_the_drift_of_an_unchanged_trip(cases):
 def test_final_and_the_assembly_are_what_llc_makes_of_the_emitted_file(cases):
     result = cases["roundtrip_drift.ll"]
     (row,) = result.rows
-    after = result.files[row.mir.after]
+    after = result.files[row.mir.after].decode()
     said = remarks(after, "gfx90a", *RESUME)["norm48"]
     assert (row.final.occupancy, row.final.vgpr) == (said["Occupancy"], said["VGPRs"])
-    assert result.files[row.asm] == resume(after, "gfx90a")
-    assert after != result.files[row.mir.before]
+    assert result.files[row.asm].decode() == resume(after, "gfx90a")
+    assert after != result.files[row.mir.before].decode()
     assert int(re.search(r"^  occupancy: +(\d+)", after, re.MULTILINE)[1]) == row.occupancy.record
 
 
 def test_a_pixel_shader_keeps_whole_quad_mode():
     result = verify(PIXEL_SHADER, "gfx1030")
     (row,) = result.rows
-    assert "s_wqm_b32" in result.files[row.asm]
+    assert "s_wqm_b32" in result.files[row.asm].decode()
     assert row.final.vgpr == row.llvm.vgpr
 
 

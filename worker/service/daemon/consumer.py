@@ -1,7 +1,6 @@
 """A Celery worker and its slots, as a child that the supervisor can watch and replace."""
 
 import contextlib
-import logging
 import multiprocessing
 import os
 import signal
@@ -15,8 +14,7 @@ from billiard.process import current_process
 from celery import platforms, signals
 
 from worker.llvm.toolchain import Toolchain
-from worker.protocol import FORMAT
-from worker.service.broker import TASK, make_app, queue_name
+from worker.service.broker import TASK, make_app
 from worker.service.daemon.slot import BEAT_SECONDS, Slot
 from worker.service.store.address import Address
 from worker.service.store.connection import Connection
@@ -24,8 +22,6 @@ from worker.service.store.records import WorkerInfo
 
 _BOOT_SECONDS: Final = 60.0
 _FORK: Final = multiprocessing.get_context("fork")  # keeps the password off any command line
-
-_log = logging.getLogger(__name__)
 
 
 class Consumer:
@@ -74,7 +70,7 @@ class Consumer:
             hostname=self._worker.name,
             pool_cls="prefork",
             concurrency=self._worker.slots,
-            queues=[queue_name(pool) for pool in self._toolchains],
+            queues=list(self._toolchains),
             quiet=True,
             without_mingle=True,
             without_gossip=True,
@@ -93,8 +89,5 @@ class Consumer:
         self._slot = Slot(connection, self._worker.name, self._toolchains, self._cache_bytes, pulse)
         self._slot.warm_up()
 
-    def _on_wakeup(self, format: int) -> None:
-        if format == FORMAT:
-            self._slot.drain()
-        else:
-            _log.warning("ignoring a message of format %r; ours is %d", format, FORMAT)
+    def _on_wakeup(self) -> None:
+        self._slot.drain()

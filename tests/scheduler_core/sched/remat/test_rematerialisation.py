@@ -21,6 +21,11 @@ from tests.support.random_mir import functions
 ANY_COST = 1 << 30
 
 
+def text_of(analysis):
+    """Raises IllegalScheduleError."""
+    return checked(analysis, range(analysis.function.size()))
+
+
 def around_a_peak(lines):
     """%1 is cheap, and lives across a peak to `lines`."""
     body = f"""
@@ -42,7 +47,7 @@ def test_the_rewritten_function_runs_to_the_same_result(case, seed, moves_only):
     rewritten, count = rematerialise_peaks(analysis, most_vgprs, ANY_COST, moves_only)
     assert (count == 0) == (rewritten is analysis)
     if count:
-        assert differences(run_mir(text, seed), run_mir(rewritten.function.text, seed)) == []
+        assert differences(run_mir(text, seed), run_mir(text_of(rewritten), seed)) == []
 
 
 @pytest.mark.parametrize("moves_only", [False, True])
@@ -50,7 +55,7 @@ def test_a_cheap_value_is_computed_after_the_peak(moves_only):
     text = around_a_peak('INLINEASM &"", 1, 9, %1')
     rewritten, count = rematerialise_peaks(analyse(text), 8, ANY_COST, moves_only)
     assert (count, vgprs(rewritten.profile.peak)) == (1, 8)
-    assert differences(run_mir(text), run_mir(rewritten.function.text)) == []
+    assert differences(run_mir(text), run_mir(text_of(rewritten))) == []
 
 
 @pytest.mark.parametrize("moves_only", [False, True])
@@ -64,7 +69,7 @@ def test_a_copy_made_for_some_threads_does_not_serve_the_others(moves_only):
     """.strip()
     )
     rewritten, _ = rematerialise_peaks(analyse(text), 8, ANY_COST, moves_only)
-    assert differences(run_mir(text), run_mir(rewritten.function.text)) == []
+    assert differences(run_mir(text), run_mir(text_of(rewritten))) == []
 
 
 @pytest.mark.parametrize(
@@ -83,8 +88,8 @@ def computes_again(case):
     """Whether %1 is dropped, when the registers at the peak leave no choice."""
     analysis = analyse_body(case.body())
     rewritten, _ = rematerialise_peaks(analysis, 0, ANY_COST, False)
-    peak = rewritten.function.text.index("%90")
-    return re.search(r"%1\b", rewritten.function.text[peak:]) is None, rewritten
+    peak = text_of(rewritten).index("%90")
+    return re.search(r"%1\b", text_of(rewritten)[peak:]) is None, rewritten
 
 
 @pytest.mark.parametrize("name", HARMLESS)
@@ -97,7 +102,7 @@ def test_no_hazard_is_copied(name):
     """A wrong copy would also make the check raise."""
     dropped, rewritten = computes_again(HAZARDS[name])
     # Where only an input is at fault, %1 may be copied as long as that input is kept.
-    assert not dropped or re.search(r"%3\b", rewritten.function.text.partition("%90")[2])
+    assert not dropped or re.search(r"%3\b", text_of(rewritten).partition("%90")[2])
 
 
 @pytest.mark.parametrize("name", NOT_WORTH_IT)
@@ -109,7 +114,7 @@ def test_a_wrong_fact_about_an_opcode_does_not_get_past_the_check():
     analysis = analyse_body(HAZARDS["permute"].body())
     analysis.function.flags[1] |= LANEWISE
     with pytest.raises(IllegalScheduleError, match=r"V_PERMLANE64.* is not pure"):
-        rematerialise_peaks(analysis, 0, ANY_COST, False)
+        text_of(rematerialise_peaks(analysis, 0, ANY_COST, False)[0])
 
 
 def test_a_debug_value_outlives_the_register_that_it_named():
@@ -125,7 +130,7 @@ def test_a_copy_gets_the_class_that_its_original_has_from_elsewhere():
     text = around_a_peak('INLINEASM &"", 1, 9, %1:vgpr_32').replace("%1:vgpr_32 =", "%1 =")
     rewritten, count = rematerialise_peaks(analyse(text), 8, ANY_COST, False)
     assert count == 1
-    run_llc(rewritten.function.text, "gfx942", "-run-pass=none")
+    run_llc(text_of(rewritten), "gfx942", "-run-pass=none")
 
 
 def test_a_tuple_whose_parts_no_longer_overlap_stays_one_live_interval():

@@ -14,7 +14,7 @@ from mypy_extensions import i64
 
 from scheduler_core.analysis.pressure import UNLIMITED, pack, vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
-from scheduler_core.sched.schedule import RegionSchedule
+from scheduler_core.sched.region_schedule import RegionSchedule
 from scheduler_core.sched.search.bound import pressure_bound
 from scheduler_core.sched.search.exact import FOUND, GAVE_UP, IMPOSSIBLE, ExactSearch
 from scheduler_core.sched.search.local import LocalSearch

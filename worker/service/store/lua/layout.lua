@@ -9,7 +9,7 @@
 --   run:R:results    list  packed ShardResults
 --   pools            set   the pools that may have shards waiting
 --   pool:P           zset  run with shards waiting -> shards of it claimed so far
---   bell.P           list  Celery's queue for the pool
+--   P                list  Celery's queue for the pool
 --   leases           zset  token -> deadline
 --   holds            hash  token -> "run shard"
 --   reaped           text  when a reaper last ran
@@ -135,7 +135,7 @@ end
 
 -- How many messages the pool's queue holds, and how many more it should.
 local function wakeups(pool, waiting)
-  local queued = redis.call('LLEN', key('bell.' .. pool))
+  local queued = redis.call('LLEN', key(pool))
   return queued, math.max(0, math.min(waiting, MOST_WAKEUPS) - queued)
 end
 

@@ -1,0 +1,1 @@
+"""What follows from the IR once it is read: about pointers, loops and calls."""

@@ -1,0 +1,65 @@
+"""Where a wave spends its clocks: by loop, and by source line."""
+
+from collections import Counter
+from typing import Final
+
+from scheduler_core.analysis.findings import HotLine, HotLoop, HotSpots, Place
+from scheduler_core.model.kernel import KernelModel, Walk
+from scheduler_core.model.wave import Wave
+
+_SHOWN: Final = 5
+_LEAST_SHARE: Final = 0.02
+
+
+def hot_spots(
+    model: KernelModel, walk: Walk, labels: list[str], places: list[Place | None]
+) -> HotSpots:
+    """For one wave whose loads go to memory. A wait counts where it happens, not at its load.
+
+    `labels` are by block, and `places` by instruction.
+    """
+    program, loops = walk.program, walk.nest.loops
+    wave = Wave(program, model.table, model.cases[1])
+    clocks = [0.0] * len(program.costs)
+    for visit in walk.path:
+        wave.enter(loops.depth[visit.block] > 0)
+        block = program.blocks[visit.block]
+        for position in range(block.first, block.end):
+            start = wave.now
+            wave.run(walk.order, position, position + 1)
+            clocks[walk.order[position]] += visit.times * float(wave.now - start)
+    total = sum(clocks) or 1.0
+    hot_loops = []
+    for header, trips in zip(walk.nest.headers, walk.trips, strict=True):
+        blocks = [program.blocks[index] for index in loops.blocks[header]]
+        members = [at for block in blocks for at in range(block.first, block.end)]
+        hot_loops.append(
+            HotLoop(
+                label=labels[header],
+                depth=loops.depth[header],
+                trips=trips,
+                share=sum([clocks[at] for at in members]) / total,
+                lines=_line_range([places[at] for at in members]),
+            )
+        )
+    by_place: dict[Place, float] = {}
+    for at, place in enumerate(places):
+        if place is not None:
+            by_place[place] = by_place.get(place, 0.0) + clocks[at] / total
+    hot_lines = [HotLine(place=place, share=share) for place, share in by_place.items()]
+    hot_loops.sort(key=lambda loop: -loop.share)
+    hot_lines.sort(key=lambda line: -line.share)
+    return HotSpots(
+        loops=[loop for loop in hot_loops[:_SHOWN] if loop.share >= _LEAST_SHARE],
+        lines=[line for line in hot_lines[:_SHOWN] if line.share >= _LEAST_SHARE],
+    )
+
+
+def _line_range(places: list[Place | None]) -> tuple[int, int] | None:
+    """In the file that most of them are in."""
+    known = [place for place in places if place is not None]
+    if not known:
+        return None
+    file = Counter([place.file for place in known]).most_common(1)[0][0]
+    lines = [place.line for place in known if place.file == file]
+    return min(lines), max(lines)

@@ -1,1 +1,0 @@
-"""The greedy strategies, each with the aim of its namesake in LLVM."""

@@ -1,0 +1,152 @@
+"""The kernels of compiled code, from its metadata and its kernel descriptors.
+
+The layouts are those of LLVM's "User Guide for AMDGPU Backend".
+"""
+
+import hashlib
+import re
+import struct
+from collections.abc import Iterable
+from typing import Annotated, Final, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget, subtarget
+from submit.inputs.containers.elf import ElfFile
+from submit.inputs.content import Unusable, as_unix_text
+
+_Count = Annotated[int, Meta(ge=0, le=1 << 32)]
+_METADATA_NOTE: Final = 32
+_VERSIONS: Final = range(4, 7)
+_FIRST_VERSION: Final = 2  # the one that the ELF header calls 0
+_DESCRIPTOR: Final = struct.Struct("<48xI12x")  # its COMPUTE_PGM_RSRC1
+_WGP_MODE: Final = 1 << 29
+_TARGET_ID: Final = re.compile(r"gfx[-0-9a-z]+(?::[a-z]+[-+])*$")
+_PRODUCER: Final = re.compile(rb"(clang version|LLD) (\d+\.\d+\.\d+)")
+_METADATA_TEXT: Final = re.compile(r"\.amdgpu_metadata\n(.*?)\n\s*\.end_amdgpu_metadata", re.DOTALL)
+_DESCRIPTOR_TEXT: Final = re.compile(
+    r"\.amdhsa_kernel \"?(.*?)\"?\n(.*?)\.end_amdhsa_kernel", re.DOTALL
+)
+
+
+class KernelMetadata(Struct, rename=lambda name: f".{name}"):
+    name: str
+    symbol: str
+    vgpr_count: _Count  # with the AGPRs
+    sgpr_count: _Count
+    wavefront_size: Literal[32, 64]
+    group_segment_fixed_size: _Count
+    private_segment_fixed_size: _Count
+    max_flat_workgroup_size: Annotated[int, Meta(ge=1, le=1 << 16)] = MAX_WORKGROUP_SIZE
+    reqd_workgroup_size: tuple[_Count, _Count, _Count] | None = None
+    agpr_count: _Count | None = None
+    vgpr_spill_count: _Count | None = None
+    sgpr_spill_count: _Count | None = None
+    uses_dynamic_stack: bool | None = None
+
+
+class _Metadata(Struct):
+    target: str = field(name="amdhsa.target", default="")
+    kernels: list[KernelMetadata] = field(name="amdhsa.kernels", default=[])
+
+
+class BuiltKernel(Struct):
+    metadata: KernelMetadata
+    target: Subtarget
+    allocated_vgprs: int  # what the hardware is told to give it, which may be more than it uses
+    fingerprint: str | None = None
+
+
+class CodeObject(Struct, kw_only=True):
+    target_id: str  # such as gfx90a:xnack+
+    kernels: list[BuiltKernel]
+    llvm_version: str = ""
+    uses_dynamic_lds: bool = False
+
+
+def read_code_object(data: bytes) -> CodeObject:
+    """Raises InputError."""
+    elf = ElfFile(data)
+    notes = list(elf.notes(b"AMDGPU", _METADATA_NOTE))
+    version = _FIRST_VERSION + elf.abi_version
+    try:
+        parts = [msgspec.msgpack.decode(note, type=_Metadata) for note in notes]
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"a code object with damaged metadata: {error}") from None
+    if not any(part.kernels for part in parts):
+        raise Unusable("a code object with no HSA kernel in its metadata, or stripped of that")
+    if version not in _VERSIONS:
+        raise InputError(f"a code object of version {version}; versions 4 to 6 can be read")
+    target_id, symbols = _target_id(parts), elf.symbols()
+    comments = b"".join(elf.content(each) for each in elf.sections if each.name == ".comment")
+    return CodeObject(
+        target_id=target_id,
+        kernels=[_kernel(each, target_id, data, symbols) for p in parts for each in p.kernels],
+        llvm_version=_producer(comments),
+        uses_dynamic_lds=any(b"dynamic_lds_size" in n or b"dynamic_shared" in n for n in notes),
+    )
+
+
+def read_assembly(data: bytes) -> CodeObject:
+    """The same from the text that it would be assembled from. Raises InputError."""
+    import yaml
+
+    text = as_unix_text(data, "replace")
+    try:
+        documents = map(yaml.safe_load, _METADATA_TEXT.findall(text))
+        parts = [msgspec.convert(each, _Metadata) for each in documents]
+    except (yaml.YAMLError, msgspec.ValidationError) as error:
+        raise InputError(f"assembly with damaged metadata: {error}".partition("\n")[0]) from None
+    if not parts:
+        return CodeObject(target_id="", kernels=[])
+    target_id, descriptors, kernels = _target_id(parts), dict(_DESCRIPTOR_TEXT.findall(text)), []
+    for metadata in (each for part in parts for each in part.kernels):
+        said = dict(re.findall(r"\.amdhsa_(\w+) (\d+)\n", descriptors.get(metadata.name, "")))
+        target = _target(target_id, metadata, said.get("workgroup_processor_mode") != "0")
+        allocated = int(said.get("next_free_vgpr", metadata.vgpr_count))
+        kernels.append(BuiltKernel(metadata, target, allocated))
+    return CodeObject(target_id=target_id, kernels=kernels)
+
+
+def newest_version(versions: Iterable[str]) -> str:
+    return max(versions, key=lambda each: list(map(int, re.findall(r"\d+", each))), default="")
+
+
+def _producer(comments: bytes) -> str:
+    """Each linked library of bitcode names its clang too, and none is newer than its reader."""
+    found = _PRODUCER.findall(comments)
+    compilers = [each for each in found if each[0] != b"LLD"]
+    return newest_version(version.decode() for _, version in compilers or found)
+
+
+def _target_id(parts: list[_Metadata]) -> str:
+    found = _TARGET_ID.search(next((part.target for part in parts if part.target), ""))
+    if found is None:
+        raise InputError("its metadata names no GPU")
+    return found[0]
+
+
+def _target(target_id: str, metadata: KernelMetadata, spans_two_cus: bool) -> Subtarget:
+    features = ["+wavefrontsize64"] * (metadata.wavefront_size == 64)
+    return subtarget(target_id, ",".join(features + ["+cumode"] * (not spans_two_cus)))
+
+
+def _kernel(
+    metadata: KernelMetadata, target_id: str, data: bytes, symbols: dict[bytes, tuple[int, int]]
+) -> BuiltKernel:
+    start, _ = symbols.get(metadata.symbol.encode(), (-1, -1))
+    if not 0 <= start <= len(data) - _DESCRIPTOR.size:
+        raise InputError(f"a code object that is stripped of the descriptor of {metadata.name!r}")
+    (resources,) = _DESCRIPTOR.unpack_from(data, start)
+    target = _target(target_id, metadata, resources & _WGP_MODE != 0)
+    first, end = symbols.get(metadata.name.encode(), (0, 0))
+    code = hashlib.blake2b(data[first:end], digest_size=8).hexdigest() if first < end else None
+    return BuiltKernel(metadata, target, ((resources & 63) + 1) * _vgprs_per_block(target), code)
+
+
+def _vgprs_per_block(target: Subtarget) -> int:
+    if target.name.startswith("gfx125"):
+        return 16
+    return 8 if target.unified_file or target.wave_size == 32 else 4

@@ -1,0 +1,39 @@
+"""The code that a module's own compiler made of it, as Triton and IREE leave it beside their IR."""
+
+import re
+from pathlib import Path
+from typing import Final
+
+from scheduler_core.errors import InputError
+from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
+from submit.inputs.containers.unpack import unpack
+from submit.inputs.content import map_file
+
+_FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc")
+_IR_NAME: Final = re.compile(r"(.*?)(?:\.llir|\.optimized\.(?:ll|bc))(?:\.gz|\.zst)?")
+_BY_PRODUCT: Final = re.compile(r"(.*?)\.(?:hsaco|o|linked\.ll|linked\.bc)")
+_ASSEMBLY: Final = (".amdgcn", ".rocmasm")
+
+
+def code_beside(ir: Path) -> Path | None:
+    stem = _IR_NAME.fullmatch(ir.name)
+    files = [ir.with_name(stem[1] + suffix) for suffix in (*_ASSEMBLY, ".hsaco")] if stem else []
+    return next(filter(Path.is_file, files), None)
+
+
+def is_by_product(file: Path) -> bool:
+    """Whether it is an earlier or a later form of some IR beside it."""
+    stem = _BY_PRODUCT.fullmatch(file.name)
+    return stem is not None and any(file.with_name(stem[1] + end).exists() for end in _FINAL_IR)
+
+
+def read_own_code(file: Path) -> list[CodeObject]:
+    """Raises InputError."""
+    try:
+        with file.open("rb") as stream:
+            data = map_file(stream)
+    except OSError as error:
+        raise InputError(str(error.strerror)) from None
+    if file.suffix in _ASSEMBLY:
+        return [read_assembly(data[:])]
+    return [read_code_object(each.data) for each in unpack(data) if each.form == "code-object"]

@@ -1,0 +1,1 @@
+"""The wrappings around a module: compression, bundles, objects and archives."""

@@ -1,0 +1,1 @@
+"""Modules of IR or MIR, and the machines that they are for."""

@@ -1,0 +1,169 @@
+"""One payload as a module: its text, and what it says about its target."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.ir.index import IrIndex, has_compiled_function
+from scheduler_core.ir.lexer import string_bytes, symbol_name
+from scheduler_core.ir.syntax import Signature
+from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.producer import producer_of
+from scheduler_core.mir.user_file import check_complete, split_user_file
+from scheduler_core.target.limits import DEFAULT_TRIPLE
+from scheduler_core.target.table_format import SHIPPED_MAJORS
+from scheduler_core.text import code_bytes
+from submit.inputs.code.code_object import BuiltKernel
+from submit.inputs.containers.unpack import Payload
+from submit.inputs.content import Unusable, as_unix_text
+from submit.inputs.ir import newer_ir, targets
+from submit.inputs.source import OwnSchedules
+from submit.support.cache import Cache
+from worker.cache_entry import seal, unseal
+from worker.llvm.toolchain import Toolchain
+
+_LAST_WITH_OLD_SPELLING: Final = 22
+_WORTH_CACHING_BYTES: Final = 1 << 14
+_PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
+_AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
+_EMBEDDED_OBJECT: Final = re.compile(r' c"([^"]*)", section "\.llvm\.offloading"')
+_NO_TABLES: Final = (
+    "is MIR of an LLVM other than 19 and 22, so scheduling is cautious: it copies no instruction, "
+    "and assumes nothing of addresses; --llc with that LLVM and its headers lifts this"
+)
+
+
+class HostModule(Unusable):
+    def __init__(self, triple: str, text: str) -> None:
+        super().__init__(f"not an AMDGPU module: its target is {triple}")
+        # With -flto, the new offload driver keeps device code inside the host's bitcode.
+        self.embedded = [string_bytes(constant) for constant in _EMBEDDED_OBJECT.findall(text)]
+
+
+class Module(Struct, kw_only=True):
+    kind: Literal["ir", "mir"]
+    text: str
+    gpus: list[str]  # that it was built for; more than one if its functions disagree
+    dynamic_lds_bytes: int | None = None
+    prelink: bool = False
+    warnings: list[str] = []
+    opt_level: int | None = None  # where its build has said it
+    llvm_flags: list[str] = []
+    variant: list[str] = []  # what tells it from other modules of its source or its file
+    stored: list[str] | None = None  # the schedules that its build applies, where that is known
+    own_code: Path | None = None  # what its own compiler made of it, and left beside it
+    own_kernels: dict[str, BuiltKernel] = {}  # what its build's compiler makes of it
+    own_schedules: OwnSchedules = {}
+    is_tritons: bool = False
+    triton_dump: str | None = None
+
+
+class ModuleReader:
+    """LLVM takes seconds to parse and print a large module, so `cache` keeps what it printed."""
+
+    def __init__(self, toolchain: Toolchain, cache: Cache | None) -> None:
+        self._toolchain = toolchain
+        self._cache = cache
+
+    def read(self, payload: Payload) -> Module:
+        """Raises InputError."""
+        if payload.form == "mir":
+            module = _read_mir(as_unix_text(payload.data), self._toolchain)
+        else:
+            module = self._read_ir(payload.data, is_text=payload.form != "bitcode")
+        module.prelink = payload.prelink
+        if not module.gpus and payload.mcpu:
+            module.gpus = [payload.mcpu]
+        return module
+
+    def _read_ir(self, data: bytes, is_text: bool) -> Module:
+        text = as_unix_text(data) if is_text else self._print(data)
+        triple = targets.triple_of(text)
+        _refuse_host(triple, text)
+        if triple is None:  # on the first line, so that LLVM's line numbers hold
+            text = f'target triple = "{DEFAULT_TRIPLE}" {text}'
+        if newer_ir.is_newer(text) and self._toolchain.major <= _LAST_WITH_OLD_SPELLING:
+            text = self._print_respelt(text)
+        elif is_text or triple is None:
+            text = self._print(code_bytes(text))
+        if not has_compiled_function(text):
+            raise Unusable("defines no function")
+        warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
+        return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
+
+    def _print_respelt(self, text: str) -> str:
+        try:
+            return self._print(code_bytes(newer_ir.respell(text)))
+        except InputError as error:
+            advice = (
+                "a newer LLVM wrote this IR; if it is sound, pass --llc with an llc of that one"
+            )
+            raise InputError(f"{error} ({advice})") from error
+
+    def _print(self, data: bytes) -> str:
+        if self._cache is None or len(data) < _WORTH_CACHING_BYTES:
+            return self._ask_llvm(data)
+        import zstandard
+
+        key = f"ir2-{self._toolchain.build}-{hashlib.sha256(data).hexdigest()}"
+        if stored := unseal(key, self._cache.get_many([key])[0]):
+            return zstandard.decompress(stored).decode()
+        text = self._ask_llvm(data)
+        self._cache.put_many({key: seal(key, zstandard.compress(text.encode(), 1))})
+        return text
+
+    def _ask_llvm(self, data: bytes) -> str:
+        try:
+            return self._toolchain.read_ir(data)
+        except InputError as error:
+            versions = _PRODUCER.search(str(error))
+            if versions is None or int(versions[2]) <= int(versions[3]):
+                raise
+            raise InputError(
+                f"bitcode from {versions[1]} is too new for LLVM {self._toolchain.version}; "
+                f"pass --llc with an llc of LLVM {versions[2]} or later"
+            ) from error
+
+
+def _read_mir(text: str, toolchain: Toolchain) -> Module:
+    mir = split_user_file(text)
+    triple = targets.triple_of(mir.header)
+    _refuse_host(triple, "")
+    if triple is None and _AMDGPU_CODE.search(text) is None:
+        raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
+    check_complete(mir)
+    gpus = _gpus(mir.header, triple)
+    warnings = _functions_without_code(mir)
+    if producer_of(mir) is None and toolchain.major in SHIPPED_MAJORS:
+        warnings.append(_NO_TABLES)
+    return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=warnings)
+
+
+def _functions_without_code(mir: MirModule) -> list[str]:
+    """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
+    index = IrIndex(mir.ir_text())
+    defined = [Signature(index.header_of(each)) for each in index.globals if each.has_body]
+    exported = {
+        symbol_name(each.token)
+        for each in defined
+        if not each.is_local and each.linkage != "available_externally"
+    }
+    missing = sorted(exported.difference(document.name for document in mir.documents))
+    if not missing:
+        return []
+    which = f"{len(missing)} of its functions, such as '{missing[0]}'"
+    return [f"has no machine code for {which}; is it truncated?"]
+
+
+def _refuse_host(triple: str | None, text: str) -> None:
+    if triple is not None and not targets.is_amdgpu(triple):
+        raise HostModule(triple, text)
+
+
+def _gpus(text: str, triple: str | None) -> list[str]:
+    in_triple = targets.gpu_in_triple(triple)
+    return targets.gpus_in_attributes(text) or ([in_triple] if in_triple else [])

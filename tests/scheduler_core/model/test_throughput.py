@@ -1,0 +1,63 @@
+import heapq
+import random
+
+import pytest
+
+from scheduler_core.model.speed import speed
+from scheduler_core.model.throughput import shared_clocks
+from scheduler_core.results import Time
+from tests.support.timing import compiled
+from tools.conformance.streams import kernel_ir
+
+
+def simulated(alone, busy, waves):
+    """Waves that wait somewhere for a random time, and then queue for one unit."""
+    rng, visits, free_at = random.Random(1), 40_000, 0
+    arrivals = [0.0] * waves
+    for _ in range(visits):
+        free_at = max(free_at, heapq.heappop(arrivals)) + rng.expovariate(1 / busy)
+        heapq.heappush(arrivals, free_at + rng.expovariate(1 / (alone - busy)))
+    return free_at / visits
+
+
+@pytest.mark.parametrize("waves", [1, 2, 3, 8])
+@pytest.mark.parametrize("busy", [50, 300, 900])
+def test_many_waves_take_as_long_as_in_a_simulated_queue(busy, waves):
+    expected = simulated(1000, busy, waves)
+    assert shared_clocks(1000, busy, waves) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rates"),
+    # GB/s on an MI210 at 1, 2, 3... waves, from gpu-stream of RRZE-HPC/gpu-benches.
+    [("read", (345, 662, 912, 1159, 1373)), ("triad", (825, 1144, 1189))],
+)
+def test_streams_gain_from_waves_as_they_do_on_a_real_gpu(kernel, rates):
+    model, assembly = compiled(kernel_ir(kernel), "gfx90a")
+    time = model.compiled(assembly).time(8)
+    clocks = [memory for _, memory in time.by_waves[: len(rates)]]
+    shares = [rate / rates[-1] for rate in rates]
+    assert [clocks[-1] / each for each in clocks] == pytest.approx(shares, abs=0.2)
+    assert time.bound_from_memory == "memory"
+
+
+@pytest.mark.parametrize(
+    ("cached", "memory", "latency_only", "verdict"),
+    [
+        (900, 1000, 1000, "faster"),
+        (1000, 900, 900, "faster"),
+        (990, 1010, 1000, "same"),
+        (1000, 1100, 1000, "slower"),
+        (500, 1001, 1000, "depends"),
+        (1100, 900, 900, "depends"),
+        (900, 900, 1100, "depends"),
+    ],
+)
+def test_faster_needs_a_clear_gain_and_no_loss(cached, memory, latency_only, verdict):
+    ours = Time(cached=cached, memory=memory, latency_only=latency_only)
+    assert speed(ours, Time(cached=1000, memory=1000, latency_only=1000)) == verdict
+
+
+def test_times_of_different_loops_are_not_compared():
+    ours, theirs = Time(cached=1, memory=1, trips=(16,)), Time(cached=9, memory=9, trips=(64,))
+    assert speed(ours, theirs) == "depends"

@@ -1,0 +1,110 @@
+"""A paused llc and its forks, held against llc run from the start."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from scheduler_core.options import Options
+from tests.support.processes import wrapped_llc
+from tests.support.tiny import ABORTS_LLVM, KERNEL, one_shard, tiny_module
+from worker.compilers.plugin import ForkingCompiler, PluginCompiler
+from worker.errors import LlvmError
+from worker.llvm.toolchain import find_toolchain
+from worker.plugin.llc import plugin_in
+from worker.protocol import Job
+from worker.stages.evaluate import evaluate_shard
+from worker.stages.schedule import ScheduledShard
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+JOB = Job(options=Options(strategies=("max-ilp",)), verify=True)
+# LLVM does not schedule this. The code of two is more than its buffer for stdout holds.
+UNSCHEDULED = KERNEL.replace("#0 {{", "#0 noinline optnone {{")
+MODULES = {
+    "two kernels": (EXAMPLES / "gemm.ll").read_text(),
+    "calls": (EXAMPLES / "shading.ll").read_text(),
+    "nothing to schedule": tiny_module(extra=UNSCHEDULED.format(name="a")),
+    "code before the pause": tiny_module(
+        extra="".join(UNSCHEDULED.format(name=name) for name in "ab") + KERNEL.format(name="c")
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def llc():
+    return find_toolchain(None, verify=True)
+
+
+def forking(llc, shard, resources):
+    return ForkingCompiler(plugin_in(llc), shard, (), resources)
+
+
+def shard_of(llc, name, job):
+    mcpu = re.search('"target-cpu"="(.*?)"', MODULES[name])[1]
+    return replace(one_shard(llc, MODULES[name], job, mcpu), route="plugin")
+
+
+def texts(module):
+    """A compile that stops early has allocated no callee."""
+    return [re.sub(r"CustomRegMask\(.*?\)", "csr_amdgpu", each.text) for each in module.documents]
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
+    resources = ExitStack()
+    request.addfinalizer(resources.close)
+    shard = shard_of(llc, name, JOB)
+    whole = PluginCompiler(plugin_in(llc), shard, (), resources)
+    module, identities = lowered = whole.lower()
+    scheduled = ScheduledShard(shard, JOB, lowered, llc).schedule()
+    orders, none = scheduled.orders(scheduled.printed["max-ilp"]), scheduled.orders({})
+    flags = ["-amdgpu-sched-strategy=iterative-minreg"]
+    with resources:
+        forks = forking(llc, shard, resources)
+        assert (texts(forks.lower()[0]), forks.lower()[1]) == (texts(module), identities)
+        assert forks.lower()[0].header == module.header
+        assert texts(forks.llvm_schedule()) == texts(whole.llvm_schedule())
+        ours = forks.finish(orders, "around schedulers").assembly
+        assert ours == whole.finish(orders, "after every pass").assembly
+        assert forks.direct(flags).assembly == whole.direct(flags).assembly
+        assert forks.finish(none, "never").assembly == whole.direct().assembly
+        assert forks.direct().assembly == whole.direct().assembly
+    assert name != "two kernels" or ours != whole.direct().assembly
+
+
+def test_instructions_are_selected_once_and_no_process_stays(tmp_path):
+    log = tmp_path / "log"
+    llc = find_toolchain(wrapped_llc(tmp_path, f'echo "$*" >>{log}'), verify=True)
+    (tmp_path / "llvm-config").symlink_to(
+        find_toolchain(None, True).llc.resolve().with_name("llvm-config")
+    )
+    job = replace(JOB, options=Options(strategies=("none", "max-occupancy", "max-ilp")))
+    shard = shard_of(llc, "two kernels", job)
+    plugin_in(llc)
+    log.write_text("")
+    before = psutil.Process().children(recursive=True)
+    rows = evaluate_shard(shard, job, llc).rows
+    assert [bool(row.final and row.llvm_stages and row.timing.compile_seconds) for row in rows] == [
+        True
+    ] * 6
+    assert len(log.read_text().splitlines()) == 1
+    assert psutil.Process().children(recursive=True) == before
+
+
+def test_emitted_mir_assumes_nothing_of_the_registers_that_llvm_gave_a_callee(llc):
+    job = replace(JOB, emit_mir=True)
+    files = evaluate_shard(shard_of(llc, "calls", job), job, llc).files
+    assert [(b"SI_CALL" in mir, b"CustomRegMask" in mir) for mir in files.values()] == [
+        (True, False)
+    ] * 2
+
+
+@pytest.mark.parametrize("others", [(), ("first",)])
+def test_a_fatal_error_before_or_after_the_pause_has_its_cause(llc, others):
+    shard = one_shard(llc, tiny_module(*others, extra=ABORTS_LLVM), JOB)
+    with ExitStack() as resources, pytest.raises(LlvmError, match="Cannot select") as raised:
+        forking(llc, shard, resources)
+    assert raised.value.suspect == "aborts"

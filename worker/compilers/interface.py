@@ -1,0 +1,103 @@
+"""What a compiler can do with one shard: hand over its MIR, finish an order, give its own code.
+
+Each method is one run at most, and may raise LlvmError.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from scheduler_core.mir.module import MirModule
+from scheduler_core.results import Allocated, Route
+from worker.llvm.assembly import CompiledFunction
+from worker.llvm.synchronisation import Blocks
+from worker.plugin.remarks import Identity
+
+# When the machine verifier runs. After every pass, it takes longer than the compile itself.
+Check = Literal["never", "around schedulers", "after every pass"]
+
+
+class Lowered(NamedTuple):
+    """The MIR that LLVM's scheduler would get, and what a plug-in says of each function."""
+
+    module: MirModule
+    identities: dict[str, Identity]
+
+
+class Orders(NamedTuple):
+    """Our orders of a shard's functions, in both forms in which a compiler may take them."""
+
+    module: Callable[[], MirModule]
+    lines: Mapping[str, str]  # of a schedule file, by function; LLVM schedules the others
+
+
+class Compiled(Struct, frozen=True, kw_only=True):
+    assembly: str
+    remarks: str
+    functions: dict[str, CompiledFunction]
+    cpu_seconds: float
+    synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
+
+    def function(self, name: str) -> CompiledFunction | None:
+        return self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
+
+    def figures(self, name: str) -> Allocated:
+        function = self.function(name)
+        return function.figures if function else Allocated()
+
+
+class Compiler(ABC):
+    route: Route  # through MIR, its code lacks whatever MIR does not say, and needs the guard
+
+    @abstractmethod
+    def lower(self) -> Lowered: ...
+
+    @abstractmethod
+    def llvm_schedule(self) -> MirModule:
+        """The shard as LLVM's scheduler leaves it."""
+
+    @abstractmethod
+    def before_allocation(self) -> MirModule:
+        """The same, once the passes inserted after the scheduler have formed clauses."""
+
+    @abstractmethod
+    def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        """Its own code, with LLVM's scheduler, within `seconds` if they are given."""
+
+    @abstractmethod
+    def strategy_flags(self, names: Sequence[str]) -> list[str]:
+        """The flags for `direct` that choose those of LLVM's strategies which it has."""
+
+    @abstractmethod
+    def finish(self, orders: Orders, check: Check) -> Compiled:
+        """The code of our orders. Raises LlvmError unless it takes all of them."""
+
+    @abstractmethod
+    def finish_until(self, orders: Orders, stop: str) -> MirModule:
+        """The same up to `stop`, which is a -stop-before or -stop-after flag."""
+
+    @abstractmethod
+    def control(self, check: Check) -> Compiled:
+        """LLVM's own orders, by the way that ours take."""
+
+    def with_stored(self, lines: Sequence[str]) -> Compiled | None:
+        """As a build with this schedule file compiles the shard; None if none can apply one."""
+        return None
+
+    @abstractmethod
+    def through_mir(self) -> "Compiler":
+        """The one that compiles this shard as a user would compile its emitted MIR."""
+
+    @abstractmethod
+    def post_schedule(self, allocated: MirModule) -> MirModule:
+        """MIR from before `postmisched`, as LLVM's scheduler there leaves it."""
+
+    @abstractmethod
+    def finish_allocated(self, allocated: MirModule) -> Compiled:
+        """The code of MIR that is allocated and scheduled, under the verifier."""
+
+    @abstractmethod
+    def for_text(self, text: str) -> "Compiler":
+        """One that gives the direct code of another version of the shard."""

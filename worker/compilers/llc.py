@@ -1,0 +1,157 @@
+"""A plain llc, which takes our orders as MIR text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Final
+
+from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.mir.resume.repairs import repair
+from scheduler_core.results import Route
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.errors import LlvmError, LlvmParseError
+from worker.llvm.assembly import REMARKS_FLAG, read_functions
+from worker.llvm.flags import pass_after_scheduler, strategy_flags
+from worker.llvm.synchronisation import DUMP_FLAG, read_dump
+from worker.llvm.toolchain import Llc, Toolchain
+from worker.process.child_process import Finished, children_cpu_seconds
+from worker.protocol import Shard
+
+VERIFIER_FLAGS: Final[dict[Check, tuple[str, ...]]] = {
+    "never": (),
+    "around schedulers": ("-verify-misched",),
+    "after every pass": ("-verify-machineinstrs",),
+}
+
+_FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
+# Not -start-after: that would also skip the passes that are inserted after machine-scheduler.
+_RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
+
+
+def lowered(shard: Shard, toolchain: Toolchain, flags: Sequence[str]) -> Lowered:
+    """It needs no llc, and so serves a run that compiles nothing."""
+    text = shard.text if shard.kind == "mir" else toolchain.lower(shard.text, shard.target, flags)
+    return Lowered(split_module(text), {})
+
+
+class LlcCompiler(Compiler):
+    """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`.
+
+    `dumps_synchronisation` has that read from the direct compile and from those that are verified
+    after every pass.
+    """
+
+    route: Route = "mir"
+
+    def __init__(
+        self,
+        llc: Llc,
+        shard: Shard,
+        flags: Sequence[str] = (),
+        *,
+        dumps_synchronisation: bool = False,
+    ) -> None:
+        self._dump_flags = (DUMP_FLAG,) if dumps_synchronisation else ()
+        self.llc = llc
+        self._shard = shard
+        self._mcpu = shard.mcpu
+        self._flags = tuple(flags)
+        self._start = _FROM_SCHEDULER if shard.kind == "mir" else ()
+        # The same run is often asked for twice: on small functions, strategies agree.
+        self._finished: dict[tuple[str, ...], tuple[Finished, float]] = {}
+
+    @cached_property
+    def _input(self) -> str:
+        text = self._shard.text
+        return repair(split_module(text)).text() if self._shard.kind == "mir" else text
+
+    def lower(self) -> Lowered:
+        return lowered(self._shard, self.llc, self._flags)
+
+    def for_text(self, text: str) -> Compiler:
+        shard, dumps = self._shard.with_text(text), bool(self._dump_flags)
+        return LlcCompiler(self.llc, shard, self._flags, dumps_synchronisation=dumps)
+
+    def through_mir(self) -> Compiler:
+        return self
+
+    def strategy_flags(self, names: Sequence[str]) -> list[str]:
+        return list(strategy_flags(self.llc, names))
+
+    def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        try:
+            return self._compile(self._input, [*self._start, *self._dump_flags, *flags], seconds)
+        except LlvmParseError as error:
+            if self._shard.kind == "ir":
+                raise
+            raise self._in_users_file(error) from None
+
+    def llvm_schedule(self) -> MirModule:
+        stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
+        return self._dump(self._input, [*self._start, f"-stop-before={stop}"])
+
+    def before_allocation(self) -> MirModule:
+        stop = "-stop-after=machine-scheduler"
+        return self._dump(repair(self.llvm_schedule()).text(), [*_RESUME, stop])
+
+    def finish(self, orders: Orders, check: Check) -> Compiled:
+        return self._resume(orders.module(), check)
+
+    def finish_until(self, orders: Orders, stop: str) -> MirModule:
+        return self._dump(repair(orders.module()).text(), [*_RESUME, stop])
+
+    def control(self, check: Check) -> Compiled:
+        return self._resume(self.llvm_schedule(), check)
+
+    def _resume(self, module: MirModule, check: Check) -> Compiled:
+        dump = self._dump_flags if check == "after every pass" else ()
+        return self._compile(repair(module).text(), [*_RESUME, *VERIFIER_FLAGS[check], *dump])
+
+    def _in_users_file(self, error: LlvmParseError) -> LlvmError:
+        """Repairs add lines only above a body, so count from the end of the function."""
+        given, repaired = (split_module(text).documents for text in (self._shard.text, self._input))
+        for original, document in zip(given, repaired, strict=True):
+            from_end = document.first_line + document.text.count("\n") - error.line
+            if error.line >= document.first_line and from_end > 0:
+                first_line = self._shard.first_lines.get(original.name, original.first_line)
+                line = first_line + original.text.count("\n") - from_end
+                return LlvmError(f"line {line}: {error.cause}", "input", original.name)
+        return LlvmError(error.cause, "input")
+
+    def post_schedule(self, allocated: MirModule) -> MirModule:
+        return self._dump(repair(allocated).text(), ["-x=mir", "-run-pass=postmisched"])
+
+    def finish_allocated(self, allocated: MirModule) -> Compiled:
+        skip = ("-start-before=postmisched", "-enable-post-misched=0")
+        flags = ["-x=mir", *skip, *VERIFIER_FLAGS["after every pass"], *self._dump_flags]
+        return self._compile(repair(allocated).text(), flags)
+
+    def _dump(self, text: str, flags: Sequence[str]) -> MirModule:
+        return split_module(self._run(text, flags)[0].stdout)
+
+    def _compile(self, text: str, flags: Sequence[str], seconds: float | None = None) -> Compiled:
+        return self._read(*self._run(text, [*flags, REMARKS_FLAG], seconds))
+
+    def _read(self, done: Finished, cpu_seconds: float) -> Compiled:
+        return Compiled(
+            assembly=done.stdout,
+            remarks=done.stderr,
+            functions=read_functions(done.stdout, done.stderr, self._mcpu),
+            cpu_seconds=cpu_seconds,
+            synchronisation=read_dump(done.stderr),
+        )
+
+    def _run(
+        self, text: str, flags: Sequence[str], seconds: float | None = None
+    ) -> tuple[Finished, float]:
+        key = (text, *flags)
+        if key not in self._finished:
+            self._finished[key] = self._run_anew(text, flags, seconds)
+        return self._finished[key]
+
+    def _run_anew(
+        self, text: str, flags: Sequence[str], seconds: float | None = None
+    ) -> tuple[Finished, float]:
+        """With the CPU time that it took."""
+        started = children_cpu_seconds()
+        done = self.llc.run(text, self._shard.target, [*self._flags, *flags], seconds)
+        return done, children_cpu_seconds() - started

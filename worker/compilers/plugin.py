@@ -1,0 +1,169 @@
+"""An llc that has the plug-in, and compiles the IR straight through as the user's build will."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Final
+
+from scheduler_core.mir.module import Document, MirModule, split_module
+from scheduler_core.text import code_text
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.compilers.llc import VERIFIER_FLAGS, LlcCompiler
+from worker.errors import LlvmError
+from worker.llvm.assembly import REMARKS_FLAG
+from worker.llvm.flags import pass_after_scheduler
+from worker.plugin.llc import LlcPlugin
+from worker.plugin.paused_llc import PausedLlc
+from worker.plugin.remarks import identities_in, outcomes_in
+from worker.plugin.schedule_table import encode_table
+from worker.process.child_process import Finished
+from worker.process.unnamed_file import content_of, path_to, rewrite, unnamed_file
+from worker.protocol import Shard
+
+FIRST_TO_HAND_OVER: Final = 21  # the version of LLVM
+
+# LLVM reads these only from its scheduler on, so a fork can still set them.
+_LATE_FLAG: Final = re.compile(r"-(verify-misched|amdgpu-sched-strategy)(?:=(.*))?")
+_MIR_FILE: Final = "gcnsched-mir-file"
+_SCHEDULER: Final = "machine-scheduler"
+_LAST_BEFORE_ALLOCATION: Final = "amdgpu-pre-ra-long-branch-reg"  # it changes no instruction
+
+
+class PluginCompiler(LlcCompiler):
+    """Runs llc from the start each time. `resources` frees what it holds.
+
+    Without `asks_for_swaps`, no function may have its accesses reordered.
+    """
+
+    route = "plugin"
+
+    def __init__(
+        self,
+        plugin: LlcPlugin,
+        shard: Shard,
+        flags: Sequence[str],
+        resources: ExitStack,
+        *,
+        asks_for_swaps: bool = True,
+        dumps_synchronisation: bool = False,
+    ) -> None:
+        super().__init__(plugin.llc, shard, flags, dumps_synchronisation=dumps_synchronisation)
+        self._table = resources.enter_context(unnamed_file(encode_table(())))
+        self._replayed: dict[tuple[str, ...], Compiled] = {}
+        self._plugin_flags = [
+            *plugin.host.flags(plugin.library, remarks=True),
+            f"-gcnsched-schedules={path_to(self._table)}",
+            *["-gcnsched-swaps"] * asks_for_swaps,
+        ]
+
+    def lower(self) -> Lowered:
+        """One compile gives both parts, so a fingerprint is of the very function that we check.
+
+        A function that LLVM would not schedule has none.
+        """
+        stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
+        ours = [*self._plugin_flags, "-misched=gcnsched-identify", f"-stop-before={stop}"]
+        done, _ = self._run(self._input, ours)
+        return Lowered(split_module(done.stdout), identities_in(done.stderr))
+
+    def finish(self, orders: Orders, check: Check) -> Compiled:
+        key = (check, *orders.lines.values())
+        if key not in self._replayed:  # strategies often agree, and a search ends on a candidate
+            self._replayed[key] = self._replay(orders.lines, check)
+        return self._replayed[key]
+
+    def finish_until(self, orders: Orders, stop: str) -> MirModule:
+        return split_module(self._run_with(orders.lines.values(), [stop])[0].stdout)
+
+    def control(self, check: Check) -> Compiled:
+        return self.direct(VERIFIER_FLAGS[check])
+
+    def with_stored(self, lines: Sequence[str]) -> Compiled | None:
+        return self._with_schedules(lines)
+
+    def through_mir(self) -> Compiler:
+        return self.for_text(self._shard.text)
+
+    def _replay(self, schedules: Mapping[str, str], check: Check) -> Compiled:
+        compiled = self._with_schedules(schedules.values(), VERIFIER_FLAGS[check])
+        outcomes = outcomes_in(compiled.remarks)
+        for name, (fate, cause) in outcomes.items():
+            if name in schedules and fate != "applied":
+                raise LlvmError(f"the plug-in found it {fate}: {cause}", "llvm", name)
+        if sum(each.fate == "applied" for each in outcomes.values()) < len(schedules):
+            raise LlvmError("the plug-in did not apply it", "llvm")
+        return compiled
+
+    def _with_schedules(self, schedules: Iterable[str], flags: Sequence[str] = ()) -> Compiled:
+        return self._read(*self._run_with(schedules, [*self._dump_flags, *flags, REMARKS_FLAG]))
+
+    def _run_with(self, schedules: Iterable[str], flags: Sequence[str]) -> tuple[Finished, float]:
+        rewrite(self._table, encode_table(schedules))
+        return self._run_anew(self._input, [*self._plugin_flags, *flags])
+
+
+class ForkingCompiler(PluginCompiler):
+    """Selects instructions once. LLVM's own compile hands over its MIR at three stages.
+
+    That MIR must not be emitted: its calls assume the registers that LLVM gave the callees.
+    """
+
+    def __init__(
+        self,
+        plugin: LlcPlugin,
+        shard: Shard,
+        flags: Sequence[str],
+        resources: ExitStack,
+        *,
+        asks_for_swaps: bool = True,
+    ) -> None:
+        super().__init__(plugin, shard, flags, resources, asks_for_swaps=asks_for_swaps)
+        handed_over = resources.enter_context(unnamed_file())
+        ours = [*self._plugin_flags, REMARKS_FLAG, f"-{_MIR_FILE}={path_to(handed_over)}"]
+        ours.append(f"-gcnsched-mir-after={_SCHEDULER},{_LAST_BEFORE_ALLOCATION}")
+        command, stdin = self.llc.invocation(self._input, shard.target, [*flags, *ours])
+        self._paused = PausedLlc(command, stdin, resources)
+        self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
+        self._stages: defaultdict[str, list[str]] = defaultdict(list)
+        for part in code_text(content_of(handed_over)).split("\0")[1:]:
+            stage, _, text = part.partition("\n")
+            self._stages[stage].append(text)
+        self._header = "".join(self._stages["ir"])
+        self._scheduled = self._documents(_SCHEDULER)
+
+    def lower(self) -> Lowered:
+        given = {document.name: document for document in self._documents("given")}
+        documents = [given.get(each.name, each) for each in self._scheduled]
+        return Lowered(MirModule(self._header, documents), identities_in(self._direct.remarks))
+
+    def llvm_schedule(self) -> MirModule:
+        return MirModule(self._header, self._scheduled)
+
+    def before_allocation(self) -> MirModule:
+        return MirModule(self._header, self._documents(_LAST_BEFORE_ALLOCATION))
+
+    def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        if not flags:
+            return self._direct
+        return self._fork((), flags, seconds) or super().direct(flags, seconds)
+
+    def _with_schedules(self, schedules: Iterable[str], flags: Sequence[str] = ()) -> Compiled:
+        return self._fork(schedules, flags) or super()._with_schedules(schedules, flags)
+
+    def _fork(
+        self, schedules: Iterable[str], flags: Sequence[str], seconds: float | None = None
+    ) -> Compiled | None:
+        """None if it is too late for one of the flags."""
+        late = [found for flag in flags if (found := _LATE_FLAG.fullmatch(flag))]
+        if len(late) < len(flags) or self._paused.is_lost:
+            return None
+        rewrite(self._table, encode_table(schedules))
+        return self._resumed({_MIR_FILE: ""} | {f[1]: f[2] or "1" for f in late}, seconds)
+
+    def _resumed(self, options: Mapping[str, str], seconds: float | None = None) -> Compiled:
+        done, cpu_seconds = self._paused.finish(options, seconds)
+        return self._read(self.llc.accepted(done, self._shard.target), cpu_seconds)
+
+    def _documents(self, stage: str) -> list[Document]:
+        return split_module("".join(self._stages[stage])).documents
