@@ -30,7 +30,7 @@ def opening(run, build=LLVM.build):
 def shard_of(names, noise=0, cost=0):
     units = tuple(Unit(functions=(name,), cost=cost) for name in names)
     text = os.urandom(noise)
-    return Shard(module="m", mcpu="gfx90a", kind="ir", code=text.encode(), units=units, label="m/0")
+    return Shard(module="m", mcpu="gfx90a", kind="ir", code=text, units=units, label="m/0")
 
 
 def names_in(claim):

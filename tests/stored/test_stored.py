@@ -58,9 +58,7 @@ def test_cycles_of_another_model_are_not_held_against_todays(stored, tmp_path):
     for row in report.functions:
         row.cycle_model, row.after = "gcnsched", replace(row.after, cycles=2 * row.after.cycles)
     today.write_bytes(encode_report(report))
-    compared = gcnsched(
-        "compare", stored / "result.json", today, "--figures=estimate", "--fail-on=cycles"
-    )
+    compared = gcnsched("compare", stored / "result.json", today, "--figures=estimate")
     assert "estimated cycles are not compared" in compared.stdout + compared.stderr
 
 

@@ -40,7 +40,7 @@ def test_a_log_is_appended_to(module, tmp_path, name, redirection):
     log.write_text("earlier\n")
     in_shell(f"{redirection}{log}", "submit", module, "--json", name)
     earlier, result = log.read_text().splitlines()
-    assert (earlier, json.loads(result)["format"]) == ("earlier", 1)
+    assert (earlier, json.loads(result)["format"]) == ("earlier", 2)
 
 
 def test_a_file_that_cannot_be_written_loses_no_other(module, tmp_path):

@@ -105,6 +105,8 @@ class _Generator:
             shapes = [self.fall_through, self.loop, self.branch]
             self.random.choice([*shapes, self.divergent_loop, self.divergent_branch])(share)
         results = [f", implicit {r.name}" for r in self.registers if self.chance(0.5)]
+        if any(line.startswith("$exec = S_MOV_B64 1") for line in self.lines):
+            self.emit("$exec = S_MOV_B64 -1")  # the interpreter takes the results of every thread
         return "\n".join([*self.lines, "S_ENDPGM 0" + "".join(results)])
 
     def chance(self, probability):

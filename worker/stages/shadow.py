@@ -81,16 +81,17 @@ class _Filler:
         scheduler = self._scheduled.scheduler
         try:
             before = as_written(parse_function(usual, scheduler.instructions))
-            after = schedule_allocated(
-                scheduler.analyse(allocated, self._scheduled.aliasing_by_flags)
-            )
+            analysis = scheduler.analyse(allocated, self._scheduled.aliasing_by_flags)
+            after = schedule_allocated(analysis)
         except IllegalScheduleError as error:
             self.fail(allocated.name, str(error), "check")
             return usual
         except InputError as error:
             self.fail(allocated.name, f"cannot read the MIR that LLVM made: {error}", "internal")
             return usual
-        if after.scalars < before.scalars:
+        # LLVM's order has lost a part of that pattern, which its author wants more than shadows.
+        has_refills = any(region.iglp_variant == 1 for region in analysis.regions)
+        if after.scalars < before.scalars and not has_refills:
             after = before
             row.notes += (KEPT_LLVMS,)
         row.mfma_shadow = MfmaShadow(

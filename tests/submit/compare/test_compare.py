@@ -82,7 +82,8 @@ def timed(cached, memory, trips=()):
     ],
 )
 def test_the_default_gate_judges_harm(old, new, outcome):
-    result = between([verified("f", llvm=old)], [verified("f", llvm=new)], figures="llvm")
+    old, new = ([verified("f", llvm=each, has_stack_facts=False)] for each in (old, new))
+    result = between(old, new, figures="llvm")
     assert names(getattr(result, outcome)) == ["f"]
     assert result.regressions == (outcome == "hurt")
 

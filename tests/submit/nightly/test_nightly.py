@@ -53,12 +53,12 @@ def test_or_until_it_is_accepted(nights):
 
 def test_an_interrupted_night_resumes_and_is_no_baseline(nights):
     def cached_entries():
-        path = DiskCache().path
+        path = DiskCache().folder / "cache.db"
         with (
             suppress(sqlite3.Error),
             closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db,
         ):
-            return db.execute("SELECT count(*) FROM entries").fetchone()[0]
+            return db.execute("SELECT count(*) FROM Cache").fetchone()[0]
 
     (nights.folder / "late.ll").write_text(tiny_module("late"))
     nights.edit(names=("first", "second"))
