@@ -6,7 +6,6 @@ PLAIN := $(VENV)/plain
 # -P keeps the checkout off the front of the path, so that tools use the compiled core.
 TOOL := $(BIN)/python -P -m tools
 CORPUS ?= corpus
-HELD_OUT ?= held-out
 INPUTS ?= examples
 SOURCES := $(shell find scheduler_core worker submit -type f -not -name '*.pyc')
 PLUGIN := worker/plugin/source
@@ -54,10 +53,9 @@ bench: corpus
 	tools/scripts/system_packages.sh redis-server
 	$(TOOL).bench $(CORPUS)
 
-bench-quick: $(VENV)/.development
-	tools/scripts/system_packages.sh llvm-22 llvm-22-dev clang-22 g++
-	$(TOOL).corpus $(HELD_OUT) --held-out
-	$(TOOL).bench $(HELD_OUT) --cases quick
+bench-quick: corpus
+	tools/scripts/system_packages.sh llvm-22-dev g++
+	$(TOOL).bench $(CORPUS) --cases quick
 
 soak: $(VENV)/.development
 	tools/scripts/system_packages.sh llvm-22 redis-server

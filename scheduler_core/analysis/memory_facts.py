@@ -83,7 +83,7 @@ class MemoryFacts:
 
     def _alias_metadata(self) -> AliasMetadata:
         if self._metadata is None:
-            keys = self._function.document.keys()
+            keys = self._function.document.key_text()
             start = keys.find("\nmachineMetadataNodes:")
             nodes = _MACHINE_METADATA.findall(keys, start) if start >= 0 else []
             own = [unquote_yaml(node) for node in nodes]

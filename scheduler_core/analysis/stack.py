@@ -35,7 +35,7 @@ def stack_objects(function: Function, metadata: Metadata) -> list[StackObject]:
 
 
 def _objects(function: Function) -> list[dict[str, str]]:
-    found = _LIST.search(function.document.keys())
+    found = _LIST.search(function.document.key_text())
     entries = found[1].split(" - ")[1:] if found else []
     return [{key: one or other for key, one, other in _FIELD.findall(each)} for each in entries]
 

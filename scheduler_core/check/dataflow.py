@@ -38,7 +38,8 @@ class BlockEdges:
             self._summarise(index, block.first, block.end)
             for successor in block.successors:
                 sources, targets = append(sources, index), append(targets, successor)
-        self._sources, self._targets = sources, targets
+        self._successors = Buckets(len(function.blocks), sources, targets)
+        self._predecessors = Buckets(len(function.blocks), targets, sources)
         self.live_in, self.needed_after = filled(self._count, 0), filled(self._count, 0)
         words = self._place_bits()
         crossing, blocks, places = vec[i64](), vec[i64](), vec[i64]()
@@ -95,8 +96,9 @@ class BlockEdges:
             needed_in[block] |= _shifted(self._exposed[mention], shift)
             defined_out[block] |= _shifted(self._written[mention], shift)
             killed[block] |= _shifted(self._killed[mention] & classes[register].lanes, shift)
-        needed_out = _spread(needed_in, killed, self._targets, self._sources, False)
-        defined_in = _spread(defined_out, killed, self._sources, self._targets, True)
+        needed_out = _spread(needed_in, killed, filled(blocks, -1), self._predecessors, False)
+        # A lane that a block does not need is of no use beyond that block either.
+        defined_in = _spread(defined_out, killed, needed_in, self._successors, True)
         for mention in mentions:
             block, register = self._block[mention], self.register[mention]
             shift, lanes = self._offset[register] % _WORD, classes[register].lanes
@@ -113,17 +115,23 @@ def _shifted(lanes: i64, shift: i64) -> i64:
 
 
 def _spread(
-    given: vec[i64], killed: vec[i64], here: vec[i64], there: vec[i64], downward: bool
+    given: vec[i64], killed: vec[i64], wanted: vec[i64], onward: Buckets, downward: bool
 ) -> vec[i64]:
     """Carries what each block gives along the edges. Returns what reaches each; `given` grows."""
-    reaching, changed = filled(len(given), 0), True
-    while changed:
-        changed = False
-        for step in range(len(here)):
-            edge = step if downward else len(here) - 1 - step
-            block = there[edge]
-            if given[here[edge]] & ~reaching[block]:
-                reaching[block] |= given[here[edge]]
-                given[block] |= reaching[block] & ~killed[block]
-                changed = True
+    count = len(given)
+    reaching, carried, again = filled(count, 0), filled(count, 0), True
+    while again:
+        again = False
+        for step in range(count):
+            block = step if downward else count - 1 - step
+            lanes = given[block]
+            if lanes == carried[block]:
+                continue
+            carried[block] = lanes
+            for edge in range(onward.start[block], onward.start[block + 1]):
+                other = onward.items[edge]
+                if lanes & wanted[other] & ~reaching[other]:
+                    reaching[other] |= lanes & wanted[other]
+                    given[other] |= reaching[other] & ~killed[other]
+                    again = again or (other <= block if downward else other >= block)
     return reaching

@@ -36,6 +36,14 @@ def estimate(model: FunctionModel, profile: PressureProfile) -> Estimate:
     )
 
 
+def estimate_in_order(model: FunctionModel, order: list[int] | None) -> Estimate:
+    """For an order that is not ours. Without one, the function is taken as it stands."""
+    analysis = model.analysis
+    if order is None:
+        return estimate(model, analysis.profile)
+    return estimate(model, PressureProfile(analysis.function, analysis.liveness, vec[i64](order)))
+
+
 def occupancy(record: OccupancyRecord, after: Estimate, fixed: FixedRegisters | None) -> Occupancy:
     limits = record.limits
     achieved, limited_by = limits.achieved(after.sgpr, after.vgpr, after.agpr)

@@ -15,15 +15,13 @@ from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.driver import figures
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.errors import MirError
-from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.function import Function
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.mir.producer import tables_for
 from scheduler_core.mir.resume.alias_tags import with_alias_tags
-from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.options import Options
-from scheduler_core.results import Estimate, Hints, Row
+from scheduler_core.results import Hints, Row
 from scheduler_core.target.instructions import CALL, OpcodeTables
 from scheduler_core.target.limits import DEFAULT_TRIPLE, FunctionLimits, function_limits
 from scheduler_core.target.module_target import Launch, ModuleTarget
@@ -47,7 +45,7 @@ class ModuleScheduler:
         tables: OpcodeTables | None = None,
         launches: dict[str, Launch] | None = None,
     ) -> None:
-        self.ir = IrModule(mir.ir_text())
+        self.ir = mir.ir()
         self.instructions = (tables or tables_for(mir)).instruction_set(
             target.mcpu.partition(":")[0]
         )
@@ -66,10 +64,6 @@ class ModuleScheduler:
         self, document: Document, aliasing: CompilerAliasing | None = None
     ) -> FunctionAnalysis:
         return self._analysis(self._parse(document), aliasing)
-
-    def measure(self, document: Document) -> Estimate:
-        analysis = self.analyse(document)
-        return figures.estimate(FunctionModel(analysis), analysis.profile)
 
     def evaluate(self, document: Document, aliasing: CompilerAliasing | None = None) -> Evaluation:
         evaluation = self.prepare(document, aliasing)

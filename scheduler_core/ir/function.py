@@ -57,14 +57,14 @@ class IrFunction:
                 self._parameters.append(Parameter(name, type, tokens[1:]))
         return self._parameters
 
-    def body_lines(self) -> list[str]:
-        """Those between its braces."""
+    def body_text(self) -> str:
+        """What stands between its braces."""
         inside = self._index.text[self.entity.header_end + 1 : self.entity.end]
-        return inside.rstrip().removesuffix("}").split("\n")
+        return inside.rstrip().removesuffix("}")
 
     def body(self) -> Body:
         if self._body is None:
-            self._body = Body(self.body_lines(), self._types)
+            self._body = Body(self.body_text().split("\n"), self._types)
         return self._body
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Final, final
 
 from scheduler_core.errors import MirError
+from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.function_info import info_field
 from scheduler_core.mir.scalars import unquote_yaml
 from scheduler_core.text import readable
@@ -34,13 +35,16 @@ class Document:
             self._body_offset = found if found >= 0 else len(self.text)
         return self._body_offset
 
-    def keys(self) -> str:
+    def key_text(self) -> str:
         """The text without the body and the list of registers, which are nearly all of it."""
         if not self._keys:
             text, body = self.text, self.body_offset()
             registers = text.find("\nregisters:", 0, body)
             self._keys = text[:body]
-            if registers >= 0 and (following := _NEXT_KEY.search(text, registers + 1, body)):
+            last = text.rfind("preferred-register:", registers, body)  # to pass over the list
+            if registers >= 0 and (
+                following := _NEXT_KEY.search(text, max(last, registers + 1), body)
+            ):
                 self._keys = text[:registers] + text[following.start() : body]
             if "\nmachineFunctionInfo:" not in self._keys:
                 later = _NEXT_KEY.search(text, body + 1)  # by hand, keys may follow the body
@@ -50,7 +54,7 @@ class Document:
 
     def field(self, key: str) -> str | None:
         """A scalar of `machineFunctionInfo`."""
-        return info_field(self.keys(), key)
+        return info_field(self.key_text(), key)
 
 
 @final
@@ -62,6 +66,9 @@ class MirModule:
     def ir_text(self) -> str:
         """The embedded IR without its YAML indentation; empty if the file has none."""
         return _embedded_ir(self.header)
+
+    def ir(self) -> IrModule:
+        return _indexed_ir(self.header)
 
     def with_ir(self, ir_text: str) -> "MirModule":
         start, end = _ir_span(self.header)
@@ -78,6 +85,11 @@ class MirModule:
 def _embedded_ir(header: str) -> str:
     start, end = _ir_span(header)
     return header[start:end].replace("\n  ", "\n")[1:]
+
+
+@lru_cache(maxsize=1)
+def _indexed_ir(header: str) -> IrModule:
+    return IrModule(_embedded_ir(header))
 
 
 def _ir_span(header: str) -> tuple[int, int]:

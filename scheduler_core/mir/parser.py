@@ -10,13 +10,13 @@ from scheduler_core.mir.function import Block, Function, Source
 from scheduler_core.mir.inline_asm import pin_waits
 from scheduler_core.mir.instruction_reader import InstructionReader
 from scheduler_core.mir.module import Document
-from scheduler_core.mir.tokens import SPACE, skip_spaces
+from scheduler_core.mir.tokens import SPACE, decimal, name_end, skip_spaces
 from scheduler_core.mir.variants import choose_variants
 from scheduler_core.target.instructions import ENDS_FLOW, InstructionSet
 
 _BODY: Final = re.compile(r"^body: *\|[-+]? *\n", re.MULTILINE)
-_LABEL: Final = re.compile(r"bb\.(\d+).*:\s*(;.*)?$")
-_BLOCK_REFERENCE: Final = re.compile(r"%bb\.(\d+)")
+_LABEL_END: Final = re.compile(r":\s*(;.*)?$")
+_BLOCK_REFERENCE: Final = "%bb."
 
 
 def parse_function(document: Document, instructions: InstructionSet) -> Function:
@@ -28,7 +28,7 @@ class _BodyParser:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.reader = InstructionReader(function)
-        self.listed_successors: dict[int, list[str]] = {}
+        self.listed_successors: dict[int, list[int]] = {}
         self.bundle_start: i64 = -1
 
     def parse(self) -> Function:
@@ -62,20 +62,24 @@ class _BodyParser:
         if initial in (ord(";"), ord("#")):
             return
         if initial == ord("b") and text.startswith("bb.", first):
-            self._open_block(start, text[first:end])
+            self._open_block(start, first, end)
         elif not function.blocks:
             raise self._error(start, "expected a block label such as 'bb.0:'")
         elif initial == ord("s") and text.startswith("successors:", first):
             listed = self.listed_successors.setdefault(len(function.blocks) - 1, [])
-            listed.extend(_BLOCK_REFERENCE.findall(text, first, end))
+            comment = text.find(";", first, end)  # it repeats them
+            listed.extend(_blocks_named(text, first, comment if comment >= 0 else end))
         elif initial != ord("l") or not text.startswith("liveins:", first):
             self._read_instruction(start, first, end)
 
-    def _open_block(self, start: i64, line: str) -> None:
-        label = _LABEL.match(line)
-        if label is None or self.bundle_start >= 0:
-            raise self._error(start, f"malformed or misplaced block label '{line}'")
-        self.function.blocks.append(Block(int(label.group(1)), self.function.size(), start))
+    def _open_block(self, start: i64, first: i64, end: i64) -> None:
+        text = self.function.text
+        digits = first + len("bb.")
+        number = decimal(text, digits, name_end(text, digits, end))
+        has_colon = ord(text[end - 1]) == ord(":") or _LABEL_END.search(text, first, end)
+        if number < 0 or not has_colon or self.bundle_start >= 0:
+            raise self._error(start, f"malformed or misplaced block label '{text[first:end]}'")
+        self.function.blocks.append(Block(number, self.function.size(), start))
 
     def _read_instruction(self, start: i64, first: i64, end: i64) -> None:
         function = self.function
@@ -98,26 +102,35 @@ class _BodyParser:
                 raise self._error(block.offset, f"bb.{block.number} is defined twice")
             listed = self.listed_successors.get(index)
             for number in listed if listed is not None else self._implied_successors(index):
-                successor = index_of.get(int(number))
+                successor = index_of.get(number)
                 if successor is None:
                     raise self._error(block.offset, f"successor bb.{number} is not defined")
                 if successor not in block.successors:
                     block.successors.append(successor)
                     blocks[successor].predecessors.append(index)
 
-    def _implied_successors(self, index: int) -> list[str]:
+    def _implied_successors(self, index: int) -> list[int]:
         """Without a list, a block leads to those that it names and may fall into the next."""
         function, source = self.function, self.function.source
         block = function.blocks[index]
-        named: list[str] = []
+        named: list[int] = []
         for instruction in range(block.first, block.end):
             if function.opcodes[instruction].name != "PHI":
                 start, end = source.text_start[instruction], source.text_end[instruction]
-                named.extend(_BLOCK_REFERENCE.findall(function.text, start, end))
+                named.extend(_blocks_named(function.text, start, end))
         stops = block.end > block.first and function.flags[block.end - 1] & ENDS_FLOW != 0
         if not stops and index + 1 < len(function.blocks):
-            named.append(str(function.blocks[index + 1].number))
+            named.append(function.blocks[index + 1].number)
         return named
 
     def _error(self, offset: i64, cause: str) -> MirError:
         return MirError(self.function.line_number(offset), cause)
+
+
+def _blocks_named(text: str, at: i64, end: i64) -> list[int]:
+    numbers: list[int] = []
+    while (found := text.find(_BLOCK_REFERENCE, at, end)) >= 0:
+        at = found + len(_BLOCK_REFERENCE)
+        if (number := decimal(text, at, name_end(text, at, end))) >= 0:
+            numbers.append(number)
+    return numbers

@@ -14,7 +14,7 @@ _AFTER_22: Final = "framePointerPolicy:"
 
 def producer_of(module: MirModule) -> int | None:
     """The major version, if we have its tables. MIR that was written by hand counts as 22."""
-    text = module.documents[0].keys() if module.documents else ""
+    text = module.documents[0].key_text() if module.documents else ""
     triple = module.header.find('target triple = "')
     if module.header.startswith('target triple = "amdgpu', triple) or _AFTER_22 in text:
         return None
@@ -25,7 +25,7 @@ def producer_of(module: MirModule) -> int | None:
 
 def may_misnumber_metadata(document: Document) -> bool:
     """Whether it is from an LLVM that is not known to finish the IR before it prints any MIR."""
-    keys = document.keys()
+    keys = document.key_text()
     return _IN_FULL in keys and _SINCE_22 not in keys and _AFTER_22 not in keys
 
 

@@ -6,6 +6,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import Block
+from scheduler_core.mir.tokens import COMMA, is_lower, name_end, skip_spaces
 from scheduler_core.model.costs import (
     COMPUTE,
     LOAD,
@@ -29,10 +30,30 @@ _COUNTERS: Final = {
 }
 _NO_RESULT: Final = re.compile("^(?:s_cmp|s_bitcmp|v_cmpx|exp|s_set)|store|write(?!lane|_b32$)")
 _STOPS: Final = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc")
-# Slots by the letter of a register. Those of the SGPRs leave room for VCC.
-_FIRST_SLOT: Final = {ord("s"): 0, ord("v"): 1024, ord("a"): 2048}
-_VCC: Final = 512
+_LDS_RESULT: Final = re.compile("read|load|rtn|permute|swizzle")
+# SGPRs, VGPRs and AGPRs each have this many slots. Those of the SGPRs leave room for VCC.
 _MOST_REGISTERS: Final = 1024
+_VCC: Final = 512
+
+
+@final
+class _Mnemonic:
+    def __init__(self, name: str, table: CostTable) -> None:
+        self.cost = table.of_mnemonic(name)
+        self.is_nop = name == "s_nop"
+        self.ends_block = name.startswith(("s_cbranch", *_STOPS))
+        self.has_result = "_lds_" not in name and (
+            bool(_LDS_RESULT.search(name))
+            if name.startswith("ds_")
+            else not _NO_RESULT.search(name)
+        )
+        self._is_atomic = "atomic" in name
+
+    def returns(self, operands: str) -> bool:
+        """Whether an access writes its first operand."""
+        if self._is_atomic:
+            return " glc" in operands or " sc0" in operands or "RETURN" in operands
+        return self.has_result and " lds" not in operands
 
 
 @final
@@ -46,69 +67,86 @@ class Assembly:
         self._jumps: list[tuple[int, str]] = []
         self._stopped: set[int] = set()
         self._far_target = ""
-        self._has_result: dict[str, bool] = {}
+        self._text = text
+        self._mnemonics: dict[str, _Mnemonic] = {}
         self._open_block("")
-        for line in text.partition("\n.Lfunc_end")[0].partition("\n\t.section")[0].split("\n"):
-            self._read_line(line)
+        ends = [text.find("\n.Lfunc_end"), text.find("\n\t.section"), len(text)]
+        size: i64 = min([end for end in ends if end >= 0])
+        start: i64 = 0
+        while start < size:
+            end: i64 = text.find("\n", start, size)
+            end = end if end >= 0 else size
+            if end > start + 1:
+                self._read_line(start, end)
+            start = end + 1
         self._link_blocks()
 
-    def _read_line(self, line: str) -> None:
-        if line.startswith(".LBB"):
-            self._open_block(line.partition(":")[0])
-        elif line.startswith("\t.loc"):
-            self._source = line.partition("; ")[2]
-        elif len(line) > 1 and ord(line[0]) == 9 and ord("a") <= ord(line[1]) <= ord("z"):
-            self._read_instruction(line[1:].partition(";")[0])
+    def _read_line(self, start: i64, end: i64) -> None:
+        text = self._text
+        if ord(text[start]) != ord("\t"):
+            if text.startswith(".LBB", start):
+                self._open_block(text[start:end].partition(":")[0])
+        elif is_lower(ord(text[start + 1])):
+            comment: i64 = text.find(";", start, end)
+            self._read_instruction(start + 1, comment if comment >= 0 else end)
+        elif text.startswith("\t.loc", start):
+            self._source = text[start:end].partition("; ")[2]
 
-    def _read_instruction(self, code: str) -> None:
-        program = self.program
-        mnemonic, _, operands = code.partition(" ")
-        cost = self._table.of_mnemonic(mnemonic)
+    def _read_instruction(self, start: i64, end: i64) -> None:
+        program, text = self.program, self._text
+        space = name_end(text, start, end)
+        name = text[start:space]
+        mnemonic = self._mnemonics.get(name)
+        if mnemonic is None:
+            mnemonic = self._mnemonics[name] = _Mnemonic(name, self._table)
+        cost = mnemonic.cost
         waits: i64 = 0
         if cost.kind == WAIT:
-            waits = _waits(mnemonic, operands)
-        elif mnemonic == "s_nop":
-            cost = Cost(COMPUTE, cost.issue * (1 + _number(operands)), SALU, 0, 0)
+            waits = _waits(name, text[space + 1 : end])
+        elif mnemonic.is_nop:
+            cost = Cost(COMPUTE, cost.issue * (1 + _number(text[space:end])), SALU, 0, 0)
+        elif cost.kind == COMPUTE:
+            self._read_operands(space + 1, end, mnemonic.has_result)
         else:
-            first, _, second = operands.partition(" :: ")  # the halves of a dual issue
-            self._read_operands(first, self._writes_first(mnemonic, operands))
-            if second:
-                self._read_operands(second.partition(" ")[2], True)
+            self._read_operands(space + 1, end, mnemonic.returns(text[space:end]))
         program.add_instruction(cost, waits)
         self.sources.append(self._source)
         program.blocks[-1].end = len(self.sources)
-        if ".LBB" in operands:
-            self._far_target = _LABEL.findall(operands)[0]
-        if mnemonic.startswith(("s_cbranch", *_STOPS)):
-            self._close_block(mnemonic)
+        if cost.unit == SALU and text.find(".LBB", space, end) >= 0:
+            self._far_target = _LABEL.findall(text, space, end)[0]
+        if mnemonic.ends_block:
+            self._close_block(name)
 
-    def _writes_first(self, mnemonic: str, operands: str) -> bool:
-        if "atomic" in mnemonic:
-            return " glc" in operands or " sc0" in operands or "RETURN" in operands
-        known = self._has_result.get(mnemonic)
-        if known is None:
-            reads_lds = re.search("read|load|rtn|permute|swizzle", mnemonic) is not None
-            known = reads_lds if mnemonic.startswith("ds_") else not _NO_RESULT.search(mnemonic)
-            self._has_result[mnemonic] = known
-        return known and " lds" not in operands and "_lds_" not in mnemonic
-
-    def _read_operands(self, text: str, writes: bool) -> None:
-        for operand in text.split(", "):
-            self._read_register(operand.lstrip("-|"), writes)
+    def _read_operands(self, at: i64, end: i64, writes: bool) -> None:
+        text = self._text
+        while at < end:
+            while at < end and (ord(text[at]) == ord("-") or ord(text[at]) == ord("|")):
+                at += 1
+            if at + 1 < end:
+                self._read_register(at, end, writes)
             writes = False
+            while at < end and ord(text[at]) != COMMA and not writes:
+                writes = ord(text[at]) == ord(":") and text.startswith(":: ", at)
+                at += 1
+            if writes:  # the second half of a dual issue follows
+                at = name_end(text, at + 2, end)
+            at = skip_spaces(text, at + 1, end)
 
-    def _read_register(self, operand: str, writes: bool) -> None:
-        if len(operand) < 2:
-            return
-        if operand.startswith("vcc"):
+    def _read_register(self, at: i64, end: i64, writes: bool) -> None:
+        text = self._text
+        letter: i64 = ord(text[at])
+        second: i64 = ord(text[at + 1])
+        if letter == ord("v") and second == ord("c") and text.startswith("vcc", at):
             self.program.add_operand(_VCC, 1, writes)
             return
-        base = _FIRST_SLOT.get(ord(operand[0]))
-        is_range = ord(operand[1]) == ord("[")
-        first = _decimal(operand, 2 if is_range else 1)
-        last = _decimal(operand, operand.find(":") + 1) if is_range else first
-        if base is not None and 0 <= first <= last < _MOST_REGISTERS:
-            self.program.add_operand(base + first, last - first + 1, writes)
+        file: i64 = 0 if letter == ord("s") else 1 if letter == ord("v") else 2
+        if file == 2 and letter != ord("a"):
+            return
+        first = last = _decimal(text, at + 2 if second == ord("[") else at + 1, end)
+        if second == ord("["):
+            last = _decimal(text, text.find(":", at, end) + 1 or end, end)
+        if 0 <= first <= last < _MOST_REGISTERS:
+            self.program.add_operand(file * _MOST_REGISTERS + first, last - first + 1, writes)
 
     def _open_block(self, label: str) -> None:
         blocks = self.program.blocks
@@ -156,10 +194,10 @@ def _number(text: str) -> int:
     return int(literal[1], 0) if literal else 0
 
 
-def _decimal(text: str, start: i64) -> i64:
+def _decimal(text: str, start: i64, end: i64) -> i64:
     """-1 if no digit stands there."""
     value: i64 = -1
-    for at in range(start, min(len(text), start + 5)):
+    for at in range(start, min(end, start + 5)):
         digit: i64 = ord(text[at]) - 48
         if not 0 <= digit <= 9:
             break

@@ -34,6 +34,9 @@ WAIT: Final = 5
 BARRIER: Final = 6
 FENCE: Final = 7
 
+UNIT_BITS: Final = 3
+FIELD_BITS: Final = 20
+
 _VECTOR_MEMORY: Final = ("BUFFER_", "TBUFFER_", "GLOBAL_", "FLAT_", "SCRATCH_", "IMAGE_")
 _ACCESS: Final = re.compile("_(?:LOAD|STORE|ATOMIC|SAMPLE|GATHER|GET_|BVH)")
 _WIDTH: Final = re.compile(r"DWORDX(\d+)|_[BUIF](64|96|128)(?:_|$)|FORMAT_(?:D16_)?(X\w*?)(?:_|$)")
@@ -55,6 +58,10 @@ class Cost:
         self.busy = busy  # on that unit
         self.latency = latency  # of arithmetic; that of an access depends on where it hits
         self.is_awaited = kind < COUNTERS or latency > issue  # a reader may have to wait for it
+        # All of an arithmetic cost in one word, or -1: the simulation reads it without an object.
+        self.packed: i64 = -1
+        if kind == COMPUTE:
+            self.packed = ((latency << FIELD_BITS | busy) << FIELD_BITS | issue) << UNIT_BITS | unit
 
 
 @final

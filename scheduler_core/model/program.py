@@ -22,6 +22,7 @@ class Program:
         self.blocks = blocks
         self.slots = slots
         self.costs: list[Cost] = []
+        self.packed_costs = vec[i64]()
         self.waits = vec[i64]()  # by instruction: a byte for each counter, with 1 + what may remain
         self.first_touch = vec[i64]([0])
         self.touches = vec[i64]()
@@ -33,6 +34,7 @@ class Program:
     def add_instruction(self, cost: Cost, waits: i64) -> None:
         """It takes the operands that were added since the one before."""
         self.costs.append(cost)
+        self.packed_costs = append(self.packed_costs, cost.packed)
         self.waits = append(self.waits, waits)
         self.first_touch = append(self.first_touch, len(self.touches))
 
@@ -66,6 +68,7 @@ def program_of(function: Function, table: CostTable) -> Program:
                 touches = append(touches, 2 * slots.first[register] + (role & DEF))
         starts[instruction + 1] = len(touches)
     program.costs, program.waits = costs, filled(function.size(), 0)
+    program.packed_costs = vec[i64]([cost.packed for cost in costs])
     program.first_touch, program.touches = starts, touches
     return program
 

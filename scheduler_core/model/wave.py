@@ -11,14 +11,15 @@ from mypy_extensions import i64
 
 from scheduler_core.model.costs import (
     BARRIER,
-    COMPUTE,
     COUNTERS,
     FENCE,
+    FIELD_BITS,
     LOAD,
     LOCAL,
     SALU,
     SCALAR_LOAD,
     STORE,
+    UNIT_BITS,
     UNITS,
     VALU,
     WAIT,
@@ -31,6 +32,7 @@ from scheduler_core.support.arrays import filled
 
 _RING: Final = 64  # a counter holds one access fewer
 _LDS_IN_FLIGHT_GCN: Final = 15
+_FIELD: Final = (1 << FIELD_BITS) - 1
 
 
 class Case(NamedTuple):
@@ -77,30 +79,35 @@ class Wave:
     def run(self, order: vec[i64], start: i64, end: i64) -> i64:
         """Stops behind a barrier. Returns the position of that, or else `end`."""
         program, ready, free_at, busy = self._program, self._ready, self._free_at, self.busy
-        now = self.now
+        now, starts, touches = self.now, program.first_touch, program.touches
+        packed_costs = program.packed_costs
         for position in range(start, end):
             instruction = order[position]
-            cost = program.costs[instruction]
-            first, last = program.first_touch[instruction], program.first_touch[instruction + 1]
+            packed, first, last = (
+                packed_costs[instruction],
+                starts[instruction],
+                starts[instruction + 1],
+            )
             for at in range(first, last):
-                now = max(now, ready[program.touches[at] >> 1])
-            if cost.kind == COMPUTE:
-                unit = cost.unit
+                now = max(now, ready[touches[at] >> 1])
+            if packed >= 0:
+                unit, fields = packed & (1 << UNIT_BITS) - 1, packed >> UNIT_BITS
+                issue, held = fields & _FIELD, fields >> FIELD_BITS & _FIELD
                 now = max(now, free_at[unit])
-                free_at[unit], done = now + cost.busy, now + cost.latency
-                busy[unit] += cost.busy
+                free_at[unit], done = now + held, now + (fields >> 2 * FIELD_BITS)
+                busy[unit] += held
                 if unit > SALU:  # it still issues through the VALU
-                    busy[VALU] += cost.issue
-                now += cost.issue
+                    busy[VALU] += issue
+                now += issue
             else:
-                self.now = now
+                cost, self.now = program.costs[instruction], now
                 done = self._issue(instruction, cost)
                 now = self.now
                 if cost.kind == BARRIER:
                     return position
-            for at in range(first, last if cost.is_awaited else first):
-                if program.touches[at] & 1:
-                    ready[program.touches[at] >> 1] = done
+            for at in range(first, last if done > now else first):
+                if touches[at] & 1:
+                    ready[touches[at] >> 1] = done
         self.now = now
         return end
 

@@ -32,10 +32,23 @@ def trade_waves(
         given = schedule.given
         if given is not None and _is_other_start(given, schedule, waves):
             best = _better(best, given, None, waves, objective, passes)
+        if objective.is_time and best.record.get() + 1 < before.record.get():
+            best = _with_a_wave_more(best, before, objective, passes)
         if best is before and objective.is_time and waves <= record.min_allowed():
             break
         waves = reg_limits.fewer_waves(waves)
     return best
+
+
+def _with_a_wave_more(
+    best: FunctionSchedule, before: FunctionSchedule, objective: Objective, passes: Passes
+) -> FunctionSchedule:
+    """A step may pass over a count of waves that gains about as much."""
+    waves = best.record.get()
+    other = _better(before, before, before.confined, waves + 1, objective, passes)
+    score = objective.estimate(other, other.record.get())[1]
+    is_level = score < objective.estimate(best, waves)[1] + NOISE / 2
+    return other if is_level and other.record.get() > waves else best
 
 
 def _is_other_start(given: FunctionSchedule, schedule: FunctionSchedule, waves: int) -> bool:

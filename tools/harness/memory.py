@@ -34,10 +34,10 @@ class MemoryWatch:
 
     def _sample(self) -> None:
         client = self._client.memory_info().rss
-        for child in self._client.children():
+        for child in self._client.children(recursive=True):  # a Celery worker has runners too
             size = child.memory_info().rss
             if "worker.runner.main" in child.cmdline():
                 self.runner_mib = max(self.runner_mib, size >> 20)
-            else:
+            elif child.ppid() == self._client.pid:
                 client += size
         self.client_mib = max(self.client_mib, client >> 20)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from scheduler_core.mir.module import MirModule
+from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.results import Allocated, Route
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.synchronisation import Blocks
@@ -24,6 +24,13 @@ class Lowered(NamedTuple):
 
     module: MirModule
     identities: dict[str, Identity]
+
+
+class Staged(NamedTuple):
+    """A function at one of LLVM's stages: a text, and perhaps a new order of its instructions."""
+
+    document: Document
+    order: list[int] | None = None
 
 
 class Orders(NamedTuple):
@@ -55,11 +62,15 @@ class Compiler(ABC):
     def lower(self) -> Lowered: ...
 
     @abstractmethod
-    def llvm_schedule(self) -> MirModule:
+    def llvm_mir(self) -> MirModule:
         """The shard as LLVM's scheduler leaves it."""
 
     @abstractmethod
-    def before_allocation(self) -> MirModule:
+    def llvm_schedule(self) -> dict[str, Staged]:
+        """The same by function. One with an order has the document that `lower` gave."""
+
+    @abstractmethod
+    def before_allocation(self) -> dict[str, Staged]:
         """The same, once the passes inserted after the scheduler have formed clauses."""
 
     @abstractmethod

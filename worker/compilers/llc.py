@@ -7,7 +7,7 @@ from typing import Final
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.results import Route
-from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.errors import LlvmError, LlvmParseError
 from worker.llvm.assembly import REMARKS_FLAG, read_functions
 from worker.llvm.flags import pass_after_scheduler, strategy_flags
@@ -85,13 +85,17 @@ class LlcCompiler(Compiler):
                 raise
             raise self._in_users_file(error) from None
 
-    def llvm_schedule(self) -> MirModule:
+    def llvm_mir(self) -> MirModule:
         stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
         return self._dump(self._input, [*self._start, f"-stop-before={stop}"])
 
-    def before_allocation(self) -> MirModule:
+    def llvm_schedule(self) -> dict[str, Staged]:
+        return {each.name: Staged(each) for each in self.llvm_mir().documents}
+
+    def before_allocation(self) -> dict[str, Staged]:
         stop = "-stop-after=machine-scheduler"
-        return self._dump(repair(self.llvm_schedule()).text(), [*_RESUME, stop])
+        module = self._dump(repair(self.llvm_mir()).text(), [*_RESUME, stop])
+        return {each.name: Staged(each) for each in module.documents}
 
     def finish(self, orders: Orders, check: Check) -> Compiled:
         return self._resume(orders.module(), check)
@@ -100,7 +104,7 @@ class LlcCompiler(Compiler):
         return self._dump(repair(orders.module()).text(), [*_RESUME, stop])
 
     def control(self, check: Check) -> Compiled:
-        return self._resume(self.llvm_schedule(), check)
+        return self._resume(self.llvm_mir(), check)
 
     def _resume(self, module: MirModule, check: Check) -> Compiled:
         dump = self._dump_flags if check == "after every pass" else ()

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Final
 
-from scheduler_core.mir.module import Document, MirModule, split_module
+from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.text import code_text
-from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import VERIFIER_FLAGS, LlcCompiler
 from worker.errors import LlvmError
 from worker.llvm.assembly import REMARKS_FLAG
@@ -125,23 +125,18 @@ class ForkingCompiler(PluginCompiler):
         command, stdin = self.llc.invocation(self._input, shard.target, [*flags, *ours])
         self._paused = PausedLlc(command, stdin, resources)
         self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
-        self._stages: defaultdict[str, list[str]] = defaultdict(list)
-        for part in code_text(content_of(handed_over)).split("\0")[1:]:
-            stage, _, text = part.partition("\n")
-            self._stages[stage].append(text)
-        self._header = "".join(self._stages["ir"])
-        self._scheduled = self._documents(_SCHEDULER)
+        self._header, self._stages = _read_stages(code_text(content_of(handed_over)))
 
     def lower(self) -> Lowered:
-        given = {document.name: document for document in self._documents("given")}
-        documents = [given.get(each.name, each) for each in self._scheduled]
-        return Lowered(MirModule(self._header, documents), identities_in(self._direct.remarks))
+        given = self._stages[_SCHEDULER] | self._stages["given"]
+        module = MirModule(self._header, [each.document for each in given.values()])
+        return Lowered(module, identities_in(self._direct.remarks))
 
-    def llvm_schedule(self) -> MirModule:
-        return MirModule(self._header, self._scheduled)
+    def llvm_schedule(self) -> dict[str, Staged]:
+        return self._stages[_SCHEDULER]
 
-    def before_allocation(self) -> MirModule:
-        return MirModule(self._header, self._documents(_LAST_BEFORE_ALLOCATION))
+    def before_allocation(self) -> dict[str, Staged]:
+        return self._stages[_LAST_BEFORE_ALLOCATION]
 
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
         if not flags:
@@ -149,7 +144,9 @@ class ForkingCompiler(PluginCompiler):
         return self._fork((), flags, seconds) or super().direct(flags, seconds)
 
     def _with_schedules(self, schedules: Iterable[str], flags: Sequence[str] = ()) -> Compiled:
-        return self._fork(schedules, flags) or super()._with_schedules(schedules, flags)
+        if forked := self._fork(schedules, flags):
+            return forked
+        return super()._with_schedules(schedules, [*flags, "-gcnsched-verify-orders"])
 
     def _fork(
         self, schedules: Iterable[str], flags: Sequence[str], seconds: float | None = None
@@ -165,5 +162,18 @@ class ForkingCompiler(PluginCompiler):
         done, cpu_seconds = self._paused.finish(options, seconds)
         return self._read(self.llc.accepted(done, self._shard.target), cpu_seconds)
 
-    def _documents(self, stage: str) -> list[Document]:
-        return split_module("".join(self._stages[stage])).documents
+
+def _read_stages(handed_over: str) -> tuple[str, Mapping[str, dict[str, Staged]]]:
+    """The header of the MIR, and the functions at each stage. Handover.h writes them."""
+    header = ""
+    stages: defaultdict[str, dict[str, Staged]] = defaultdict(dict)
+    for part in handed_over.split("\0")[1:]:
+        stage, _, text = part.partition("\n")
+        if stage == "ir":
+            header = text
+        elif text.startswith("---"):
+            (document,) = split_module(text).documents
+            stages[stage][document.name] = Staged(document)
+        else:
+            stages[stage][document.name] = Staged(document, list(map(int, text.split()[1:])))
+    return header, stages

@@ -8,8 +8,6 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-import yaml
-
 from scheduler_core.target.processors import subtarget
 from worker.llvm.expressions import Symbols
 
@@ -68,6 +66,8 @@ def outline_of(assembly: str, mcpu: str) -> Outline:
     for statement in _STATEMENT.findall(_INLINE_ASSEMBLY.sub("", _METADATA.sub("", assembly))):
         reader.read(statement.strip())
     for metadata in _METADATA.findall(assembly):
+        import yaml  # only the guard needs it, and it is slow to load
+
         reader.read_metadata(yaml.load(metadata, yaml.CBaseLoader), Key("", "metadata "))
     return reader.outline
 

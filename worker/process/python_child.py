@@ -18,6 +18,12 @@ from worker.process.unnamed_file import message_file
 
 _POLL_MILLISECONDS: Final = 50
 _STDERR_BYTES_READ: Final = 1 << 16
+# By default glibc soon gives freed memory back, and each shard or function faults it in again.
+_MALLOC: Final = {
+    "MALLOC_TOP_PAD_": str(16 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 
 
 def never() -> bool:
@@ -30,7 +36,8 @@ class _Process:
     def __init__(self, command: Sequence[str]) -> None:
         self._stderr = message_file()
         # The child must import the very packages that we did, and nothing from its directory.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
+        environment = _MALLOC | os.environ | {"PYTHONPATH": path}
         self.child = ChildProcess([sys.executable, "-P", *command], self._stderr, environment)
         process = self.child.process
         assert process.stdin is not None

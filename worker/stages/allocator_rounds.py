@@ -15,6 +15,7 @@ from scheduler_core.errors import SelfCheckError
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Allocated
+from scheduler_core.sched.search.seed import matched_order
 from worker.compilers.interface import Check, Compiler
 from worker.errors import LlvmError
 from worker.stages.attempts import attempt
@@ -51,11 +52,14 @@ class _Rounds:
 
     def run(self, compiler: Compiler, check: Check) -> None:
         scheduled = self._scheduled
-        for document in self._baseline.schedule.documents:
-            if evaluation := self._undecided.get(document.name):
-                with self._timed(document.name):
-                    theirs = parse_function(document, scheduled.scheduler.instructions)
-                    evaluation.search().seed(theirs, self._baseline.figures[document.name][0])
+        for name, evaluation in self._undecided.items():
+            if theirs := self._baseline.schedule.get(name):
+                with self._timed(name):
+                    order = theirs.order or matched_order(
+                        evaluation.analysis.function,
+                        parse_function(theirs.document, scheduled.scheduler.instructions),
+                    )
+                    evaluation.search().seed(order, self._baseline.figures[name][0])
         while candidates := self._next_candidates():
             orders = scheduled.orders(self.printed | candidates)
             compiled = attempt(scheduled.shard, partial(compiler.finish, orders, check))
@@ -63,11 +67,8 @@ class _Rounds:
                 break  # if the leader is refused too, the final compile reports it
             for name, printed in candidates.items():
                 with self._timed(name):
-                    if (
-                        self._undecided[name]
-                        .search()
-                        .report(scheduled.clocks.figures(compiled, name))
-                    ):
+                    figures = scheduled.clocks.figures(compiled, name)
+                    if self._undecided[name].search().report(figures):
                         self.printed[name] = printed
         for name, evaluation in self._undecided.items():
             self._settle(name, evaluation, self._baseline.figures.get(name, ()))

@@ -1,13 +1,14 @@
 """What LLVM does with a shard without us: the figures `llvm` and `control`, and its stages."""
 
+from contextlib import suppress
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.errors import InputError
-from scheduler_core.mir.module import MirModule
 from scheduler_core.results import Allocated, LlvmStages
-from worker.compilers.interface import Compiled, Compiler
+from worker.compilers.interface import Compiled, Compiler, Staged
 from worker.errors import LlvmError
 from worker.stages.attempts import attempt
 from worker.stages.rows import Rows
@@ -20,7 +21,7 @@ _CALLS_NOTE: Final = (
 
 class Baseline(NamedTuple):
     direct: Compiled
-    schedule: MirModule
+    schedule: dict[str, Staged]
     # By function, what a win must beat: `llvm` and, if llc could compile it, `control`.
     figures: dict[str, tuple[Allocated, ...]]
 
@@ -57,21 +58,23 @@ def with_baseline(
 
 
 def _stages(
-    scheduled: ScheduledShard, compiler: Compiler, schedule: MirModule
+    scheduled: ScheduledShard, compiler: Compiler, schedule: dict[str, Staged]
 ) -> dict[str, LlvmStages]:
     clauses = attempt(scheduled.shard, compiler.before_allocation)
     if isinstance(clauses, LlvmError):
         return {}
-    owned, measure = set(scheduled.rows.owned), scheduled.scheduler.measure
-    later = {document.name: document for document in clauses.documents}
     stages = {}
-    for document in schedule.documents:
-        if document.name in owned and document.name in later:
-            try:
-                first = measure(document)
-                is_same = later[document.name].text == document.text
-                formed = first if is_same else measure(later[document.name])
-            except InputError:
-                continue  # the row stands without them
-            stages[document.name] = LlvmStages(scheduled=first, clauses=formed)
+    for name in schedule.keys() & clauses.keys() & set(scheduled.rows.owned):
+        with suppress(InputError):  # the row stands without them
+            stages[name] = _measured(scheduled, schedule[name], clauses[name])
     return stages
+
+
+def _measured(scheduled: ScheduledShard, first: Staged, later: Staged) -> LlvmStages:
+    model = scheduled.model_of(first.document)
+    figures = estimate_in_order(model, first.order)
+    if later.document.text != first.document.text:
+        model = scheduled.model_of(later.document)
+    elif later.order == first.order:
+        return LlvmStages(scheduled=figures, clauses=figures)
+    return LlvmStages(scheduled=figures, clauses=estimate_in_order(model, later.order))

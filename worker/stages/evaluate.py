@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.mir.resume.losses import is_withheld
-from scheduler_core.mir.resume.repairs import repair
+from scheduler_core.mir.resume.repairs import Repairs, repair
 from scheduler_core.results import MirFiles
 from scheduler_core.text import code_bytes, readable
 from worker.compilers.choice import compiler_for
@@ -78,7 +78,7 @@ def _verified(
     rows = with_stored(with_baseline(rows, scheduled, compiler, baseline), scheduled, compiler)
     verifier, files = Verifier(scheduled, compiler, baseline.direct), {}
     if job.emit_mir and shard.kind == "mir":  # Triton's swap needs a file even where LLVM wins
-        files[_llvm_mir(shard)] = repair(baseline.schedule).text()
+        files[_llvm_mir(shard)] = repair(compiler.llvm_mir()).text()
     for strategy in job.options.strategies:
         rows, assembly = verifier.with_final(rows, strategy, scheduled.orders(printed[strategy]))
         if job.emit_asm and assembly is not None:
@@ -97,10 +97,12 @@ def _with_mir(
 ) -> tuple[Rows, _Files]:
     shard, rows = scheduled.shard, rows.copy()
     before = f"{shard.label}.before.mir"
-    files = files | {before: repair(scheduled.assemble({})).text()}
+    given = scheduled.assemble({})
+    repairs = Repairs(given)
+    files = files | {before: repairs.of(given).text()}
     for strategy, orders in printed.items():
         paths = MirFiles(before=before, after=f"{shard.label}.{strategy}.mir")
-        files[paths.after] = repair(scheduled.assemble(orders)).text()
+        files[paths.after] = repairs.of(scheduled.assemble(orders)).text()
         for row in rows.ok(strategy):
             has_llvms = row.llvm is not None and shard.kind == "mir"
             row.mir = replace(paths, llvm=_llvm_mir(shard)) if has_llvms else paths

@@ -12,6 +12,7 @@ from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError, MirError
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses
+from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.results import Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.compilers.interface import Lowered, Orders
@@ -56,6 +57,7 @@ class ScheduledShard:
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self.clocks = KernelClocks()
         self.too_large_to_verify: list[str] = []
+        self._models: dict[Document, FunctionModel] = {}
         self._before: dict[str, Document] = {}
         self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
         try:
@@ -102,6 +104,10 @@ class ScheduledShard:
         ours = {name: each.document for name, each in printed.items() if each.document}
         return self.scheduler.assemble(list((self._before | ours).values()))
 
+    def model_of(self, document: Document) -> FunctionModel:
+        """Of a function as it was given, or of another version of it. Raises InputError."""
+        return self._models.get(document) or FunctionModel(self.scheduler.analyse(document))
+
     def left_to_llvm(self, row: Row) -> str | None:
         """Why the plug-in is not given the row's order, if it is not."""
         if self.shard.route == "mir":
@@ -134,6 +140,8 @@ class ScheduledShard:
             faults.strike(evaluation.analysis)
             evaluation.run(self.job.options)
             self._keep(name, evaluation)
+            if self.job.verify:
+                self._models[document] = evaluation.model
         except MemoryError:
             raise
         except Exception as error:

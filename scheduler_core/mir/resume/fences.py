@@ -8,7 +8,6 @@ named by the IR's own fence, in the same block, and is written again for the IR 
 import re
 from typing import Final, final
 
-from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import Document, MirModule
 
 _OPCODE: Final = "ATOMIC_FENCE"
@@ -30,17 +29,16 @@ class FenceScopes:
         self.unknown: list[str] = []  # functions whose fences do not match those of their IR
         self.rest_on_numbering = False  # some numbers mean something only in this very file
         self._names: dict[str, dict[int, str]] = {}
-        documents = [each for each in module.documents if _OPCODE in each.text]
-        ir_text = module.ir_text() if documents else ""
-        ir = IrModule(ir_text)
-        for document in documents:
-            source = ir.function(document.name)
-            in_ir = _ir_fences(source.body_lines() if source else [])
+        for document in module.documents:
+            if _OPCODE not in document.text:
+                continue
+            source = module.ir().function(document.name)
+            in_ir = _ir_fences(source.body_text() if source else "")
             names = _match(_mir_fences(document.text), in_ir)
             if names is None:
                 self.rest_on_numbering = True
                 self.unknown += [document.name] if in_ir else []
-                names = dict(enumerate(_numbering(ir_text)))
+                names = dict(enumerate(_numbering(module.ir_text())))
             self._names[document.name] = names
 
     def renumbered(self, module: MirModule) -> MirModule:
@@ -56,23 +54,35 @@ class FenceScopes:
         if names is None:
             return document
         new = {str(old): str(numbers[name]) for old, name in names.items() if name in numbers}
+        if all(old == number for old, number in new.items()):
+            return document
         text = _MIR_FENCE.sub(lambda fence: fence[1] + new.get(fence[3], fence[3]), document.text)
         return Document(document.name, text, document.first_line)
 
 
+def _lines_with(word: str, text: str, start: int = 0) -> list[tuple[int, str]]:
+    """Where each starts, and its text. They are few, so the others are never cut apart."""
+    lines: list[tuple[int, str]] = []
+    while (at := text.find(word, start)) >= 0:
+        first, start = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
+        lines.append((first, text[first:start].strip()))
+    return lines
+
+
 def _numbering(ir_text: str) -> list[str]:
     """The scopes in the order in which LLVM's parser meets them."""
-    lines = [line for line in ir_text.split("\n") if "syncscope" in line]
+    lines = [line for _, line in _lines_with("syncscope", ir_text)]
     met = [name for line in lines for name in _SCOPE_COMMENT_OR_STRING.findall(line) if name]
     return list(dict.fromkeys(_FIXED_SCOPES + met))
 
 
-def _ir_fences(body: list[str]) -> list[tuple[str, int, str]]:
+def _ir_fences(body: str) -> list[tuple[str, int, str]]:
     """The block, ordering and scope of each. The first block has the empty name."""
     fences: list[tuple[str, int, str]] = []
     block = ""
     begun = False
-    for line in body:
+    last = body.rfind("fence")
+    for line in body[: body.find("\n", last) + 1 or len(body)].split("\n") if last >= 0 else []:
         code = line.strip()
         if not code or code.startswith(";"):
             continue
@@ -88,11 +98,13 @@ def _mir_fences(text: str) -> list[tuple[str, int, int]]:
     """A block that names none of the IR was split off the one before it."""
     fences: list[tuple[str, int, int]] = []
     labels: list[str] = []
-    for line in text[text.find("\nbody:") :].split("\n"):
-        code = line.strip()
-        if label := _MIR_BLOCK.match(code) if code.startswith("bb.") else None:
+    body = text.find("\nbody:")
+    lines = _lines_with(_OPCODE, text, body)
+    starts = _lines_with(" bb.", text[: lines[-1][0]], body) if lines else []
+    for _, code in sorted(lines + starts):
+        if label := _MIR_BLOCK.match(code):
             labels.append((label.group(1) or label.group(2)).strip('"'))
-        elif _OPCODE in code and (fence := _MIR_FENCE.search(code.partition(";")[0])):
+        elif fence := _MIR_FENCE.search(code.partition(";")[0]):
             block = labels[-1] if labels and labels[-1] != labels[0] else ""
             fences.append((block, int(fence.group(2)), int(fence.group(3))))
     return fences

@@ -40,7 +40,7 @@ def repair_ir(module: MirModule) -> MirModule:
     callees = _callees(module.documents)
     if not (any(callees) or any(sign in module.header for sign in _SIGNS)):
         return module
-    index = IrIndex(module.ir_text())
+    index = module.ir().index
     compiled = set(names)
     found = [_Definition(index, entity) for entity in index.globals if entity.has_body]
     definitions = {each.name: each for each in found if each.name in compiled}

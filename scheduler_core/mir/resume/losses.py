@@ -3,7 +3,6 @@
 from typing import Final
 
 from scheduler_core.ir.analysis.symbols import SymbolGraph
-from scheduler_core.ir.index import IrIndex
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs
@@ -40,7 +39,7 @@ def known_losses(module: MirModule) -> dict[str, list[str]]:
     for name in _users_of_named_barriers(module):
         losses.setdefault(name, []).append("MIR loses the count of its named barriers")
     for document in module.documents:
-        if undeclarable_user_sgprs(document.text):
+        if undeclarable_user_sgprs(document.key_text()):
             cause = "this LLVM's MIR loses its user_sgpr_count, with any preloaded arguments"
             losses.setdefault(document.name, []).append(cause)
     return losses
@@ -49,7 +48,7 @@ def known_losses(module: MirModule) -> dict[str, list[str]]:
 def _users_of_named_barriers(module: MirModule) -> list[str]:
     if _NAMED_BARRIER not in module.header:
         return []
-    graph = SymbolGraph(IrIndex(module.ir_text()))
+    graph = SymbolGraph(module.ir().index)
     holders = {_NAMED_BARRIER}  # the type itself, and the named types that contain it
     for _ in graph.index.types:
         types = graph.index.types.items()

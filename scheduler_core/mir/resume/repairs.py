@@ -5,9 +5,9 @@ so unknown keys stay as they are, and repairing twice is the same as repairing o
 """
 
 import re
-from typing import Final
+from collections.abc import Callable
+from typing import Final, final
 
-from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.alias_tags import needs_alias_tags, with_alias_tags
 from scheduler_core.mir.resume.fences import FenceScopes
@@ -22,18 +22,43 @@ _PAL: Final = re.compile(r'target triple = "[^"]*amdpal')
 
 
 def repair(module: MirModule) -> MirModule:
-    for_pal = "amdpal" in module.header and _PAL.search(module.header) is not None
-    documents = [_repair_document(document, for_pal) for document in module.documents]
-    if any(needs_alias_tags(document) for document in documents):
-        ir = IrModule(module.ir_text())
-        documents = [with_alias_tags(document, ir) for document in documents]
-    return FenceScopes(module).renumbered(repair_ir(MirModule(module.header, documents)))
+    return Repairs(module).of(module)
 
 
-def _repair_document(document: Document, for_pal: bool) -> Document:
-    text = with_padding_declared(_drop_memory_tags(_widen_implicit_vcc(document.text)))
-    text = without_callee_user_sgprs(text) if for_pal else text
-    return Document(document.name, text, document.first_line)
+@final
+class Repairs:
+    """Looks once for what a module needs, and repairs it in any order of its instructions."""
+
+    def __init__(self, module: MirModule) -> None:
+        self._module = module
+        self._for_pal = "amdpal" in module.header and _PAL.search(module.header) is not None
+        self._scopes = FenceScopes(module)
+        self._header = repair_ir(module).header
+        self._edits = {each.name: _edits_for(each) for each in module.documents}
+
+    def of(self, version: MirModule) -> MirModule:
+        documents = [self._repaired(document) for document in version.documents]
+        return self._scopes.renumbered(MirModule(self._header, documents))
+
+    def _repaired(self, document: Document) -> Document:
+        if needs_alias_tags(document):
+            document = with_alias_tags(document, self._module.ir())
+        text = document.text
+        for edit in self._edits[document.name]:
+            text = edit(text)
+        text = without_callee_user_sgprs(text) if self._for_pal else text
+        return Document(document.name, text, document.first_line)
+
+
+def _edits_for(document: Document) -> list[Callable[[str], str]]:
+    edits: list[Callable[[str], str]] = []
+    if "$vcc_lo" in document.text:
+        edits.append(_widen_implicit_vcc)
+    if " mmra !" in document.text and _KEY_AFTER_LLVM_22 not in document.key_text():
+        edits.append(_drop_memory_tags)
+    if with_padding_declared(document.key_text()) != document.key_text():
+        edits.append(with_padding_declared)
+    return edits
 
 
 def _widen_implicit_vcc(text: str) -> str:
@@ -63,6 +88,4 @@ def _drop_memory_tags(text: str) -> str:
 
     It only ever relaxes an order, as in a fence for LDS alone, so the code stays right without it.
     """
-    if " mmra !" not in text or _KEY_AFTER_LLVM_22 in text:
-        return text
     return _MEMORY_TAG.sub("", text)

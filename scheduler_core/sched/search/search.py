@@ -9,7 +9,6 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from scheduler_core.analysis.pressure import fits, vgprs
-from scheduler_core.mir.function import Function
 from scheduler_core.model.speed import NOISE, rank, speed
 from scheduler_core.results import Allocated, Time
 from scheduler_core.sched.latency import FORECAST_MARGIN, past_the_budget, spend_registers
@@ -18,7 +17,7 @@ from scheduler_core.sched.passes import BRIEF, THOROUGH, Passes, random_chains
 from scheduler_core.sched.pins import pinned
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.sched.search.occupancy import OccupancySearch
-from scheduler_core.sched.search.seed import in_order_of
+from scheduler_core.sched.search.seed import in_order
 from scheduler_core.support.rng import Rng
 
 _ATTEMPTS: Final = 4
@@ -55,6 +54,7 @@ class Search:
         self._pool: list[_Candidate] = []  # the best first
         self._compiled: list[_Candidate] = []
         self._theirs: Time | None = None
+        self._last_resort: _Candidate | None = None  # LLVM's order, where no time is searched for
         self._to_beat: Score | None = None  # of code whose real figures are known
         self._known: list[tuple[FunctionSchedule, int]] = []  # with the waves that llc gave them
         self._occupancy = OccupancySearch(schedule, effort)
@@ -63,11 +63,14 @@ class Search:
         self._explore_own()
         self.best = self._leader().schedule
 
-    def seed(self, theirs: Function, figures: Allocated) -> None:
-        """Offers LLVM's own schedule and its figures, before the first candidate is asked for."""
+    def seed(self, order: list[int], figures: Allocated) -> None:
+        """Offers LLVM's own order and its figures, before the first candidate is asked for."""
+        schedule, waves = in_order(self._given, order), self._waves_of(figures)
         if not self._objective.is_time:
+            score = self._objective.score(schedule, waves, figures.vgpr_spills or 0)
+            aimed = schedule.limited(waves, self._objective.reason)
+            self._last_resort = _Candidate(aimed, schedule, waves, score)
             return
-        schedule, waves = in_order_of(self._given, theirs), self._waves_of(figures)
         self._theirs = figures.time
         self._known.append((schedule, waves))
         self._to_beat = self._add(schedule, schedule, waves).score
@@ -76,15 +79,9 @@ class Search:
 
     def candidate(self) -> FunctionSchedule | None:
         """The schedule to compile next, or None once the search has ended."""
-        if not (self._pool and self._rounds_left):
+        if not (self._goes_on() or self._falls_back()):
             return None
         leader = self._pool[0]
-        if (
-            self._compiled
-            and self._to_beat is not None
-            and not self._may_beat(leader, self._to_beat)
-        ):
-            return None
         if leader.sent is None:
             leader.sent = pinned(leader.schedule) if self._objective.is_time else leader.schedule
         return leader.sent
@@ -113,7 +110,20 @@ class Search:
             self._tighten(tried, figures.vgpr or 0, spills)
         return wins
 
-    def _may_beat(self, leader: _Candidate, known: Score) -> bool:
+    def _falls_back(self) -> bool:
+        """Makes LLVM's order the last candidate, if all of ours have come out worse."""
+        theirs, self._last_resort = self._last_resort, None
+        if theirs is None or self._to_beat is None or theirs.score >= self._to_beat:
+            return False
+        self._pool, self._rounds_left = [theirs], 1
+        return True
+
+    def _goes_on(self) -> bool:
+        if not (self._pool and self._rounds_left):
+            return False
+        leader, known = self._pool[0], self._to_beat
+        if known is None or not self._compiled:
+            return True
         if not self._objective.is_time:
             return leader.score < known
         doubt = 10 * _DOUBT if self._spills(leader.schedule) else _DOUBT

@@ -8,31 +8,36 @@ from mypy_extensions import i64
 from scheduler_core.mir.function import SYMBOL, Function
 from scheduler_core.sched.region_schedule import RegionSchedule
 from scheduler_core.sched.schedule import FunctionSchedule
-from scheduler_core.support.arrays import counting
+from scheduler_core.support.arrays import positions
 
 _MODULUS: Final = (1 << 41) - 21
 _MULTIPLIER: Final = 1_000_003
 
 
-def in_order_of(schedule: FunctionSchedule, theirs: Function) -> FunctionSchedule:
-    """`schedule` must be of the function as given. A wrong match would cost only time."""
-    function = schedule.analysis.function
-    numbers: dict[str, int] = {}
-    our_codes, their_codes = _codes(function, numbers), _codes(theirs, numbers)
-    rank = counting(function.size())
-    for ours, other in zip(function.blocks, theirs.blocks, strict=False):
-        places: dict[int, list[int]] = {}
-        for position in range(other.end - 1, other.first - 1, -1):
-            places.setdefault(their_codes[position], []).append(position)
-        latest: i64 = 0
-        for instruction in range(ours.first, ours.end):
-            found = places.get(our_codes[instruction])
-            latest = rank[instruction] = found.pop() if found else latest
+def in_order(schedule: FunctionSchedule, order: list[int]) -> FunctionSchedule:
+    """The schedule that is nearest to this order of the function's instructions."""
+    rank = positions(vec[i64](order))
     orders = [
         RegionSchedule(graph, graph.order_by(rank[graph.region.first : graph.region.end]))
         for graph in schedule.analysis.graphs()
     ]
     return schedule.with_regions(orders)
+
+
+def matched_order(function: Function, theirs: Function) -> list[int]:
+    """The order that its instructions have in another version. A wrong match costs only time."""
+    numbers: dict[str, int] = {}
+    our_codes, their_codes = _codes(function, numbers), _codes(theirs, numbers)
+    rank = [0] * function.size()
+    for ours, other in zip(function.blocks, theirs.blocks, strict=False):
+        places: dict[int, list[int]] = {}
+        for position in range(other.end - 1, other.first - 1, -1):
+            places.setdefault(their_codes[position], []).append(position)
+        latest = int(other.first)
+        for instruction in range(ours.first, ours.end):
+            found = places.get(our_codes[instruction])
+            latest = rank[instruction] = found.pop() if found else latest
+    return sorted(range(len(rank)), key=rank.__getitem__)
 
 
 def _codes(function: Function, numbers: dict[str, int]) -> vec[i64]:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
+from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.options import Options
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import ABORTS_LLVM, KERNEL, one_shard, tiny_module
@@ -52,6 +53,13 @@ def texts(module):
     return [re.sub(r"CustomRegMask\(.*?\)", "csr_amdgpu", each.text) for each in module.documents]
 
 
+def measured(scheduled, functions):
+    return {
+        name: estimate_in_order(scheduled.model_of(document), order)
+        for name, (document, order) in functions.items()
+    }
+
+
 @pytest.mark.parametrize("name", MODULES)
 def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
     resources = ExitStack()
@@ -66,9 +74,12 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
         forks = forking(llc, shard, resources)
         assert (texts(forks.lower()[0]), forks.lower()[1]) == (texts(module), identities)
         assert forks.lower()[0].header == module.header
-        assert texts(forks.llvm_schedule()) == texts(whole.llvm_schedule())
+        assert measured(scheduled, forks.llvm_schedule()) == measured(
+            scheduled, whole.llvm_schedule()
+        )
         ours = forks.finish(orders, "around schedulers").assembly
         assert ours == whole.finish(orders, "after every pass").assembly
+        assert ours == forks.finish(orders, "after every pass").assembly
         assert forks.direct(flags).assembly == whole.direct(flags).assembly
         assert forks.finish(none, "never").assembly == whole.direct().assembly
         assert forks.direct().assembly == whole.direct().assembly

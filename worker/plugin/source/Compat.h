@@ -14,6 +14,7 @@
 
 #if LLVM_VERSION_MAJOR >= 21
 #include "Handover.h"
+#include "Verification.h"
 #include "llvm/Target/TargetMachine.h"
 #else
 #include "llvm/CodeGen/TargetPassConfig.h"
@@ -24,6 +25,7 @@ namespace gcnsched {
 #if LLVM_VERSION_MAJOR < 21
 /// A plug-in cannot add passes here, so each stage takes a compile of its own.
 inline bool handOver(llvm::StringRef, const llvm::MachineFunction &) { return false; }
+inline void resumeVerifier(llvm::MachineFunction &) {}
 #endif
 
 /// The scheduler that LLVM picks when no -misched is given.

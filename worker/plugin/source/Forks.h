@@ -10,6 +10,7 @@
 #include "llvm/Support/ErrorHandling.h"
 
 #include <array>
+#include <cstdlib>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,6 +34,12 @@ inline int64_t microsecondsOf(const rusage &Usage) {
   return ((User.tv_sec + System.tv_sec) * 1000000) + User.tv_usec + System.tv_usec;
 }
 
+/// LLVM's static destructors would make a fork copy many pages, only to free them.
+inline void endAtOnce(int Status, void *) {
+  outs().flush();
+  _exit(outs().has_error() ? 1 : Status);
+}
+
 /// Returns only in a fork. Replies on pausing and after each fork, with wait status and CPU time.
 inline void serveForks(int Socket) {
   rusage Usage{};
@@ -44,6 +51,7 @@ inline void serveForks(int Socket) {
     const ssize_t Size = read(Socket, Request.data(), Request.size());
     const pid_t Fork = Size > 0 ? fork() : -1;
     if (Fork == 0) {
+      on_exit(endAtOnce, nullptr);
       setOptions(StringRef(Request.data(), Size));
       return;
     }

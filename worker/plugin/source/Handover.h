@@ -3,6 +3,8 @@
 #ifndef GCNSCHED_HANDOVER_H
 #define GCNSCHED_HANDOVER_H
 
+#include "Snapshot.h"
+
 #include "llvm/CodeGen/MIRPrinter.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
@@ -32,10 +34,21 @@ template <typename Printer> void appendTo(StringRef Stage, Printer Print) {
 }
 
 /// Adds a function as it is at some stage. False if no MIR was asked for.
+///
+/// Printing and parsing are slow, so a mere reordering of the last MIR is given as a line `order`.
 inline bool handOver(StringRef Stage, const MachineFunction &Function) {
   if (HandoverFile.empty() || !HandoverModule)
     return false;
-  appendTo(Stage, [&](raw_ostream &File) { printMIR(File, *HandoverModule, Function); });
+  static Snapshot Printed;
+  appendTo(Stage, [&](raw_ostream &File) {
+    if (const std::optional<std::vector<unsigned>> Order = Printed.orderIn(Function)) {
+      File << "order ";
+      interleave(*Order, File, " ");
+    } else {
+      printMIR(File, *HandoverModule, Function);
+      Printed = Snapshot(Function);
+    }
+  });
   return true;
 }
 

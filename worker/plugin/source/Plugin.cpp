@@ -150,6 +150,7 @@ static bool applyStoredOrder(const MachineSchedContext &Context) {
     return false;
   }
   Replay(Function, Old, std::move(*New)).apply(*Context.LIS);
+  resumeVerifier(Function);
   OptimizationRemark Remark(PassName, "Applied", &Function.getFunction());
   Function.getFunction().getContext().diagnose(Remark << about(Function, "applied"));
   return true;

@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from scheduler_core.driver.figures import estimate_in_order
+from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.options import STRATEGIES
 from tests.support.core import evaluate, examples, load
 from tests.support.mir_interpreter import differences, run_mir
@@ -63,5 +65,6 @@ def test_after_describes_the_emitted_text(case):
     scheduler, (document,) = load(*case, strategies=STRATEGIES, effort=1)
     evaluation = scheduler.evaluate(document)
     for row in evaluation.rows:
-        assert scheduler.measure(evaluation.after(row.strategy)) == row.after, row.strategy
+        printed = FunctionModel(scheduler.analyse(evaluation.after(row.strategy)))
+        assert estimate_in_order(printed, None) == row.after, row.strategy
     assert evaluation.after("none").text.endswith(document.text[document.text.index("\nbody:") :])
