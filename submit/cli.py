@@ -1,5 +1,6 @@
 """The `gcnsched` command: its subcommands, and the exit status for each kind of error."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Final
@@ -13,6 +14,8 @@ from submit.support.streams import guard_streams
 from worker.errors import ServiceError
 
 _CORE: Final = "compiled" if scheduler_core.COMPILED else "uncompiled"
+# Imports and rows make many objects and few cycles, which the default would rescan too often.
+_ALLOCATIONS_PER_COLLECTION: Final = 50_000
 # Each command's module in `submit.commands`, and its line in `--help`.
 _COMMANDS: Final = {
     "submit": ("submit", "Schedule every function, and report its occupancy."),
@@ -72,6 +75,7 @@ def gcnsched() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     output = guard_streams()
     status = _run()
     sys.stdout.flush()

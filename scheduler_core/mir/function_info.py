@@ -22,10 +22,10 @@ def info_field(text: str, key: str) -> str | None:
 
 def with_fields(text: str, fields: dict[str, str]) -> str:
     """A function's document with these scalars set."""
-    if _HEADING not in text:
-        body = text.find("\nbody:")
-        text = text[:body] + _HEADING + text[body:]
     start, end = info_span(text)
+    if start == 0:
+        body = text.find("\nbody:")
+        return with_fields(text[:body] + _HEADING + text[body:], fields)
     section = _HEADING + text[start:end]
     for key, value in fields.items():
         entry = _find(section, key)

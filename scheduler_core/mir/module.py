@@ -35,6 +35,10 @@ class Document:
             self._body_offset = found if found >= 0 else len(self.text)
         return self._body_offset
 
+    def body_has(self, word: str) -> bool:
+        """Passes over the list of registers, which is about as long as the body."""
+        return self.text.find(word, self.body_offset()) >= 0
+
     def key_text(self) -> str:
         """The text without the body and the list of registers, which are nearly all of it."""
         if not self._keys:
@@ -99,7 +103,7 @@ def _ir_span(header: str) -> tuple[int, int]:
     start = header.find("\n", opening)
     if start < 0:
         return 0, 0
-    end = header.find("\n...", start)
+    end = header.rfind("\n...", start)
     return start, end if end >= 0 else len(header)
 
 

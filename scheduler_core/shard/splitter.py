@@ -11,7 +11,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.ir.analysis.call_order import CallOrder
 from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph, with_functions_named
 from scheduler_core.ir.index import IrIndex
-from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.shard.coupling import DependencyGraph
 from scheduler_core.shard.digest import digest_of
@@ -69,8 +69,7 @@ def split_ir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
     return _GraphSplitter(printed_symbols(text), None, allocating, emitting)
 
 
-def split_mir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
-    module = split_module(text)
+def split_mir(module: MirModule, allocating: bool, emitting: bool = False) -> Splitter:
     if len(module.documents) > 1 and not FenceScopes(module).rest_on_numbering:
         graph = mir_symbols(module)
         with_code = [symbol for symbol in graph.symbols if symbol.machine_code]
@@ -88,7 +87,7 @@ def printed_symbols(text: str) -> SymbolGraph:
 
 def mir_symbols(module: MirModule) -> SymbolGraph:
     code = {document.name: document.text for document in module.documents}
-    return SymbolGraph(IrIndex(module.ir_text()), code)
+    return SymbolGraph(module.ir().index, code)
 
 
 @final

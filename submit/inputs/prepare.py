@@ -94,13 +94,13 @@ class Preparer:
         text, warnings = _for_gpu(module, mcpu)
         given = options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given
-        ir = text if module.kind == "ir" else text[: text.find("\nname:")]
-        level = options.opt_level or module.opt_level or opt_level_of(ir)
+        level = options.opt_level or module.opt_level or opt_level_of(text)
         target = ModuleTarget(mcpu, lds or 0, level, tuple(module.llvm_flags))
         if module.kind == "ir":
             if options.optimise:
-                ir = text = self._toolchain.optimise(text, target)
+                text = self._toolchain.optimise(text, target)
             warnings += ir_pitfalls(text, mcpu, self._toolchain)
+        ir = text if module.kind == "ir" else text[: text.find("\nname:")]
         warnings += [] if self._sizes_lds else lds_pitfalls(ir, lds)
         is_as_built = not (options.optimise or options.opt_level)
         own_kernels = _own_kernels(module, mcpu, warnings) if is_as_built else {}
@@ -110,6 +110,7 @@ class Preparer:
             kind=module.kind,
             text=text,
             target=target,
+            mir=module.mir if text is module.text else None,
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
             launches=options.launches,
             own_kernels=own_kernels,
@@ -153,7 +154,8 @@ def _own_gpu(module: Module) -> str:
 def _for_gpu(module: Module, mcpu: str) -> tuple[str, list[str]]:
     """The module's text for this GPU, and a warning if that changed it."""
     if module.gpus in ([], [mcpu]):
-        return targets.without_generic_cpu(module.text, mcpu), []
+        text = module.text
+        return targets.without_generic_cpu(text, mcpu) if module.has_generic_cpu else text, []
     built_for = " and ".join(module.gpus)
     if module.kind == "mir":
         raise InputError(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scheduler_core.mir.module import MirModule
 from scheduler_core.target.module_target import ModuleTarget
 from submit.inputs.code.code_object import BuiltKernel
 from submit.inputs.launches import LaunchRule
@@ -49,6 +50,7 @@ class Source(Struct, frozen=True, kw_only=True):
     kind: Literal["ir", "mir"]
     text: str  # IR as the run's LLVM prints it, or MIR with Unix line ends
     target: ModuleTarget  # the text agrees with its GPU
+    mir: MirModule | None = None  # the text by function, if reading has already split it
     warnings: tuple[str, ...] = ()
     launches: tuple[LaunchRule, ...] = ()
     own_kernels: dict[str, BuiltKernel] = {}  # as the compiler that made the IR built them

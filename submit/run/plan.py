@@ -55,7 +55,7 @@ def plan(
             continue
         folder, route = _new_folder(source, folders), route_of(source)
         try:
-            splitter = splitter_for(source.kind, source.text, job)
+            splitter = splitter_for(source.kind, source.text, job, source.mir)
         except InputError as error:
             raise InputError(f"{source.origin}: {error}") from error
         chosen = _chosen(splitter, pattern)

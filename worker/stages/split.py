@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from scheduler_core.ir.index import IrIndex
+from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.shard.digest import digest_of
 from scheduler_core.shard.linkage import unique_symbols
 from scheduler_core.shard.splitter import Splitter, split_ir, split_mir
@@ -13,11 +14,12 @@ from scheduler_core.text import code_bytes
 from worker.protocol import EmittedShard, Job, Shard, Unit
 
 
-def splitter_for(kind: str, text: str, job: Job) -> Splitter:
-    """Raises InputError."""
-    split = split_ir if kind == "ir" else split_mir
-    # Emitted code may be allocated later, by the user.
-    return split(text, allocating=job.verify or job.emits, emitting=job.emits)
+def splitter_for(kind: str, text: str, job: Job, mir: MirModule | None = None) -> Splitter:
+    """`mir` is the text by function, if that is at hand. Raises InputError."""
+    allocating = job.verify or job.emits  # emitted code may be allocated later, by the user
+    if kind == "ir":
+        return split_ir(text, allocating, job.emits)
+    return split_mir(mir or split_module(text), allocating, job.emits)
 
 
 def emitted_shard(shard: Shard, job: Job, lowered: IrIndex | None) -> list[EmittedShard]:

@@ -30,11 +30,11 @@ class FenceScopes:
         self.rest_on_numbering = False  # some numbers mean something only in this very file
         self._names: dict[str, dict[int, str]] = {}
         for document in module.documents:
-            if _OPCODE not in document.text:
+            if not document.body_has(_OPCODE):
                 continue
             source = module.ir().function(document.name)
             in_ir = _ir_fences(source.body_text() if source else "")
-            names = _match(_mir_fences(document.text), in_ir)
+            names = _match(_mir_fences(document), in_ir)
             if names is None:
                 self.rest_on_numbering = True
                 self.unknown += [document.name] if in_ir else []
@@ -94,11 +94,11 @@ def _ir_fences(body: str) -> list[tuple[str, int, str]]:
     return fences
 
 
-def _mir_fences(text: str) -> list[tuple[str, int, int]]:
+def _mir_fences(document: Document) -> list[tuple[str, int, int]]:
     """A block that names none of the IR was split off the one before it."""
     fences: list[tuple[str, int, int]] = []
     labels: list[str] = []
-    body = text.find("\nbody:")
+    text, body = document.text, document.body_offset()
     lines = _lines_with(_OPCODE, text, body)
     starts = _lines_with(" bb.", text[: lines[-1][0]], body) if lines else []
     for _, code in sorted(lines + starts):

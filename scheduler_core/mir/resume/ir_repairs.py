@@ -13,7 +13,6 @@ _CALLEE: Final = re.compile(rf"SI_(?:CALL|TCRETURN)\w* [^@\n]*(@{NAME})")
 _COMMENT: Final = "; Function Attrs:"
 _DYNAMIC_LDS: Final = re.compile(rf"\n(@{NAME}) = external [a-z_ ]*addrspace\(3\) global \[0 x ")
 _UNSIZED_LDS: Final = "addrspace(3) global [0 x "
-_SIGNS: Final = (_UNSIZED_LDS, "define internal ", "define private ")  # of a module to look into
 _EMPTY_LDS: Final = "external addrspace(3) global [0 x i8]"
 _ADDRESSES: Final = "@gcnsched.saves.registers"
 
@@ -38,8 +37,6 @@ class _Definition:
 def repair_ir(module: MirModule) -> MirModule:
     names = [document.name for document in module.documents]
     callees = _callees(module.documents)
-    if not (any(callees) or any(sign in module.header for sign in _SIGNS)):
-        return module
     index = module.ir().index
     compiled = set(names)
     found = [_Definition(index, entity) for entity in index.globals if entity.has_body]
@@ -48,7 +45,9 @@ def repair_ir(module: MirModule) -> MirModule:
     # resuming it takes that for a function of no blocks, and crashes.
     unused = [each for each in found if each.signature.is_local and each.name not in compiled]
     edits = [(each.start, each.end, each.declaration()) for each in unused]
-    if any(callees) or _UNSIZED_LDS in module.header:
+    variables = [each for each in index.globals if not each.has_body]
+    unsized = any(index.text.find(_UNSIZED_LDS, each.start, each.end) >= 0 for each in variables)
+    if any(callees) or unsized:
         # A resumed llc follows the IR, and has numbers only for the callees that it has seen.
         # Within a cycle, the documents' order is that of a direct compile.
         cycles = strongly_connected(callees, list(range(len(names))))
@@ -67,14 +66,14 @@ def repair_ir(module: MirModule) -> MirModule:
 
 def _callees(documents: list[Document]) -> list[list[int]]:
     index_of = {document.name: index for index, document in enumerate(documents)}
-    calls = [_called_names(document.text) for document in documents]
+    calls = [_called_names(document) for document in documents]
     return [[index_of[name] for name in names if name in index_of] for names in calls]
 
 
-def _called_names(text: str) -> list[str]:
-    if "SI_CALL" not in text and "SI_TCRETURN" not in text:  # far quicker than the pattern
+def _called_names(document: Document) -> list[str]:
+    if not document.body_has("@"):  # far quicker than the pattern
         return []
-    return [symbol_name(token) for token in _CALLEE.findall(text)]
+    return [symbol_name(token) for token in _CALLEE.findall(document.text, document.body_offset())]
 
 
 def _address_table(called: list[_Definition]) -> list[tuple[str, str]]:

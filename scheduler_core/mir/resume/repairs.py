@@ -18,7 +18,7 @@ _IMPLICIT_VCC_LO: Final = re.compile(r"\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc_lo
 _MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
 _KEY_AFTER_LLVM_22: Final = "\n  framePointerPolicy:"
 
-_PAL: Final = re.compile(r'target triple = "[^"]*amdpal')
+_TRIPLE: Final = re.compile(r'target triple = "[^"]*')
 
 
 def repair(module: MirModule) -> MirModule:
@@ -31,7 +31,8 @@ class Repairs:
 
     def __init__(self, module: MirModule) -> None:
         self._module = module
-        self._for_pal = "amdpal" in module.header and _PAL.search(module.header) is not None
+        triple = _TRIPLE.search(module.header)
+        self._for_pal = triple is not None and "amdpal" in triple.group()
         self._scopes = FenceScopes(module)
         self._header = repair_ir(module).header
         self._edits = {each.name: _edits_for(each) for each in module.documents}
@@ -52,9 +53,9 @@ class Repairs:
 
 def _edits_for(document: Document) -> list[Callable[[str], str]]:
     edits: list[Callable[[str], str]] = []
-    if "$vcc_lo" in document.text:
+    if document.body_has("$vcc_lo"):
         edits.append(_widen_implicit_vcc)
-    if " mmra !" in document.text and _KEY_AFTER_LLVM_22 not in document.key_text():
+    if document.body_has(" mmra !") and _KEY_AFTER_LLVM_22 not in document.key_text():
         edits.append(_drop_memory_tags)
     if with_padding_declared(document.key_text()) != document.key_text():
         edits.append(with_padding_declared)

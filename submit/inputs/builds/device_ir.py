@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from multiprocessing.pool import ThreadPool
 from typing import Final, NamedTuple
 
 import msgspec
@@ -63,6 +62,8 @@ def compile_all(
             return error
         except OSError as error:
             return InputError(f"cannot write a temporary file: {error.strerror}")
+
+    from multiprocessing.pool import ThreadPool  # slow to load, and only builds need it
 
     with ThreadPool(options.jobs) as threads:  # unlike an executor, it does not outwait Ctrl-C
         yield from threads.imap(attempt, commands)

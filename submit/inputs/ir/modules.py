@@ -8,7 +8,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.ir.index import IrIndex, has_compiled_function
+from scheduler_core.ir.index import after_functions, has_compiled_function
 from scheduler_core.ir.lexer import string_bytes, symbol_name
 from scheduler_core.ir.syntax import Signature
 from scheduler_core.mir.module import MirModule
@@ -21,6 +21,7 @@ from submit.inputs.code.code_object import BuiltKernel
 from submit.inputs.containers.unpack import Payload
 from submit.inputs.content import Unusable, as_unix_text
 from submit.inputs.ir import newer_ir, targets
+from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.source import OwnSchedules
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
@@ -48,6 +49,8 @@ class Module(Struct, kw_only=True):
     kind: Literal["ir", "mir"]
     text: str
     gpus: list[str]  # that it was built for; more than one if its functions disagree
+    has_generic_cpu: bool = False
+    mir: MirModule | None = None
     dynamic_lds_bytes: int | None = None
     prelink: bool = False
     warnings: list[str] = []
@@ -93,7 +96,8 @@ class ModuleReader:
         if not has_compiled_function(text):
             raise Unusable("defines no function")
         warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
-        return Module(kind="ir", text=text, gpus=_gpus(text, triple), warnings=warnings)
+        cpus = targets.cpus_in_attributes(after_functions(text))
+        return _module("ir", text, cpus, triple, warnings)
 
     def _print_respelt(self, text: str) -> str:
         try:
@@ -136,16 +140,17 @@ def _read_mir(text: str, toolchain: Toolchain) -> Module:
     if triple is None and _AMDGPU_CODE.search(text) is None:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
     check_complete(mir)
-    gpus = _gpus(mir.header, triple)
     warnings = _functions_without_code(mir)
     if producer_of(mir) is None and toolchain.major in SHIPPED_MAJORS:
         warnings.append(_NO_TABLES)
-    return Module(kind="mir", text=mir.text(), gpus=gpus, warnings=warnings)
+    module = _module("mir", mir.text(), targets.cpus_in_attributes(mir.header), triple, warnings)
+    module.mir, module.opt_level = mir, opt_level_of(mir.ir_text())
+    return module
 
 
 def _functions_without_code(mir: MirModule) -> list[str]:
     """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
-    index = IrIndex(mir.ir_text())
+    index = mir.ir().index
     defined = [Signature(index.header_of(each)) for each in index.globals if each.has_body]
     exported = {
         symbol_name(each.token)
@@ -164,6 +169,10 @@ def _refuse_host(triple: str | None, text: str) -> None:
         raise HostModule(triple, text)
 
 
-def _gpus(text: str, triple: str | None) -> list[str]:
+def _module(
+    kind: Literal["ir", "mir"], text: str, cpus: set[str], triple: str | None, warnings: list[str]
+) -> Module:
     in_triple = targets.gpu_in_triple(triple)
-    return targets.gpus_in_attributes(text) or ([in_triple] if in_triple else [])
+    gpus = sorted(cpus - targets.GENERIC_CPUS) or ([in_triple] if in_triple else [])
+    is_generic = not cpus.isdisjoint(targets.GENERIC_CPUS)
+    return Module(kind=kind, text=text, gpus=gpus, has_generic_cpu=is_generic, warnings=warnings)

@@ -7,11 +7,12 @@ from typing import Final
 from scheduler_core.errors import InputError
 from scheduler_core.target.processors import PROCESSORS, subtarget
 
+GENERIC_CPUS: Final = frozenset(("", "generic", "generic-hsa"))
+
 _TRIPLE: Final = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
 _VERSIONED_ARCH: Final = re.compile(r"amdgpu([0-9]+)(?:\.([0-9a-f]+))?")
 _CPU: Final = re.compile(r'"target-cpu"="([^"]*)"')
 _FEATURES: Final = re.compile(r' "target-features"="([^"]*)"')
-_NO_GPU: Final = ("", "generic", "generic-hsa")
 _RDNA_MODES: Final = ("wavefrontsize32", "wavefrontsize64", "cumode")
 
 
@@ -43,15 +44,16 @@ def gpu_in_triple(triple: str | None) -> str | None:
     return generic if generic in PROCESSORS else None
 
 
-def gpus_in_attributes(text: str) -> list[str]:
-    return sorted(set(_CPU.findall(text)).difference(_NO_GPU))
+def cpus_in_attributes(text: str) -> set[str]:
+    """Some of them may be `GENERIC_CPUS`."""
+    return set(_CPU.findall(text))
 
 
 def without_generic_cpu(text: str, mcpu: str) -> str:
     """A target-cpu that names no GPU would still overrule -mcpu."""
-    for name in _NO_GPU:
-        text = text.replace(f'"target-cpu"="{name}"', f'"target-cpu"="{mcpu}"')
-    return text
+    return _CPU.sub(
+        lambda cpu: f'"target-cpu"="{mcpu}"' if cpu[1] in GENERIC_CPUS else cpu[0], text
+    )
 
 
 def retarget(text: str, old: Sequence[str], mcpu: str) -> str:

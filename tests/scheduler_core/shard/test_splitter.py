@@ -1,5 +1,6 @@
 import pytest
 
+from scheduler_core.mir.module import split_module
 from scheduler_core.shard.splitter import split_ir, split_mir
 from tests.support.llc import lower
 from tests.support.sharding import TRIPLE, printed
@@ -117,7 +118,10 @@ def test_after_allocation_an_indirect_call_depends_on_every_function():
 def test_mir_digests_ignore_numbering_too():
     edited = MODULE.replace('"edit"="here" {', NEW_METADATA.replace("load", "load volatile"))
     before, after = (lower(text, "gfx90a") for text in (MODULE, edited))
-    assert changed(digests(split_mir(before, False)), digests(split_mir(after, False))) == {"first"}
+    assert changed(
+        digests(split_mir(split_module(before), False)),
+        digests(split_mir(split_module(after), False)),
+    ) == {"first"}
 
 
 def test_a_cut_has_the_users_hints_and_nothing_it_does_not_need():
@@ -150,6 +154,6 @@ def test_a_deep_shared_call_graph_at_most_doubles_the_work(cost):
 def test_hand_written_mir_is_passed_on_whole():
     documents = "".join(f"---\nname: f{n}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n" for n in (0, 1))
     for header in ("", "--- |\n  define void @f0()\n  { ret void }\n...\n"):
-        splitter = split_mir(header + documents, False)
+        splitter = split_mir(split_module(header + documents), False)
         assert [group.functions for group in splitter.groups()] == [["f0"], ["f1"]]
         assert splitter.cut([1]).text == header + documents
