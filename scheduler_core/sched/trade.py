@@ -4,7 +4,12 @@ from typing import Final
 
 from scheduler_core.analysis.pressure import fits
 from scheduler_core.model.speed import NOISE, speed
-from scheduler_core.sched.latency import limit_for, past_the_budget, spend_registers
+from scheduler_core.sched.latency import (
+    FORECAST_MARGIN,
+    limit_for,
+    past_the_budget,
+    spend_registers,
+)
 from scheduler_core.sched.objective import Objective
 from scheduler_core.sched.passes import Passes
 from scheduler_core.sched.schedule import FunctionSchedule
@@ -43,9 +48,12 @@ def trade_waves(
 def _with_a_wave_more(
     best: FunctionSchedule, before: FunctionSchedule, objective: Objective, passes: Passes
 ) -> FunctionSchedule:
-    """A step may pass over a count of waves that gains about as much."""
+    """A step may pass over a count of waves that gains about as much.
+
+    It needs no margin: if allocation overshoots, it ends at the waves that `best` has anyway.
+    """
     waves = best.record.get()
-    other = _better(before, before, before.confined, waves + 1, objective, passes)
+    other = _better(before, before, before.confined, waves + 1, objective, passes, 0)
     score = objective.estimate(other, other.record.get())[1]
     is_level = score < objective.estimate(best, waves)[1] + NOISE / 2
     return other if is_level and other.record.get() > waves else best
@@ -65,16 +73,17 @@ def _better(
     waves: int,
     objective: Objective,
     passes: Passes,
+    margin: int = FORECAST_MARGIN,
 ) -> FunctionSchedule:
     """`base` with the registers of `waves`, if that is clearly better than `best`."""
     reg_limits, now = best.reg_limits, best.record.get()
     spills, score = objective.estimate(best, now)
     to_beat = spills, score - (WORTH_WAVES if objective.is_time else 0)
     # A forecast can only cost waves or registers, so none is made for what would lose anyway.
-    hoped = shortened(base, passes, waves, limit_for(base, waves), among)
+    hoped = shortened(base, passes, waves, limit_for(base, waves, margin), among)
     if objective.estimate(hoped, min(reg_limits.waves(hoped.peak()), now)) >= to_beat:
         return best
-    roomy = spend_registers(base, passes, waves, among=among)
+    roomy = spend_registers(base, passes, waves, margin, among)
     left = min(reg_limits.waves(roomy.allocation()), now)
     if objective.estimate(roomy, left) >= to_beat:
         return best

@@ -2,10 +2,13 @@
 
 import re
 import shutil
+from contextlib import closing
 
 import pytest
 
+from submit.inputs import Problems, load_sources
 from submit.inputs.ir.opt_level import opt_level_of
+from submit.inputs.source import InputOptions
 from submit.schedules.file import read_schedules
 from tests.support.cli import rows_by_name, submit
 from tests.support.examples import FOLDER
@@ -13,6 +16,7 @@ from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, remarks, run_llc, run_llc_on
 from tests.support.replay import flags_for, outcomes, run
 from tools.harness.builds import device_code
+from worker.llvm.toolchain import Embedded
 
 HIP = ("-x", "hip", "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib")
 USAGE = "-Rpass-analysis=kernel-resource-usage"
@@ -133,6 +137,16 @@ def test_the_optimisation_level_is_the_builds(flags, options, level, source, tmp
     clang = ("clang++-22", *HIP, *flags, "--offload-device-only", USAGE, "-S", source, "-o", "-")
     assert {name: row["llvm"]["vgpr"] for name, row in rows.items()} == vgprs_in(run(*clang).stderr)
     assert opt_level_of(run("llvm-dis-22", ir, "-o", "-").stdout) == (3 if options else level)
+
+
+@pytest.mark.parametrize("flags", [["-O2", "-frecord-command-line"], ["-Os"]], ids=" ".join)
+def test_mir_is_finished_at_the_level_that_its_ir_records(flags, source, tmp_path):
+    mir, llc = tmp_path / "in.mir", ("llc-22", "-O2", "-mcpu=gfx90a")
+    ir = device_bitcode(source, "gfx90a", tmp_path, *flags)
+    run(*llc, "-stop-before=machine-scheduler", ir, "-o", mir)
+    with closing(Embedded()) as llvm:
+        (loaded,) = load_sources([mir], InputOptions(), toolchain=llvm, problems=Problems())
+    assert loaded.target.opt_level == 2
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Searching for time, and the default strategy's trade of waves, on llc's real code."""
 
 import re
+from itertools import product
 
 import pytest
 
 from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.examples import FOLDER
+from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, remarks, tool
 from tests.support.replay import flags_for, run
 from tools.quality.inner_loops import inner_loops, loop_cycles
@@ -74,17 +76,31 @@ def test_launch_time_lds_takes_waves_from_the_time():
     assert capped["cached"] == free["by_waves"][capped["waves"] - 1][0] > free["cached"]
 
 
-@pytest.mark.parametrize("objective", ["time", "occupancy"])
-@pytest.mark.parametrize("name", ["pinned_asm_spill", "nested_accumulator", "sgpr_overshoot"])
+@pytest.mark.parametrize(
+    ("name", "objective"),
+    [
+        *product(["pinned_asm_spill", "nested_accumulator"], ["time", "occupancy"]),
+        ("sgpr_overshoot", "time"),
+    ],
+)
 def test_where_llvm_reaches_more_waves_the_verdict_admits_it(name, objective):
     file = CASES / "schedules" / f"{name}.ll"
     (row,) = submit(file, "--strategy=best", "--objective", objective, "--verify")["functions"]
     theirs, verdict = remarks(file.read_text(), row["mcpu"])[row["name"]], row["verdict"]
     assert row["advice"]["use"] == "llvm"
-    falls_short = row["final"]["occupancy"] < theirs["Occupancy"]
-    admits_a_gap = verdict["outcome"] == "open" and bool(verdict["gap"] or verdict["scalar_gap"])
-    assert admits_a_gap >= falls_short
+    assert row["final"]["occupancy"] < theirs["Occupancy"]
+    assert verdict["outcome"] == "open"
+    assert verdict["gap"] or verdict["scalar_gap"]
     assert row["llvm"]["occupancy"] == theirs["Occupancy"]
+
+
+def test_gaps_between_tuples_do_not_cost_the_default_strategy_a_wave(tmp_path):
+    """Pairs and quads of registers live together here. llc leaves a wave to the gaps."""
+    module = device_bitcode(CASES / "schedules" / "panels.hip", "gfx906", tmp_path)
+    theirs = remarks(run("llvm-dis-22", module, "-o", "-").stdout, "gfx906")
+    rows = rows_by_name(submit(module, "--verify"))
+    gained = {name: rows[name]["final"]["occupancy"] - theirs[name]["Occupancy"] for name in rows}
+    assert gained == {"panel_14": 1, "panel_20": 1}
 
 
 def test_tables_say_what_their_times_are_compared_with():

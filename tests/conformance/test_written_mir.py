@@ -54,6 +54,13 @@ def test_the_style_of_the_yaml_changes_nothing(style):
     )
 
 
+def test_bytes_that_are_no_utf8_come_out_as_they_went_in(tmp_path):
+    comment, path = b"    ; caf\xe9 \xff\n", tmp_path / "latin1.mir"
+    path.write_bytes(KERNEL.encode().replace(b"    S_ENDPGM", comment + b"    S_ENDPGM"))
+    (row,) = submit(path, "--mcpu", "gfx908", "--emit-mir", tmp_path / "out")["functions"]
+    assert comment in (tmp_path / "out" / row["mir"]["after"]).read_bytes()
+
+
 def test_a_def_that_is_early_clobber_only_by_its_opcode_can_gain_undef():
     analysis = analyse_body("""
         %0:vreg_64_align2 = IMPLICIT_DEF

@@ -86,6 +86,22 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
     assert name != "two kernels" or ours != whole.direct().assembly
 
 
+def test_the_verifier_is_spared_only_the_functions_without_an_order(llc, request):
+    """LLVM's verifier passes over a function whose MIR says `failsVerification: true`."""
+    resources = ExitStack()
+    request.addfinalizer(resources.close)
+    shard = shard_of(llc, "two kernels", JOB)
+    library = plugin_in(llc).library
+    flags = [f"-load={library}", "-gcnsched-verify-orders"]
+    compiler = PluginCompiler(plugin_in(llc), shard, flags, resources)
+    lowered = forking(llc, shard, resources).lower()
+    scheduled = ScheduledShard(shard, JOB, lowered, llc).schedule()
+    (ours, printed), (other, _) = scheduled.printed["max-ilp"].items()
+    module = compiler.finish_until(scheduled.orders({ours: printed}), "-stop-after=postmisched")
+    spared = {each.name: "\nfailsVerification: true" in each.text for each in module.documents}
+    assert spared == {ours: False, other: True}
+
+
 def test_instructions_are_selected_once_and_no_process_stays(tmp_path):
     log = tmp_path / "log"
     llc = find_toolchain(wrapped_llc(tmp_path, f'echo "$*" >>{log}'), verify=True)
