@@ -12,7 +12,7 @@ def code_bytes(text: str) -> bytes:
 
 
 def readable(text: str) -> str:
-    """For a name or a message that is taken from code, and must be valid Unicode."""
+    """Makes valid Unicode of a name or a message that is taken from code."""
     return code_bytes(text).decode(errors="replace")
 
 

@@ -49,7 +49,7 @@ def _figure(
 
 
 def _series(title: str, queries: dict[str, str], *, width: int = 12) -> timeseries.Panel:
-    """`queries` are by their legends."""
+    """A panel of time series. `queries` are by their legends."""
     panel = timeseries.Panel().title(title).span(width).height(8).datasource(_SOURCE).unit("short")
     for letter, (legend, query) in zip("ABC", queries.items(), strict=False):
         panel.with_target(prometheus.Dataquery().ref_id(letter).expr(query).legend_format(legend))

@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def default_directory() -> Path:
-    """Raises FileNotFoundError for a user without a home folder, whom none is made for."""
+    """The folder for all that gcnsched caches.
+
+    Raises FileNotFoundError for a user without a home folder, whom none is made for.
+    """
     if chosen := os.environ.get("GCNSCHED_CACHE_DIR"):
         return Path(chosen)
     if caches := os.environ.get("XDG_CACHE_HOME"):

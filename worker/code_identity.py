@@ -17,7 +17,7 @@ def code_version() -> str:
 
 
 def installed_version() -> str:
-    """That of the code which a new runner would load now."""
+    """The version of the code that a new runner would load now."""
     packages = Path(scheduler_core.__file__).parent, Path(__file__).parent
     files = [
         path for each in packages for path in sorted(each.rglob("*")) if path.suffix in _SUFFIXES

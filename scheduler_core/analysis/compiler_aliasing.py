@@ -26,7 +26,7 @@ class CompilerAliasing:
             self._masks.append(bin(int(mask, 16))[:1:-1])
 
     def allows_swap(self, one: InstructionId, other: InstructionId) -> bool:
-        """For instructions of the function as LLVM gave it, in either order."""
+        """Whether LLVM lets two accesses of the function as it gave it change places."""
         if not self._is_known:
             return True
         earlier: i64 = self._places.get(min(one, other), -1)

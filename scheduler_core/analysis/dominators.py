@@ -30,7 +30,7 @@ class Dominators:
                     changed = True
 
     def dominates(self, earlier: i64, later: i64) -> bool:
-        """Strictly. Nothing dominates an unreachable instruction."""
+        """Whether every path to `later` passes `earlier` first. False if no path reaches it."""
         above, below = int(self.block_of[earlier]), int(self.block_of[later])
         if self._above[below] < 0:
             return False

@@ -18,7 +18,7 @@ def preserved_extent(values: int) -> int:
 
 
 def callee_extent(values: int) -> int:
-    """Those of a function that is no kernel, which avoids the ones that it would have to save."""
+    """The VGPRs that so many values span in a callee, which avoids those that it must save."""
     beyond = values - _FIRST_PRESERVED
     return preserved_extent(beyond) + _RUN if beyond > 0 else values
 
@@ -26,7 +26,7 @@ def callee_extent(values: int) -> int:
 def fixed_registers(
     function: Function, pressure: Estimate, limits: FunctionLimits, is_kernel: bool
 ) -> FixedRegisters | None:
-    """None unless they are more than the pressure needs anyway."""
+    """The registers that assembly or the calling convention fix, if pressure needs fewer."""
     vgpr, agpr = _counts(function, list(range(len(function.physical))))
     if not is_kernel:
         vgpr = max(vgpr, min(callee_extent(pressure.vgpr), limits.arch_vgpr_budget))

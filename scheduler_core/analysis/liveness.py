@@ -22,9 +22,10 @@ _READS_NOTHING: Final = DEF | UNDEF | INTERNAL
 
 @final
 class Liveness:
-    """Border b lies above block b, and the last one below the last block.
+    """The lanes that are live between blocks.
 
-    `changes` lists for each border the registers whose live lanes differ on its two sides.
+    Border b lies above block b, and the last one below the last block. `changes` lists for each
+    border the registers whose live lanes differ on its two sides.
     """
 
     def __init__(self, function: Function) -> None:
@@ -44,7 +45,7 @@ class Liveness:
 
 
 def live_lanes(function: Function, liveness: Liveness, position: i64, block: i64) -> dict[int, int]:
-    """By register, its lanes that are live above a position of a block, or at the block's end."""
+    """The live lanes of each register above a position of a block, or at the block's end."""
     live = filled(len(function.register_file), 0)
     starts, changes = function.first_operand, liveness.changes
     for index in range(len(function.blocks) - 1, block - 1, -1):
@@ -177,7 +178,10 @@ class _Dataflow:
             live_in[block] = live_out[block] = overwritten[block] = written[block] = 0
 
     def _spread_needs(self, register: RegisterId) -> bool:
-        """Returns whether a lane may be needed where no def has reached it."""
+        """Carries needed lanes up the edges.
+
+        True if one may be needed where no def has reached it.
+        """
         live_in, live_out, seen_for = self._live_in, self._live_out, self._seen_for
         start, items, overwritten = (
             self._predecessors.start,
@@ -239,7 +243,7 @@ class _Dataflow:
 
 
 def _may_begin(blocks: i64, successors: Buckets) -> vec[i64]:
-    """By block: all lanes for the entry and for those that it cannot reach, and else none."""
+    """Where a lane may be undefined: all in the entry and in unreachable blocks, and else none."""
     begins = filled(blocks, -1)
     pending = counting(min(blocks, 1))
     while len(pending):

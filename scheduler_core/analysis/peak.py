@@ -57,7 +57,7 @@ class _PeakFinder:
         )
 
     def _highest(self, profile: PressureProfile, target: Subtarget) -> int:
-        """Among equal peaks, the first in the deepest loop."""
+        """The position of the peak. Among equal ones, it is the first in the deepest loop."""
         best, highest = 0, (-1, 0)
         for position in range(len(profile.at)):
             pressure = profile.at[position]
@@ -89,7 +89,7 @@ class _PeakFinder:
         return values
 
     def _live_at(self, position: int) -> dict[int, int]:
-        """Lanes by register. Each file counts just before or just after it, where it has more."""
+        """The live lanes of each register. A file counts before or after it, where it has more."""
         function = self._function
         live = live_lanes(function, self._liveness, position + 1, self._block_of[position])
         after = live.copy()
@@ -136,7 +136,7 @@ class _PeakFinder:
         return definitions[0]
 
     def _operands(self, instruction: int) -> list[int]:
-        """Those that are virtual registers."""
+        """The operands that are virtual registers."""
         function = self._function
         return [
             operand for operand in function.operands(instruction) if function.register[operand] >= 0

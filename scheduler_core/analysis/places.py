@@ -12,7 +12,10 @@ _DEBUG_LOCATION: Final = re.compile(r"debug-location (![0-9]+|!DILocation\([^)]*
 
 
 def place_of(function: Function, metadata: Metadata, instruction: int) -> Place | None:
-    """Inlined code counts at the line of its outermost call."""
+    """The instruction's place in the source.
+
+    Inlined code counts at the line of its outermost call.
+    """
     reference = _DEBUG_LOCATION.search(function.line(instruction))
     chain = source_locations(metadata, reference.group(1)) if reference else []
     if not chain or chain[-1].line == 0:

@@ -21,7 +21,7 @@ from scheduler_core.target.registers import AV, count_registers
 
 @final
 class PressureProfile:
-    """Pressures are packed, and indexed by position in `order`."""
+    """The packed register pressure at each position of an order."""
 
     def __init__(self, function: Function, liveness: Liveness, order: vec[i64]) -> None:
         self.order = order
@@ -129,7 +129,7 @@ class PressureProfile:
 
 
 def _rebuilt_registers(function: Function) -> vec[i64]:
-    """By register: 1 if any lane is written twice, or discarded after it was written."""
+    """Marks with 1 each register of which a lane is written twice, or written and discarded."""
     written = filled(len(function.register_file), 0)
     rebuilt = filled(len(function.register_file), 0)
     for operand in range(len(function.register)):

@@ -129,7 +129,7 @@ def _by_scope(a: Location, b: Location) -> bool:
 
 
 def _by_type(a: Location, b: Location) -> bool:
-    """Two scalar types are unrelated if their paths down from a common root part."""
+    """Whether type tags keep them apart: their paths down from a common root must part."""
     if a.type is None or b.type is None:
         return False
     one, other = _path_from_root(a.type), _path_from_root(b.type)
@@ -138,7 +138,7 @@ def _by_type(a: Location, b: Location) -> bool:
 
 
 def _path_from_root(node: TbaaType) -> list[int]:
-    """Empty for an aggregate."""
+    """The types from the root down to this one. Empty for an aggregate."""
     if not node.fields:
         return [node.number]
     above = _path_from_root(node.fields[0][1]) if len(node.fields) == 1 else []

@@ -14,7 +14,7 @@ _STOPS: Final = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_add_pc")
 
 @final
 class Statement:
-    """In lower case, as the assembler takes either."""
+    """One line of assembly, in lower case, as the assembler takes either."""
 
     def __init__(self, text: str, is_inline: bool) -> None:
         self.text = text
@@ -63,7 +63,10 @@ def _add(statement: Statement, blocks: list[FlowBlock]) -> None:
 
 
 def _link(blocks: list[FlowBlock]) -> None:
-    """A numbered label may stand many times, and a branch to it is taken to reach each."""
+    """Fills in each block's successors.
+
+    A numbered label may stand many times, and a branch to it is taken to reach each.
+    """
     labelled: dict[str, list[int]] = {}
     for number, block in enumerate(blocks):
         if block.label:

@@ -20,7 +20,10 @@ _WORD: Final = 64
 
 @final
 class BlockEdges:
-    """A mention is one register in one block. `of_block` lists those that may cross an edge."""
+    """The lanes that are live into and out of each block, as the checker counts them.
+
+    A mention is one register in one block. `of_block` lists those that may cross an edge.
+    """
 
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -107,7 +110,7 @@ class BlockEdges:
 
 
 def _shifted(lanes: i64, shift: i64) -> i64:
-    """The same signed word, whether or not the code is compiled."""
+    """Shifts lanes left into a signed word, with the same result in compiled code and in Python."""
     if shift == 0:
         return lanes
     sign = i64(1) << _WORD - 1 - shift

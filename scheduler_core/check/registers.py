@@ -139,7 +139,7 @@ class RegisterReplay:
         return found
 
     def _check_partial_defs(self, instruction: InstructionId) -> None:
-        """Without `undef`, a partial def reads its register, so there must be something in it."""
+        """Checks that a partial def without `undef`, which reads its register, finds a value."""
         function, starts, new = self._function, self._function.first_operand, self._new
         for operand in range(starts[instruction], starts[instruction + 1]):
             role, register = function.role[operand], function.register[operand]
@@ -149,7 +149,7 @@ class RegisterReplay:
                 raise violation(function, instruction, "lacks 'undef' on a register's first def")
 
     def _check_access_operand(self, instruction: InstructionId, cell: i64) -> None:
-        """Accesses must see a register's values in their old order.
+        """Checks that accesses see a register's values in their old order.
 
         The alias rules rely on it: they take equal base registers for equal addresses.
         """

@@ -31,7 +31,10 @@ from scheduler_core.target.registers import SGPR
 
 
 def check_rematerialisation(old: Function, new: Function, origins: list[int]) -> None:
-    """`origins` has for each new instruction the old one, or its complement for a copy."""
+    """Checks that each read of the rewritten function gets the value that it got before.
+
+    `origins` has for each new instruction the old one, or its complement for a copy.
+    """
     before, after = _Flow(old), _Flow(new)
     stands_for: dict[int, int] = {}
     kept = [origin for origin in origins if origin >= 0]

@@ -46,7 +46,10 @@ _NUMBER: Final = re.compile(r"0x[0-9a-f]{1,8}|0|[1-9]\d{0,8}")
 
 @final
 class _Load:
-    """A flat load in inline assembly is two of these, since it must outlast both its counters."""
+    """A load that may still be in flight.
+
+    A flat load in inline assembly is two of these, since it must outlast both its counters.
+    """
 
     def __init__(self, statement: Statement, counters: int, registers: int) -> None:
         self.statement = statement
@@ -129,7 +132,7 @@ def _merge(pending: Pending, block: int, at_entry: dict[int, Pending]) -> bool:
 
 
 def _counters(statement: Statement, generation: int) -> int:
-    """Those that count it, as far as loads are concerned."""
+    """The wait counters that count this load."""
     name = statement.mnemonic
     if name.startswith("ds_"):
         return 0 if name in ("ds_param_load", "ds_direct_load") else _LDS

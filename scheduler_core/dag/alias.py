@@ -71,7 +71,10 @@ def _reach(address_space: i64) -> i64:
 
 
 def _named_alone(use: MemoryUse) -> i64:
-    """A flat operand does not say which side of a transfer it stands for."""
+    """The memories that its operands name.
+
+    A flat one may stand for either side, so it names none.
+    """
     named: i64 = 0
     for operand in use.operands:
         named |= i64(0) if operand.address_space == FLAT else _reach(operand.address_space)

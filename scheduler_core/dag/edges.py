@@ -21,7 +21,10 @@ WAIT_MASK: Final = (1 << TARGET_SHIFT) - 1
 
 @final
 class Edges:
-    """Each is one integer: its source, its target, and what the target waits for."""
+    """The edges of a graph that is being built.
+
+    Each is one integer: its source, its target, and what the target waits for.
+    """
 
     def __init__(self, nodes: i64) -> None:
         self.nodes = nodes

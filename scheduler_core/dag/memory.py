@@ -20,7 +20,10 @@ _MOST_TRACKED: Final = 512
 def add_memory_edges(
     function: Function, region: Region, facts: MemoryFacts, edges: Edges, fenced: i64
 ) -> None:
-    """`fenced` has the flags of the accesses whose end a fence waits for."""
+    """Orders the accesses of a region that may not change places.
+
+    `fenced` has the flags of the accesses whose end a fence waits for.
+    """
     chain = _Chain(function, region, facts, edges)
     for node in range(region.size):
         flags = function.flags[region.first + node]

@@ -27,7 +27,7 @@ class Region:
         self.unmodelled_iglp = False  # it keeps its input order
 
     def add_marker(self, marker: Marker) -> None:
-        """As in LLVM, an IGLP_OPT counts only if no other marker follows it."""
+        """Takes in a marker. As in LLVM, an IGLP_OPT counts only if no other follows it."""
         self.markers.append(marker)
         self.has_pipelines = self.has_pipelines or marker.name != BARRIER
         self.iglp_variant = marker.operands[0] if marker.name == IGLP else -1
@@ -35,7 +35,7 @@ class Region:
 
 
 def find_regions(function: Function) -> list[Region]:
-    """Those of two or more instructions."""
+    """The function's regions of two or more instructions."""
     regions: list[Region] = []
     allocated = len(function.register_file) == 0
     for index, block in enumerate(function.blocks):

@@ -183,7 +183,10 @@ class ValueFinder:
         return Values(region.size, self, self._profile.after[region.end - 1])
 
     def _read(self, node: NodeId, operand: OperandId, first_of_node: OperandId) -> None:
-        """Lanes that are named but undefined hold no value."""
+        """Records the values that an operand reads.
+
+        Lanes that are named but undefined hold no value.
+        """
         function, pieces = self._function, self._pieces
         register, role = function.register[operand], function.role[operand]
         named, read = (
@@ -234,7 +237,7 @@ class ValueFinder:
                 self._new_value(register, piece, node)
 
     def _keep_discarding(self, node: NodeId, register: RegisterId) -> None:
-        """Nothing passes this `undef` def, or an old value would fill a gap and stay live."""
+        """Keeps an `undef` def in its place, or an old value would fill a gap and stay live."""
         first, end = self._pieces.first[register], self._pieces.end[register]
         holds_value = False
         for piece in range(first, end):

@@ -15,7 +15,7 @@ from scheduler_core.target.processors import subtarget
 
 
 class _Need(NamedTuple):
-    """That of a function with all that it calls."""
+    """The registers and stack that a function needs, with all that it calls."""
 
     vgpr: int
     agpr: int

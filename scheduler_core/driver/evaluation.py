@@ -127,7 +127,7 @@ class Evaluation:
         return row
 
     def _forecast_verdict(self, schedule: FunctionSchedule) -> Verdict:
-        """Without llc, the one to beat is the input order."""
+        """The verdict without llc, where the one to beat is the input order."""
         record = OccupancyRecord(self.analysis.limits, self.hints)
         given = FunctionSchedule(self.model, [], record, schedule.routing).allocation()
         reg_limits = schedule.reg_limits

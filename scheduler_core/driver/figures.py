@@ -37,7 +37,7 @@ def estimate(model: FunctionModel, profile: PressureProfile) -> Estimate:
 
 
 def estimate_in_order(model: FunctionModel, order: list[int] | None) -> Estimate:
-    """For an order that is not ours. Without one, the function is taken as it stands."""
+    """The figures of an order that is not ours. Without one, of the function as it stands."""
     analysis = model.analysis
     if order is None:
         return estimate(model, analysis.profile)
@@ -83,7 +83,7 @@ def regions(analysis: FunctionAnalysis, schedule: FunctionSchedule) -> Regions:
 
 
 def curve(record: OccupancyRecord, before: PressureProfile, after: PressureProfile) -> Curve | None:
-    """None unless registers limit the function, or nearly do."""
+    """Waves against registers. None unless registers limit the function, or nearly do."""
     limits = record.limits
     reg_limits = RegisterLimits(limits)
     # Gaps and clauses can cost a wave that pressure alone would keep.

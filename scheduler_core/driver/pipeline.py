@@ -29,9 +29,10 @@ from scheduler_core.target.module_target import Launch, ModuleTarget
 
 @final
 class ModuleScheduler:
-    """`user_hints` are the hint attributes from before lowering, and None for MIR input.
+    """Schedules the functions of one MIR module, and gives their rows.
 
-    Without `tables`, the text of the MIR tells which to use.
+    `user_hints` are the hint attributes from before lowering, and None for MIR input. Without
+    `tables`, the text of the MIR tells which to use.
     """
 
     def __init__(

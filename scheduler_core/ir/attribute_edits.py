@@ -15,7 +15,7 @@ _AFTER_ATTRIBUTES: Final = re.compile(
 
 
 def with_attributes(text: str, changes: dict[str, dict[str, str | None]]) -> str:
-    """`changes` has values by function and attribute; None removes one.
+    """Sets attributes of functions. `changes` is by function and attribute; None removes one.
 
     Groups are shared, so a function whose attributes change moves to a new group.
     """

@@ -67,7 +67,7 @@ class Body:
         return self._constants[value]
 
     def number(self, value: str) -> int:
-        """Of the instruction that computes it; -1 for any other value."""
+        """The number of the instruction that computes it; -1 for any other value."""
         return self._numbers.get(value, -1)
 
     def line(self, number: int) -> str:

@@ -34,7 +34,7 @@ class Global:
 
 @final
 class IrIndex:
-    """Raises InputError if the text ends inside a function."""
+    """Where each entity of IR text lies. Raises InputError if the text ends inside a function."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -68,7 +68,7 @@ class IrIndex:
         return "".join(pieces) + self.text[done:]
 
     def _read_entity(self, start: int) -> int:
-        """Returns where its last line ends."""
+        """Indexes the entity that starts here. Returns where its last line ends."""
         end = self._line_end(start)
         line = self.text[start:end].lstrip()
         if not line or line[0] == ";":

@@ -51,7 +51,7 @@ class Instruction:
 
 
 def parse_instruction(text: str, start: int, types: TypeTable) -> Instruction:
-    """`start` is where the opcode stands."""
+    """Parses a line whose opcode stands at `start`."""
     fields = split_fields(text, start, attachments=False)
     if not fields:
         return Instruction("")
@@ -89,7 +89,10 @@ def _value_at(tokens: list[str], start: int) -> str:
 
 
 def _read_operands(instruction: Instruction, fields: list[list[str]], types: TypeTable) -> bool:
-    """`fields` starts at the first type. False if operands are missing."""
+    """Fills in the operands from `fields`, which starts at the first type.
+
+    False if one is missing.
+    """
     opcode = instruction.opcode
     leading = types.parse(fields[0][0]) or NO_TYPE
     instruction.type = leading

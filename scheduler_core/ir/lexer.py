@@ -103,7 +103,7 @@ def local_names(text: str, position: i64) -> list[str]:
 
 
 def symbol_name(token: str) -> str:
-    r"""`@"a\20b"` is the symbol `a b`."""
+    r"""The name that a token spells: `@"a\20b"` is `a b`."""
     return unescape(token[2:-1]) if token.startswith('@"') else token[1:]
 
 

@@ -7,7 +7,7 @@ from scheduler_core.ir.metadata import Metadata, string_value
 
 
 class SourceLocation(NamedTuple):
-    """Line 0 marks code that the compiler made up or merged."""
+    """A place in the source. Line 0 marks code that the compiler made up or merged."""
 
     file: str
     directory: str

@@ -18,7 +18,7 @@ class Metadata:
         return Metadata({line.partition(" =")[0]: line for line in definitions}, self)
 
     def text(self, number: int) -> str:
-        """`!{...}` or `!DIKind(...)`; empty if there is no such node."""
+        """A node's `!{...}` or `!DIKind(...)`; empty if there is no such node."""
         line = self._lines.get(f"!{number}")
         if line is None:
             return self._outer.text(number) if self._outer is not None else ""

@@ -69,7 +69,7 @@ class IrModule:
         return name in self._globals and self._globals[name].has_body
 
     def function(self, name: str) -> IrFunction | None:
-        """`name` is the symbol without `@` or quotes, as MIR's `name:` has it."""
+        """The function of this name, which has no `@` or quotes, as in MIR's `name:`."""
         entity = self._globals.get(name)
         if name not in self._functions and entity is not None and entity.is_function:
             self._functions[name] = IrFunction(

@@ -31,7 +31,10 @@ _SEQUENCE: Final = re.compile(r"[<\[] *([0-9]+) +x +(.*?) *[>\]]")
 
 @final
 class IrType:
-    """`bits` is the width of a scalar or vector. `size` is the bytes between array elements."""
+    """A type of the IR, with its size.
+
+    `bits` is the width of a scalar or vector. `size` is the bytes between array elements.
+    """
 
     def __init__(self, kind: int, bits: int, size: int, alignment: int) -> None:
         self.kind = kind
@@ -59,7 +62,7 @@ class TypeTable:
         self._parsed: dict[str, IrType | None] = {}
 
     def parse(self, token: str) -> IrType | None:
-        """None if the token is no type but, say, a flag."""
+        """The type that a token spells. None if it is something else, such as a flag."""
         parsed = self._parsed.get(token)
         if parsed is None and token not in self._parsed:
             self._parsed[token] = NO_TYPE  # what a struct that contains itself sees

@@ -38,13 +38,13 @@ def with_fields(text: str, fields: dict[str, str]) -> str:
 
 
 def info_section(text: str) -> str:
-    """With its heading. It stands behind a line for each register, so keep it for many look-ups."""
+    """`machineFunctionInfo` with its heading. Finding it is slow, so keep it for many look-ups."""
     start, end = info_span(text)
     return _HEADING + text[start:end]
 
 
 def info_span(text: str) -> tuple[int, int]:
-    """From the end of the heading to the next top-level key; empty if there is no heading."""
+    """Where the entries of `machineFunctionInfo` start and end; empty if there is no heading."""
     heading = text.find(_HEADING)
     if heading < 0:
         return 0, 0

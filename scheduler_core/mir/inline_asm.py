@@ -31,7 +31,7 @@ _EFFECTS: Final = {
 
 
 def asm_flags(text: str, at: int, end: int) -> int:
-    """For the instruction whose opcode starts at `at`; -1 if it has no such operand."""
+    """The effects of the inline assembly whose opcode starts at `at`; -1 if it states none."""
     found = _EXTRA_INFO.match(text, at, end)
     if found is None:
         return -1

@@ -19,7 +19,7 @@ _OPERANDS: Final = {
 
 @final
 class Marker:
-    """Its operands are unsigned 32-bit numbers."""
+    """A scheduling marker, such as SCHED_BARRIER. Its operands are unsigned 32-bit numbers."""
 
     def __init__(self, function: Function, instruction: InstructionId) -> None:
         self.instruction = instruction

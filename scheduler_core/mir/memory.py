@@ -34,7 +34,10 @@ _WIDE_POINTER_SPACES: Final = (0, 1, 4)
 
 @final
 class MemoryOperand:
-    """`ACCESS from PLACE + OFFSET, TAGS`. What cannot be decoded is at its most cautious value."""
+    """One decoded memory operand.
+
+    `ACCESS from PLACE + OFFSET, TAGS`. What cannot be decoded is at its most cautious value.
+    """
 
     def __init__(self, text: str) -> None:
         comma = field_end(text, 0)
@@ -170,7 +173,7 @@ def _first_source(function: Function, instruction: InstructionId) -> object:
 
 
 def _meaning(function: Function, instruction: InstructionId, explicit: i64) -> object:
-    """Equal for operands that have equal values; None for a register that may hold anything."""
+    """A key that is equal for operands of equal value; None for a register of unknown value."""
     if explicit & KIND_MASK == IMMEDIATE:
         return explicit
     if explicit & KIND_MASK != REGISTER:

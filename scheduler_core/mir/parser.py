@@ -110,7 +110,7 @@ class _BodyParser:
                     blocks[successor].predecessors.append(index)
 
     def _implied_successors(self, index: int) -> list[int]:
-        """Without a list, a block leads to those that it names and may fall into the next."""
+        """The successors of a block without a list: those that it names, and perhaps the next."""
         function, source = self.function, self.function.source
         block = function.blocks[index]
         named: list[int] = []

@@ -46,7 +46,10 @@ class _Printer:
         return text if function is given or "DBG_" not in text else self._without_dead_values(text)
 
     def _print_block(self, block: Block, parsed: Block) -> None:
-        """Labels, comments and the debug values of dropped instructions keep their places."""
+        """Prints a block's instructions in their new order.
+
+        Labels, comments and the debug values of dropped instructions keep their places.
+        """
         text, source = self._function.text, self._function.source
         for step in range(max(block.end - block.first, parsed.end - parsed.first)):
             place = parsed.first + step
@@ -104,7 +107,10 @@ class _Printer:
         return at
 
     def _print_name(self, operand: OperandId, done: i64, at: i64) -> i64:
-        """A new register is declared nowhere else, so its def names its class."""
+        """Prints an operand's register.
+
+        A new register is declared nowhere else, so its def names its class.
+        """
         function = self._function
         register, written = function.register[operand], _REGISTER.match(function.text, at)
         assert written is not None
@@ -126,7 +132,7 @@ class _Printer:
 
 
 def _register_names(function: Function) -> list[str]:
-    """Those that edits have added get the next free numbers."""
+    """The name of each register. Those that edits have added get the next free numbers."""
     names = function.source.register_names
     added = len(function.register_file) - len(names)
     if added == 0:

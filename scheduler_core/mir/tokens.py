@@ -22,7 +22,7 @@ def is_upper(code: i64) -> bool:
 
 
 def name_end(text: str, at: i64, end: i64) -> i64:
-    """Past letters, digits, `_` and `-`."""
+    """Where a run of letters, digits, `_` and `-` ends."""
     while at < end:
         code: i64 = ord(text[at])
         if not (is_lower(code | SPACE) or is_digit(code) or code == ord("_") or code == ord("-")):
@@ -32,7 +32,7 @@ def name_end(text: str, at: i64, end: i64) -> i64:
 
 
 def group_end(text: str, at: i64, end: i64) -> i64:
-    """Past the string or the parentheses that open at `at`; -1 if they never close."""
+    """Where the string or the parentheses that open at `at` end; -1 if they never close."""
     depth: i64 = 0
     quoted = False
     while at < end:
@@ -50,7 +50,7 @@ def group_end(text: str, at: i64, end: i64) -> i64:
 
 
 def operand_end(text: str, at: i64, end: i64) -> i64:
-    """Up to the next space or comma outside strings and parentheses; -1 if one is left open."""
+    """The next space or comma outside strings and parentheses; -1 if one is left open."""
     while 0 <= at < end:
         code: i64 = ord(text[at])
         if code in (SPACE, COMMA):
@@ -79,7 +79,7 @@ def decimal(text: str, at: i64, end: i64) -> i64:
 
 
 def field_end(text: str, at: i64) -> i64:
-    """Up to the next comma that is outside strings, back quotes and parentheses."""
+    """The next comma that is outside strings, back quotes and parentheses."""
     end: i64 = len(text)
     while 0 <= at < end:
         code: i64 = ord(text[at])

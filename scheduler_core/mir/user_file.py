@@ -16,7 +16,7 @@ _LAST_INSTRUCTION: Final = re.compile(
 
 
 def split_user_file(text: str) -> MirModule:
-    """With Unix line ends, and without the graph that Triton appends to a dump."""
+    """Splits it by function, with Unix line ends and without the graph that Triton appends."""
     text = with_unix_line_ends(text.removeprefix("\ufeff"))
     dag = text.find(TRITON_DAG_MARKER)
     text = text[: dag + 1] if dag >= 0 else text
@@ -24,7 +24,7 @@ def split_user_file(text: str) -> MirModule:
 
 
 def check_complete(module: MirModule) -> None:
-    """Raises InputError. A hand-written file may lack the closing `...` if its code ends."""
+    """Raises InputError if it is cut short. A hand-written file may lack the closing `...`."""
     if not module.documents:
         raise InputError("MIR with no machine function; is the file truncated?")
     name, count = Counter([document.name for document in module.documents]).most_common(1)[0]

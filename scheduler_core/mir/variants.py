@@ -29,7 +29,10 @@ def choose_variants(function: Function) -> None:
 
 
 def _by_format(function: Function, instruction: InstructionId) -> str:
-    """An f8f6f4 MFMA takes half the passes if neither matrix has 8-bit elements."""
+    """The variant that the formats select.
+
+    An f8f6f4 MFMA takes half the passes if neither matrix has 8-bit elements.
+    """
     narrow = [
         each
         for each in function.explicit(instruction)[4:6]  # cbsz and blgp

@@ -174,7 +174,7 @@ class Assembly:
 
 
 def _waits(mnemonic: str, operands: str) -> i64:
-    """As `Program.waits` has them."""
+    """The counts that a wait names, packed as in `Program.waits`."""
     if mnemonic == "s_waitcnt":
         counts = [(name, int(count)) for name, count in _COUNT.findall(operands)]
     else:
@@ -189,13 +189,13 @@ def _waits(mnemonic: str, operands: str) -> i64:
 
 
 def _number(text: str) -> int:
-    """0 for an expression, which only inline assembly has."""
+    """The value of a literal; 0 for an expression, which only inline assembly has."""
     literal = re.fullmatch(r"\s*(0x[0-9a-f]{1,4}|0|[1-9]\d{0,4})\s*", text)
     return int(literal[1], 0) if literal else 0
 
 
 def _decimal(text: str, start: i64, end: i64) -> i64:
-    """-1 if no digit stands there."""
+    """The number at `start`; -1 if no digit stands there."""
     value: i64 = -1
     for at in range(start, min(end, start + 5)):
         digit: i64 = ord(text[at]) - 48

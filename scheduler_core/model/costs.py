@@ -147,7 +147,10 @@ class CostTable:
         )
 
     def _arithmetic(self, name: str, opcode: Opcode) -> Cost:
-        """LLVM's latency is the issue time on GCN. On RDNA it adds the depth of the pipeline."""
+        """The cost of a vector ALU instruction.
+
+        LLVM's latency is the issue time on GCN. On RDNA it adds the depth of the pipeline.
+        """
         hardware, latency = self.hardware, max(opcode.latency, 1)
         is_double = hardware.double > 0 and "F64" in name and opcode.flags & TRANS == 0
         if hardware.turn > 1:

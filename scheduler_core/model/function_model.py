@@ -17,7 +17,10 @@ from scheduler_core.model.wave import Wave, cases
 
 @final
 class FunctionModel:
-    """`original` is that of the function as given. Its versions share what no edit changes."""
+    """A function as the machine model sees it.
+
+    `original` is that of the function as given. Its versions share what no edit changes.
+    """
 
     def __init__(self, analysis: FunctionAnalysis, original: "FunctionModel | None" = None) -> None:
         self.analysis = analysis
@@ -58,7 +61,7 @@ class FunctionModel:
         return found
 
     def cycles(self, order: vec[i64], assumed: int = FAR) -> tuple[int, int]:
-        """Those of one wave alone: the sum over blocks, and the same weighted by their frequency.
+        """The cycles of one wave alone: the sum over blocks, and that weighted by their frequency.
 
         A block that loops to itself counts its second trip, which waits for the loads of the first.
         """

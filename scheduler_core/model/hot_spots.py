@@ -14,9 +14,10 @@ _LEAST_SHARE: Final = 0.02
 def hot_spots(
     model: KernelModel, walk: Walk, labels: list[str], places: list[Place | None]
 ) -> HotSpots:
-    """For one wave whose loads go to memory. A wait counts where it happens, not at its load.
+    """The loops and lines that take most time, for one wave whose loads go to memory.
 
-    `labels` are by block, and `places` by instruction.
+    A wait counts where it happens, not at its load. `labels` are by block, and `places` by
+    instruction.
     """
     program, loops = walk.program, walk.nest.loops
     wave = Wave(program, model.table, model.cases[1])
@@ -56,7 +57,7 @@ def hot_spots(
 
 
 def _line_range(places: list[Place | None]) -> tuple[int, int] | None:
-    """In the file that most of them are in."""
+    """The first and last line, in the file that most of them are in."""
     known = [place for place in places if place is not None]
     if not known:
         return None

@@ -133,7 +133,7 @@ class KernelModel:
         self._most_waves = analysis.limits.hardware_cap()
 
     def walk(self, program: Program, order: vec[i64]) -> Walk:
-        """For this function before allocation, or a version of it with the same blocks."""
+        """The walk of this function before allocation, or of a version with the same blocks."""
         workload = self.workload
         return Walk(program, order, workload.nest, workload.own_trips, workload.path)
 
@@ -146,7 +146,10 @@ class KernelModel:
         return self.usages(self.walk_compiled(Assembly(assembly, self.table).program))
 
     def time_of(self, assembly: str, figures: Allocated) -> Time:
-        """At the waves that the hardware runs. llc must have given some."""
+        """The time of compiled code, at the waves that the hardware runs.
+
+        llc must have given some.
+        """
         waves = self.limits.running_waves(figures.waves or 1, figures.sgpr or 0)
         return self.compiled(assembly).time(waves)
 
@@ -186,7 +189,10 @@ class KernelModel:
         return usage
 
     def _spill(self, wave: Wave, registers: int) -> None:
-        """The allocator reloads a value just before its use, so the wave waits for it."""
+        """Charges the wave for spills.
+
+        The allocator reloads a value just before its use, so the wave waits for it.
+        """
         for number in range(registers):
             wave.access(self.table.of_mnemonic("scratch_store_dword"))
             wave.access(self.table.of_mnemonic("scratch_load_dword"))

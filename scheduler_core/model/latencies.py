@@ -17,7 +17,7 @@ PACED: Final = 2  # accesses issue no faster than their unit serves them
 
 @final
 class Latencies:
-    """By instruction, under one set of assumptions."""
+    """The latency and the unit of each instruction, under one set of assumptions."""
 
     def __init__(self, program: Program, hardware: Hardware, assumed: i64) -> None:
         size = len(program.costs)

@@ -24,7 +24,7 @@ def is_gain(row: Row, old: Allocated, new: Allocated) -> bool:
 
 
 def speed_of(row: Row, ours: Allocated | None, theirs: Allocated | None) -> Speed | None:
-    """None unless both have a time."""
+    """How our time compares with theirs. None unless both have one."""
     if not (ours and ours.time and theirs and theirs.time):
         return None
     found = speed(ours.time, theirs.time)
@@ -34,7 +34,7 @@ def speed_of(row: Row, ours: Allocated | None, theirs: Allocated | None) -> Spee
 
 
 def is_better(row: Row, old: Allocated, new: Allocated) -> bool:
-    """By time, where both have one."""
+    """Whether the new figures win: by time where both have one, and else by registers."""
     found = speed_of(row, new, old)
     return is_gain(row, old, new) if found is None else found == "faster"
 
@@ -54,7 +54,7 @@ def running_waves(row: Row, figures: Allocated) -> int | None:
 
 
 def estimated_waves(row: Row) -> int | None:
-    """The same for our order, from before register allocation."""
+    """The waves that the hardware would run of our order, from before register allocation."""
     if row.occupancy is None:
         return None
     sgprs = row.after.sgpr - row.after.sgpr_excess + _VCC_SGPRS if row.after else 0
@@ -62,7 +62,7 @@ def estimated_waves(row: Row) -> int | None:
 
 
 def in_hardware(row: Row, waves: int, all_sgprs: int) -> int:
-    """LLVM counts more waves than fit, where LDS or SGPRs are allocated in larger steps."""
+    """Of LLVM's waves, those that fit. The hardware allocates LDS and SGPRs in larger steps."""
     occupancy = row.occupancy
     if not row.kernel or occupancy is None:
         return waves

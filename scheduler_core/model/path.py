@@ -37,7 +37,10 @@ class LoopNest:
         self.shape = tuple([loops.depth[header] for header in self.headers])
 
     def path(self, trips: list[int]) -> list[Visit]:
-        """`trips` has a count for each of `headers`. A path that is too long is scaled down."""
+        """The blocks that a wave visits, given the trips of each of `headers`.
+
+        A long path is scaled.
+        """
         visits: list[Visit] = []
         self._walk(self._order, -1, 1.0, dict(zip(self.headers, trips, strict=True)), visits)
         scale = _MOST_VISITS / max([_MOST_VISITS] + [visit.times for visit in visits])

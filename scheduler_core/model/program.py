@@ -32,7 +32,7 @@ class Program:
             self.touches = append(self.touches, 2 * slot + i64(writes))
 
     def add_instruction(self, cost: Cost, waits: i64) -> None:
-        """It takes the operands that were added since the one before."""
+        """Ends an instruction, which takes the operands that were added since the one before."""
         self.costs.append(cost)
         self.packed_costs = append(self.packed_costs, cost.packed)
         self.waits = append(self.waits, waits)
@@ -40,7 +40,10 @@ class Program:
 
 
 def program_of(function: Function, table: CostTable) -> Program:
-    """MIR has no waits yet. Each read stands for the one that LLVM will put before it."""
+    """A function before allocation, as the model runs it.
+
+    MIR has no waits yet. Each read stands for the one that LLVM will put before it.
+    """
     costs = [table.of_opcode(opcode) for opcode in function.opcodes]
     for bundle, members in function.bundle_members.items():
         each = [table.of_opcode(member) for member in members]
@@ -75,9 +78,10 @@ def program_of(function: Function, table: CostTable) -> Program:
 
 @final
 class _Slots:
-    """Only a register that a reader may have to wait for has a slot. Others have -1.
+    """Numbers the registers whose readiness a wave must track.
 
-    It has one for each 32 bits if such a result fills only a part of it.
+    Only a register that a reader may have to wait for has a slot. Others have -1. It has one for
+    each 32 bits if such a result fills only a part of it.
     """
 
     def __init__(self, function: Function, costs: list[Cost]) -> None:

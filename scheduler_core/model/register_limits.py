@@ -29,7 +29,7 @@ class RegisterLimits:
         return waves
 
     def allocated_waves(self, figures: Allocated) -> int:
-        """llc states waves only for kernels; another function has those of its registers."""
+        """The waves of allocated code. llc states them only for kernels; others go by registers."""
         return figures.waves or self.limits.waves_for(0, figures.vgpr or 0, figures.agpr or 0)
 
     def excess(self, pressure: Pressure) -> i64:
@@ -38,7 +38,7 @@ class RegisterLimits:
         return vgprs(over) + agprs(over) + (sgprs(over) + self._lanes - 1) // self._lanes
 
     def spilled(self, pressure: Pressure) -> i64:
-        """Those of the excess that go to scratch, and not to free AGPRs."""
+        """The registers of the excess that go to scratch, and not to free AGPRs."""
         free = agprs(saturating_sub(self.budget, pressure))
         return max(self.excess(pressure) - free, 0)
 

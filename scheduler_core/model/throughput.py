@@ -17,7 +17,7 @@ _SATURATED: Final = 0.85
 
 
 def shared_clocks(alone: float, busy: float, waves: i64) -> float:
-    """For each of `waves` that take `alone` by themselves, and keep one unit `busy` that long."""
+    """The clocks per wave, if each takes `alone` by itself and keeps one unit `busy` that long."""
     if busy <= 0:
         return alone / float(waves)
     elsewhere, queued, each = max(alone - busy, 0.0), 0.0, alone
@@ -42,7 +42,7 @@ class Usage:
         self._busy_then = self.busy[:]
 
     def close_phase(self) -> None:
-        """At a barrier, and at the end."""
+        """Sums up the stretch that ends here, at a barrier or at the end of the kernel."""
         busiest = 0.0
         for unit in range(len(self.busy)):
             busiest = max(busiest, self.busy[unit] - self._busy_then[unit])
@@ -68,7 +68,7 @@ class Usage:
         return most
 
     def clocks(self, waves: i64) -> float:
-        """Only whole work-groups run."""
+        """The clocks per wave with so many on a SIMD. Only whole work-groups run."""
         size, busiest = self._in_step, self.busiest()
         groups = max(waves // size, 1)
         if not self.has_barriers:

@@ -29,7 +29,7 @@ class _Access:
 
 
 def memory_bytes(function: IrFunction, times: list[float], lanes: int) -> float:
-    """`times` is how often each block of the IR runs."""
+    """The bytes that a wave moves to and from memory. `times` is how often each IR block runs."""
     body = function.body()
     accesses = _accesses(body)
     coordinates = Coordinates(body, [value for access in accesses for value in access.address])

@@ -46,7 +46,7 @@ class Case(NamedTuple):
 
 
 def cases(hardware: Hardware) -> tuple[Case, Case, Case]:
-    """Those of `Time`: cached, from memory, and with memory's latency alone."""
+    """The cases of `Time`: cached, from memory, and with memory's latency alone."""
     far = Case(hardware.memory, hardware.memory_store, hardware.second_level, True, True)
     near = Case(hardware.first_level, hardware.second_level, hardware.lds, False, True)
     return near, far, far._replace(fetches=False, queues=False)
@@ -72,7 +72,10 @@ class Wave:
         self._ends = filled(COUNTERS * _RING, 0)
 
     def enter(self, in_loop: bool) -> None:
-        """Outside loops, scalar loads are mostly of the kernel's arguments, and hit."""
+        """Starts a block.
+
+        Outside loops, scalar loads are mostly of the kernel's arguments, and hit.
+        """
         hit = self._latency[LOCAL]
         self._latency[SCALAR_LOAD] = self._case.scalar_in_loop if in_loop else hit
 
@@ -112,7 +115,7 @@ class Wave:
         return end
 
     def access(self, cost: Cost) -> i64:
-        """Returns when it ends."""
+        """Issues an access, and returns when it ends."""
         counter = self._counter[cost.kind]
         self.wait(counter, self._capacity[counter] - 1)
         start = self.now
@@ -132,7 +135,7 @@ class Wave:
         self.now = max(self.now, self._end_of(counter, self._issued[counter] - 1 - remaining))
 
     def finish(self) -> None:
-        """A wave keeps its place until its stores have ended."""
+        """Waits for every access, since a wave keeps its place until its stores have ended."""
         for counter in range(COUNTERS):
             self.wait(counter, 0)
 

@@ -44,7 +44,10 @@ class Workload:
             self.memory_bytes = memory_bytes(source, times, analysis.limits.target.wave_size)
 
     def trips(self, nest: LoopNest) -> list[int]:
-        """Assembly does not name the IR's blocks, so its loops are matched by their nesting."""
+        """The trips of each loop of compiled code.
+
+        Assembly does not name the IR's blocks, so its loops are matched by their nesting.
+        """
         if nest.shape != self.nest.shape:
             return [UNKNOWN_TRIPS] * len(nest.shape)
         return [min(count, _MOST_TRIPS) for count in self._trips]
@@ -63,7 +66,10 @@ def _is_waterfall(function: Function, header: int) -> bool:
 
 
 def _waves_in_step(limits: FunctionLimits) -> int:
-    """Those of one work-group on one SIMD. Without launch bounds, groups have the usual size."""
+    """The waves of one work-group on one SIMD.
+
+    Without launch bounds, groups have the usual size.
+    """
     least, most = limits.launch_sizes
     size = max(least, _USUAL_WORKGROUP) if most == MAX_WORKGROUP_SIZE else most
     return waves_of_group(limits.target, size)

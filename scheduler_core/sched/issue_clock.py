@@ -20,7 +20,10 @@ def delay(wait: i64, result: i64) -> i64:
 
 @final
 class IssueClock:
-    """With `bottom_up`, time runs back from the end of a region."""
+    """Tells when instructions can issue, as a pass places them.
+
+    With `bottom_up`, time runs back from the end of a region.
+    """
 
     def __init__(self, latencies: Latencies, bottom_up: bool) -> None:
         self.now: i64 = 0
@@ -36,7 +39,7 @@ class IssueClock:
         return max(start, free_at + holds if self._bottom_up else free_at)
 
     def issue(self, instruction: i64, operands_at: i64) -> i64:
-        """Returns the cycle in which it starts."""
+        """Issues an instruction, and returns the cycle in which it starts."""
         start, holds = self.earliest(instruction, operands_at), self._latencies.holds[instruction]
         if holds:
             unit = self._latencies.unit[instruction]

@@ -44,7 +44,10 @@ def list_schedule(
 
 @final
 class _Pass:
-    """A node's rank is its place in the base order, counted in the direction of scheduling."""
+    """One pass of list scheduling over a region.
+
+    A node's rank is its place in the base order, counted in the direction of scheduling.
+    """
 
     def __init__(
         self,

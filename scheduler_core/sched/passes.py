@@ -21,7 +21,10 @@ from scheduler_core.support.rng import Rng
 
 @final
 class Chain:
-    """Each pass is a policy, and what it assumes of accesses."""
+    """Passes that run one after another, and are judged as one.
+
+    Each pass is a policy, and what it assumes of accesses.
+    """
 
     def __init__(self, *passes: tuple[Policy, int]) -> None:
         self.passes = passes
@@ -29,10 +32,11 @@ class Chain:
 
 @final
 class Passes:
-    """Each chain starts from the best order so far, and is kept if the function gets faster.
+    """The chains that a stage tries, and how hard it tries.
 
-    Those after the first run only while stalls take more than the share `enough` of the time.
-    With `alone`, time is that of one wave, whatever the count that will run.
+    Each chain starts from the best order so far, and is kept if the function gets faster. Those
+    after the first run only while stalls take more than the share `enough` of the time. With
+    `alone`, time is that of one wave, whatever the count that will run.
     """
 
     def __init__(
@@ -88,7 +92,10 @@ _POLICIES: Final = (
 
 
 def random_chains(count: int, rng: Rng) -> tuple[Chain, ...]:
-    """No one policy suits every graph, and a second pass often repairs what the first has left."""
+    """Draws chains of two or three passes.
+
+    No one policy suits every graph, and a second pass often repairs what the first has left.
+    """
 
     def any_pass() -> tuple[Policy, int]:
         return _POLICIES[rng.below(len(_POLICIES))], rng.below((FAR | PACED) + 1)

@@ -9,7 +9,7 @@ from scheduler_core.target.instructions import DS, LOAD, MATRIX, STORE, VMEM
 
 
 def pinned(schedule: FunctionSchedule) -> FunctionSchedule:
-    """With a barrier behind each run of accesses or matrix instructions, and before each wait."""
+    """Adds a barrier behind each run of accesses or matrix instructions, and before each wait."""
     flags = schedule.analysis.function.flags
     pins: set[int] = set()
     for order in schedule.regions:

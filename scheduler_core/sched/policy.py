@@ -29,10 +29,11 @@ _URGENCIES: Final = (DEADLINE, PATH, AGE)  # fixed once a node is ready
 
 @final
 class Policy:
-    """Criteria in order of importance. An urgency comes last, and the rest add up to a penalty.
+    """How a pass picks its next node.
 
-    A `guarded` policy takes a node ahead of its turn only if the rest of the base order still
-    fits the limit afterwards, so it never ends up with more pressure than the limit or the base.
+    Criteria in order of importance. An urgency comes last, and the rest add up to a penalty. A
+    `guarded` policy takes a node ahead of its turn only if the rest of the base order still fits
+    the limit afterwards, so it never ends up with more pressure than the limit or the base.
     """
 
     def __init__(

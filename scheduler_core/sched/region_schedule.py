@@ -12,7 +12,10 @@ from scheduler_core.support.kinds import Pressure
 
 @final
 class RegionSchedule:
-    """Without `peaks`, the pressure at each position is counted when it is first asked for."""
+    """An order of one region's nodes.
+
+    Without `peaks`, the pressure at each position is counted when it is first asked for.
+    """
 
     def __init__(self, graph: Graph, nodes: vec[i64], peaks: vec[i64] | None = None) -> None:
         self.graph = graph

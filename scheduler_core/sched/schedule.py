@@ -36,7 +36,10 @@ class Figures:
 
 @final
 class FunctionSchedule:
-    """Its orders never change. A stage changes the record only of a copy that it has made."""
+    """An order for each region of a function, with its occupancy record.
+
+    Its orders never change. A stage changes the record only of a copy that it has made.
+    """
 
     def __init__(
         self,
@@ -138,20 +141,20 @@ class FunctionSchedule:
         return walk
 
     def usages(self) -> Usages:
-        """Its modelled time at any count of waves follows from these."""
+        """What it needs of each unit, from which its time at any count of waves follows."""
         usages = self.figures.usages
         if usages is None:
             usages = self.figures.usages = self.model.kernel().usages(self.walk())
         return usages
 
     def verified(self) -> VerifiedSchedule:
-        """Raises IllegalScheduleError."""
+        """This schedule, once it has passed the legality check. Raises IllegalScheduleError."""
         if self._verified is None:
             self._verified = VerifiedSchedule(self.analysis, self.instructions(), self.pins)
         return self._verified
 
     def document(self) -> Document:
-        """Verified, and with our hints and occupancy record for the passes after us."""
+        """Its checked MIR, with our hints and occupancy record for the passes after us."""
         fields = hint_fields(self.record.hints) | {"occupancy": str(self.record.get())}
         return Document(self.analysis.function.name, with_fields(self.verified().text(), fields))
 

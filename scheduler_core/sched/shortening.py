@@ -21,9 +21,10 @@ def shortened(
     limit: Pressure,
     among: list[int] | None = None,
 ) -> FunctionSchedule:
-    """No position that was within `limit` ends above it, and none above it rises.
+    """Hides latency within `limit`.
 
-    `among` has the indices of the regions that may change; None means all.
+    No position that was within `limit` ends above it, and none above it rises. `among` has the
+    indices of the regions that may change; None means all.
     """
     indices = list(range(len(schedule.regions))) if among is None else among
     return _Shortening(schedule, passes, 1 if passes.alone else waves, limit).run(indices)

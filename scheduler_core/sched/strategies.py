@@ -33,7 +33,10 @@ def _hide_latency(passes: Passes) -> Stage:
 
 
 def _trade_for_time(schedule: FunctionSchedule) -> FunctionSchedule:
-    """A callee's registers count against its callers, so it keeps the waves that its hints ask."""
+    """The stage that gives up waves for time.
+
+    A callee's registers count against its callers, so it keeps the waves that its hints ask.
+    """
     fewest = 1 if schedule.analysis.is_kernel else schedule.record.min_allowed()
     if fewest == schedule.record.get() and not schedule.analysis.is_kernel:
         return schedule

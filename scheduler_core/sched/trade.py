@@ -48,7 +48,7 @@ def trade_waves(
 def _with_a_wave_more(
     best: FunctionSchedule, before: FunctionSchedule, objective: Objective, passes: Passes
 ) -> FunctionSchedule:
-    """A step may pass over a count of waves that gains about as much.
+    """Tries a count of waves that a step has passed over, and takes it if it gains about as much.
 
     It needs no margin: if allocation overshoots, it ends at the waves that `best` has anyway.
     """
@@ -60,7 +60,10 @@ def _with_a_wave_more(
 
 
 def _is_other_start(given: FunctionSchedule, schedule: FunctionSchedule, waves: int) -> bool:
-    """An order made for low pressure may have lost the input's groups of loads."""
+    """Whether the input order is worth starting from too.
+
+    An order made for low pressure may have lost the input's groups of loads.
+    """
     reg_limits, peak = given.reg_limits, given.peak()
     was_lowered = not fits(peak, reg_limits.aim(schedule.record.initial, peak))
     return was_lowered and reg_limits.waves(peak) >= waves and not reg_limits.excess(peak)

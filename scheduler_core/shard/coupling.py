@@ -83,9 +83,10 @@ class DependencyGraph:
                     self.edges[number].append(self._graph.ids[_LIST_KERNELS[symbol.token]])
 
     def _couple_variables(self) -> None:
-        """Two shards must not both define a variable: a `static` one would link as two.
+        """Ties each variable to all that needs it.
 
-        So whatever needs one, directly or not, goes wherever it goes.
+        Two shards must not both define a variable: a `static` one would link as two. So whatever
+        needs one, directly or not, goes wherever it goes.
         """
         unique = [
             n
@@ -100,14 +101,17 @@ class DependencyGraph:
             self.edges[node] += users[node]
 
     def _couple_printf(self) -> None:
-        """OpenCL's format strings are numbered through the whole module."""
+        """Keeps the callers of OpenCL's `printf` together: its strings are numbered by module."""
         printf = self._graph.ids.get("@printf", -1)
         if printf >= 0 and self._symbols[printf].signature is None:
             callers = [n for n in self._functions if printf in self._symbols[n].uses]
             self._hub(callers, callers)
 
     def _couple_lds(self) -> None:
-        """LDS that any non-kernel function uses gets one layout for the whole module."""
+        """Keeps the users of shared LDS together.
+
+        LDS that any non-kernel function uses gets one layout for the whole module.
+        """
         variables = {n for n, symbol in enumerate(self._symbols) if self._is_unplaced_lds(symbol)}
         users = [
             n
@@ -146,10 +150,11 @@ class DependencyGraph:
         ]
 
     def _follow_kernel_id(self, lds_user: int) -> None:
-        """After a call to anywhere, every visible function gets the id, and must hand it on.
+        """Ties the callers that must pass on the kernel's id to a user of LDS.
 
-        That changes calls and nothing else. So callers carry the LDS unit without joining it,
-        and a library of leaves stays divisible.
+        After a call to anywhere, every visible function gets the id, and must hand it on. That
+        changes calls and nothing else. So callers carry the LDS unit without joining it, and a
+        library of leaves stays divisible.
         """
         symbols = self._symbols
         callable_ = [n for n in self._functions if not symbols[n].is_kernel()]
@@ -164,7 +169,10 @@ class DependencyGraph:
         self.stay_local = {n for n in declining if not symbols[n].is_visible()}
 
     def _couple_unknown_calls(self) -> None:
-        """A call to unknown code is charged the registers of the module's largest function."""
+        """Ties callers of unknown code to the functions that they may be charged for.
+
+        A call to unknown code is charged the registers of the module's largest function.
+        """
         callers = [
             n
             for n in self._functions

@@ -31,7 +31,7 @@ class Hasher:
         self._types: dict[str, str] = {}
 
     def module(self) -> str:
-        """Of what holds for every function: the target, the data layout and the module flags."""
+        """A hash of what holds for every function: the target, data layout and module flags."""
         named = [
             self._content(line)
             for token, line in self._graph.index.named_metadata.items()
@@ -40,7 +40,7 @@ class Hasher:
         return digest_of(self._graph.index.preamble + named)
 
     def symbol(self, symbol: Symbol) -> str:
-        """Of the symbol alone, and of the ways it is used that change its code."""
+        """A hash of the symbol alone, and of the ways it is used that change its code."""
         uses = f"{symbol.address_taken} {symbol.in_used_list} {symbol.tail_called}"
         text = self._graph.text_of(symbol)
         code = _without_predecessors(text) if symbol.signature else text

@@ -25,7 +25,7 @@ def is_emitted_variable(definition: str) -> bool:
 
 
 def unique_symbols(index: IrIndex) -> list[str]:
-    """A second copy of one of these is a link error or, if it is local, a second variable."""
+    """The symbols of which a second copy is a link error or, if local, a second variable."""
     has_assembly = any(line.startswith("module asm") for line in index.preamble)
     names = [each.name for each in index.globals if _is_unique(index, each)]
     return [*names, "the module's assembly"] if has_assembly else names

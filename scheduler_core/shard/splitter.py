@@ -46,7 +46,7 @@ class Splitter:
         raise NotImplementedError
 
     def digests(self) -> list[str]:
-        """By unit number: a hash of all the content that decides the unit's machine code."""
+        """A hash for each unit, of all the content that decides its machine code."""
         raise NotImplementedError
 
     def batches(self, units: list[int], cost: int | None) -> list[list[int]]:
@@ -62,7 +62,7 @@ class Splitter:
 
 
 def split_ir(text: str, allocating: bool, emitting: bool = False) -> Splitter:
-    """`text` is as LLVM prints it.
+    """Prepares to cut IR, which is as LLVM prints it.
 
     `allocating`: the cuts will be compiled to the end. `emitting`: their code will be kept.
     """
@@ -155,7 +155,10 @@ class _GraphSplitter(Splitter):
         return symbol.is_compiled() if self._mir is None else bool(symbol.machine_code)
 
     def _only_lends_its_ir(self, symbol: Symbol, owned: bool) -> bool:
-        """Until registers are allocated, a caller needs nothing of a callee but its hints."""
+        """Whether a cut can carry the function without compiling it.
+
+        Until registers are allocated, a caller needs nothing of a callee but its hints.
+        """
         if not symbol.is_compiled() or symbol.has_alias:  # an alias must name compiled code
             return False
         return not self._has_code(symbol) or not (owned or self._allocating)
@@ -173,7 +176,10 @@ class _GraphSplitter(Splitter):
 
 @final
 class _DocumentSplitter(Splitter):
-    """For MIR with one function, or whose IR is absent or hand-written: every cut has it all."""
+    """Hands on a MIR file whole.
+
+    For MIR with one function, or whose IR is absent or hand-written: every cut has it all.
+    """
 
     def __init__(self, module: MirModule) -> None:
         self._module = module
@@ -196,7 +202,7 @@ class _DocumentSplitter(Splitter):
         return _mir_cut(self._module)
 
     def callees(self, functions: set[str]) -> set[str]:
-        """Without the IR's call graph, any function that is no kernel may be one."""
+        """Every function that is no kernel: without the IR's call graph, any may be called."""
         return {group.functions[0] for group in self.groups() if functions and not group.kernels}
 
 

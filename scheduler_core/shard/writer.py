@@ -41,7 +41,10 @@ class ModuleWriter:
         ]
 
     def write(self, present: list[int], owned: set[int], uncompiled: set[int]) -> str:
-        """`present` ascends. Of those, `owned` must be compiled and `uncompiled` need not be."""
+        """The IR of a cut.
+
+        `present` ascends; `owned` must be compiled, and `uncompiled` need not be.
+        """
         symbols = [self._graph.symbols[number] for number in present]
         anchors, pinned = self._anchors(present, owned, uncompiled)
         globals_ = [self._graph.text_of(s) for s in symbols if s.signature is None]
@@ -196,7 +199,10 @@ def _array(tokens: list[str]) -> str:
 
 
 def _without_absent_symbols(line: str, symbols: set[str]) -> str:
-    """Metadata that merely mentions a symbol is no reason to carry it."""
+    """Puts null for each symbol that the cut lacks.
+
+    A mention in metadata is no reason to carry it.
+    """
 
     def keep_or_null(match: re.Match[str]) -> str:
         token = match.group()

@@ -19,7 +19,7 @@ class Rng:
         return self._state * count >> 31
 
     def distance(self, most: i64) -> i64:
-        """From 1 to `most`, with each order of magnitude about as likely as the next."""
+        """Draws from 1 to `most`, with each order of magnitude about as likely as the next."""
         scale: i64 = 4
         doublings: i64 = 1
         while scale << doublings <= 2 * most:

@@ -169,7 +169,7 @@ class InstructionSet:
 
 @final
 class OpcodeTables:
-    """Those of one LLVM. Cautious ones serve an LLVM that we have none of, and allow no copies."""
+    """The opcodes of one LLVM. Cautious tables serve an unknown LLVM, and allow no copies."""
 
     def __init__(self, tables: Tables, is_cautious: bool = False) -> None:
         self.tables = tables
@@ -179,7 +179,7 @@ class OpcodeTables:
 
     @property
     def groups(self) -> dict[str, OpcodeGroup]:
-        """By opcode. A client, which reads no instruction, never waits for this."""
+        """The group of each opcode. A client, which reads no instruction, never waits for this."""
         if not self._groups:
             self._groups = {n: group for group in self.tables.opcodes for n in group.names.split()}
         return self._groups
@@ -201,7 +201,10 @@ def shipped_tables(major: int) -> OpcodeTables:
 
 @cache
 def cautious_tables() -> OpcodeTables:
-    """Each opcode has the hazards that any known LLVM gives it, and no known order of operands."""
+    """Tables for an LLVM that we do not know.
+
+    Each opcode has the hazards that any known LLVM gives it, and no known order of operands.
+    """
     tables = OpcodeTables(TABLES, is_cautious=True)
     for name, group in tables.groups.items():
         known = [shipped_tables(major).groups.get(name, group) for major in SHIPPED_MAJORS]
@@ -211,5 +214,5 @@ def cautious_tables() -> OpcodeTables:
 
 
 def instruction_set(processor: str) -> InstructionSet:
-    """That of the newest LLVM."""
+    """The processor's instructions in the newest LLVM."""
     return shipped_tables(SHIPPED_MAJORS[-1]).instruction_set(processor)

@@ -113,7 +113,7 @@ class FunctionLimits:
         return waves, limiter
 
     def can_launch(self, vgpr: int, agpr: int) -> bool:
-        """With these final counts, in the largest work-group that it promises to take."""
+        """Whether these final counts fit the largest work-group that it promises to take."""
         size = self.launch_sizes[1]
         waves = occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr))
         fits = occupancy.can_launch(self.target, waves, self.lds_bytes, size)
@@ -168,7 +168,7 @@ def function_limits(
     triple: str = DEFAULT_TRIPLE,
     launch: Launch | None = None,
 ) -> FunctionLimits:
-    """`lds_bytes` is the static size: `ldsSize` in MIR."""
+    """What limits one function's waves. `lds_bytes` is the static size: `ldsSize` in MIR."""
     target = function_subtarget(module.mcpu, attributes, triple)
     extra = _extra_sgprs(target, attributes, calling_convention, triple)
     given, size = launch or Launch()
@@ -186,7 +186,10 @@ def function_subtarget(mcpu: str, attributes: dict[str, str], triple: str) -> Su
 def _extra_sgprs(
     target: Subtarget, attributes: dict[str, str], calling_convention: str, triple: str
 ) -> int:
-    """VCC, XNACK_MASK and FLAT_SCRATCH lie in that order, so the last in use sets the count."""
+    """The SGPRs that are reserved above the numbered ones.
+
+    VCC, XNACK_MASK and FLAT_SCRATCH lie in that order, so the last in use sets the count.
+    """
     if target.generation >= 10 or target.generation == 6:
         return 2
     if target.flat_scratch:

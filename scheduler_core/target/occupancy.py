@@ -64,7 +64,10 @@ def waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
 
 
 def hardware_waves_for_sgprs(target: Subtarget, sgprs: int) -> int:
-    """A wave takes whole granules, and more for ROCm's trap handler. LLVM 22 counts neither."""
+    """The waves that really fit with so many SGPRs.
+
+    A wave takes whole granules, and more for ROCm's trap handler. LLVM 22 counts neither.
+    """
     if target.generation >= 10:
         return target.max_waves
     taken = round_up(max(sgprs, 1), target.sgpr_granule) + _TRAP_SGPRS
@@ -118,7 +121,7 @@ def register_limit(target: Subtarget, sgpr: int, vgpr: int, agpr: int) -> tuple[
 
 
 def waves_of_group(target: Subtarget, size: int) -> int:
-    """Those that each EU must hold for one work-group to start."""
+    """The waves that each EU must hold for one work-group to start."""
     return ceil_div(size, target.wave_size * target.eus_per_cu)
 
 

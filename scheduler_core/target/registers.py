@@ -68,7 +68,7 @@ class RegisterClass:
 
 @final
 class PhysicalRegister:
-    """Two physical registers overlap exactly when they share a unit."""
+    """A hardware register. Two overlap exactly when they share a unit."""
 
     def __init__(self, name: str, units: list[int], allocatable: bool) -> None:
         self.name = name
@@ -91,7 +91,7 @@ _PHYSICAL: Final[dict[str, PhysicalRegister]] = {}
 
 
 def physical_register(name: str) -> PhysicalRegister | None:
-    """None for a name that the tables lack."""
+    """The register of this name. None if the tables lack it."""
     register = _PHYSICAL.get(name)
     if register is not None:
         return register

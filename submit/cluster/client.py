@@ -82,7 +82,10 @@ class Cluster:
         return toolchain, llvm
 
     def require_plugin(self, toolchain: Toolchain, llvm: Llvm) -> None:
-        """Raises InputError unless a worker has it. With none alive, take them to be like us."""
+        """Raises InputError unless a worker has the plug-in.
+
+        With none alive, take them to be like us.
+        """
         workers = [each for each in self._peers() if llvm in each.llvms]
         if not workers and toolchain.build == llvm.build:
             plugin_in(toolchain)
@@ -100,7 +103,10 @@ class Cluster:
         planned: Iterable[Shard | ShardResult],
         on_progress: Progress,
     ) -> None:
-        """Returns once Redis has all of the run. Its info is stored as it stands by then."""
+        """Sends a run, and returns once Redis has all of it.
+
+        Its info is stored as it stands by then.
+        """
         spec = Spec(job=info.options, use_cache=use_cache, route=info.route or "mir")
         suite = info.suite or ""
         opening = Opening(info.id, code_version(), info.llvm_version, info.llvm_build, suite, spec)

@@ -44,7 +44,10 @@ def _functions_in(item: Item) -> list[Function]:
 
 
 def _uncovered(shard: Shard, covered: set[Function], job: Job) -> Shard | None:
-    """The cache has changed since the first plan, so the second need not have the same shards."""
+    """The part of a shard that no stored item covers.
+
+    The cache has changed since the first plan, so the second need not have the same shards.
+    """
     if not covered:
         return shard
     units = [u for u in shard.units if (shard.module, shard.mcpu, u.functions[0]) not in covered]

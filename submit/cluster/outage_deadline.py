@@ -22,12 +22,12 @@ class OutageDeadline:
         self._warned = False
 
     def clear(self) -> None:
-        """The trouble is over, or the run moves in spite of it."""
+        """Stops the clock: the trouble is over, or the run moves in spite of it."""
         self._since = None
         self._warned = False
 
     def note_trouble(self, trouble: str, factor: int = 1) -> None:
-        """Raises ServiceError once troubles have lasted `factor` times the deadline."""
+        """Keeps the clock running. Raises ServiceError after `factor` times the deadline."""
         now = time.monotonic()
         if self._since is None:
             self._since = now

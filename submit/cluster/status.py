@@ -9,7 +9,7 @@ from worker.service.store.snapshot import ServiceSnapshot
 
 
 def summary(status: RunStatus, snapshot: ServiceSnapshot) -> dict[str, object]:
-    """For scripts. Times are Unix times."""
+    """A run's status for scripts, with Unix times."""
     return {
         "id": status.id,
         "state": status.state,

@@ -27,7 +27,10 @@ class _Trouble(NamedTuple):
 
 
 class RunWatcher:
-    """With a `Submitter`, it also sends the rest of the shards as workers make room."""
+    """Follows a run on the cluster, and collects its results.
+
+    With a `Submitter`, it also sends the rest of the shards as workers make room.
+    """
 
     def __init__(
         self,

@@ -50,7 +50,10 @@ def listed(flag: str, values: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def output_file(name: str) -> Path:
-    """The names of standard output mean `-`, so that a file behind it is not replaced."""
+    """The path that an output option names.
+
+    The names of standard output mean `-`, so that a file behind it is not replaced.
+    """
     return Path("-" if name in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1") else name)
 
 

@@ -16,7 +16,10 @@ _HTML_ROWS: Final = 2000
 def render(
     comparison: Comparison, form: Format, limit: int, links: NightLinks | None = None
 ) -> str:
-    """`limit` is the length of Markdown's lists, which often have to fit in a comment."""
+    """The comparison as JSON, Markdown or HTML.
+
+    `limit` is the length of Markdown's lists, which often have to fit in a comment.
+    """
     if form == "json":
         return msgspec.json.encode(comparison).decode() + "\n"
     if form == "md":

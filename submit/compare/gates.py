@@ -101,7 +101,7 @@ class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def basis(self) -> Basis:
-        """For trends, which must keep to one set of figures though `auto` may not."""
+        """The one set of figures that trends keep to, since `auto` may change each night."""
         return "shipped" if self.figures == "auto" else self.figures
 
     def judge(

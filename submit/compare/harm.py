@@ -14,7 +14,7 @@ _SPILLS_FOR_A_WAVE: Final = 8
 
 
 class Judgement(NamedTuple):
-    """Each is a list of metrics."""
+    """The metrics that a change has harmed, traded and gained."""
 
     harmful: list[str]
     traded: list[str]
@@ -43,7 +43,7 @@ def judge_harm(pair: Pair) -> Judgement:
 
 
 def _private_growth(pair: Pair) -> float:
-    """Of the scratch that holds variables, and not spills."""
+    """The growth of the scratch that holds variables, and not spills."""
     rows = pair.old, pair.new
     if "scratch_bytes" not in pair.values:
         return 0

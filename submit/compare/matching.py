@@ -141,7 +141,7 @@ def _apply(rule: _Rule, matching: Matching) -> None:
 
 
 def _by_similar_name(matching: Matching) -> list[tuple[Function, Function]]:
-    """Those in one module whose names are each other's nearest, without a tie."""
+    """Pairs the functions of one module whose names are each other's nearest, without a tie."""
     groups: defaultdict[Hashable, tuple[list[Function], ...]] = defaultdict(lambda: ([], []))
     for side, functions in enumerate((matching.removed, matching.added)):
         for function in functions:

@@ -35,7 +35,7 @@ class Cell(Struct, frozen=True):
 
 
 class NightLinks(Struct, frozen=True):
-    """The page lies in a night's folder, beside those of other nights."""
+    """What a comparison's page links to. It lies in a night's folder, beside other nights."""
 
     baseline: str | None
     first_seen: dict[tuple[str, str, str], str] = {}  # the nights of functions that it lacks
@@ -60,7 +60,7 @@ class Page(Struct, frozen=True, kw_only=True):
 
 
 def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None) -> Page:
-    """`limit` is the most rows of each list."""
+    """Arranges a comparison in tables, with at most `limit` rows in each."""
     tables = [
         _changes("Hurt", comparison.hurt, limit, links),
         _errors("Inputs that can no longer be read", comparison.input_errors),
@@ -198,7 +198,7 @@ def _errors(title: str, errors: Sequence[str]) -> Table:
 
 
 def _lones(title: str, lones: Sequence[Lone], limit: int, folder: str | None) -> Table:
-    """`folder` has the report that shows them, if there is one."""
+    """The table of functions that one side lacks. `folder` has their report, if there is one."""
 
     def function(lone: Lone) -> Cell:
         link = function_link(f"{folder}report.html", lone.module, lone.name, lone.mcpu)

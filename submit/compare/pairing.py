@@ -122,7 +122,10 @@ def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
 
 
 def _times(old: Row, new: Row, basis: Basis) -> tuple[Time, Time] | None:
-    """The code of a build's own compiler has no time, so one that both rows have stands in."""
+    """The two times to compare.
+
+    The code of a build's own compiler has no time, so one that both rows have stands in.
+    """
     is_llvms = not any(is_ours(row, basis) for row in (old, new))
     stand_ins: tuple[Basis, ...] = ("control", "estimate") if is_llvms else ()
     for each in (basis, *stand_ins):

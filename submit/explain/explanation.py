@@ -62,7 +62,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 def explain(question: Question) -> Explanation:
-    """Raises InputError, or `facts.Failed`."""
+    """Evaluates one function, and says what limits it. Raises InputError, or `facts.Failed`."""
     job = question.job
     with closing(find_toolchain(question.llc, job.needs_llc)) as toolchain:
         if isinstance(toolchain, Llc):
@@ -142,7 +142,7 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
 
 
 def _time(row: Row) -> Time | None:
-    """`llvm` has none where it comes from another compiler."""
+    """The time to explain. `llvm` has none where it comes from another compiler."""
     compiled = [figures.time for figures in (row.llvm, row.control) if figures and figures.time]
     return compiled[0] if compiled else row.estimated_time
 

@@ -41,7 +41,10 @@ class Callee(Struct, frozen=True):
 
 
 class FunctionFacts(Struct, frozen=True, kw_only=True):
-    """`waves`, `spills` and `usage` are those of LLVM's own compile if llc ran, else estimates."""
+    """All that `explain` knows of a function.
+
+    `waves`, `spills` and `usage` are those of LLVM's own compile if llc ran, else estimates.
+    """
 
     source: Source
     shard: Shard

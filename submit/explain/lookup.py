@@ -16,7 +16,7 @@ _Candidate = tuple[Source | BuiltModule, str]
 
 
 def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Candidate:
-    """By its symbol, else its demangled name, else a part of either. Raises InputError."""
+    """Finds it by its symbol, else its demangled name, else a part of either. Raises InputError."""
     candidates = [(source, name) for source in sources for name in _defined(source)]
     tests: list[Callable[[str], bool]] = [
         lambda name: wanted == name,
@@ -35,7 +35,7 @@ def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Cand
 
 
 def _differ_only_in_features(found: Sequence[_Candidate]) -> bool:
-    """A library may have each kernel with xnack on and off, and --mcpu cannot choose there."""
+    """Whether they are one kernel with xnack on and off, between which --mcpu cannot choose."""
     places = {(source.name.rpartition("(")[0], source.mcpu, name) for source, name in found}
     return len(places) == 1 and all(source.name.endswith(("+)", "-)")) for source, _ in found)
 

@@ -68,7 +68,7 @@ def describe_place(place: Place) -> str:
 
 
 def _source_line(path: Path, number: int) -> str:
-    """Empty if the source is not on this machine."""
+    """A line of source, cut to fit. Empty if the file is not on this machine."""
     try:
         if not path.is_file():
             return ""

@@ -87,7 +87,10 @@ def as_unix_text(data: bytes, errors: str = "surrogateescape") -> str:
 
 
 def map_file(stream: BinaryIO) -> Data:
-    """Only the parts that are looked at are read. A pipe is read whole, up to the size limit."""
+    """The file's content, mapped into memory.
+
+    Only the parts that are looked at are read. A pipe is read whole, up to the size limit.
+    """
     status = os.fstat(stream.fileno())
     if stat.S_ISREG(status.st_mode) and status.st_size and stream.tell() == 0:
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)

@@ -55,7 +55,7 @@ def find_files(arguments: Sequence[str], errors: list[str]) -> list[InputFile]:
 
 
 def as_text(path: str | Path) -> str:
-    """A file name may hold bytes that are no UTF-8, and results may not."""
+    """A file name as valid Unicode, which results need and names need not be."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 

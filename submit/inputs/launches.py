@@ -27,7 +27,7 @@ class LaunchRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def launch_of(rules: Sequence[LaunchRule], symbol: str) -> Launch:
-    """For each of the two figures, the last rule that gives it wins."""
+    """A kernel's launch. For each of the two figures, the last rule that gives it wins."""
     lds = size = None
     for rule in rules:
         if rule.names(symbol):

@@ -187,7 +187,10 @@ def _add_what_lies_beside(module: Module, path: Path) -> None:
 
 
 def _payloads(file: InputFile) -> Iterable[Payload]:
-    """A folder's other files are passed over in silence, and unread beyond their head."""
+    """What a file holds for us.
+
+    A folder's other files are passed over in silence, and unread beyond their head.
+    """
     if not file.named and file.path is not None and is_by_product(file.path):
         return []
     with file.open() as stream:

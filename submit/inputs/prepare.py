@@ -43,7 +43,10 @@ class Preparer:
         outcome: Outcome,
         as_built: bool = False,
     ) -> Iterator[Source]:
-        """`modules` are those of one file, each for another GPU. `as_built` retargets none."""
+        """Prepares each module for each GPU that is wanted.
+
+        `modules` are those of one file, each for another GPU. `as_built` retargets none.
+        """
         pairs = ((each, None) for each in modules) if as_built else self._pair_with_gpus(modules)
         for module, mcpu in pairs:
             try:
@@ -57,7 +60,7 @@ class Preparer:
     def built(
         self, objects: Sequence[CodeObject], name: str, origin: str, outcome: Outcome
     ) -> Iterator[BuiltModule]:
-        """A library has a code object for each source file and GPU. Those of a GPU are joined."""
+        """Joins a library's code objects, one for each source file, into a module for each GPU."""
         options, by_target = self._options, defaultdict(list)
         for each in objects:
             by_target[each.target_id].append(each)
@@ -123,7 +126,10 @@ class Preparer:
         )
 
     def _unique(self, name: str, mcpu: str) -> str:
-        """A bundle may hold one GPU twice, as with xnack on and off."""
+        """A name that no other module has.
+
+        A bundle may hold one GPU twice, as with xnack on and off.
+        """
         candidates = itertools.chain([name], (f"{name}#{n}" for n in itertools.count(2)))
         unique = next(other for other in candidates if (other, mcpu) not in self._names)
         self._names.add((unique, mcpu))

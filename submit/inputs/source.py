@@ -18,7 +18,7 @@ OwnSchedules = dict[str, tuple[Outcome, BuiltKernel]]
 
 
 class InputOptions(Struct, frozen=True, kw_only=True):
-    """Each overrides what the inputs say."""
+    """What the user says of the inputs. Each option overrides what those say themselves."""
 
     mcpus: tuple[str, ...] = ()
     dynamic_lds_bytes: int | None = None
@@ -30,7 +30,7 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     directory: Path = Path()  # that those flags are relative to
 
     def as_arguments(self) -> list[str]:
-        """Those of the command line, apart from the GPUs."""
+        """These options as on the command line, apart from the GPUs."""
         given = {
             "dynamic-lds": self.dynamic_lds_bytes,
             "opt-level": self.opt_level,

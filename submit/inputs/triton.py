@@ -24,7 +24,7 @@ class Launch(Struct, frozen=True):
 
 
 def launch_beside(path: Path) -> Launch | None:
-    """From `kernel.json` beside `kernel.llir`. Raises InputError if that is there and unusable."""
+    """The launch in `kernel.json` beside `kernel.llir`. Raises InputError if that is unusable."""
     name = _COMPRESSED.sub("", path.name)
     if not name.endswith((".llir", ".ll")):
         return None
@@ -53,7 +53,10 @@ def dump_name(path: Path | None) -> str | None:
 
 
 def launch_of_dump(name: str) -> Launch | None:
-    """A dump is named after the hash of its IR, which finds the kernel in Triton's cache."""
+    """The launch of a kernel that Triton has dumped.
+
+    A dump is named after the hash of its IR, which finds the kernel in Triton's cache.
+    """
     kernel, _, ir_hash = name.removesuffix(".txt").rpartition("_")
     home = os.environ.get("TRITON_HOME") or os.path.expanduser("~")
     cache = os.environ.get("TRITON_CACHE_DIR") or os.path.join(home, ".triton", "cache")

@@ -24,7 +24,7 @@ def with_returned(baseline: Report, absent: list[Row], tonight: Report) -> Repor
 
 
 def still_absent(compared: Report, absent: list[Row], comparison: Comparison) -> list[Row]:
-    """`compared` is what `with_returned` gave."""
+    """The rows to keep of functions that tonight lacks. `compared` is what `with_returned` gave."""
     removed = {(each.module, each.name, each.mcpu) for each in comparison.removed}
     seen = {place_of(row) for row in compared.functions}
     newly = [row for row in compared.functions if place_of(row) in removed]

@@ -138,7 +138,10 @@ class History:
 
 @contextmanager
 def open_history(folder: Path) -> Iterator[History]:
-    """For this process alone. The system frees the lock however the process ends."""
+    """Opens a history for this process alone.
+
+    The system frees the lock however the process ends.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")

@@ -121,7 +121,7 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
 
 
 def _input(base: Path, pattern: str) -> Path:
-    """A bracket in the name of `base` is no wildcard."""
+    """An input's path or pattern below `base`, in whose name a bracket is no wildcard."""
     is_glob = glob.has_magic(pattern) and not (base / pattern).exists()
     return Path(glob.escape(str(base)) if is_glob else base) / pattern
 

@@ -37,7 +37,10 @@ class Outcome(Struct, frozen=True):
 def run_night(
     history: History, suite: str, request: Request, gates: Gates, progress: Progress
 ) -> Outcome:
-    """Raises InputError or ServiceError, and then the baseline stays as it was."""
+    """Runs a suite, gates it, and records the night.
+
+    Raises InputError or ServiceError, and then the baseline stays as it was.
+    """
     if history.index.unfinished:
         tell(f"{suite}: resuming {history.index.unfinished}; finished functions are in the cache")
     if request.destinations.schedules:
@@ -85,7 +88,10 @@ def run_night(
 def _compare(
     history: History, report: Report, gates: Gates
 ) -> tuple[Comparison, list[Row], FirstSeen]:
-    """Also gives the rows to keep of functions that tonight lacks, and the nights of new ones."""
+    """Compares tonight with the baseline.
+
+    Also gives the rows to keep of functions that tonight lacks, and the nights of new ones.
+    """
     old, absent = Report(run=RunInfo(id=""), functions=[]), []
     if baseline := history.baseline:
         absent = history.absent(baseline)
@@ -102,14 +108,14 @@ def _compare(
 
 
 def _stale_schedules(report: Report) -> int:
-    """Of the file that the night updates or, without one, of those that the build applies."""
+    """Counts stale lines in the file that the night updates, or else in those the build applies."""
     if report.run.schedules:
         return report.run.schedules.stale
     return len({place_of(row) for row in report.functions if row.schedule == "stale"})
 
 
 def _steady(gates: Gates, latest: Night | None) -> Gates:
-    """A regression must not clear because `auto` has turned to other figures."""
+    """Keeps the figures of a bad night, so that its regression does not clear as `auto` turns."""
     if gates.figures == "auto" and latest and latest.verdict == "bad" and latest.basis == "final":
         return replace(gates, figures="final")
     return gates
@@ -135,7 +141,7 @@ def _date_regressions(
 
 
 def _key(item: Change | Lone) -> str:
-    """By its name in the baseline, which a later rename leaves alone."""
+    """Identifies a regression by its name in the baseline, which a later rename leaves alone."""
     if isinstance(item, Lone):
         return " ".join((item.module, item.name, item.mcpu))
     return " ".join((item.old_module, item.old_name, item.mcpu, item.strategy))

@@ -39,7 +39,7 @@ class Suites:
             parse_address(redis)  # refuse a bad one now, not after hours of work
 
     def run(self) -> int:
-        """Returns the highest exit status of any suite."""
+        """Runs each suite, and returns the highest exit status."""
         return self._each(self._run)
 
     def accept(self, reason: str) -> int:

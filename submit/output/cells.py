@@ -58,7 +58,7 @@ def spills_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
 
 
 def _as_built(peers: tuple[str, ...], line: RowSummary, figure: int) -> Text:
-    """Compiled code has no schedule of ours."""
+    """The cell of compiled code, which has no schedule of ours."""
     if not peers:
         return Text(str(figure), "bold")
     return _side_by_side(line, [str(figure), *"-" * (len(peers) - 1)], "-", 0)
@@ -87,7 +87,7 @@ def _side_by_side(line: RowSummary, theirs: Sequence[str], ours: str, gain: int)
 
 
 def cycles_cell(line: RowSummary) -> str:
-    """More waves are not always faster, so their price stands beside them."""
+    """Our cycles and their change. More waves are not always faster, so their price is shown."""
     stages = line.row.llvm_stages
     if line.row.is_built:
         return ""

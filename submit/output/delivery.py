@@ -33,7 +33,7 @@ class Outputs(Struct, frozen=True, kw_only=True):
 
 
 def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
-    """Raises InputError before any work is done for an output that cannot be had."""
+    """Raises InputError for an output that cannot be written, before any work is done."""
     check_files(outputs.files, inputs)
     destinations = outputs.destinations
     if destinations.schedules:
@@ -102,7 +102,10 @@ def _describe_changes(changes: ScheduleChanges) -> str:
 
 
 def _tell_failed_rows(rows: Sequence[Row]) -> int:
-    """Those that are the fault of the input or of the machine are among the run's errors."""
+    """Names the rows that failed, and returns the exit status.
+
+    Those that are the fault of the input or of the machine are among the run's errors.
+    """
     failed = [r for r in rows if r.status == "failed" and r.failure not in ("input", "disk")]
     _tell_some(list(dict.fromkeys(map(_failure_message, failed))), "failures")
     return EXIT_FINDINGS if failed else EXIT_OK

@@ -8,7 +8,10 @@ from submit.support.names import short_name
 
 
 class Flags:
-    """`real` are the figures after allocation that are shown; estimates fill what they lack."""
+    """The words that mark what is wrong with a row.
+
+    `real` are the figures after allocation that are shown; estimates fill what they lack.
+    """
 
     def __init__(self, row: Row, real: Allocated, waves: int, waves_lost: int) -> None:
         stack, occupancy = row.stack, row.occupancy

@@ -45,7 +45,7 @@ class RowSummary:
 
     @property
     def time_changes(self) -> tuple[float, float] | None:
-        """From LLVM's schedule to ours, when cached and from memory."""
+        """The change in time from LLVM's schedule to ours, when cached and from memory."""
         # `llvm` has no time where it comes from another compiler.
         times = [each.time for each in (self.row.llvm, self.row.control) if each and each.time]
         ours, theirs = self.ours.time, times[0] if times else None

@@ -132,7 +132,7 @@ def _columns(
 
 
 def _time_column(shown: Sequence[RowSummary], verified: bool) -> _Column:
-    """Times where any row has one, which only a kernel can. Otherwise cycles."""
+    """The column of times if any row has one, which only a kernel can, and else that of cycles."""
     if not any(map(_has_time, shown)):
         return _Column(
             "cycles\nvs LLVM" if verified else "cycles\nvs input", cells.cycles_cell, True

@@ -27,7 +27,10 @@ class Destinations(Struct, frozen=True, kw_only=True):
 
 
 def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destinations) -> Report:
-    """Files are written as their results arrive, so only rows are held in memory."""
+    """Gathers a run's results into its report.
+
+    Files are written as their results arrive, so only rows are held in memory.
+    """
     rows: list[Row] = []
     winners: dict[tuple[str, str, str], str] = {}
     emitted = EmittedFiles(destinations.mir, destinations.asm)
@@ -55,7 +58,7 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
 
 
 def _without_callees(rows: list[Row], wanted: re.Pattern[str], info: RunInfo) -> list[Row]:
-    """Those were evaluated only for the estimates of their callers."""
+    """Drops the rows that were evaluated only for the estimates of their callers."""
     info.warnings += [
         f"{row.module}: {row.name} is left out of its callers' estimates: {row.error}"
         for row in rows

@@ -46,7 +46,10 @@ _NEEDS_IR = (
 
 
 def run(request: Request, progress: Progress = no_progress) -> Report:
-    """Raises InputError or ServiceError. Unusable files among the inputs are in the report."""
+    """Evaluates the request, here or on a cluster.
+
+    Raises InputError or ServiceError. Unusable files among the inputs are in the report.
+    """
     with ExitStack() as resources:
         current = _Run(request, resources)
         if request.redis is None:

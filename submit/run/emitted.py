@@ -57,7 +57,7 @@ class EmittedFiles:
                 )
 
     def _remove_earlier_run(self, module_folder: str) -> None:
-        """Its shards may have been cut otherwise, or may now be withheld."""
+        """Removes a module's old files, which may be cut otherwise, or may now be withheld."""
         for folder, suffix in ((self._mir, "mir"), (self._asm, "s")):
             if folder:
                 remove_under(folder, module_folder, re.compile(rf"{_STEM}\.{suffix}"))

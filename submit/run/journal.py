@@ -57,7 +57,7 @@ class Journal:
         return None
 
     def discard(self) -> None:
-        """The items stay readable until they are closed."""
+        """Deletes the journal's file. The items stay readable until they are closed."""
         if self._path:
             self._path.unlink(missing_ok=True)
 

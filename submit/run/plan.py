@@ -96,14 +96,14 @@ def _compile(pattern: str | None) -> re.Pattern[str] | None:
 
 
 def _chosen(splitter: Splitter, pattern: re.Pattern[str] | None) -> set[str] | None:
-    """None stands for all."""
+    """The functions that the pattern selects. None stands for all."""
     if pattern is None:
         return None
     return {name for group in splitter.groups() for name in group.functions if pattern.search(name)}
 
 
 def _units(splitter: Splitter, chosen: set[str] | None, with_digests: bool) -> dict[int, Unit]:
-    """By their numbers in the splitter, with only the functions that are to get rows."""
+    """The units by their numbers in the splitter, with only the functions that are to get rows."""
     digests = splitter.digests() if with_digests else None
     units = {}
     for group in splitter.groups():
@@ -128,7 +128,10 @@ def _by_stored_name(source: Source) -> dict[str, list[str]]:
 
 
 def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, list[str]]) -> Unit:
-    """Whoever gives flags for llc asks what those do, and not what another compiler did."""
+    """Adds what the source knows of the unit's kernels: launches, built figures and schedules.
+
+    Whoever gives flags for llc asks what those do, and not what another compiler did.
+    """
     if not (source.launches or source.own_kernels or stored):
         return unit
     launches = {name: launch_of(source.launches, name) for name in unit.kernels}

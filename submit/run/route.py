@@ -11,7 +11,10 @@ from worker.protocol import Job
 
 
 class RouteChoice:
-    """The plug-in wherever it can be had. `require_plugin` raises InputError where it cannot."""
+    """Picks the route of a run's orders into the compiler.
+
+    The plug-in wherever it can be had. `require_plugin` raises InputError where it cannot.
+    """
 
     def __init__(
         self,
@@ -26,7 +29,10 @@ class RouteChoice:
         self._wanted = wanted
 
     def of(self, source: Source) -> Route:
-        """Triton compiles with an LLVM of its own, and takes our order only as MIR."""
+        """The route that a source takes.
+
+        Triton compiles with an LLVM of its own, and takes our order only as MIR.
+        """
         is_tritons = source.is_tritons and self._wanted is None
         return "mir" if source.kind == "mir" or is_tritons else self.for_ir
 

@@ -39,7 +39,10 @@ class Submission(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, request: Request, info: RunInfo, llc: Path | None) -> Self:
-        """`llc` is the program that `request.llc` was found to mean."""
+        """Records a request so that it can be resumed.
+
+        `llc` is the program that it was found to mean.
+        """
         inputs = [p if p == STDIN else os.path.abspath(p) for p in map(str, request.inputs)]
         return cls(
             info=info,
@@ -83,7 +86,7 @@ class Submission(Struct, frozen=True, kw_only=True):
 
 
 def _stamp(inputs: Sequence[str]) -> str | None:
-    """It changes when any input does. None for inputs that cannot be read twice."""
+    """A hash that changes when any input does. None for inputs that cannot be read twice."""
     stamp = hashlib.sha256()
     for file in find_files(inputs, errors=[]):
         try:

@@ -5,7 +5,7 @@ from scheduler_core.results import Row
 
 
 def evidence_of(row: Row) -> str:
-    """For a row of `best` that wins. Each figure goes from LLVM's schedule to ours."""
+    """What a winning row of `best` gains, in words. Each figure goes from LLVM's to ours."""
     ours, theirs = row.final, row.control or row.llvm
     if ours is None or theirs is None:
         return ""

@@ -42,7 +42,7 @@ class StoredSchedule(Struct, frozen=True, order=True):
 
     @property
     def schedule(self) -> str:
-        """As the plug-in gets it."""
+        """The line as the plug-in gets it."""
         return f"{self.key} {self.level} {self.steps}"
 
 
@@ -58,7 +58,7 @@ def read_schedules(path: Path) -> list[StoredSchedule]:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Raises InputError, and for some other large file does so without reading it."""
+    """Reads a schedule file. Raises InputError, and refuses another large file by its head."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: not a regular file")
@@ -73,7 +73,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def parse_schedules(data: bytes, path: Path) -> list[StoredSchedule]:
-    """A merge may leave the lines in any order, and several for one function."""
+    """The file's schedules, one for each key.
+
+    A merge may leave the lines in any order, and several for one function.
+    """
     by_key: dict[str, StoredSchedule] = {}
     for each in sorted(_parsed(_lines(data), path)):
         first = by_key.setdefault(each.key, each)

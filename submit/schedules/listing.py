@@ -45,7 +45,7 @@ def is_trouble(entry: Entry) -> bool:
 
 
 def render(entries: Sequence[Entry]) -> str:
-    """Those that no longer fit come last, where a log's reader looks."""
+    """The listing. Lines that no longer fit come last, where a log's reader looks."""
     lines = [printable(_describe(entry)) for entry in sorted(entries, key=is_trouble)]
     counts = Counter(entry.standing for entry in entries if entry.standing)
     total = f"{len(entries):,} {'schedule' if len(entries) == 1 else 'schedules'}"

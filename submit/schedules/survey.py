@@ -19,9 +19,10 @@ _PLAIN_IN_ORIGINS = "".join(set(string.punctuation) - set("%,#()"))
 
 
 class Survey:
-    """A line is found by its key, which has the fingerprint, and else by its name and origin.
+    """What a run has seen of the kernels in a schedule file.
 
-    An origin is an input's path from the file's folder, with a hash of how it is compiled.
+    A line is found by its key, which has the fingerprint, and else by its name and origin. An
+    origin is an input's path from the file's folder, with a hash of how it is compiled.
     """
 
     def __init__(self, report: Report, file: Path) -> None:
@@ -58,7 +59,7 @@ class Survey:
         )
 
     def outdated_origins(self, line: StoredSchedule) -> set[str]:
-        """Those of its origins that the run has read, and that no longer have its function."""
+        """The line's origins that the run has read, and that no longer have its function."""
         if self.is_left_out(line):
             return set()
         present = {self.origin_of(row) for row in self.rows_by_key.get(line.key, ())}
@@ -69,7 +70,7 @@ class Survey:
         return any(self.origin_of(row) == origin for key in keys for row in self.rows_by_key[key])
 
     def standings(self, lines: list[StoredSchedule]) -> dict[str, Standing]:
-        """By key."""
+        """How each line stands to the run, by its key."""
         stored = {line.key for line in lines}
         return {line.key: self._standing(line, stored) for line in lines}
 
@@ -85,7 +86,7 @@ class Survey:
 
 
 def key_of(row: Row) -> str:
-    """For a row that has an identity, which ends with the optimisation level."""
+    """The key of a row's line: its identity without the optimisation level."""
     return (row.identity or "").rpartition(" ")[0]
 
 

@@ -33,7 +33,7 @@ def stored_in(path: Path) -> list[StoredSchedule]:
 
 
 def update_schedules(path: Path, report: Report, winners: Winners, prunes: bool) -> ScheduleChanges:
-    """Raises InputError, and then the file is as it was."""
+    """Merges a run's winners into the file. Raises InputError, and then the file is as it was."""
     survey = Survey(report, path)
     found = _lines_of(report, winners, survey)
     with _turn_to_write(path):
@@ -49,7 +49,7 @@ def update_schedules(path: Path, report: Report, winners: Winners, prunes: bool)
 
 
 def _lines_of(report: Report, winners: Winners, survey: Survey) -> Lines:
-    """Several modules may have the very same kernel. They share a line."""
+    """The winners' lines. Modules that have the very same kernel share one."""
     lines: Lines = {}
     for row in report.functions:
         if row.strategy == "best" and (schedule := winners.get((row.module, row.name, row.mcpu))):

@@ -41,7 +41,10 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class DiskCache:
-    """Past `max_bytes`, the entries that have gone unused for longest are dropped."""
+    """The cache on this machine.
+
+    Past `max_bytes`, the entries that have gone unused for longest are dropped.
+    """
 
     def __init__(self, directory: Path | None = None, max_bytes: int | None = None) -> None:
         self._directory = directory
@@ -51,7 +54,7 @@ class DiskCache:
 
     @property
     def folder(self) -> Path:
-        """Raises FileNotFoundError."""
+        """Where the cache lies. Raises FileNotFoundError."""
         return (self._directory or default_directory()) / "results"
 
     def __enter__(self) -> Self:
@@ -111,7 +114,7 @@ class DiskCache:
 
 
 def _is_damage(error: Exception) -> bool:
-    """As against a locked file, a full disk or a folder that is not ours."""
+    """Whether the cache's file is damaged, and not merely locked, foreign or on a full disk."""
     if isinstance(error, OSError | diskcache.Timeout):
         return False
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

@@ -23,7 +23,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Shown only on a terminal, and gone afterwards."""
+    """A progress bar, shown only on a terminal and gone afterwards."""
     if not sys.stderr.isatty():
         yield no_progress
         return

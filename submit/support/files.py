@@ -36,7 +36,7 @@ def write_output(path: Path, data: bytes) -> None:
 
 
 def write_under(folder: Path, relative: str, data: bytes) -> Path:
-    """For paths that came from a worker, and so may not leave the folder."""
+    """Writes a file whose path came from a worker, and so may not leave the folder."""
     path = _inside(folder, relative)
     with _naming(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def check_output(path: Path) -> None:
 
 
 def check_folder(folder: Path) -> None:
-    """The same for a folder, which need not exist yet."""
+    """Refuses an output folder that cannot be written. It need not exist yet."""
     if folder == STDOUT:
         raise InputError("a folder cannot go to standard output; write ./- for one of that name")
     with _naming(folder):
@@ -92,7 +92,7 @@ def _inside(folder: Path, relative: str) -> Path:
 
 
 def is_stream(path: Path) -> bool:
-    """Such as /dev/null, a pipe or a descriptor, which must be written to and not replaced."""
+    """Whether it must be written to and not replaced, as /dev/null, a pipe or a descriptor."""
     return path.exists() and (not path.is_file() or _DESCRIPTOR.fullmatch(str(path)) is not None)
 
 

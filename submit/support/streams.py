@@ -9,7 +9,7 @@ from typing import Any
 
 
 class GuardedStream(io.RawIOBase):
-    """After its first error it discards all that it is given."""
+    """An output stream that, after its first error, discards all that it is given."""
 
     def __init__(self, descriptor: int) -> None:
         self.error: OSError | None = None
@@ -45,7 +45,7 @@ class GuardedStream(io.RawIOBase):
 
 
 def guard_streams() -> GuardedStream:
-    """Returns that of standard output."""
+    """Guards standard output and standard error, and returns the guard of the first."""
     output = GuardedStream(1)
     sys.stdout = _as_text(output, getattr(sys.stdout, "encoding", None), output.isatty())
     sys.stderr = _as_text(GuardedStream(2), getattr(sys.stderr, "encoding", None), True)

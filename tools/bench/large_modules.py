@@ -89,7 +89,7 @@ def nightly(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
 
 
 def reading(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
-    """The whole module is read and indexed, and few of its functions are scheduled."""
+    """The memory for reading a huge module, of which few functions are scheduled."""
     _, whole, _ = _huge_module(corpus, folder)
 
     def read() -> dict[str, float]:
@@ -101,7 +101,7 @@ def reading(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
 
 
 def huge(corpus: Path, folder: Path, _repeats: int) -> Iterator[Line]:
-    """Once, through Redis and Celery, with every pressure query checked."""
+    """The huge module, once, through Redis and Celery, with every pressure query checked."""
     one, whole, copies = _huge_module(corpus, folder)
     with cores(2):
         small, _ = _checked_on_cluster(one)

@@ -20,7 +20,10 @@ _HIP: Final = ("-xhip", "--offload-arch=gfx90a", "-O3", "-nogpuinc", "-nogpulib"
 
 
 def plugin(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
-    """An applied order saves LLVM's scheduling, so the worst case is a file of no use."""
+    """What the plug-in adds to a build.
+
+    An applied order saves LLVM's scheduling, so the worst case is a file of no use.
+    """
     modules = sample_of(corpus)
     own, foreign = folder / "own.schedules", folder / "foreign.schedules"
     driver.submit(modules, "--emit-schedules", own)

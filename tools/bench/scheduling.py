@@ -48,7 +48,10 @@ def mir_in_and_out(kernels: Sequence[Path], folder: Path, repeats: int) -> Itera
 
 
 def region(_corpus: Path, _folder: Path, repeats: int) -> Iterator[Line]:
-    """Several of each size: one region may need three attempts at a limit, and another one."""
+    """How time grows with the size of one region.
+
+    Several of each size: one region may need three attempts at a limit, and another one.
+    """
     sizes = {"small": 5_000, "large": 50_000}
     texts = {
         name: [inputs.one_region(size, seed) for seed in range(_REGIONS)]

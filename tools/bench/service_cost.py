@@ -75,7 +75,7 @@ def _submit(arguments: Sequence[str], report: Path) -> _Times:
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Of a process and all its descendants, ended or not: client, worker and Redis alike."""
+    """The CPU time of a process and all its descendants, ended or not."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
@@ -87,7 +87,7 @@ def _stable_rows(report: Path) -> list[Row]:
 
 
 def _redis_totals(connection: Connection) -> dict[str, int]:
-    """Times are in microseconds."""
+    """Redis's own counters. Times are in microseconds."""
     with connection.commands() as client:
         info = client.info("all")
     counters = take_snapshot(connection).counters
@@ -103,7 +103,10 @@ def _redis_totals(connection: Connection) -> dict[str, int]:
 
 
 def _print_cost(cost: Counter[str], connection: Connection, rows: int) -> None:
-    """The client's polling and the worker's ticks are counted in, as if the shards caused them."""
+    """Prints what Redis spends on each shard.
+
+    The client's polling and the worker's ticks are counted in, as if the shards caused them.
+    """
     shards = cost["shards"]
     with connection.commands() as client:
         kept = sum(client.memory_usage(key, samples=0) for key in client.keys("gcnsched:run:*"))

@@ -46,7 +46,7 @@ def alternate(sides: Sequence[Side], repeats: int) -> dict[str, float]:
 
 
 def wall_seconds(*commands: Sequence[str | Path]) -> float:
-    """Runs the commands at the same time."""
+    """Runs the commands at the same time, and returns how long that took."""
     start = time.monotonic()
     for process in [subprocess.Popen(each, stdout=subprocess.DEVNULL) for each in commands]:
         if process.wait() != 0:

@@ -71,7 +71,10 @@ def rows(suite: Suite) -> Iterator[Tally]:
 
 
 def emitted(suite: Suite) -> Iterator[Tally]:
-    """`--verify` has put each `after` file through the same command, and kept its assembly."""
+    """Holds the emitted files against llc.
+
+    `--verify` has put each `after` file through the same command, and kept its assembly.
+    """
     before = suite.on_files_before(oracle.resumed)
     after = {row.asm: (suite.folder / row.asm).read_text() for row in suite.verified if row.asm}
     refused = [

@@ -40,7 +40,7 @@ def _features(random: Random, target: Subtarget) -> str:
 
 
 def _lds_bytes(random: Random, target: Subtarget) -> int:
-    """Half of them lie at a step, where one more byte costs a work-group."""
+    """Draws a size of LDS. Half of them lie at a step, where one more byte costs a work-group."""
     at_step = target.lds_per_cu // random.randint(1, 40) + random.randint(0, 1)
     anywhere = random.randint(1, target.lds_per_workgroup >> random.randint(0, 4))
     return min(random.choice([at_step, anywhere]), target.lds_per_workgroup)

@@ -89,7 +89,7 @@ def compiled(mcpu: str) -> dict[str, tuple[KernelModel, str]]:
 
 @cache
 def measured(file: Path, threads_per_wave: int) -> dict[str, Curve]:
-    """At each whole count of waves. `threads_per_wave` fill every SIMD of the GPU once."""
+    """The measured rates at each whole count of waves. `threads_per_wave` fill every SIMD once."""
     curves: dict[str, Curve] = {name: {} for name in KERNELS}
     for line in file.read_text().splitlines()[1:]:
         launch, _, rates = line.partition("GB/s:")
@@ -111,7 +111,7 @@ def _both_curves(
 
 
 def largest_error(ours: Curve, real: Curve) -> float:
-    """In the share of each curve's own peak."""
+    """The widest gap between two curves, each as a share of its own peak."""
     our_peak, real_peak = max(ours.values()), max(real.values())
     return max(abs(ours[waves] / our_peak - real[waves] / real_peak) for waves in real)
 

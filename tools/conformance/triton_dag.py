@@ -45,7 +45,7 @@ class Comparison:
 
 
 def read_regions(trailer: str) -> list[DumpedRegion]:
-    """From the text after the marker. A node is an instruction's position in its block."""
+    """Reads the graphs after the marker. A node is an instruction's position in its block."""
     regions: list[DumpedRegion] = []
     for line in trailer.splitlines():
         match line.split():
@@ -107,7 +107,7 @@ def _our_edges(analysis: FunctionAnalysis) -> Iterator[Edge]:
 
 
 def _boundary_edges(analysis: FunctionAnalysis) -> Iterator[Edge]:
-    """An instruction outside our regions stays in place, so nothing crosses it."""
+    """The edges that an instruction outside our regions implies, since nothing crosses it."""
     inside = {region.first: range(region.first, region.end) for region in analysis.regions}
     previous, position = range(0), 0
     while position < analysis.function.size():

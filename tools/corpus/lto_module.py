@@ -165,7 +165,10 @@ class _Generator:
 
 
 def _export_uncalled(functions: list[_Function]) -> None:
-    """LTO leaves no dead local function, and llc would compile none. Callers come last."""
+    """Makes visible each function that nothing calls.
+
+    LTO leaves no dead local function, and llc would compile none. Callers come last.
+    """
     called: set[_Function] = set()
     for function in reversed(functions):
         if function not in called and function.linkage == "internal ":

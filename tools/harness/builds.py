@@ -42,7 +42,7 @@ def llc_build(module: Path) -> Build:
 
 
 def clang_build(source: Path, flags: Sequence[str], folder: Path) -> Build:
-    """For host and device in one command. `flags` name one GPU."""
+    """A build of host and device in one command. `flags` name one GPU."""
     command, ir = [CLANG, *flags, "-x", "hip", "-c", str(source)], folder / f"{source.stem}.bc"
     _run([*command, "--offload-device-only", "-emit-llvm", "-o", str(ir)])
     return Build([ir], command, (f"-Rpass-analysis={_USAGE}",))

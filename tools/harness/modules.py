@@ -53,7 +53,7 @@ def find_modules(inputs: Sequence[Path]) -> Iterator[Path]:
 
 
 def kernel_modules(paths: Sequence[Path]) -> list[Path]:
-    """Without libclc, which has no kernel and would take most of the time."""
+    """The modules without libclc, which has no kernel and would take most of the time."""
     return [path for path in find_modules(paths) if path.parent.name != "libclc"]
 
 

@@ -138,7 +138,10 @@ def _terms(condition: ast.expr, lenient: bool) -> Iterator[tuple[ast.expr, str]]
 
 
 def _only_narrows_a_type(condition: ast.expr) -> bool:
-    """Without `x is None` the code would merely crash, which proves nothing."""
+    """Whether it is a test for None.
+
+    Without one the code would merely crash, which proves nothing.
+    """
     return re.fullmatch(r"[\w.]+ is (not )?None", ast.unparse(condition)) is not None
 
 

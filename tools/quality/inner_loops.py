@@ -44,7 +44,10 @@ def _cycles(loop: list[str], mcpu: str) -> float:
 
 
 def _last_registers(source: re.Match[str]) -> str:
-    """llvm-mca 22 can loop for ever on the read delay of an MFMA's first source, so that operand
-    is pointed at other registers. The `s_waitcnt` for its load still stalls."""
+    """Points an MFMA's first source at the last registers.
+
+    llvm-mca 22 can loop for ever on the read delay of an MFMA's first source, so that operand is
+    pointed at other registers. The `s_waitcnt` for its load still stalls.
+    """
     extra = int(source[3]) - int(source[2]) if source[2] else 0
     return f"{source[1]}[{255 - extra}:255]"

@@ -43,7 +43,7 @@ class PeerRun(Struct):
 def run_peers(
     modules: Sequence[Path], options: Sequence[str], store: Path
 ) -> dict[tuple[str, str], PeerRun]:
-    """By the module's file name and the option."""
+    """Compiles each module with each of LLVM's options. The result is by file name and option."""
     pairs = [(module, option) for module in modules for option in options]
     with ProcessPoolExecutor(core_count()) as pool:
         runs = pool.map(run_peer, *zip(*pairs, strict=True), repeat(store))

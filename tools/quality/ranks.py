@@ -29,7 +29,7 @@ Pair = tuple[float, float]  # our clocks, and llvm-mca's cycles
 
 
 def loop_clocks(assembly: str, model: KernelModel) -> float:
-    """For one trip of each innermost loop, summed, when loads hit the cache."""
+    """The clocks for one trip of each innermost loop, summed, when loads hit the cache."""
     clocks = 0
     for loop in inner_loops(assembly):
         program = Assembly("".join(f"\t{line}\n" for line in loop * TRIPS), model.table).program
@@ -50,7 +50,7 @@ def spearman(pairs: list[Pair]) -> float:
 
 
 def _timed_schedules(module: Path, store: Path) -> list[list[Pair]]:
-    """For each kernel, its distinct loops. LLVM's default is the first."""
+    """For each kernel, the times of its distinct loops. LLVM's default is the first."""
     mcpu, kernels = gpu_of(module), []
     runs = [run_peer(module, option, store).functions for option in PORTFOLIO]
     for name, model in kernel_models(module, mcpu).items():

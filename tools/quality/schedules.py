@@ -25,7 +25,10 @@ _MODES: Final = ("full", "classic", "off")
 
 
 def strategies(modules: Sequence[Path], store: Path) -> Iterator[str]:
-    """`max-occupancy` is held against `control`, and the others against a direct compile."""
+    """Holds each greedy strategy against LLVM's.
+
+    `max-occupancy` is held against `control`, and the others against a direct compile.
+    """
     default, *others = STAGES
     theirs = {
         key: {name: function.figures for name, function in run.functions.items()}

@@ -34,7 +34,7 @@ class Kernel(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """Of LLVM's time."""
+    """Times as shares of LLVM's."""
 
     cached: float
     memory: float
@@ -81,7 +81,7 @@ def default(modules: Sequence[Path], _store: Path, cache: Path | None) -> Iterat
 
 
 def _is_traded(kernel: Kernel) -> bool:
-    """Only if the trade was meant, and has cost no time."""
+    """Whether it gave up waves on purpose, and that has cost no time."""
     steps = kernel.row.occupancy.history if kernel.row.occupancy else ()
     is_meant = any(step.reason == TIME.reason for step in steps)
     return is_meant and speed(kernel.ours, kernel.llvms) in ("faster", "same")

@@ -12,7 +12,7 @@ from worker.protocol import Job, Shard
 
 
 def compiler_for(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack) -> Compiler:
-    """`resources` frees what it holds."""
+    """Picks the compiler for a shard. `resources` frees what it holds."""
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
     emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))

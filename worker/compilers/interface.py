@@ -67,11 +67,14 @@ class Compiler(ABC):
 
     @abstractmethod
     def llvm_schedule(self) -> dict[str, Staged]:
-        """The same by function. One with an order has the document that `lower` gave."""
+        """Each function as LLVM schedules it.
+
+        One with an order has the document that `lower` gave.
+        """
 
     @abstractmethod
     def before_allocation(self) -> dict[str, Staged]:
-        """The same, once the passes inserted after the scheduler have formed clauses."""
+        """Each function once the passes inserted after LLVM's scheduler have formed clauses."""
 
     @abstractmethod
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
@@ -87,14 +90,14 @@ class Compiler(ABC):
 
     @abstractmethod
     def finish_until(self, orders: Orders, stop: str) -> MirModule:
-        """The same up to `stop`, which is a -stop-before or -stop-after flag."""
+        """Compiles our orders up to `stop`, which is a -stop-before or -stop-after flag."""
 
     @abstractmethod
     def control(self, check: Check) -> Compiled:
         """LLVM's own orders, by the way that ours take."""
 
     def with_stored(self, lines: Sequence[str]) -> Compiled | None:
-        """As a build with this schedule file compiles the shard; None if none can apply one."""
+        """Compiles as a build with this schedule file would; None if it cannot apply one."""
         return None
 
     @abstractmethod

@@ -28,14 +28,15 @@ _RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
 
 
 def lowered(shard: Shard, toolchain: Toolchain, flags: Sequence[str]) -> Lowered:
-    """It needs no llc, and so serves a run that compiles nothing."""
+    """A shard's MIR without any llc, for a run that compiles nothing."""
     text = shard.text if shard.kind == "mir" else toolchain.lower(shard.text, shard.target, flags)
     return Lowered(split_module(text), {})
 
 
 class LlcCompiler(Compiler):
-    """`flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`.
+    """Runs llc from the start for each compile, and gives it our orders as MIR.
 
+    `flags` go to every run. Methods take more, such as `-amdgpu-sched-strategy=max-ilp`.
     `dumps_synchronisation` has that read from the direct compile and from those that are verified
     after every pass.
     """
@@ -155,7 +156,7 @@ class LlcCompiler(Compiler):
     def _run_anew(
         self, text: str, flags: Sequence[str], seconds: float | None = None
     ) -> tuple[Finished, float]:
-        """With the CPU time that it took."""
+        """Runs llc, and also returns the CPU time that it took."""
         started = children_cpu_seconds()
         done = self.llc.run(text, self._shard.target, [*self._flags, *flags], seconds)
         return done, children_cpu_seconds() - started

@@ -58,9 +58,10 @@ class PluginCompiler(LlcCompiler):
         ]
 
     def lower(self) -> Lowered:
-        """One compile gives both parts, so a fingerprint is of the very function that we check.
+        """The shard's MIR, and each function's fingerprint.
 
-        A function that LLVM would not schedule has none.
+        One compile gives both parts, so a fingerprint is of the very function that we check. A
+        function that LLVM would not schedule has none.
         """
         stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
         ours = [*self._plugin_flags, "-misched=gcnsched-identify", f"-stop-before={stop}"]
@@ -151,7 +152,7 @@ class ForkingCompiler(PluginCompiler):
     def _fork(
         self, schedules: Iterable[str], flags: Sequence[str], seconds: float | None = None
     ) -> Compiled | None:
-        """None if it is too late for one of the flags."""
+        """Finishes the compile in a fork. None if it is too late for one of the flags."""
         late = [found for flag in flags if (found := _LATE_FLAG.fullmatch(flag))]
         if len(late) < len(flags) or self._paused.is_lost:
             return None

@@ -28,7 +28,7 @@ def version() -> str:
 
 
 def read_ir(file: str) -> None:
-    """This and `optimise` leave their result beside the file."""
+    """Verifies a module and prints it. This and `optimise` leave their result beside the file."""
     with _parsed(Path(file).read_bytes) as module:
         module.verify()
         _print(module, Path(file).parent)
@@ -44,7 +44,7 @@ def optimise(file: str, mcpu: str, level: int) -> None:
 
 
 def _print(module: Any, folder: Path) -> None:
-    """Into a .ll file. `str(module)` would hold the text twice while the module still lives.
+    """Prints into a .ll file. `str(module)` would hold the text twice while the module lives.
 
     llvmlite can print to a file only as the dump before a pass, so this runs a cheap one.
     """
@@ -74,13 +74,13 @@ def _target(triple: str) -> Any:
 
 
 def _machine(triple: str, mcpu: str, level: int) -> Any:
-    """A new one each time: a machine caches subtargets, and no shard may affect the next."""
+    """A new target machine. Each caches subtargets, and no shard may affect the next."""
     return _target(triple).create_target_machine(cpu=mcpu, opt=level, codemodel="default")
 
 
 @contextmanager
 def _parsed(read: Callable[[], bytes]) -> Iterator[Any]:
-    """In a context of its own, or types would be renamed and constants never freed."""
+    """The module in a context of its own, or types would be renamed and constants never freed."""
     with llvm.create_context() as context, _parse(read(), context) as module:
         yield module
 
@@ -92,7 +92,7 @@ def _parse(data: bytes, context: Any) -> Any:
 
 
 def _as_ascii(text: bytes) -> str:
-    """IR text may hold any byte in its strings, but llvmlite passes it on as a C string."""
+    """Escapes the bytes that IR may hold in its strings, since llvmlite passes on a C string."""
     if not text.isascii() or b"\0" in text:
         text = _UNSAFE_BYTE.sub(lambda byte: b"\\%02X" % byte[0][0], text)
     return text.decode("ascii")

@@ -72,7 +72,7 @@ class Symbols:
             self.evaluate(symbol)
 
     def evaluate(self, expression: str) -> int | None:
-        """None if it names an unknown symbol or function, or is defined by itself."""
+        """Its value. None if it names an unknown symbol or function, or is defined by itself."""
         try:
             return self._whole(expression)
         except (LookupError, TypeError, ValueError, ZeroDivisionError, RecursionError):
@@ -114,7 +114,10 @@ class Symbols:
         return values
 
     def _extra_sgprs(self, vcc: int, flat_scratch: int, xnack: int) -> int:
-        """They lie at fixed places above the numbered SGPRs, so the outermost one decides."""
+        """The SGPRs that are reserved above the numbered ones.
+
+        They lie at fixed places above the numbered SGPRs, so the outermost one decides.
+        """
         generation = self._target.generation
         if generation < 10 and (flat_scratch or self._target.architected_scratch):
             return 4 if generation < 8 else 6

@@ -41,7 +41,7 @@ def strategy_flags(llc: Llc, strategies: Sequence[str]) -> list[str]:
 
 
 def turns_off_alias_analysis(flags: Sequence[str]) -> bool:
-    """Or any part of it."""
+    """Whether a flag turns off alias analysis, or any part of it."""
     return any(map(_TURNS_OFF_ALIAS_ANALYSIS.fullmatch, flags))
 
 

@@ -13,7 +13,10 @@ _BUILD_ID_BYTES: Final = 24  # of the note, header included; stored runs name bu
 
 
 def llvm_libraries(program: Path, names: str = "libLLVM") -> list[Path]:
-    """With shared libraries, a rebuilt back end leaves the program's own file unchanged."""
+    """The shared libraries of LLVM that a program loads.
+
+    With shared libraries, a rebuilt back end leaves the program's own file unchanged.
+    """
     tracing = os.environ | {"LD_TRACE_LOADED_OBJECTS": "1"}
     loaded = run_program([str(program), "--version"], environment=tracing).stdout
     return [Path(name) for name in sorted(re.findall(rf"(?:{names})\S* => (/.*) \(0x", loaded))]

@@ -43,7 +43,7 @@ def read_dump(dump: str) -> dict[str, Blocks]:
 
 
 def first_difference(expected: Blocks, got: Blocks) -> str | None:
-    """None if both allow the same sequences of events.
+    """Where two functions synchronise differently. None if both allow the same sequences.
 
     Blocks need not match: which tails LLVM merges or duplicates depends on their registers.
     """

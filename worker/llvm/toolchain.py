@@ -41,7 +41,7 @@ class Toolchain(ABC):
     @property
     @abstractmethod
     def version(self) -> str:
-        """Such as 22.1.8."""
+        """LLVM's version, such as 22.1.8."""
 
     @property
     def major(self) -> int:
@@ -50,7 +50,7 @@ class Toolchain(ABC):
     @property
     @abstractmethod
     def build(self) -> str:
-        """The same on every machine with this very LLVM, and different for any other."""
+        """A name that is the same wherever this very LLVM is, and differs for any other."""
 
     @abstractmethod
     def read_ir(self, data: bytes) -> str:
@@ -58,11 +58,14 @@ class Toolchain(ABC):
 
     @abstractmethod
     def optimise(self, text: str, target: ModuleTarget) -> str:
-        """Raises InputError."""
+        """Runs LLVM's optimiser on IR. Raises InputError."""
 
     @abstractmethod
     def lower(self, text: str, target: ModuleTarget, flags: Sequence[str] = ()) -> str:
-        """IR to the MIR that LLVM's scheduler would get. For runners: it may end the process."""
+        """Lowers IR to the MIR that LLVM's scheduler would get.
+
+        For runners: it may end the process.
+        """
 
     def takes(self, flag: str) -> bool:
         """Whether `lower` can be given this flag."""
@@ -121,7 +124,7 @@ class Embedded(Toolchain):
             self._reader.stop()
 
     def _lower_with_flags(self, text: str, target: ModuleTarget) -> str:
-        """In a process of its own, since LLVM's options cannot be set back."""
+        """Lowers in a process of its own, since LLVM's options cannot be set back."""
         if self._flagged is None or self._flagged[0] != target.llvm_flags:
             if self._flagged:
                 self._flagged[1].stop()
@@ -134,7 +137,10 @@ class Embedded(Toolchain):
         return str(answer)
 
     def _printed(self, name: str, data: bytes, *arguments: str | int) -> str:
-        """Modules travel as files, since each end of a pipe would hold two copies."""
+        """The module that a call leaves.
+
+        It travels as a file, since a pipe would hold two copies.
+        """
         with TemporaryDirectory(prefix="gcnsched-") as folder:
             try:
                 Path(folder, "input").write_bytes(data)
@@ -231,7 +237,7 @@ class Llc(Toolchain):
         return [str(self.llc), *machine, *target.llvm_flags, *flags, "-o", "-"], code_bytes(text)
 
     def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
-        """Raises LlvmError unless that run succeeded."""
+        """The run if it succeeded. Otherwise raises LlvmError with the cause."""
         if f"'{target.mcpu}' is not a recognized processor" in finished.stderr:
             raise LlvmError(f"llc {self.version} does not know {target.mcpu}", "llvm")
         if finished.status != 0:

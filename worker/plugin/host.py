@@ -33,7 +33,10 @@ class Host(NamedTuple):
         return self.program.resolve().with_name(name)
 
     def flags(self, plugin: Path, *, remarks: bool = False) -> list[str]:
-        """With `remarks`, each schedule that applies is reported too."""
+        """The flags that load the plug-in.
+
+        With `remarks`, each schedule that applies is reported.
+        """
         if self.kind == "llc":
             return [f"-load={plugin}", *[_REMARKS] * remarks]
         linker = [f"--load-pass-plugin={plugin}", *[f"-mllvm={_REMARKS}"] * remarks]
@@ -51,7 +54,7 @@ class Host(NamedTuple):
 
 
 def find_host(name: str | Path) -> Host:
-    """By its path, or its name on PATH. For a wrapper such as hipcc, the clang behind it."""
+    """Finds a compiler by its path or on PATH. For a wrapper such as hipcc, the clang behind it."""
     found = shutil.which(name)
     if found is None:
         raise InputError(f"{name}: no such program")

@@ -15,7 +15,10 @@ _REPLY: Final = struct.Struct("qq")  # a wait status, and microseconds of CPU ti
 
 
 class PausedLlc:
-    """`resources` ends it. A fork's output is all that a compile from the start would give."""
+    """An llc that waits before its scheduler.
+
+    `resources` ends it. A fork's output is all that a compile from the start would give.
+    """
 
     def __init__(self, command: Sequence[str], given: bytes, resources: ExitStack) -> None:
         self.is_lost = False  # a fork has overrun, and llc was ended with it
@@ -36,7 +39,7 @@ class PausedLlc:
     def finish(
         self, options: Mapping[str, str], seconds: float | None = None
     ) -> tuple[Finished, float]:
-        """With the CPU time from the start of llc to the end of the fork. Raises LlvmError.
+        """Lets a fork finish. Also returns the CPU time since llc started. Raises LlvmError.
 
         An llc that has ended without scheduling anything gives the same for every request.
         """

@@ -23,7 +23,7 @@ _UNIQUE_SUFFIX: Final = re.compile(r"\.(?:intern|static)\..*", re.DOTALL)
 
 
 def encode_table(schedules: Iterable[str]) -> bytes:
-    """Of two schedules for the very same function, one is enough."""
+    """The sorted table that the plug-in reads. Of two schedules for one function, one is enough."""
     by_key: dict[str, str] = {}
     for schedule in sorted(schedules):
         by_key.setdefault(parse_schedule(schedule)["key"], with_checksum(schedule))

@@ -25,7 +25,7 @@ _FINGERPRINT: Final = re.compile(r"schedule stale: .*([0-9a-f]{32})")
 
 
 def try_plugin(host: Host, plugin: Path) -> None:
-    """It must find one schedule stale and apply another. Raises InputError."""
+    """Checks that it finds one schedule stale and applies another. Raises InputError."""
     report = _compile(host, plugin, "0" * 32)
     if fingerprint := _FINGERPRINT.search(report):
         report = _compile(host, plugin, fingerprint[1])
@@ -34,7 +34,10 @@ def try_plugin(host: Host, plugin: Path) -> None:
 
 
 def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
-    """The caller holds the lock of the plug-in's folder, so the names there are free."""
+    """Compiles the trial kernel, and returns all that was printed.
+
+    The caller holds the lock of the plug-in's folder, so the names there are free.
+    """
     link = plugin.with_name("trial.so")
     link.unlink(missing_ok=True)
     link.symlink_to(plugin.name)

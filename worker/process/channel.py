@@ -23,7 +23,10 @@ def write_frame(pipe: int, message: object) -> None:
 
 
 def read_frame(pipe: int, wait: Callable[[], None] = lambda: None) -> bytearray:
-    """Raises EOFError if the other end is gone. `wait` returns when the pipe can be read."""
+    """Reads one message.
+
+    Raises EOFError if the other end is gone. `wait` returns when the pipe can be read.
+    """
     (length,) = _LENGTH.unpack(_read_exactly(pipe, _LENGTH.size, wait))
     return _read_exactly(pipe, length, wait)
 

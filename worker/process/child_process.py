@@ -73,7 +73,7 @@ class Finished(NamedTuple):
 
     @classmethod
     def of(cls, status: int, stdout: bytes, stderr: bytes) -> "Finished":
-        """The first may be code. The second holds messages, which are only ever shown."""
+        """Decodes a program's output, which may be code, and its messages, which are only shown."""
         return cls(status, code_text(stdout), stderr.decode(errors="replace"))
 
 
@@ -86,7 +86,7 @@ def run_program(
     seconds: float | None = None,
     output: IO[bytes] | None = None,
 ) -> Finished:
-    """Raises TimeoutError after `seconds`. With `output`, stdout goes there."""
+    """Runs a program to its end, or raises TimeoutError. With `output`, stdout goes there."""
     child = ChildProcess(
         command, subprocess.PIPE, environment, directory, stdout=output or subprocess.PIPE
     )
@@ -112,7 +112,10 @@ def _kill_group_on_hangup(pipe: int, group: int) -> None:
 
 
 def _widen(pipe: IO[bytes] | None) -> None:
-    """A thread waits for the GIL after each read or write, so it should need few of them."""
+    """Enlarges a pipe's buffer.
+
+    A thread waits for the GIL after each read or write, so it should need few of them.
+    """
     if sys.platform == "linux" and pipe is not None:
         with contextlib.suppress(PermissionError):  # the user's quota of pipe memory is spent
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -84,7 +84,7 @@ class PythonChild:
         self._process: _Process | None = None
 
     def start(self) -> None:
-        """Returns at once; the child boots meanwhile."""
+        """Starts the child if none is running. It boots while the caller goes on."""
         if self._process and self._process.child.process.poll() is not None:
             self.stop()  # it died idle, through no fault of the next request
         if self._process is None:

@@ -13,7 +13,7 @@ def unnamed_file(content: bytes = b"") -> IO[bytes]:
 
 
 def message_file() -> IO[bytes]:
-    """One in memory, for stderr: a full disk must not swallow the message that says so."""
+    """A file in memory for stderr: a full disk must not swallow the message that says so."""
     return open(os.memfd_create("stderr"), "r+b", buffering=0)
 
 
@@ -31,5 +31,5 @@ def content_of(file: IO[bytes]) -> bytes:
 
 
 def path_to(file: IO[bytes]) -> str:
-    """By which a child process can open it, for as long as we keep it open."""
+    """The path by which a child process can open it, for as long as we keep it open."""
     return os.path.join(os.path.realpath("/proc/self"), "fd", str(file.fileno()))

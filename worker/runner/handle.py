@@ -27,10 +27,11 @@ class Runner:
         self._child.start()
 
     def run(self, shard: Shard, job: Job, cancelled: Callable[[], bool] = never) -> ShardResult:
-        """Raises RunnerDied or Cancelled; the next call then gets a new child.
+        """Has the child evaluate a shard.
 
-        The whole shard must finish within the time limit of one unit. Shards take far less
-        unless one unit is to blame, and `run_isolating` fails only units that overrun alone.
+        Raises RunnerDied or Cancelled; the next call then gets a new child. The whole shard must
+        finish within the time limit of one unit. Shards take far less unless one unit is to blame,
+        and `run_isolating` fails only units that overrun alone.
         """
         request = RunnerRequest(shard=shard, job=job)
         reply_type = tuple[ShardResult | None, RunnerFailure | None]

@@ -53,7 +53,10 @@ def is_listed(argument: str) -> bool:
 
 
 def refuse_unlisted_flags(arguments: Iterable[str]) -> None:
-    """Clients call this for a quick answer, and workers because clients may not."""
+    """Raises InputError for an llc flag that workers do not allow.
+
+    Clients call this for a quick answer, and workers because clients may not.
+    """
     for argument in arguments:
         if not is_listed(argument):
             raise InputError(

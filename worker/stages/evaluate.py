@@ -32,7 +32,7 @@ _Files = dict[str, str]
 
 
 def evaluate_shard(shard: Shard, job: Job, toolchain: Toolchain) -> ShardResult:
-    """Raises WorkFailed if the shard fails as a whole."""
+    """The shard's rows and files. Raises WorkFailed if it fails as a whole."""
     with ExitStack() as resources:
         return _evaluate(shard, job, toolchain, resources)
 

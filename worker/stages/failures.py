@@ -59,7 +59,7 @@ def attach_reproducers(shard: Shard, job: Job, result: ShardResult) -> None:
 
 
 def _reproducer_name(shard: Shard, function: str) -> str:
-    """It does not depend on the shard, because no row may."""
+    """The file name of a reproducer. It does not depend on the shard, because no row may."""
     stem = _UNSAFE_IN_FILE_NAME.sub("_", function)[:_LONGEST_STEM]
     digest = hashlib.sha256("\0".join((shard.module, shard.mcpu, function)).encode()).hexdigest()
     return f"{stem}-{digest[:10]}.{'ll' if shard.kind == 'ir' else 'mir'}"

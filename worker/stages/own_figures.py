@@ -37,7 +37,7 @@ def _take_figures(row: Row, own: Allocated) -> None:
 
 
 def _take_schedule(row: Row, own: OwnSchedule) -> None:
-    """The same for what that compiler has made of a stored schedule."""
+    """Takes into the row what the build's own compiler has made of a stored schedule."""
     note_fate(row, own.fate, own.cause)
     if own.fate != "applied":
         row.shipped = None

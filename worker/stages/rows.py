@@ -12,9 +12,10 @@ _MOST_SHARED_CAUSES: Final = 3
 
 
 class Rows:
-    """By function and strategy. A stage changes only its own copy, and returns that.
+    """A shard's rows.
 
-    Callees that the shard carries have rows too, which are never reported.
+    By function and strategy. A stage changes only its own copy, and returns that. Callees that the
+    shard carries have rows too, which are never reported.
     """
 
     def __init__(self, owned: list[str], rows: Iterable[Row]) -> None:
@@ -36,12 +37,15 @@ class Rows:
         return [row for name in self.owned for row in self.of[name].values()]
 
     def ok(self, strategy: str | None = None) -> list[Row]:
-        """Those to be reported that have not failed, of one strategy or of all."""
+        """The rows to be reported that have not failed, of one strategy or of all."""
         rows = self.reported() if strategy is None else [self.of[n][strategy] for n in self.owned]
         return [row for row in rows if row.status == "ok"]
 
     def warn_unfit(self, causes: dict[str, list[str]], strategy: str | None = None) -> None:
-        """`causes` is by symbol. What concerns none of the shard's own functions concerns all."""
+        """Notes on each row why its code must not run.
+
+        `causes` is by symbol. What concerns none of the shard's own functions concerns all.
+        """
         shared = [
             f"{symbol}: {cause}" if symbol else cause
             for symbol in causes.keys() - set(self.owned)

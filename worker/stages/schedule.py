@@ -89,7 +89,10 @@ class ScheduledShard:
         return self
 
     def print(self, row: Row, schedule: FunctionSchedule) -> Printed:
-        """Raises IllegalScheduleError."""
+        """Checks a schedule, and gives it in the forms that the job needs.
+
+        Raises IllegalScheduleError.
+        """
         line = None
         if self.shard.route == "plugin" and not self.left_to_llvm(row):
             line = f"{self._identities[row.name].start} {schedule.verified().steps()}"
@@ -105,7 +108,10 @@ class ScheduledShard:
         return self.scheduler.assemble(list((self._before | ours).values()))
 
     def model_of(self, document: Document) -> FunctionModel:
-        """Of a function as it was given, or of another version of it. Raises InputError."""
+        """The model of a function as it was given, or of another version of it.
+
+        Raises InputError.
+        """
         return self._models.get(document) or FunctionModel(self.scheduler.analyse(document))
 
     def left_to_llvm(self, row: Row) -> str | None:

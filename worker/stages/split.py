@@ -15,7 +15,10 @@ from worker.protocol import EmittedShard, Job, Shard, Unit
 
 
 def splitter_for(kind: str, text: str, job: Job, mir: MirModule | None = None) -> Splitter:
-    """`mir` is the text by function, if that is at hand. Raises InputError."""
+    """Prepares to cut a module as the job needs.
+
+    `mir` is the text by function, if that is at hand. Raises InputError.
+    """
     allocating = job.verify or job.emits  # emitted code may be allocated later, by the user
     if kind == "ir":
         return split_ir(text, allocating, job.emits)
@@ -23,7 +26,10 @@ def splitter_for(kind: str, text: str, job: Job, mir: MirModule | None = None) -
 
 
 def emitted_shard(shard: Shard, job: Job, lowered: IrIndex | None) -> list[EmittedShard]:
-    """Empty unless the job writes files. `lowered` is the IR in those that came of this shard."""
+    """What a manifest of emitted files must say of this shard.
+
+    Empty unless the job writes files. `lowered` is the IR in those that came of this shard.
+    """
     if not job.emits:
         return []
     symbols = []

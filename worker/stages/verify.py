@@ -69,7 +69,10 @@ class Verifier:
         return rows, final.assembly if waits else None
 
     def confirmed(self, rows: Rows, orders: Orders) -> Rows:
-        """For orders of `best` that may ship. Unless llc verifies every pass, they lose `final`."""
+        """Has llc verify each pass on orders of `best` that may ship.
+
+        If it fails, they lose `final`.
+        """
         rows = rows.copy()
         if self._scheduled.too_large_to_verify and self._check != "after every pass":
             for row in rows.ok("best"):

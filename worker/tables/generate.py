@@ -39,7 +39,10 @@ NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
 
 
 def generate_tables(host: Host, workplace: Path | None = None) -> Tables:
-    """`host` is an llc, and `workplace` a folder for temporary files. Raises InputError."""
+    """Has an LLVM print its own tables of instructions.
+
+    `host` is an llc, and `workplace` a folder for temporary files. Raises InputError.
+    """
     flags = compile_flags(host)
     config = [str(host.tool("llvm-config")), "--ldflags", "--libs", "--system-libs"]
     flags += shlex.split(run_program(config).stdout)

@@ -17,14 +17,17 @@ from worker.tables.generate import generate_tables
 
 
 def tables_for_shard(shard: Shard, mir: MirModule, toolchain: Toolchain) -> OpcodeTables:
-    """A user who names an unusual llc for unusual MIR is taken to name the one that made it."""
+    """The tables of the LLVM that made the shard's MIR.
+
+    A user who names an unusual llc for unusual MIR is taken to name the one that made it.
+    """
     is_unusual = producer_of(mir) is None and toolchain.major not in SHIPPED_MAJORS
     return tables_of(toolchain)[0] if shard.kind == "ir" or is_unusual else tables_for(mir)
 
 
 @cache
 def tables_of(toolchain: Toolchain) -> tuple[OpcodeTables, str | None]:
-    """With a warning, if they are only the cautious ones."""
+    """A toolchain's tables, with a warning if they are only the cautious ones."""
     if toolchain.major in SHIPPED_MAJORS:
         return shipped_tables(toolchain.major), None
     try:

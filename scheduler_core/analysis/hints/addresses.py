@@ -16,7 +16,7 @@ _DERIVED_FROM_OPERANDS: Final = (
 
 
 def is_global(pointer: Operand) -> bool:
-    """A flat pointer is taken to point to global memory."""
+    """Whether it may point to global memory. A flat pointer is taken to point to global memory."""
     return pointer.type.kind == POINTER and pointer.type.address_space in (GLOBAL, FLAT)
 
 
@@ -36,7 +36,10 @@ class Addresses:
         self._loaded: dict[str, bool] = {}
 
     def split(self, pointer: str) -> Address:
-        """Strip casts and constant offsets. A variable index ends the stripping."""
+        """Parts a pointer into a base and a constant offset.
+
+        A variable index is part of the base.
+        """
         path: list[tuple[str, int]] = []
         while pointer not in self._split:
             self._split[pointer] = Address(pointer, 0)

@@ -14,7 +14,7 @@ _BUFFER_SPACES: Final = (
 
 
 def offset_folds(target: Subtarget, address_space: int, offset: int, sub_dword: bool) -> bool:
-    """LLVM's guess from the address alone. `sub_dword`: it points to fewer than four bytes."""
+    """Whether LLVM expects the offset to fit in the access. `sub_dword`: it has under 4 bytes."""
     if offset == 0:
         return True
     if address_space == layout.LDS or (address_space == layout.REGION and _has_gds(target)):

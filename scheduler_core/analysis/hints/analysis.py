@@ -22,7 +22,10 @@ _WRAP: Final = 0xFFFF_FFFF
 
 @final
 class HintAnalysis:
-    """`user_hints` has the hint attributes that each function carried before lowering."""
+    """Works out each function's hints as LLVM would.
+
+    `user_hints` has the hint attributes that each function carried before lowering.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,10 @@ class HintAnalysis:
         self._costs: dict[str, HintCosts] = {}
 
     def hints(self, name: str) -> Hints:
-        """A function without a body in the IR has only the hints that the user gave it."""
+        """The function's hints.
+
+        Without a body in the IR, it has only those that the user gave it.
+        """
         given = given_hints(self._user_hints.get(name, {}))
         function = self._module.function(name)
         if function is None or not function.is_defined or self._is_settled(name):
@@ -54,7 +60,7 @@ class HintAnalysis:
         )
 
     def _is_settled(self, name: str) -> bool:
-        """A function with both attributes is not analysed, and adds nothing to its callers."""
+        """Whether the user gave both hints. Such a function adds nothing to its callers."""
         attributes = self._user_hints.get(name, {})
         return MEMORY_BOUND in attributes and WAVE_LIMITER in attributes
 
@@ -69,7 +75,10 @@ class HintAnalysis:
             self._costs[name] = HintCosts() if settled else self._with_callees(own[name])
 
     def _analysis_order(self) -> dict[str, int]:
-        """LLVM's call graph does not look through aliases."""
+        """Each function's place in LLVM's order of analysis.
+
+        LLVM's call graph does not look through aliases.
+        """
         symbols = SymbolGraph(self._module.index).symbols
         order = CallOrder(symbols, [symbol.unaliased_callees for symbol in symbols])
         names = [symbols[number].name for cycle in order.cycles for number in reversed(cycle)]
@@ -79,7 +88,7 @@ class HintAnalysis:
         return self._ranks.get(name, 0)
 
     def _own_costs_from(self, root: IrFunction) -> dict[str, OwnCosts]:
-        """For every function that `root` reaches and that has no sums yet: whole cycles."""
+        """The costs of each function that `root` reaches and that has no sums yet."""
         found: dict[str, OwnCosts] = {}
         pending = [root.name]
         while pending:

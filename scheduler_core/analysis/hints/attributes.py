@@ -18,7 +18,7 @@ def given_hints(attributes: dict[str, str]) -> Hints:
 
 
 def hint_fields(hints: Hints) -> dict[str, str]:
-    """The same, as `machineFunctionInfo` has them."""
+    """The hints, as `machineFunctionInfo` has them."""
     return {
         "memoryBound": str(hints.memory_bound).lower(),
         "waveLimiter": str(hints.wave_limiter).lower(),

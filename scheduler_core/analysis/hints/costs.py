@@ -123,7 +123,7 @@ def _accessed_type(access: Instruction) -> IrType:
 
 
 def _dwords(type: IrType) -> int:
-    """As in LLVM, pointers and aggregates count as nothing."""
+    """The size of an access. As in LLVM, pointers and aggregates count as nothing."""
     return (type.bits + 31) // 32 if type.address_space < 0 else 0
 
 

@@ -28,7 +28,7 @@ _PARTS: Final = {
 
 
 def classes_of(flags: i64) -> i64:
-    """0 for copies and for what emits no code: no marker binds those."""
+    """The classes by which markers know an instruction. Copies and what emits no code have none."""
     if flags & (op.META | op.COPY):
         return 0
     loads, stores = flags & op.LOAD != 0, flags & op.STORE != 0
@@ -46,7 +46,7 @@ def classes_of(flags: i64) -> i64:
 
 
 def barred_by(mask: i64) -> i64:
-    """An instruction with any of these classes may not cross `SCHED_BARRIER mask`."""
+    """The classes that may not cross `SCHED_BARRIER mask`."""
     allowed = mask & NAMED
     for whole, parts in _PARTS.items():
         if mask & whole:

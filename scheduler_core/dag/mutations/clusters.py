@@ -16,7 +16,7 @@ from scheduler_core.target.instructions import EXPORT, LOAD, READS_CARRY, STORE
 def find_clusters(
     function: Function, region: Region, facts: MemoryFacts, values: Values, cluster_stores: bool
 ) -> vec[i64]:
-    """By node: the cluster, named after one of its nodes, or -1."""
+    """The cluster of each node, named after one of its nodes, or -1."""
     cluster = filled(region.size, -1)
     # By address base: the offset, node and dwords of each access.
     neighbours: dict[int, list[tuple[int, int, int]]] = {}

@@ -37,11 +37,11 @@ class _Gemm:
         self._mfmas = self._all(MFMA)
 
     def small(self) -> list[Group]:
-        """Variant 0. Spare rounds let an MFMA wait for more than two reads."""
+        """The groups of variant 0. Spare rounds let an MFMA wait for more than two reads."""
         return [Group(MFMA, 1), Group(DS, 2)] * (3 * len(self._mfmas))
 
     def single_wave(self) -> list[list[Group]]:
-        """Variant 1: an MFMA behind each LDS read, and then behind each step of refilling LDS."""
+        """The groups of variant 1: an MFMA behind each LDS read and each step of refilling LDS."""
         reads = self._all(DS_READ)
         feeds = self._ancestors(self._mfmas[:_HEAD_START])
         opening = Group(DS_READ, _HEAD_START, only=[read for read in reads if feeds[read]])
@@ -62,7 +62,7 @@ class _Gemm:
         return [groups, [Group(MFMA, 1), Group(VALU, 2)] * len(self._mfmas)]
 
     def _batches(self, writes: list[int]) -> list[list[int]]:
-        """Two writes form a pair if the same loads wait for both to have read their data."""
+        """Pairs the writes for which the same loads wait, since those reuse their registers."""
         batches: list[list[int]] = []
         single: dict[tuple[int, ...], list[int]] = {}
         for write in writes:
@@ -75,7 +75,7 @@ class _Gemm:
         return batches
 
     def _refill(self, writes: list[int]) -> list[Group]:
-        """Permute and write, and at once load the next trip's data into the freed registers."""
+        """The groups that permute, write, and load the next trip's data into freed registers."""
         groups: list[Group] = []
         for write in writes:
             groups += [Group(VALU, 4, only=self._permutes(write)), Group(DS_WRITE, 1, only=[write])]
@@ -94,7 +94,7 @@ class _Gemm:
         return sorted([node for node in later if self._is(node, VMEM_READ)])
 
     def _ancestors(self, nodes: list[int]) -> vec[i64]:
-        """By node: 1 if one of `nodes` depends on it."""
+        """Marks with 1 each node that one of `nodes` depends on."""
         found = filled(self._graph.size, 0)
         pending = nodes.copy()
         while pending:

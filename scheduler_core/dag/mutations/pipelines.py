@@ -126,7 +126,7 @@ class _PipelineSolver:
                 earliest[successors.node[edge]] = max(earliest[successors.node[edge]], level)
 
     def _latest_groups(self) -> vec[i64]:
-        """By node: the first group with a member that depends on it, or else the last group."""
+        """For each node, the first group with a member that depends on it, or else the last."""
         graph, predecessors = self._graph, self._graph.predecessors
         latest = filled(graph.size, len(self._groups) - 1)
         for position in range(graph.size - 1, -1, -1):

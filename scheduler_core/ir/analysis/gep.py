@@ -19,7 +19,7 @@ class Displacement:
 
 
 def displacement(gep: Instruction) -> Displacement | None:
-    """None if a type on the way has no known size."""
+    """What a `getelementptr` adds to its base. None if a type on the way has no known size."""
     constant = 0
     indices: list[tuple[int, Operand]] = []
     current = gep.indexed_type

@@ -31,7 +31,7 @@ _SAME_ADDRESSES: Final = (FLAT, GLOBAL, CONSTANT)
 
 @final
 class Sum:
-    """Never changed once built, so sums share their terms."""
+    """A linear sum of IR values. It never changes once built, so sums share their terms."""
 
     def __init__(self, constant: int, terms: dict[str, int]) -> None:
         self.constant = constant
@@ -46,7 +46,7 @@ class LinearSums:
         self._sums: dict[str, Sum] = {}
 
     def address(self, pointer: str) -> Sum:
-        """Exactly one term of the result is an `ADDRESS` node: the base."""
+        """A pointer as a sum, of which exactly one term is an `ADDRESS` node: the base."""
         root = ADDRESS + pointer
         stack = [root]
         steps: dict[str, Sum] = {}  # one level deep, for nodes whose operands are on the stack

@@ -46,7 +46,7 @@ class ObjectFinder:
         self._objects: dict[str, MemoryObject] = {}
 
     def objects(self, pointer: str) -> tuple[MemoryObject, ...]:
-        """Through phis and selects too. Empty if there are too many to follow."""
+        """The objects that it may point into, through phis and selects too. Empty if too many."""
         origin = self._origin(pointer)
         if origin not in self._found:
             self._found[origin] = self._search(origin)

@@ -23,9 +23,10 @@ NO_TERMS: Final = 0
 
 @final
 class Pointer:
-    """Two pointers with equal `base` and `terms` differ by exactly their offsets, in bytes.
+    """What the IR says of an address.
 
-    A buffer access names its resource, not its address: its own offset operands come on top.
+    Two pointers with equal `base` and `terms` differ by exactly their offsets, in bytes. A buffer
+    access names its resource, not its address: its own offset operands come on top.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class PointerFacts:
         self._described: dict[str, Pointer | None] = {}
 
     def describe(self, reference: str) -> Pointer | None:
-        """`reference` is `%ir.name`, `@global` or a back-quoted constant. None if it is unknown."""
+        """What is known of `%ir.name`, `@global` or a back-quoted constant, if anything."""
         if reference not in self._described:
             self._described[reference] = self._read(reference)
         return self._described[reference]

@@ -65,7 +65,10 @@ class Symbol:
 
 @final
 class SymbolGraph:
-    """`machine_code` holds MIR documents by function name."""
+    """A module's symbols, and which of them each one uses.
+
+    `machine_code` holds MIR documents by function name.
+    """
 
     def __init__(self, index: IrIndex, machine_code: dict[str, str] | None = None) -> None:
         self.index = index
@@ -174,7 +177,7 @@ def _type_pattern(types: dict[str, str]) -> re.Pattern[str]:
 
 
 def with_functions_named(text: str) -> str:
-    """MIR and results find a function by its name, so `@0` gets the one it has in assembly."""
+    """Gives `@0` the name that it has in assembly, since MIR and results go by names."""
     if _UNNAMED_FUNCTION.search(text) is None:
         return text
     return SYMBOL_OR_STRING.sub(_name_unnamed, text)

@@ -25,7 +25,7 @@ _PREDICATES: Final[dict[str, Callable[[int, int], bool]]] = {
 
 
 def trip_counts(body: Body, headers: set[str]) -> dict[str, int]:
-    """By the label of a loop's header, for those of `headers` that have a count."""
+    """The trips of those loops of `headers` that have a known count, by the header's label."""
     counters: dict[str, tuple[str, int, int]] = {}  # the header, the first value and the step
     for header, phi, start, stepped in _counters(body, headers):
         found = _STEP.search(_defining_line(body, stepped))

@@ -42,7 +42,7 @@ class FenceScopes:
             self._names[document.name] = names
 
     def renumbered(self, module: MirModule) -> MirModule:
-        """`module` has the same functions, and perhaps other IR."""
+        """Rewrites the scopes for `module`, which has the same functions and perhaps other IR."""
         if not self._names:
             return module
         numbers = {name: number for number, name in enumerate(_numbering(module.ir_text()))}

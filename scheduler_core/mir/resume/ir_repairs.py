@@ -92,9 +92,9 @@ def _address_table(called: list[_Definition]) -> list[tuple[str, str]]:
 def _dynamic_lds_markers(
     definitions: list[_Definition], variables: set[str]
 ) -> list[tuple[str, str]]:
-    """MIR forgets that a kernel uses dynamic LDS, whose size the runtime then does not pass.
+    """The variables that remind LLVM which kernels use dynamic LDS.
 
-    A variable with this name reminds LLVM.
+    MIR forgets that, and the runtime then does not pass the size.
     """
     markers: list[tuple[str, str]] = []
     for each in definitions:

@@ -31,7 +31,7 @@ def is_withheld(row: Row) -> bool:
 
 
 def known_losses(module: MirModule) -> dict[str, list[str]]:
-    """By function, each as a clause. The module need not be repaired yet."""
+    """What each function loses, each loss as a clause. The module need not be repaired yet."""
     losses: dict[str, list[str]] = {}
     for name in FenceScopes(module).unknown:
         cause = "its fences do not match those of its IR, so their scopes are unknown"

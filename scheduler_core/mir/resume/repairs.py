@@ -63,9 +63,10 @@ def _edits_for(document: Document) -> list[Callable[[str], str]]:
 
 
 def _widen_implicit_vcc(text: str) -> str:
-    """In wave32 the printer writes `$vcc_lo` where the parser demands, then narrows, `$vcc`.
+    """Turns an implicit `$vcc_lo` into `$vcc`.
 
-    It does not narrow the clobbers of inline assembly, so those stay as they are.
+    In wave32 the printer writes `$vcc_lo` where the parser demands, then narrows, `$vcc`. It does
+    not narrow the clobbers of inline assembly, so those stay as they are.
     """
     parts: list[str] = []
     done = 0
@@ -85,8 +86,9 @@ def _without_half(operand: re.Match[str]) -> str:
 
 
 def _drop_memory_tags(text: str) -> str:
-    """Up to LLVM 22, `mmra` is printed but not parsed.
+    """Removes the `mmra` tags.
 
-    It only ever relaxes an order, as in a fence for LDS alone, so the code stays right without it.
+    Up to LLVM 22, `mmra` is printed but not parsed. It only ever relaxes an order, as in a fence
+    for LDS alone, so the code stays right without it.
     """
     return _MEMORY_TAG.sub("", text)

@@ -14,10 +14,11 @@ _USER_SGPR: Final = re.compile(
 
 
 def with_padding_declared(text: str) -> str:
-    """gfx11 pads a kernel's user SGPRs, and MIR does not say so.
+    """Declares a kernel's padding as preloaded arguments.
 
-    The descriptor would then have the work-group id put where the code does not look for it.
-    The parser counts preloaded arguments as user SGPRs, and gfx11 has no other use for them.
+    gfx11 pads a kernel's user SGPRs, and MIR does not say so. The descriptor would then have the
+    work-group id put where the code does not look for it. The parser counts preloaded arguments as
+    user SGPRs, and gfx11 has no other use for them.
     """
     start, end = info_span(text)
     info = text[start:end]
@@ -35,9 +36,10 @@ def with_padding_declared(text: str) -> str:
 
 
 def without_callee_user_sgprs(text: str) -> str:
-    """For PAL, which merges the counts of all functions into the one register of the kernel.
+    """Removes the user SGPRs of a function that is no kernel.
 
-    A callable function has no user SGPRs, but the parser counts those of the calling convention.
+    For PAL, which merges the counts of all functions into the one register of the kernel. A
+    callable function has no user SGPRs, but the parser counts those of the calling convention.
     Nothing reads them once instructions are selected.
     """
     if info_field(text, "isEntryFunction") != "false":
@@ -47,7 +49,7 @@ def without_callee_user_sgprs(text: str) -> str:
 
 
 def undeclarable_user_sgprs(text: str) -> bool:
-    """Older MIR has no key for preloaded arguments, so it can declare neither them nor padding."""
+    """Whether it has preloaded arguments or padding, for which older MIR has no key."""
     info = info_section(text)
     return info_field(info, "numKernargPreloadSGPRs") is None and _unlisted(info) > 0
 

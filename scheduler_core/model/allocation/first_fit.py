@@ -56,7 +56,7 @@ class Allocator:
     def forecast(
         self, order: vec[i64], peaks: vec[i64], peak: Pressure, fewest_waves: int
     ) -> Pressure:
-        """Packed registers after allocation. Clauses may cost waves down to `fewest_waves`.
+        """The packed registers that allocation will take. Clauses may cost waves to `fewest_waves`.
 
         `peaks` are the pressures by position, and `peak` their highest.
         """
@@ -86,8 +86,10 @@ class Allocator:
         return pack(sgprs(peak), vector.used, accumulator.used)
 
     def _by_priority(self) -> vec[i64]:
-        """Arguments first, then long lives, then those within a block. Within each, classes bound
-        to one file go first, and wide before narrow. Last, the longest goes first, or the earliest.
+        """The registers in the order in which they are allocated.
+
+        Arguments first, then long lives, then those within a block. Within each, classes bound to
+        one file go first, and wide before narrow. Last, the longest goes first, or the earliest.
         """
         intervals, slots = self._intervals, 2 * self._analysis.function.size() + 2
         registers = vec[i64](capacity=len(self._priority))
@@ -108,7 +110,10 @@ class Allocator:
 
 @final
 class _File:
-    """For each word of slots a row, and in that a word for each register."""
+    """A register file, and when each of its registers is taken.
+
+    For each word of slots a row, and in that a word for each register.
+    """
 
     def __init__(self, intervals: Intervals, positions: i64, pressure: i64) -> None:
         self.used: i64 = 0
@@ -120,7 +125,10 @@ class _File:
         self._full_below = filled(rows, 0)  # by row: no lower register has a free slot in it
 
     def first_fit(self, register: RegisterId, step: i64) -> i64:
-        """Most bases clash at once with the first segment, which is cheap to see."""
+        """The lowest base at which the register is free.
+
+        Most bases clash at once with the first segment, which is cheap to see.
+        """
         segments, taken = self._intervals.segments, self._taken
         segment = self._intervals.first_segment[register]
         start, part = segments[segment + START], segments[segment + PART]
@@ -182,7 +190,7 @@ def _copies(function: Function) -> vec[i64]:
 
 
 def _argument_registers(function: Function, copies: vec[i64]) -> vec[i64]:
-    """By register: the VGPR that it is copied from or to, or -1."""
+    """For each register, the VGPR that it is copied from or to, or -1."""
     fixed = filled(len(function.register_file), -1)
     for operand in copies:
         one, other = function.register[operand], function.register[operand + 1]
@@ -195,7 +203,7 @@ def _argument_registers(function: Function, copies: vec[i64]) -> vec[i64]:
 
 
 def _copy_partners(function: Function, copies: vec[i64]) -> Buckets:
-    """A value is first tried in the register that it is copied from or to."""
+    """The registers that each is copied from or to. It is first tried in their places."""
     registers, partners = vec[i64](), vec[i64]()
     for operand in copies:
         one, other = function.register[operand], function.register[operand + 1]

@@ -97,7 +97,10 @@ class Intervals:
         self._used: i64 = 0
 
     def find(self, order: vec[i64], read_until: vec[i64]) -> None:
-        """`read_until` has for each position the one up to which its inputs must stay intact."""
+        """Finds each register's live segments in this order.
+
+        `read_until` has for each position the one up to which its inputs must stay intact.
+        """
         self.first_segment = filled(len(self.length), -1)
         self.length, self._used = filled(len(self.length), 0), 0
         position = len(order)

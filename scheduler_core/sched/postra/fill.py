@@ -133,7 +133,7 @@ class _Walk:
             heappush(self._delayed, int(position))
 
     def _awaits_load(self, node: NodeId) -> bool:
-        """Such a node is not hoisted: the wait for its load would come up with it."""
+        """Whether it reads a load's result. Hoisting it would bring the wait up with it."""
         predecessors = self._graph.predecessors
         for edge in range(predecessors.start[node], predecessors.start[node + 1]):
             if predecessors.wait[edge] and self._flags[predecessors.node[edge]] & LOAD:

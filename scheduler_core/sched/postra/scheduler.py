@@ -53,7 +53,10 @@ def as_written(function: Function) -> Shadows:
 
 
 def schedule_allocated(analysis: FunctionAnalysis) -> Shadows:
-    """Raises IllegalScheduleError rather than return an order that fails the check."""
+    """Fills the shadows of an allocated function.
+
+    Raises IllegalScheduleError if the check fails.
+    """
     function = analysis.function
     record = OccupancyRecord(analysis.limits, Hints())
     schedule = FunctionSchedule(FunctionModel(analysis), [], record, QueryRouting("full", False))

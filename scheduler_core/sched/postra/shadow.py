@@ -19,7 +19,7 @@ from scheduler_core.target.instructions import (
 
 
 def shadow_length(function: Function, instruction: InstructionId) -> i64:
-    """0 for all but MFMAs."""
+    """The slots behind an MFMA in which other work is free; 0 for any other instruction."""
     is_mfma = function.flags[instruction] & (MAI | MATRIX) == MAI | MATRIX
     return function.opcodes[instruction].latency - 1 if is_mfma else 0
 

@@ -127,7 +127,10 @@ class RematAnalysis:
         return physical.is_constant or (is_state and function.role[operand] == IMPLICIT)
 
     def _is_only_a_carry(self, register: RegisterId) -> bool:
-        """A lane mask depends on EXEC, so only a thread's own bit of a copy is right."""
+        """Whether a lane mask is read only as a carry.
+
+        A lane mask depends on EXEC, so only a thread's own bit of a copy is right.
+        """
         function = self.function
         for use in self.uses.of(register):
             sources = _explicit_sources(function, use)
@@ -136,7 +139,10 @@ class RematAnalysis:
         return True
 
     def _escapes_loop(self, instruction: InstructionId, register: int) -> bool:
-        """Lanes leave a loop on different trips, and a scalar input keeps only its last value."""
+        """Whether the register is read outside the instruction's loop.
+
+        Lanes leave a loop on different trips, and a scalar input keeps only its last value.
+        """
         block_of = self.dominators.block_of
         for use in self.uses.of(register):
             if self._loops.leaves_loop(block_of[instruction], block_of[use]):
@@ -172,7 +178,7 @@ class RematAnalysis:
 
 
 def _writes_mask(function: Function, flags: i64, operand: OperandId) -> bool:
-    """A scalar result of a vector instruction has a bit for each thread."""
+    """Whether it is a scalar result of a vector instruction, which has a bit for each thread."""
     register = function.register[operand]
     is_result = register >= 0 and function.role[operand] & DEF != 0
     return is_result and flags & VALU != 0 and function.register_file[register] == SGPR

@@ -50,7 +50,7 @@ def rematerialise_peaks(
 
 
 def _hottest(analysis: FunctionAnalysis, barren: list[int]) -> i64:
-    """-1 if every instruction is near a barren one."""
+    """The instruction with the most VGPRs live; -1 if every one is near a barren one."""
     hottest: i64 = -1
     most: i64 = -1
     for instruction in range(len(analysis.profile.at)):

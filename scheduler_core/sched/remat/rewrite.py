@@ -71,7 +71,7 @@ class Rewrite:
             self._remove_if_unread(read)
 
     def _registers(self, instruction: InstructionId, role: i64, renamed: bool = False) -> list[int]:
-        """Those that it defines or reads; with `renamed`, only those that keep their names."""
+        """The registers that it defines or reads; with `renamed`, only those not renamed."""
         function = self._function
         gone = self._renamed.get(instruction, {}) if renamed else {}
         return [

@@ -20,9 +20,10 @@ NEARBY: Final = 48  # uses within this many instructions share one copy
 
 @final
 class RematSelection:
-    """`kept` registers stay live at the instruction; all other inputs are computed again.
+    """Chooses the values to drop at a peak of pressure, and to compute again later.
 
-    With `moves_only`, a def only moves down to its uses, and the function gains no instruction.
+    `kept` registers stay live at the instruction; all other inputs are computed again. With
+    `moves_only`, a def only moves down to its uses, and the function gains no instruction.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class RematSelection:
             self._candidates = [other for other in self._candidates if other not in inputs]
 
     def drop_until(self, wanted: int, most_cost: int) -> None:
-        """Cheapest saving first, until `wanted` VGPRs are saved or the next costs too much."""
+        """Drops the cheapest values until `wanted` VGPRs are saved or the next costs too much."""
         while self.saved < wanted:
             offers = self._offers()
             if not offers:
@@ -72,7 +73,7 @@ class RematSelection:
         self._candidates = [other for other in self._candidates if other not in members]
 
     def _offers(self) -> list[tuple[float, tuple[int, ...], list[int]]]:
-        """Cost per saved register, the inputs to keep, and the values to drop."""
+        """The ways to save: the cost per register, the inputs to keep, and what to drop."""
         groups: dict[tuple[int, ...], list[int]] = {}
         offers: list[tuple[float, tuple[int, ...], list[int]]] = []
         for register in self._candidates:

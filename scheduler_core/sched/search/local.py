@@ -117,7 +117,7 @@ class LocalSearch:
         return -1
 
     def _sink_target(self, value: ValueId, hot: i64) -> i64:
-        """Just ahead of the value's next reader, or anywhere below the hot position."""
+        """Where to sink a value: just ahead of its next reader, or anywhere below `hot`."""
         size, readers = self._graph.size, self._graph.values.readers
         if self._rng.below(3) == 0:
             return min(hot + self._rng.distance(size), size - 1)

@@ -56,7 +56,7 @@ def perturb(
 
 
 def _pick_region(schedule: FunctionSchedule, rng: Rng) -> int:
-    """Large regions with high pressure are the likeliest."""
+    """Draws a region to disturb. Large ones with high pressure are the likeliest."""
     odds = [min(order.graph.size, 200) * (1 + vgprs(order.peak)) ** 2 for order in schedule.regions]
     mark = sum(odds) * int(rng.below(1024)) // 1024
     for index, share in enumerate(odds):

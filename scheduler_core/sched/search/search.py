@@ -175,7 +175,7 @@ class Search:
         return self._pool[0]
 
     def _tighten(self, tried: _Candidate, vgpr: i64, spills: i64) -> None:
-        """Allocation overshot, so the same is tried further below the ceiling."""
+        """Tries a candidate again further below the ceiling, since its allocation overshot."""
         allocation = tried.schedule.allocation()
         ceiling = vgprs(tried.schedule.reg_limits.ceiling(tried.waves, allocation))
         slack = max(tried.margin, ceiling - vgprs(allocation))
@@ -200,7 +200,7 @@ class Search:
         return candidate
 
     def _expected_waves(self, schedule: FunctionSchedule) -> int:
-        """The forecast may be too cautious, as it is where llc has done better with as much."""
+        """The waves to expect: the forecast, or what llc has reached with as many registers."""
         waves = schedule.reg_limits.waves(schedule.allocation())
         for known, real in self._known:
             if fits(schedule.allocation(), known.allocation()):

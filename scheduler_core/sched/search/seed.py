@@ -41,7 +41,7 @@ def matched_order(function: Function, theirs: Function) -> list[int]:
 
 
 def _codes(function: Function, numbers: dict[str, int]) -> vec[i64]:
-    """By instruction, a hash of its opcode and operands, without the flags that scheduling sets."""
+    """A hash of each instruction's opcode and operands, without the flags that scheduling sets."""
     names = [f"%{name}" for name in function.source.register_names]
     names += [each.name for each in reversed(function.physical)]  # a physical one counts back
     registers = vec[i64]([numbers.setdefault(name, len(numbers)) for name in names])

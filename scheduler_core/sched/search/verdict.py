@@ -20,7 +20,10 @@ _EXACT_WORK: Final = 400_000
 
 
 def judge(schedule: FunctionSchedule, ours: Allocated, improved: bool, reached: int = 0) -> Verdict:
-    """`reached` is the most waves that any other schedule of this function is known to run."""
+    """The verdict on our registers.
+
+    `reached` is the most waves that any other schedule of this function is known to run.
+    """
     reg_limits, bound = schedule.reg_limits, lower_bound(schedule)
     limits, waves = reg_limits.limits, reg_limits.allocated_waves(ours)
     registers = limits.vector_registers(ours.vgpr or 0, ours.agpr or 0)
@@ -47,7 +50,7 @@ def judge(schedule: FunctionSchedule, ours: Allocated, improved: bool, reached: 
 
 
 def lower_bound(schedule: FunctionSchedule) -> int:
-    """On the count of vector registers that decides waves."""
+    """A bound, for any order, on the count of vector registers that decides waves."""
     files = (
         [(True, True)]
         if schedule.reg_limits.limits.target.unified_file
@@ -67,7 +70,7 @@ def lower_bound(schedule: FunctionSchedule) -> int:
 
 
 def region_bound(order: RegionSchedule, weights: Weights, known: i64) -> i64:
-    """At least `known`. In a small region it rises for as long as exact search can refute it."""
+    """A region's bound, at least `known`. In a small one it rises while exact search refutes it."""
     graph, peak = order.graph, weights.count(order.peak)
     if peak <= known:
         return known
@@ -80,5 +83,5 @@ def region_bound(order: RegionSchedule, weights: Weights, known: i64) -> i64:
 
 
 def _packs_halves(schedule: FunctionSchedule) -> bool:
-    """Pressure counts a 16-bit value as a register, yet the allocator can put two in one."""
+    """Whether it has 16-bit values. Pressure counts a register for each, yet two can share one."""
     return any(each.is_half for each in schedule.analysis.function.register_classes)

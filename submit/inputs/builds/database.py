@@ -42,7 +42,10 @@ class _Entry(Struct):
 
 
 def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
-    """Raises InputError or OSError. A command that cannot be read is an error of its own."""
+    """The database's commands that compile for a GPU.
+
+    Raises InputError or OSError. A command that cannot be read is an error of its own.
+    """
     try:
         entries = msgspec.json.decode(
             code_bytes(as_unix_text(database.read_bytes())), type=list[_Entry]
@@ -68,7 +71,7 @@ def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
 
 
 def _expanded(words: list[str], directory: Path, depth: int) -> list[str]:
-    """With each `@file` replaced by the words in it."""
+    """Replaces each `@file` with the words in it."""
     if depth > _DEEPEST_RESPONSE:
         raise ValueError("its response files include each other")
     result = []

@@ -50,7 +50,7 @@ class BuildOptions(Struct, frozen=True, kw_only=True):
 def compile_all(
     commands: Sequence[Command], options: BuildOptions
 ) -> Iterator[list[DeviceIr] | InputError]:
-    """For each command in turn."""
+    """Compiles the commands in parallel, and gives each one's device IR or error in turn."""
 
     def attempt(command: Command) -> list[DeviceIr] | InputError:
         try:
@@ -111,7 +111,10 @@ class _JobRunner:
         return code
 
     def _key(self, arguments: list[str], headers: list[str], given: bytes = b"") -> str:
-        """Arguments name files too, such as libraries of bitcode, profiles and other plug-ins."""
+        """The cache key of a compile.
+
+        Arguments name files too, such as libraries of bitcode, profiles and other plug-ins.
+        """
         directory = self._command.directory
         named = [word.rpartition("=")[2] for word in arguments]
         stamps = [(file, stamp_of(directory / file)) for file in (*headers, *named)]
@@ -127,7 +130,7 @@ class _JobRunner:
             self._options.cache.put_many({key: seal(key, content)})
 
     def _run(self, arguments: list[str], given: bytes = b"") -> tuple[bytes, str]:
-        """Its output and its messages."""
+        """Runs the compiler, and returns its output and its messages."""
         with unnamed_file() as output:
             directory, seconds = self._command.directory, self._options.seconds
             done = run_compiler(arguments, directory, seconds, given, output)

@@ -58,7 +58,7 @@ class DeviceJob(NamedTuple):
 
     @property
     def schedules(self) -> Path | None:
-        """Those that it applies, if it has the flags of `gcnsched flags`."""
+        """The schedule file that it applies, if it has the flags of `gcnsched flags`."""
         return next(filter(None, map(_schedules_of, self.arguments)), None)
 
     def without_plugin(self) -> "DeviceJob":
@@ -88,7 +88,10 @@ def _is_lasting(switch: str) -> bool:
 
 
 def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
-    """Asking the driver keeps all that hipcc adds, and the names of static kernels."""
+    """The command's compiles for a GPU, as its driver would run them.
+
+    Asking the driver keeps all that hipcc adds, and the names of static kernels.
+    """
     compiler, *words = command.arguments
     kept = [
         word
@@ -118,7 +121,7 @@ def run_compiler(
     given: bytes = b"",
     output: IO[bytes] | None = None,
 ) -> Finished:
-    """Raises InputError."""
+    """Runs a compiler without ccache. Raises InputError if it fails."""
     environment = os.environ | {"CCACHE_DISABLE": "1"}  # ccache may pose as the compiler
     try:
         done = run_program(arguments, given, environment, directory, seconds=seconds, output=output)

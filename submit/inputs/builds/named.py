@@ -33,7 +33,7 @@ class NamedCommand(NamedTuple):
 def commands_of(
     argument: str, options: InputOptions, problems: Problems
 ) -> list[NamedCommand] | None:
-    """None if the argument is to be read as files."""
+    """The commands of a database or a source. None if the argument is to be read as files."""
     path = Path(argument)
     try:
         if os.path.isfile(path / FILE_NAME):
@@ -58,7 +58,10 @@ def commands_of(
 def module_of(
     command: Command, ir: DeviceIr, reader: ModuleReader, can_pass: Callable[[str], bool]
 ) -> Module:
-    """`can_pass` says whether a flag can go to the run's LLVM. Raises InputError."""
+    """The module that one compile has made.
+
+    `can_pass` says whether a flag can go to the run's LLVM. Raises InputError.
+    """
     job = ir.job
     module = reader.read(Payload(form="bitcode", data=ir.bitcode, prelink=job.is_prelink))
     module.opt_level, module.variant = job.opt_level, job.variant(command)
@@ -96,6 +99,6 @@ def _is_database(head: bytes) -> bool:
 
 
 def _named(commands: list[Command], path: Path) -> list[NamedCommand]:
-    """By its source's path below the folder that holds them all, so two checkouts agree."""
+    """Names each by its source's path below the folder that holds them all, so checkouts agree."""
     root = os.path.commonpath([each.source.parent for each in commands] or [Path("/")])
     return [NamedCommand(as_text(each.source.relative_to(root)), each, path) for each in commands]

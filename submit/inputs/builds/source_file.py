@@ -15,7 +15,10 @@ _OPENCL: Final = ("-x", "cl", "--target=amdgcn-amd-amdhsa")
 
 
 def commands_for(source: Path, options: InputOptions) -> list[Command]:
-    """The user's flags come last, so that they overrule ours. Raises InputError."""
+    """The commands that compile a lone source.
+
+    The user's flags come last, so that they overrule ours. Raises InputError.
+    """
     compiler = options.compiler or next(filter(shutil.which, _COMPILERS), None)
     if compiler is None:
         raise InputError(f"source needs a compiler: none of {', '.join(_COMPILERS)} is on PATH")

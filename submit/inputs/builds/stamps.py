@@ -10,7 +10,10 @@ Stamp = tuple[int, ...]
 
 
 def stamp_of(file: Path) -> Stamp:
-    """Empty for anything but a file. Unlike the time of the content, ctime cannot be set back."""
+    """What changes whenever the file does.
+
+    Empty for anything but a file. Unlike the time of the content, ctime cannot be set back.
+    """
     try:
         status = file.stat()
     except (OSError, ValueError):
@@ -21,7 +24,7 @@ def stamp_of(file: Path) -> Stamp:
 
 
 def compiler_stamp(clang: Path) -> list[Stamp]:
-    """Most of a compiler may be in shared libraries, which can be rebuilt alone."""
+    """The stamps of a compiler and of its shared libraries, which can be rebuilt alone."""
     return [stamp_of(file) for file in (clang, *_libraries(clang, stamp_of(clang)))]
 
 

@@ -63,7 +63,7 @@ def limits_of(kernel: BuiltKernel, launch: Launch, usual_lds_bytes: int) -> Func
 
 
 def figures_of(kernel: BuiltKernel, limits: FunctionLimits) -> Allocated:
-    """As llc gives them, except that where there are AGPRs, the VGPRs are rounded up to four."""
+    """A built kernel's figures as llc gives them. With AGPRs, VGPRs are rounded up to four."""
     metadata, target = kernel.metadata, kernel.target
     agprs = metadata.agpr_count
     allocated = max(kernel.allocated_vgprs, metadata.vgpr_count)

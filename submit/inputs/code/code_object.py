@@ -67,7 +67,7 @@ class CodeObject(Struct, kw_only=True):
 
 
 def read_code_object(data: bytes) -> CodeObject:
-    """Raises InputError."""
+    """Reads the kernels of an ELF file. Raises InputError."""
     elf = ElfFile(data)
     notes = list(elf.notes(b"AMDGPU", _METADATA_NOTE))
     version = _FIRST_VERSION + elf.abi_version
@@ -90,7 +90,7 @@ def read_code_object(data: bytes) -> CodeObject:
 
 
 def read_assembly(data: bytes) -> CodeObject:
-    """The same from the text that it would be assembled from. Raises InputError."""
+    """Reads the kernels from the text of a code object. Raises InputError."""
     import yaml
 
     text = as_unix_text(data, "replace")
@@ -115,7 +115,10 @@ def newest_version(versions: Iterable[str]) -> str:
 
 
 def _producer(comments: bytes) -> str:
-    """Each linked library of bitcode names its clang too, and none is newer than its reader."""
+    """The version of the LLVM that made it.
+
+    Each linked library of bitcode names its clang too, and none is newer than its reader.
+    """
     found = _PRODUCER.findall(comments)
     compilers = [each for each in found if each[0] != b"LLD"]
     return newest_version(version.decode() for _, version in compilers or found)

@@ -28,7 +28,7 @@ def is_by_product(file: Path) -> bool:
 
 
 def read_own_code(file: Path) -> list[CodeObject]:
-    """Raises InputError."""
+    """The code objects in a file that a compiler left beside its IR. Raises InputError."""
     try:
         with file.open("rb") as stream:
             data = map_file(stream)

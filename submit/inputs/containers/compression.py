@@ -71,7 +71,7 @@ def _gzip_pieces(data: Data) -> Iterator[bytes]:
 
 
 def _zstd_pieces(data: Data) -> Iterator[bytes]:
-    """Frame by frame, since the library's stream reader takes truncation for the end."""
+    """Unpacks frame by frame, since the library's stream reader takes truncation for the end."""
     import zstandard
 
     decompressor = zstandard.ZstdDecompressor()

@@ -77,7 +77,7 @@ class ElfFile:
                 position = start + _padded(size)
 
     def symbols(self) -> dict[bytes, tuple[int, int]]:
-        """By name, where each one's bytes start and end in the file."""
+        """Where each symbol's bytes start and end in the file."""
         sections, found = self.sections, {}
         tables = {each.kind: each for each in sections}
         table = tables.get(_DYNAMIC_SYMBOLS) or tables.get(_SYMBOLS)

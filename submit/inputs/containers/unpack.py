@@ -32,12 +32,15 @@ class Payload(Struct, frozen=True, kw_only=True):
 
 
 def unpack(data: Data) -> Iterator[Payload]:
-    """Damage in one part of a container becomes a payload, and hides no other part."""
+    """Takes containers apart, down to their modules and code objects.
+
+    Damage in one part of a container becomes a payload, and hides no other part.
+    """
     return _open(data, Payload(form="unknown"), 0)
 
 
 def could_be_ours(data: Data) -> bool:
-    """Judged by its first bytes, so that nothing else is ever unpacked."""
+    """Whether its first bytes are those of an input, so that nothing else is ever unpacked."""
     return form_of(inner_head(data)) not in ("empty", "unknown")
 
 

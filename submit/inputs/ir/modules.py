@@ -66,14 +66,17 @@ class Module(Struct, kw_only=True):
 
 
 class ModuleReader:
-    """LLVM takes seconds to parse and print a large module, so `cache` keeps what it printed."""
+    """Reads payloads into modules.
+
+    LLVM takes seconds to parse and print a large module, so `cache` keeps what it printed.
+    """
 
     def __init__(self, toolchain: Toolchain, cache: Cache | None) -> None:
         self._toolchain = toolchain
         self._cache = cache
 
     def read(self, payload: Payload) -> Module:
-        """Raises InputError."""
+        """Reads IR or MIR. Raises InputError."""
         if payload.form == "mir":
             module = _read_mir(as_unix_text(payload.data), self._toolchain)
         else:
@@ -149,7 +152,10 @@ def _read_mir(text: str, toolchain: Toolchain) -> Module:
 
 
 def _functions_without_code(mir: MirModule) -> list[str]:
-    """A file cut between two documents is otherwise sound. llc omits only unused local ones."""
+    """Warns of functions that have IR and no machine code.
+
+    A file cut between two documents is otherwise sound. llc omits only unused local ones.
+    """
     index = mir.ir().index
     defined = [Signature(index.header_of(each)) for each in index.globals if each.has_body]
     exported = {

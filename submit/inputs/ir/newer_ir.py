@@ -62,7 +62,10 @@ def _with_wide_buffer_sizes(text: str) -> str:
 
 
 def _old_literal(literal: str, type_name: str) -> str:
-    """LLVM 22 reads any type as the bits of a double that holds the value exactly."""
+    """Spells a floating-point literal for LLVM 22.
+
+    LLVM 22 reads any type as the bits of a double that holds the value exactly.
+    """
     if literal.startswith("f0x"):
         return _from_bits(literal[3:], type_name)
     if "nan" in literal:

@@ -31,6 +31,9 @@ def _recorded_commands(text: str) -> list[str]:
 
 
 def _is_for_size(text: str) -> bool:
-    """-Os and -Oz mark every function. A cold one has the mark at any level, so ask a kernel."""
+    """Whether it was built with -Os or -Oz.
+
+    -Os and -Oz mark every function. A cold one has the mark at any level, so ask a kernel.
+    """
     kernel = _KERNEL_GROUP.search(text) if " optsize " in after_functions(text) else None
     return bool(kernel and re.search(rf'\nattributes {kernel[1]} = [^"\n]* optsize ', text))

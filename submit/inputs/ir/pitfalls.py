@@ -46,8 +46,9 @@ def lds_pitfalls(text: str, dynamic_lds_bytes: int | None) -> Iterator[str]:
 
 
 def _is_unoptimised(text: str) -> bool:
-    """Clang starts each function by storing its parameters to the stack; no optimiser leaves that.
+    """Whether no optimiser has run on it.
 
+    Clang starts each function by storing its parameters to the stack; no optimiser leaves that.
     Optimised functions are also marked unnamed_addr, unless their address is taken.
     """
     for start in _LEADING_ALLOCA.finditer(text):

@@ -33,7 +33,7 @@ def is_amdgpu(triple: str) -> bool:
 
 
 def gpu_in_triple(triple: str | None) -> str | None:
-    """Newer LLVM names it there: `amdgpu9.0a` is gfx90a, and `amdgpu10.3` gfx10-3-generic."""
+    """The GPU that a newer LLVM's triple names, as `amdgpu9.0a` does gfx90a."""
     found = _VERSIONED_ARCH.match(triple or "")
     if found is None:
         return None
@@ -45,7 +45,7 @@ def gpu_in_triple(triple: str | None) -> str | None:
 
 
 def cpus_in_attributes(text: str) -> set[str]:
-    """Some of them may be `GENERIC_CPUS`."""
+    """The values of `target-cpu`. Some may be `GENERIC_CPUS`."""
     return set(_CPU.findall(text))
 
 
@@ -57,9 +57,10 @@ def without_generic_cpu(text: str, mcpu: str) -> str:
 
 
 def retarget(text: str, old: Sequence[str], mcpu: str) -> str:
-    """LLVM obeys a function's attributes before -mcpu, and drops one whose features the GPU lacks.
+    """Rewrites the attributes for another GPU.
 
-    The features that Clang writes only restate the old GPU, apart from RDNA's choice of modes.
+    LLVM obeys a function's attributes before -mcpu, and drops one whose features the GPU lacks. The
+    features that Clang writes only restate the old GPU, apart from RDNA's choice of modes.
     """
     generations = [subtarget(name).generation if name in PROCESSORS else 0 for name in (*old, mcpu)]
     kept = _RDNA_MODES if min(generations) >= 10 else ()

@@ -4,6 +4,6 @@ from urllib.parse import urlencode
 
 
 def function_link(page: str, module: str, name: str, mcpu: str, strategy: str = "") -> str:
-    """report.js reads these keys."""
+    """The link that opens a report at one function. report.js reads these keys."""
     keys = {"module": module, "function": name, "gpu": mcpu, "strategy": strategy}
     return f"{page}#{urlencode({key: value for key, value in keys.items() if value})}"

@@ -24,7 +24,10 @@ def render_report(
     basis: Basis = "shipped",
     navigation: dict[str, str] | None = None,
 ) -> str:
-    """The last three are a night's: what its gate found, by whose figures, and its other pages."""
+    """The HTML report of a run.
+
+    The last three are a night's: what its gate found, by whose figures, and its other pages.
+    """
     rows = entries(report.functions, findings or {}, basis)
     # Under several strategies, a function counts once, by its most urgent row.
     functions = list({(e.module, e.symbol or e.name, e.mcpu): e for e in reversed(rows)}.values())

@@ -49,7 +49,10 @@ class Consumer:
         return bool(time.monotonic() - min(self._pulses) > 2 * BEAT_SECONDS)
 
     def kill(self) -> None:
-        """No gentler end is needed: runners die with their slots, and Redis has the rest."""
+        """Ends the consumer and its slots at once.
+
+        No gentler end is needed: runners die with their slots, and Redis has the rest.
+        """
         assert self._process.pid is not None
         self._process.kill()
         with contextlib.suppress(ProcessLookupError):

@@ -36,7 +36,10 @@ _log = logging.getLogger(__name__)
 
 
 class Slot:
-    """`toolchains` are by pool. `pulse` is called about once a second while the slot works."""
+    """Claims one shard after another, and has its runner evaluate each.
+
+    `toolchains` are by pool. `pulse` is called about once a second while the slot works.
+    """
 
     def __init__(
         self,
@@ -123,6 +126,6 @@ class Slot:
 
 
 def _divide(units: Sequence[Unit]) -> list[Sequence[Unit]]:
-    """Many parts at once, since each further round costs two more workers."""
+    """Divides the units into many parts at once: each further round costs two more workers."""
     size = math.ceil(len(units) / _MOST_PARTS)
     return [units[start : start + size] for start in range(0, len(units), size)]

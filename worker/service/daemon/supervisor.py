@@ -54,7 +54,10 @@ class Supervisor:
         self._cut_off = False
 
     def run(self) -> None:
-        """Until a signal handler raises or the code changes. It leaves no process and no lease."""
+        """Serves until a signal handler raises or the code changes.
+
+        It leaves no process and no lease.
+        """
         consumer = self._new_consumer()
         try:
             self._tick(consumer)

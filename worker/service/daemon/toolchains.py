@@ -43,7 +43,10 @@ class AvailableToolchains:
         return able
 
     def check_unchanged(self) -> None:
-        """Raises InputError: a new llc would answer, and fill the cache, in the old one's name."""
+        """Checks that each llc is still the build that the worker announced.
+
+        Raises InputError: a new llc would answer, and fill the cache, in the old one's name.
+        """
         modified = self._read_modified()
         if modified == self._modified and time.monotonic() - self._checked < _FULL_CHECK_SECONDS:
             return

@@ -51,7 +51,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(connection: Connection, host: str, port: int) -> None:
-    """Until a signal handler raises."""
+    """Serves the metrics until a signal handler raises."""
     registry = CollectorRegistry()
     registry.register(ServiceCollector(connection))
     try:

@@ -73,9 +73,10 @@ def publish_suite(
 
 
 def note_suite_run(connection: Connection, name: str, rows: list[Row], finished: float) -> None:
-    """For a run that was compared with nothing: it clears no regression, and hides no later run.
+    """Records a run that was compared with nothing.
 
-    `finished` is by Redis's clock. A last run in the future is from a release that used its own.
+    It clears no regression, and hides no later run. `finished` is by Redis's clock. A last run in
+    the future is from a release that used its own.
     """
     last = read_suites(connection).get(name)
     if last is None:

@@ -52,7 +52,7 @@ class Address:
         return f"redis://{login}{self._host_and_port()}/{self.db}"
 
     def redact(self, text: str) -> str:
-        """Text of a library's making, without the password."""
+        """Takes the password out of a text that a library has made."""
         if self.password:
             for form in (self.password, quote(self.password, safe="")):
                 text = text.replace(form, "***")
@@ -81,7 +81,10 @@ def parse_address(url: str) -> Address:
 
 
 def _check_strictly(parts: SplitResult, found: dict[str, Any]) -> None:
-    """redis-py passes over what it does not understand, and lets a URL turn off TLS checks."""
+    """Refuses a URL with any part that would be ignored or unsafe.
+
+    redis-py passes over what it does not understand, and lets a URL turn off TLS checks.
+    """
     on_socket = parts.scheme == "unix"
     if parts.fragment or bool(parts.hostname) == on_socket or (on_socket and not parts.path):
         raise _malformed("it needs a host, or with unix:// the absolute path of a socket")

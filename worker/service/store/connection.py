@@ -33,7 +33,10 @@ class Memory(NamedTuple):
 
 
 class Connection:
-    """Safe to share between threads. Every script may be repeated when its reply is lost."""
+    """A connection to Redis, with our scripts.
+
+    Safe to share between threads. Every script may be repeated when its reply is lost.
+    """
 
     def __init__(self, address: Address, reply_seconds: float = REPLY_SECONDS) -> None:
         self.address = address

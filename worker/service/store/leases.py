@@ -38,7 +38,10 @@ class Leases:
         self._seconds = seconds
 
     def claim(self, token: str, pools: Sequence[str]) -> Claim | None:
-        """`token` is new for each claim, and starts with the worker's name and a slash."""
+        """Takes a lease on the next shard that waits, if any does.
+
+        `token` is new for each claim, and starts with the worker's name and a slash.
+        """
         reply = self._connection.script("claim", token, self._seconds, *pools)
         if reply is None:
             return None
@@ -47,7 +50,10 @@ class Leases:
         return Claim(token, *names, spec, packed, int(attempts))
 
     def renew(self, claim: Claim) -> bool:
-        """False once the run is cancelled, or the shard has passed to another worker."""
+        """Extends a lease.
+
+        False once the run is cancelled, or the shard has passed to another worker.
+        """
         reply = self._connection.script("renew", claim.token, claim.run, claim.shard, self._seconds)
         return bool(reply)
 

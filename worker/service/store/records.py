@@ -41,7 +41,10 @@ class Llvm(Struct, frozen=True, kw_only=True):
 
 
 class WorkerInfo(Struct, frozen=True, kw_only=True):
-    """Every release must be able to read every other's, so only ever add fields with defaults."""
+    """What a worker announces of itself.
+
+    Every release must be able to read every other's, so only ever add fields with defaults.
+    """
 
     name: str
     format: int
@@ -106,17 +109,20 @@ class RunStatus(Struct, kw_only=True):
 
 
 def with_route(llvm_build: str, route: Route) -> str:
-    """Only some of the workers with an LLVM may have its plug-in, so those are a pool too."""
+    """The name of an LLVM for a pool that takes this route.
+
+    Only some of the workers with an LLVM may have its plug-in, so those are a pool too.
+    """
     return f"{llvm_build}+plugin" if route == "plugin" else llvm_build
 
 
 def pool_name(version: str, llvm_build: str, format: int = FORMAT) -> str:
-    """A pool is all the workers that would give a run the very same rows."""
+    """Names a pool: all the workers that would give a run the very same rows."""
     return hashlib.sha256(f"{format} {version} {llvm_build}".encode()).hexdigest()[:16]
 
 
 def pack(value: Struct) -> bytes:
-    """msgpack inside zstd, with a checksum."""
+    """Encodes a value as msgpack inside zstd, with a checksum."""
     plain = msgspec.msgpack.encode(value)
     if len(plain) > MOST_UNPACKED_BYTES:
         raise TooLarge(f"{len(plain) // MIB} MiB, and the limit is {MOST_UNPACKED_BYTES // MIB}")

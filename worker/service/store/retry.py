@@ -19,7 +19,10 @@ _POLL_PAUSE: Final = tenacity.wait_exponential(multiplier=0.05, exp_base=1.02, m
 def through_outage(
     action: Callable[[], T], seconds: float = math.inf, withdrawn: threading.Event | None = None
 ) -> T:
-    """Raises the Outage after `seconds`, and Cancelled once the work is withdrawn."""
+    """Repeats an action until Redis is back.
+
+    Raises the Outage after `seconds`, and Cancelled once the work is withdrawn.
+    """
 
     def pause(length: float) -> None:
         if (withdrawn or threading.Event()).wait(length):
@@ -36,7 +39,10 @@ def through_outage(
 
 
 def poll_until(look: Callable[[], T | None], reached: Callable[[T], bool]) -> T:
-    """`look` gives None when it sees nothing, and raises when there is no hope."""
+    """Looks again and again, until what it sees is `reached`.
+
+    `look` gives None when it sees nothing, and raises when there is no hope.
+    """
     unfinished = tenacity.retry_if_result(lambda seen: seen is None or not reached(seen))
     seen = tenacity.Retrying(retry=unfinished, wait=_POLL_PAUSE)(look)
     assert seen is not None

@@ -136,7 +136,7 @@ class Runs:
             return list(client.lrange(f"gcnsched:run:{run}:results", start, end))
 
     def make_room(self) -> Memory:
-        """When memory is short, runs that have been collected go before their time."""
+        """Forgets collected runs before their time, for as long as Redis is short of memory."""
         memory = self._connection.memory()
         while memory.used > _capacity(memory) * 3 // 4 and self._connection.script("forget"):
             memory = self._connection.memory()
