@@ -35,7 +35,7 @@ inline int64_t microsecondsOf(const rusage &Usage) {
 }
 
 /// LLVM's static destructors would make a fork copy many pages, only to free them.
-inline void endAtOnce(int Status, void *) {
+inline void endAtOnce(int Status, void * /*Unused*/) {
   outs().flush();
   _exit(outs().has_error() ? 1 : Status);
 }
