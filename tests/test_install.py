@@ -82,6 +82,7 @@ def test_every_command_runs(tmp_path):
         run("submit", "gemm.ll", "--emit-asm", "asm", "--json", "cluster.json")
         assert stable_rows(json.loads(Path("cluster.json").read_text())) == stable_rows(local)
         run("submit", "gemm.ll", "--emit-schedules", "app.schedules")
+        assert "schedule" in run("schedules", "app.schedules", "gemm.ll")
         detached = run("submit", "gemm.ll", "--detach").strip()
         assert "sgemm" in run("results", detached)
         assert "done" in run("status", detached)
