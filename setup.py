@@ -12,7 +12,14 @@ from setuptools import setup
 
 # The top level stays uncompiled, and so do these declarations. msgspec needs their annotations
 # at run time, and `--help` must not wait for compiled code.
-UNCOMPILED = {"__init__.py", "findings.py", "limiter.py", "module_target.py", "table_format.py"}
+UNCOMPILED = {
+    "__init__.py",
+    "abi.py",
+    "findings.py",
+    "limiter.py",
+    "module_target.py",
+    "table_format.py",
+}
 
 
 def has_compiler():

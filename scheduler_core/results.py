@@ -6,6 +6,7 @@ Stored rows must open in every later release: add fields with defaults, and neve
 from typing import Final, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scheduler_core.target.limiter import Limiter
 
@@ -30,6 +31,19 @@ Fate = Literal["applied", "stale", "refused", "written"]
 Basis = Literal["shipped", "llvm", "control", "final", "estimate"]
 Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
+Assumption = Literal[
+    "grid", "workgroup-size", "arguments", "branches", "trips", "addresses", "calls", "unfinished"
+]
+FindingKind = Literal[
+    "scratch-access",
+    "agpr-copies",
+    "bank-conflict",
+    "scattered-access",
+    "narrow-access",
+    "cas-loop",
+    "wide-fence",
+    "dispatch-packet",
+]
 
 
 class HintCosts(Struct, frozen=True, kw_only=True):
@@ -80,6 +94,43 @@ class Time(Struct, frozen=True, kw_only=True):
     waves: int = 0  # that run at once
     trips: tuple[int, ...] = ()  # that each loop is taken to run
     by_waves: tuple[tuple[int, int], ...] = ()  # cached and from memory, at 1, 2, 3... waves
+
+
+class LoopMix(Struct, frozen=True, kw_only=True):
+    label: str  # of its header, in the assembly
+    trips: int
+    instructions: dict[str, int]  # in one trip, by kind
+
+
+class LaunchTime(Struct, frozen=True, kw_only=True):
+    """The modelled time of one whole launch. No GPU measured it."""
+
+    seconds: float
+    bound: str  # "latency", "launch", or the unit that is saturated
+    assumed: tuple[Assumption, ...] = ()
+    range: tuple[float, float] = (0.0, 0.0)  # the seconds if memory is kinder, and if harsher
+    device: str = ""
+    workgroup_size: tuple[int, int, int] = (0, 0, 0)
+    grid: tuple[int, int, int] = (0, 0, 0)
+    instructions: float = 0.0  # that all its waves run
+    # What the launch does, by which two versions are held to equal work.
+    read_bytes: float = 0.0
+    written_bytes: float = 0.0
+    output_strides: tuple[int, ...] = ()  # bytes from one group's results to the next's, by axis
+    hot_loop: LoopMix | None = None
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """A known way to waste time, which the final code has."""
+
+    kind: FindingKind
+    count: int  # of instructions; for `cas-loop`, of loops
+    share: float  # of the launch's modelled time, that its cure would save
+    loop: str | None = None  # the label of its header
+    file: str | None = None
+    line: int | None = None
+    summary: str = ""
+    cure: str = ""
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
@@ -172,12 +223,17 @@ class Allocated(Struct, frozen=True, kw_only=True):
     lds_bytes: int | None = None
     resolved_occupancy: int | None = None  # where llc prints an expression: its value
     time: Time | None = None  # of a kernel
+    launch: LaunchTime | None = None  # of a kernel
+    findings: tuple[Finding, ...] = ()  # the costliest first
     can_launch: bool | None = None  # of a kernel
     dynamic_stack: bool | None = None  # if so, `scratch_bytes` is only a floor
 
     @property
     def waves(self) -> int | None:
         return self.occupancy if self.occupancy is not None else self.resolved_occupancy
+
+    def untimed(self) -> "Allocated":
+        return replace(self, time=None, launch=None, findings=())
 
 
 class LlvmStages(Struct, frozen=True, kw_only=True):
@@ -211,6 +267,7 @@ class Timing(Struct, frozen=True, kw_only=True):
     cached: bool = False
     schedule_seconds: float = 0.0  # liveness, DAG and strategy; no parsing or printing
     compile_seconds: float | None = None  # this function's share of the direct llc run
+    passes: dict[str, float] = {}  # the seconds of its slowest, where that run was slow
 
 
 class Row(Struct, kw_only=True):

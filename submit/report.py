@@ -1,5 +1,6 @@
 """The result file: the rows of one run, and how they were made."""
 
+import re
 from pathlib import Path
 from typing import Final, TypeVar
 
@@ -57,6 +58,10 @@ class RunInfo(Struct, kw_only=True):
     unselected: list[tuple[str, str]] = []  # the kernels that this left out, with their GPUs
     origins: dict[str, dict[str, Origin]] = {}  # by module and GPU, on the plug-in's route
     schedules: ScheduleChanges | None = None
+
+    def input_of(self, module: str) -> list[str]:
+        """A module's path and options. Where it has none, as on standard input, its name."""
+        return self.inputs.get(module) or self.inputs.get(re.sub(r"#\d+$", "", module)) or [module]
 
     def origin_of(self, row: Row) -> Origin | None:
         return self.origins.get(row.module, {}).get(row.mcpu)

@@ -19,6 +19,8 @@ from scheduler_core.mir.function_info import with_fields
 from scheduler_core.mir.module import Document
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.model.objective import estimated_waves
+from scheduler_core.model.usages import Usages
+from scheduler_core.model.workload import Profile
 from scheduler_core.options import Options
 from scheduler_core.results import Allocated, Estimate, Hints, Row, Timing, Verdict
 from scheduler_core.sched.objective import OBJECTIVES, OCCUPANCY
@@ -42,10 +44,13 @@ class Evaluation:
         self.rows: list[Row] = []
         self.schedules: dict[str, FunctionSchedule] = {}  # by strategy; a failed one has none
         self._search: Search | None = None
+        self._profile: Profile | None = None
         self._blank = blank
         self._before: Estimate | None = None
 
-    def run(self, options: Options) -> None:
+    def run(self, options: Options, profile: Profile | None = None) -> None:
+        """`profile` guides `best` alone, so the others are the same whether or not llc has run."""
+        self._profile = profile
         if options.strategies != ("none",):
             start = process_time()
             self.analysis.graphs()
@@ -84,9 +89,10 @@ class Evaluation:
         record = OccupancyRecord(self.analysis.limits, self.hints)
         if strategy == "none":
             return FunctionSchedule(self.model, [], record, routing)
-        schedule = input_schedule(self.model, record, routing)
         if strategy != "best":
-            return run_strategy(strategy, schedule)
+            return run_strategy(strategy, input_schedule(self.model, record, routing))
+        model = self.model.profiled(self._profile) if self._profile else self.model
+        schedule = input_schedule(model, record, routing)
         objective = OBJECTIVES[options.objective]
         if objective.is_time and not self.analysis.is_kernel:
             objective = OCCUPANCY  # a callee's registers count against its callers
@@ -118,13 +124,19 @@ class Evaluation:
                 row.call_sites = call_sites(function, profile, limits, self.analysis.module)
             if row.kernel:
                 waves = min(estimated_waves(row) or 1, schedule.record.get())
-                row.estimated_time = schedule.usages().time(waves)
+                row.estimated_time = self._estimated_usages(schedule).time(waves)
             self._before = self._before or figures.estimate(self.model, self.analysis.profile)
             row.before, row.hints = self._before, self.hints
             row.regions = figures.regions(self.analysis, schedule)
             row.curve = figures.curve(schedule.record, self.analysis.profile, profile)
         row.queries = routing.queries()
         return row
+
+    def _estimated_usages(self, schedule: FunctionSchedule) -> Usages:
+        """An estimate is the same with or without a profile, so that any two runs compare."""
+        kernel = self.model.kernel()
+        is_own = schedule.model.kernel() is kernel
+        return schedule.usages() if is_own else kernel.usages(schedule.walk(kernel))
 
     def _forecast_verdict(self, schedule: FunctionSchedule) -> Verdict:
         """The verdict without llc, where the one to beat is the input order."""

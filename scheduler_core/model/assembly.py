@@ -3,6 +3,7 @@
 import re
 from typing import Final, final
 
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from scheduler_core.mir.function import Block
@@ -20,8 +21,9 @@ from scheduler_core.model.costs import (
 )
 from scheduler_core.model.program import Program
 
-_LABEL: Final = re.compile(r"\.LBB\d+_\d+")
-_COUNT: Final = re.compile(r"(vm|lgkm)cnt\((\d+)\)")
+_LABEL: Final = re.compile(r"\.LBB[\w.$]*")
+_POSITION: Final = re.compile(r"(?:.*@\[ )?(.*?):([1-9]\d{0,8})(?::\d+)?(?: \])*")
+_COUNT: Final = re.compile(r"(vm|lgkm)cnt\((\d{1,4})\)")
 _COUNTERS: Final = {
     **dict.fromkeys(["vm", "loadcnt", "samplecnt"], LOAD),
     **dict.fromkeys(["vscnt", "storecnt"], STORE),
@@ -62,6 +64,7 @@ class Assembly:
         self.program = Program([], 3 * _MOST_REGISTERS)
         self.labels: list[str] = []  # by block; a block that is only fallen into has none
         self.sources: list[str] = []  # by instruction: its `.loc` comment, if there is one
+        self._spans = vec[i64]()  # where each instruction starts and ends
         self._table = table
         self._source = ""
         self._jumps: list[tuple[int, str]] = []
@@ -80,6 +83,19 @@ class Assembly:
                 self._read_line(start, end)
             start = end + 1
         self._link_blocks()
+
+    def line(self, instruction: i64) -> str:
+        """The text of an instruction, without its comment."""
+        return self._text[self._spans[2 * instruction] : self._spans[2 * instruction + 1]]
+
+    def block_name(self, block: i64) -> str:
+        """Its label, without the function's number, which depends on what else was compiled."""
+        return re.sub(r"^\.LBB\d+_", ".LBB_", self.labels[block])
+
+    def place(self, instruction: i64) -> tuple[str, int] | None:
+        """The file and the line of an instruction: for inlined code, of the outermost call."""
+        found = _POSITION.fullmatch(self.sources[instruction])
+        return (found[1], int(found[2])) if found else None
 
     def _read_line(self, start: i64, end: i64) -> None:
         text = self._text
@@ -111,6 +127,7 @@ class Assembly:
             self._read_operands(space + 1, end, mnemonic.returns(text[space:end]))
         program.add_instruction(cost, waits)
         self.sources.append(self._source)
+        self._spans = append(append(self._spans, start), end)
         program.blocks[-1].end = len(self.sources)
         if cost.unit == SALU and text.find(".LBB", space, end) >= 0:
             self._far_target = _LABEL.findall(text, space, end)[0]

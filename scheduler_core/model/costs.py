@@ -21,7 +21,8 @@ TRANSCENDENTAL: Final = 3
 LDS: Final = 4
 CACHE: Final = 5
 MEMORY: Final = 6
-UNITS: Final = ("valu", "salu", "matrix", "transcendental", "lds", "cache", "memory")
+SECOND_LEVEL: Final = 7
+UNITS: Final = ("valu", "salu", "matrix", "transcendental", "lds", "cache", "memory", "l2")
 
 # Kinds. Each of the first four has a wait counter, though older GPUs merge them.
 LOAD: Final = 0
@@ -56,7 +57,7 @@ class Cost:
         self.issue = issue  # until the wave can issue again
         self.unit = unit
         self.busy = busy  # on that unit
-        self.latency = latency  # of arithmetic; that of an access depends on where it hits
+        self.latency = latency  # of an access, only what it adds to that of its case
         self.is_awaited = kind < COUNTERS or latency > issue  # a reader may have to wait for it
         # All of an arithmetic cost in one word, or -1: the simulation reads it without an object.
         self.packed: i64 = -1
@@ -68,6 +69,7 @@ class Cost:
 class CostTable:
     def __init__(self, target: Subtarget) -> None:
         self.hardware = hardware_of(target)
+        self.word_bytes = 4 * target.wave_size  # of one register of a whole wave
         self._target = target
         self._opcodes = instruction_set(target.name)
         self.fences_wait_for_loads = target.fences_wait_for_loads
@@ -120,7 +122,7 @@ class CostTable:
 
     def _local(self, name: str) -> Cost:
         hardware, dwords = self.hardware, _dwords(name) * (2 if _PAIR.search(name) else 1)
-        per_dword = 4 * self._target.wave_size // hardware.lds_bytes
+        per_dword = self.word_bytes // hardware.lds_bytes
         # A store sends its address and its data at half that rate.
         stores = "WRITE" in name or "STORE" in name
         clocks = 2 * per_dword * (1 + dwords) if stores else per_dword * dwords
@@ -128,7 +130,7 @@ class CostTable:
 
     def _vector_access(self, name: str) -> Cost:
         hardware = self.hardware
-        size = 4 * self._target.wave_size * _dwords(name)
+        size = self.word_bytes * _dwords(name)
         kind = STORE if "STORE" in name else LOAD
         clocks = hardware.simds * size // hardware.first_level_bytes
         return Cost(kind, hardware.turn, CACHE, clocks, 0)

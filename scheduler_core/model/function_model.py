@@ -13,6 +13,7 @@ from scheduler_core.model.latencies import FAR, PACED, Latencies
 from scheduler_core.model.program import Program, program_of
 from scheduler_core.model.register_limits import RegisterLimits
 from scheduler_core.model.wave import Wave, cases
+from scheduler_core.model.workload import Profile
 
 
 @final
@@ -37,6 +38,12 @@ class FunctionModel:
 
     def version(self, analysis: FunctionAnalysis) -> "FunctionModel":
         return FunctionModel(analysis, self._original or self)
+
+    def profiled(self, profile: Profile) -> "FunctionModel":
+        """The same function, with the work that a run of it has shown."""
+        model = FunctionModel(self.analysis)
+        model._kernel, model._program = KernelModel(self.analysis, profile), self.program()
+        return model
 
     def kernel(self) -> KernelModel:
         if self._kernel is None:

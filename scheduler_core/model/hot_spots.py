@@ -4,15 +4,16 @@ from collections import Counter
 from typing import Final
 
 from scheduler_core.analysis.findings import HotLine, HotLoop, HotSpots, Place
-from scheduler_core.model.kernel import KernelModel, Walk
-from scheduler_core.model.wave import Wave
+from scheduler_core.model.costs import CostTable
+from scheduler_core.model.walk import Walk
+from scheduler_core.model.wave import Wave, cases
 
 _SHOWN: Final = 5
 _LEAST_SHARE: Final = 0.02
 
 
 def hot_spots(
-    model: KernelModel, walk: Walk, labels: list[str], places: list[Place | None]
+    table: CostTable, walk: Walk, labels: list[str], places: list[Place | None]
 ) -> HotSpots:
     """The loops and lines that take most time, for one wave whose loads go to memory.
 
@@ -20,7 +21,7 @@ def hot_spots(
     instruction.
     """
     program, loops = walk.program, walk.nest.loops
-    wave = Wave(program, model.table, model.cases[1])
+    wave = Wave(program, table, cases(table.hardware)[1])
     clocks = [0.0] * len(program.costs)
     for visit in walk.path:
         wave.enter(loops.depth[visit.block] > 0)

@@ -1,7 +1,7 @@
 """What a better schedule is: one with less modelled time or, by occupancy, fewer spills and then
 more waves."""
 
-from scheduler_core.model.speed import speed
+from scheduler_core.model.speed import speed_between
 from scheduler_core.results import Allocated, Row, Speed
 from scheduler_core.target.occupancy import hardware_waves_for_sgprs
 from scheduler_core.target.processors import subtarget
@@ -27,7 +27,7 @@ def speed_of(row: Row, ours: Allocated | None, theirs: Allocated | None) -> Spee
     """How our time compares with theirs. None unless both have one."""
     if not (ours and ours.time and theirs and theirs.time):
         return None
-    found = speed(ours.time, theirs.time)
+    found = speed_between(ours, theirs)
     # The time of callees is left out, and they may need the waves.
     loses_waves = row.calls and ours.time.waves < theirs.time.waves
     return "depends" if loses_waves and found in ("faster", "same") else found

@@ -32,19 +32,15 @@ class LoopNest:
 
     def __init__(self, blocks: list[Block], loops: Loops) -> None:
         self.loops = loops
-        self._order = _reverse_postorder(blocks)
-        self.headers = [block for block in self._order if block in loops.blocks]
+        self.order = _reverse_postorder(blocks)
+        self.headers = [block for block in self.order if block in loops.blocks]
         self.shape = tuple([loops.depth[header] for header in self.headers])
 
     def path(self, trips: list[int]) -> list[Visit]:
-        """The blocks that a wave visits, given the trips of each of `headers`.
-
-        A long path is scaled.
-        """
+        """The blocks that a wave visits, given the trips of each of `headers`."""
         visits: list[Visit] = []
-        self._walk(self._order, -1, 1.0, dict(zip(self.headers, trips, strict=True)), visits)
-        scale = _MOST_VISITS / max([_MOST_VISITS] + [visit.times for visit in visits])
-        return visits if scale == 1 else [Visit(each.block, each.times * scale) for each in visits]
+        self._walk(self.order, -1, 1.0, dict(zip(self.headers, trips, strict=True)), visits)
+        return bounded(visits)
 
     def _walk(
         self, blocks: list[int], header: int, times: float, trips: dict[int, int], path: list[Visit]
@@ -66,6 +62,12 @@ class LoopNest:
                 self._walk(body, block, times, trips, path)
                 count -= 1
             self._walk(body, block, min(times * count, _LARGEST_FLOAT), trips, path)
+
+
+def bounded(path: list[Visit]) -> list[Visit]:
+    """The path, scaled if its clocks would not fit in a result."""
+    scale = _MOST_VISITS / max([_MOST_VISITS] + [visit.times for visit in path])
+    return path if scale == 1 else [Visit(each.block, each.times * scale) for each in path]
 
 
 def _reverse_postorder(blocks: list[Block]) -> list[int]:

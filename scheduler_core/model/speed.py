@@ -3,7 +3,7 @@
 from math import log
 from typing import Final
 
-from scheduler_core.results import Speed, Time
+from scheduler_core.results import Allocated, LaunchTime, Speed, Time
 
 # Smaller differences come and go with register allocation alone.
 NOISE: Final = 0.02
@@ -18,6 +18,23 @@ def speed(ours: Time, theirs: Time) -> Speed:
         return "slower" if max(ratios) > 1 + NOISE else "same"
     hides_less = _ratio(ours.latency_only, theirs.latency_only) > 1 + NOISE
     return "depends" if max(ratios) > 1 or hides_less else "faster"
+
+
+def speed_between(ours: Allocated, theirs: Allocated) -> Speed | None:
+    """The verdict on two compiles of one kernel. None unless both have a time."""
+    if ours.time is None or theirs.time is None:
+        return None
+    found = speed(ours.time, theirs.time)
+    return _borne_out(found, ours.launch, theirs.launch) if ours.launch and theirs.launch else found
+
+
+def _borne_out(found: Speed, ours: LaunchTime, theirs: LaunchTime) -> Speed:
+    """Holds a verdict on one wave against the launch, where memory may be kinder or harsher."""
+    times = zip((ours.seconds, *ours.range), (theirs.seconds, *theirs.range), strict=True)
+    ratios = [one / other for one, other in times]
+    if found == "faster" and (ratios[0] >= 1 - NOISE or max(ratios) > 1 - NOISE / 2):
+        return "same" if min(ratios) >= 1 - NOISE and max(ratios) <= 1 + NOISE else "depends"
+    return "depends" if found == "same" and max(ratios) > 1 + NOISE else found
 
 
 def weighted_log_time(time: Time) -> float:

@@ -37,7 +37,7 @@ class Usage:
         self.busy = vec[float]([0.0] * len(UNITS))
         self.has_barriers = False
         self._in_step = in_step
-        self._group_alone = 0.0  # for those waves, up to the latest barrier
+        self.group_alone = 0.0  # for those waves, up to the latest barrier
         self._alone_then = 0.0
         self._busy_then = self.busy[:]
 
@@ -48,7 +48,7 @@ class Usage:
             busiest = max(busiest, self.busy[unit] - self._busy_then[unit])
             self._busy_then[unit] = self.busy[unit]
         each = shared_clocks(self.alone - self._alone_then, busiest, self._in_step)
-        self._group_alone += float(self._in_step) * each
+        self.group_alone += float(self._in_step) * each
         self._alone_then = self.alone
 
     def exchanged(self, old: "Usage", new: "Usage") -> "Usage":
@@ -56,7 +56,7 @@ class Usage:
         result = Usage(self._in_step)
         result.has_barriers = self.has_barriers
         result.alone = self.alone + new.alone - old.alone
-        result._group_alone = self._group_alone + new._group_alone - old._group_alone
+        result.group_alone = self.group_alone + new.group_alone - old.group_alone
         for unit in range(len(self.busy)):
             result.busy[unit] = self.busy[unit] + new.busy[unit] - old.busy[unit]
         return result
@@ -73,7 +73,7 @@ class Usage:
         groups = max(waves // size, 1)
         if not self.has_barriers:
             return shared_clocks(self.alone, busiest, groups * size)
-        return shared_clocks(self._group_alone, float(size) * busiest, groups) / float(size)
+        return shared_clocks(self.group_alone, float(size) * busiest, groups) / float(size)
 
     def bound(self, waves: int) -> str:
         busiest = self.busiest()

@@ -41,15 +41,14 @@ class Case(NamedTuple):
     load: int
     store: int
     scalar_in_loop: int  # all waves read the same, so it comes from no further than L2
-    fetches: bool  # whether they take memory's bandwidth
-    queues: bool  # whether they take that of LDS and the cache
+    queues: bool  # whether they take the bandwidth of LDS and the cache
 
 
 def cases(hardware: Hardware) -> tuple[Case, Case, Case]:
     """The cases of `Time`: cached, from memory, and with memory's latency alone."""
-    far = Case(hardware.memory, hardware.memory_store, hardware.second_level, True, True)
-    near = Case(hardware.first_level, hardware.second_level, hardware.lds, False, True)
-    return near, far, far._replace(fetches=False, queues=False)
+    far = Case(hardware.memory, hardware.memory_store, hardware.second_level, True)
+    near = Case(hardware.first_level, hardware.second_level, hardware.lds, True)
+    return near, far, far._replace(queues=False)
 
 
 @final
@@ -125,7 +124,8 @@ class Wave:
             self.busy[cost.unit] += cost.busy
             start += cost.busy
         count = self._issued[counter]
-        done = max(start + self._latency[cost.kind], self._end_of(counter, count - 1))
+        done = start + self._latency[cost.kind] + cost.latency
+        done = max(done, self._end_of(counter, count - 1))
         self._ends[counter * _RING + (count & _RING - 1)] = done
         self._issued[counter] = count + 1
         self.now += cost.issue

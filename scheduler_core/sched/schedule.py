@@ -12,8 +12,10 @@ from scheduler_core.dag.pressure_query import PressureQuery, QueryRouting
 from scheduler_core.mir.function_info import with_fields
 from scheduler_core.mir.module import Document
 from scheduler_core.model.function_model import FunctionModel
-from scheduler_core.model.kernel import Usages, Walk
+from scheduler_core.model.kernel import KernelModel
 from scheduler_core.model.latencies import FAR
+from scheduler_core.model.usages import Usages
+from scheduler_core.model.walk import Walk
 from scheduler_core.sched.issue_clock import region_stalls
 from scheduler_core.sched.list_scheduler import list_schedule
 from scheduler_core.sched.occupancy_record import OccupancyRecord
@@ -132,8 +134,8 @@ class FunctionSchedule:
             self.figures.weighted_cycles = self.model.cycles(self.instructions())[1]
         return self.figures.weighted_cycles
 
-    def walk(self) -> Walk:
-        walk = self.model.kernel().walk(self.model.program(), self.instructions())
+    def walk(self, kernel: KernelModel | None = None) -> Walk:
+        walk = (kernel or self.model.kernel()).walk(self.model.program(), self.instructions())
         for order in self.regions if self.reg_limits.excess(self.peak()) else []:
             if over := int(self.reg_limits.spilled(order.peak)):
                 block = order.graph.region.block

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from scheduler_core.analysis.pressure import fits
-from scheduler_core.model.kernel import Walk
+from scheduler_core.model.walk import Walk
 from scheduler_core.sched.passes import Chain, Passes
 from scheduler_core.sched.region_schedule import RegionSchedule
 from scheduler_core.sched.schedule import FunctionSchedule

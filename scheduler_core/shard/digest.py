@@ -2,10 +2,12 @@
 
 Attribute groups and types count by their content. Metadata is renumbered in order of first use,
 which keeps the identity of distinct nodes such as alias scopes. Debug nodes count by identity
-alone: they decide no row, and a line added at the top of a source file changes them all.
+alone, since a line added at the top of a source file changes them all; only their places count
+where a row may name one.
 """
 
 import hashlib
+import re
 from typing import Final, final
 
 from scheduler_core.ir.analysis.symbols import Symbol, SymbolGraph
@@ -13,6 +15,7 @@ from scheduler_core.ir.syntax import ATTRIBUTE_REFERENCE, METADATA_REFERENCE, ST
 from scheduler_core.text import code_bytes
 
 _PREDECESSORS: Final = "; preds = "
+_PLACE: Final = re.compile(r'\b(?:line|scope|inlinedAt|file): !?\d+|filename: "[^"]*"')
 _INERT_NAMED_METADATA: Final = ("!llvm.dbg.cu", "!llvm.ident", "!llvm.commandline")
 
 
@@ -22,7 +25,8 @@ def digest_of(parts: list[str]) -> str:
 
 @final
 class Hasher:
-    def __init__(self, graph: SymbolGraph) -> None:
+    def __init__(self, graph: SymbolGraph, with_lines: bool) -> None:
+        self._with_lines = with_lines
         self._graph = graph
         self._attributes = {
             token: digest_of([line.partition("=")[2]])
@@ -70,6 +74,8 @@ class Hasher:
                     node = self._graph.index.metadata.get(token, "")
                     if node and not node.startswith(("!DI", "distinct !DI"), len(token) + 3):
                         pending.append(_move_strings(node, parts))
+                    elif node and self._with_lines:
+                        pending.append(_move_strings(" ".join(_PLACE.findall(node)), parts))
                 parts.append(numbers[token])
 
     def _type(self, token: str) -> str:

@@ -45,8 +45,11 @@ class Splitter:
     def groups(self) -> list[Group]:
         raise NotImplementedError
 
-    def digests(self) -> list[str]:
-        """A hash for each unit, of all the content that decides its machine code."""
+    def digests(self, with_lines: bool = False) -> list[str]:
+        """A hash for each unit, of all the content that decides its machine code.
+
+        `with_lines` adds its source lines, which findings name.
+        """
         raise NotImplementedError
 
     def batches(self, units: list[int], cost: int | None) -> list[list[int]]:
@@ -118,8 +121,8 @@ class _GraphSplitter(Splitter):
                 groups.append(Group(unit, names, kernels, self._units.costs[unit]))
         return groups
 
-    def digests(self) -> list[str]:
-        return self._units.digests()
+    def digests(self, with_lines: bool = False) -> list[str]:
+        return self._units.digests(with_lines)
 
     def batches(self, units: list[int], cost: int | None) -> list[list[int]]:
         costs = self._units.costs
@@ -192,7 +195,7 @@ class _DocumentSplitter(Splitter):
             groups.append(Group(number, [document.name], kernels, document.text.count("\n")))
         return groups
 
-    def digests(self) -> list[str]:
+    def digests(self, with_lines: bool = False) -> list[str]:
         return [digest_of([self._module.text()])] * len(self._module.documents)
 
     def batches(self, units: list[int], cost: int | None) -> list[list[int]]:

@@ -39,9 +39,9 @@ class UnitGraph:
             [n for unit in reachable(self._dependencies, units) for n in self.members[unit]]
         )
 
-    def digests(self) -> list[str]:
+    def digests(self, with_lines: bool) -> list[str]:
         """Each covers its unit and, through their digests, all the units that it needs."""
-        hasher = Hasher(self._graph)
+        hasher = Hasher(self._graph, with_lines)
         module = hasher.module()
         symbols = self._graph.symbols
         digests: list[str] = []

@@ -171,7 +171,8 @@ def function_limits(
     """What limits one function's waves. `lds_bytes` is the static size: `ldsSize` in MIR."""
     target = function_subtarget(module.mcpu, attributes, triple)
     extra = _extra_sgprs(target, attributes, calling_convention, triple)
-    given, size = launch or Launch()
+    launch = launch or Launch()
+    given, size = launch.dynamic_lds_bytes, launch.workgroup_size
     dynamic = module.dynamic_lds_bytes if given is None else given
     return FunctionLimits(target, attributes, calling_convention, lds_bytes, dynamic, extra, size)
 

@@ -1,5 +1,6 @@
 """What holds for the functions of a module, and is not written in it."""
 
+from math import prod
 from typing import NamedTuple
 
 
@@ -10,8 +11,17 @@ class ModuleTarget(NamedTuple):
     llvm_flags: tuple[str, ...] = ()  # that its build passes with -mllvm
 
 
+Shape = tuple[int, int, int]
+
+
 class Launch(NamedTuple):
-    """How one kernel is started. None leaves it to the module."""
+    """How one kernel is started. None leaves it to the module, or to a default."""
 
     dynamic_lds_bytes: int | None = None
-    workgroup_size: int | None = None
+    workgroup: Shape | None = None
+    grid: Shape | None = None  # in work-groups
+    arguments: tuple[int | float | None, ...] = ()  # the explicit ones
+
+    @property
+    def workgroup_size(self) -> int | None:
+        return prod(self.workgroup) if self.workgroup else None

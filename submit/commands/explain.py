@@ -25,6 +25,8 @@ from worker.protocol import Job
 )
 @shared.dynamic_lds
 @shared.workgroup_size
+@shared.grid
+@shared.arguments
 @shared.compiler
 @shared.compile_flags
 @shared.optimise
@@ -42,6 +44,8 @@ def explain(
     strategy: Strategy,
     dynamic_lds: shared.Launches,
     workgroup_size: shared.Launches,
+    grid: shared.Launches,
+    arguments: shared.Launches,
     compiler: str | None,
     compile_flags: tuple[str, ...],
     optimise: bool,
@@ -70,8 +74,7 @@ def explain(
         job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
         input_options=shared.input_options(
             (mcpu,) if mcpu else (),
-            dynamic_lds,
-            workgroup_size,
+            (*dynamic_lds, *workgroup_size, *grid, *arguments),
             optimise,
             opt_level,
             compiler,

@@ -1,44 +1,44 @@
 """Options that several commands take."""
 
-import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final
 
-from click import Choice, Context, FloatRange, IntRange, Parameter, ParamType, option
+from click import STRING, Choice, Context, FloatRange, IntRange, Parameter, ParamType, option
 
 from scheduler_core.errors import InputError
 from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
 from worker.protocol import Job
 
 if TYPE_CHECKING:
+    from submit.inputs.launches import LaunchRule
     from submit.inputs.source import InputOptions
 
 COUNT: Final = IntRange(0, 1 << 31)
 REDIS_VARIABLE: Final = "GCNSCHED_REDIS"
 
 
-class ForPattern(ParamType[tuple[str | None, int]]):
-    """`N`, or `PATTERN=N` for only some kernels."""
+class ForPattern(ParamType["LaunchRule"]):
+    """One figure of a launch: `VALUE`, or `PATTERN=VALUE` for only some kernels."""
 
-    name = "number"
+    name = "value"
 
-    def __init__(self, numbers: IntRange) -> None:
-        self._numbers = numbers
+    def __init__(self, field: str, kind: ParamType[int] | ParamType[str] = STRING) -> None:
+        self._field = field
+        self._kind = kind
 
-    def convert(
-        self, value: object, param: Parameter | None, ctx: Context | None
-    ) -> tuple[str | None, int]:
-        pattern, has_pattern, number = str(value).rpartition("=")
+    def convert(self, value: object, param: Parameter | None, ctx: Context | None) -> "LaunchRule":
+        from submit.inputs.launches import LaunchRule
+
+        pattern, _, text = str(value).rpartition("=")
+        figure: dict[str, Any] = {self._field: self._kind(text, param, ctx)}
         try:
-            re.compile(pattern)
-        except re.error as error:
-            self.fail(f"{pattern!r} is not a regular expression: {error}", param, ctx)
-        count: int = self._numbers(number, param, ctx)
-        return pattern if has_pattern else None, count
+            return LaunchRule(function=pattern, **figure)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
-Launches = tuple[tuple[str | None, int], ...]
+Launches = tuple["LaunchRule", ...]
 
 
 def listed(flag: str, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -59,32 +59,24 @@ def output_file(name: str) -> Path:
 
 def input_options(
     mcpus: tuple[str, ...],
-    dynamic_lds: Launches,
-    workgroup_size: Launches,
+    launches: Launches,
     optimise: bool,
     opt_level: int | None,
     compiler: str | None,
     compile_flags: tuple[str, ...],
 ) -> "InputOptions":
-    from submit.inputs.launches import LaunchRule
     from submit.inputs.source import InputOptions
 
     try:
         flags = tuple(word for each in compile_flags for word in shlex.split(each))
     except ValueError as error:
         raise InputError(f"--compile-flags: {error}") from None
-    sizes = sorted(workgroup_size, key=lambda each: each[0] is not None)
+    for_all = [rule for rule in launches if rule.dynamic_lds is not None and not rule.function]
+    others = [rule for rule in launches if rule not in for_all]
     return InputOptions(
         mcpus=mcpus,
-        dynamic_lds_bytes=dict(dynamic_lds).get(None),
-        launches=(
-            *(
-                LaunchRule(function=name, dynamic_lds=n)
-                for name, n in dynamic_lds
-                if name is not None
-            ),
-            *(LaunchRule(function=name or "", workgroup_size=n) for name, n in sizes),
-        ),
+        dynamic_lds_bytes=for_all[-1].dynamic_lds if for_all else None,
+        launches=tuple(sorted(others, key=lambda rule: bool(rule.function))),
         optimise=optimise,
         opt_level=opt_level,
         compiler=compiler,
@@ -95,17 +87,31 @@ def input_options(
 mcpus = option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
 dynamic_lds = option(
     "--dynamic-lds",
-    type=ForPattern(COUNT),
+    type=ForPattern("dynamic_lds", COUNT),
     multiple=True,
     metavar="[PATTERN=]BYTES",
     help="LDS given at launch, to all kernels or to those with a match; may be repeated.",
 )
 workgroup_size = option(
     "--workgroup-size",
-    type=ForPattern(IntRange(1, 1024)),
+    type=ForPattern("workgroup_size"),
     multiple=True,
-    metavar="[PATTERN=]N",
+    metavar="[PATTERN=]X[xY[xZ]]",
     help="The size that kernels are launched with; may be repeated.",
+)
+grid = option(
+    "--grid",
+    type=ForPattern("grid"),
+    multiple=True,
+    metavar="[PATTERN=]X[xY[xZ]]",
+    help="The work-groups of a launch, for its modelled time; may be repeated.",
+)
+arguments = option(
+    "--arguments",
+    type=ForPattern("arguments"),
+    multiple=True,
+    metavar="[PATTERN=]V,V,...",
+    help="The kernel's arguments in order, with _ for one that is not given; may be repeated.",
 )
 compiler = option(
     "--compiler", metavar="PATH", help="For source files. Default: clang++-22 or hipcc."

@@ -63,7 +63,7 @@ def schedules(
         request = Request(
             inputs=inputs,
             input_options=shared.input_options(
-                gpus, (), (), optimise, opt_level, compiler, compile_flags
+                gpus, (), optimise, opt_level, compiler, compile_flags
             ),
             job=Job(
                 options=Options(strategies=("none",)),

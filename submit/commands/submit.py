@@ -47,6 +47,8 @@ _HINTS = _OPTIONS.hint_thresholds
 @option("--function", metavar="REGEX", help="Only functions whose symbol has a match.")
 @shared.dynamic_lds
 @shared.workgroup_size
+@shared.grid
+@shared.arguments
 @shared.compiler
 @shared.compile_flags
 @shared.optimise
@@ -150,6 +152,8 @@ def submit(
     function: str | None,
     dynamic_lds: shared.Launches,
     workgroup_size: shared.Launches,
+    grid: shared.Launches,
+    arguments: shared.Launches,
     compiler: str | None,
     compile_flags: tuple[str, ...],
     optimise: bool,
@@ -228,8 +232,7 @@ def submit(
         inputs=inputs,
         input_options=shared.input_options(
             shared.listed("--mcpu", mcpu),
-            dynamic_lds,
-            workgroup_size,
+            (*dynamic_lds, *workgroup_size, *grid, *arguments),
             optimise,
             opt_level,
             compiler,

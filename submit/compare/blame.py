@@ -12,11 +12,13 @@ from typing import Final
 from scheduler_core.results import Allocated, Basis, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import is_ours, measured_order
+from submit.compare.metrics import FINDINGS, LAUNCH, is_ours, measured_order
 from submit.compare.model import Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
 _Count = Callable[[Row, Estimate | Allocated], int]
+# Registers do not explain these.
+_UNRELATED: Final = frozenset(["compile_seconds", *FINDINGS]) - {"scratch-access", "agpr-copies"}
 _AFTER: Final[dict[Stage, str]] = {
     "before scheduling": "unscheduled",
     "scheduler": "scheduled",
@@ -28,6 +30,8 @@ _AFTER: Final[dict[Stage, str]] = {
 def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
     if "failed" in (old.status, new.status):
+        return None
+    if not _UNRELATED.isdisjoint(metrics) and _UNRELATED.union([LAUNCH]).issuperset(metrics):
         return None
     if {"scratch_bytes", "dynamic_stack"} & set(metrics) and old.stack != new.stack:
         sizes = [row.stack.private_bytes if row.stack else 0 for row in (old, new)]

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from scheduler_core.errors import InputError
 from scheduler_core.results import Basis
 from submit.compare.blame import blame
+from submit.compare.built_times import time_changed
 from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
 from submit.compare.matching import Function, match_functions, unnumbered
-from submit.compare.metrics import METRICS, measure, shared_basis
+from submit.compare.metrics import LAUNCH, METRICS, measure, shared_basis
 from submit.compare.model import Change, Comparison, Lone, Match, Total
 from submit.compare.pairing import (
     Pair,
@@ -36,6 +37,7 @@ def compare(
         basis = _require(gates.figures, old, new)
     if basis == "shipped" and not ships_ours(old, new):
         basis = "llvm"
+    time_changed(matching.pairs, old.run, new.run)
     pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
@@ -89,8 +91,10 @@ def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
         if not any(harms.values()) and _match(pair) == "same":
             continue
         change, (worse, given_up, better) = _change(pair, harms), _judged(pair, harms, gates)
+        _add_causes(change, pair, [*worse, *given_up])
         if worse:
             values = {name: value for name, (_, value) in pair.values.items()}
+            values |= measure(pair.new, pair.basis)  # a budget is for its own launch
             change.regression, change.waiver = gates.judge((pair.old, pair.new), worse, values)
             change.blame = blame(pair.old, pair.new, pair.basis, worse, worse=True)
             hurt.append(change)
@@ -132,6 +136,19 @@ def _change(pair: Pair, harms: dict[str, float]) -> Change:
     )
 
 
+def _add_causes(change: Change, pair: Pair, worse: list[str]) -> None:
+    if pair.times.executed:
+        old, new = pair.times.executed
+        change.findings = [finding for finding in new.findings if finding.kind in worse]
+        if old.launch and new.launch:
+            change.hot_loop = old.launch.hot_loop, new.launch.hot_loop
+        change.work = pair.times.work
+    if "compile_seconds" in change.metrics:
+        before, after = pair.old.timing.passes, pair.new.timing.passes
+        grown = sorted(after, key=lambda name: before.get(name, 0) - after[name])
+        change.passes = {name: (before.get(name), after[name]) for name in grown}
+
+
 def _match(pair: Pair) -> Match:
     if pair.old.name != pair.new.name:
         return "renamed"
@@ -150,6 +167,7 @@ def _severity(change: Change) -> tuple[float, ...]:
         harms.get("vgpr_spills", 0),
         harms.get("excess", 0),
         harms.get("waves", 0) / max(old_waves, 1),
+        harms.get(LAUNCH, 0) / change.metrics.get(LAUNCH, (1, 1))[0],
         *(harms.get(name, 0) for name in METRICS),
     )
 

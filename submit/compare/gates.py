@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection, Mapping
 from datetime import date
+from math import inf
 from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
 from scheduler_core.results import Basis, Row
-from submit.compare.metrics import TIMES
+from submit.compare.metrics import FINDINGS, LAUNCH, TIMES
 from submit.support.names import demangle, short_name
 
-Gate = Literal["harm", "waves", "spills", "scratch", "failures"]
+Gate = Literal["harm", "waves", "spills", "scratch", "failures", "compile-time"]
 _Count = Annotated[int, Meta(ge=0)]
+_Seconds = Annotated[float, Meta(ge=0)]
 
 WAIVERS_FORMAT: Final = 1
 FAILURE: Final = "failure"  # stands beside the names of metrics that got worse
@@ -24,6 +26,7 @@ _WATCHES: Final[dict[Gate, tuple[str, ...]]] = {
     "spills": ("vgpr_spills", "sgpr_spills", "excess"),
     "scratch": ("scratch_bytes",),
     "failures": (FAILURE,),
+    "compile-time": ("compile_seconds",),
 }
 
 
@@ -43,6 +46,8 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_sgpr_spills: _Count | None = None
     max_scratch_bytes: _Count | None = None
     max_clocks: _Count | None = None
+    max_launch_seconds: _Seconds | None = None
+    max_compile_seconds: _Seconds | None = None
     may_fail: bool = False
     until: date | None = None
 
@@ -57,7 +62,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.min_waves is None and not self.may_fail and not self._ceilings():
             raise ValueError(
                 "a waiver needs a budget: min_waves, max_vgpr_spills, max_sgpr_spills, "
-                "max_scratch_bytes, max_clocks or may_fail"
+                "max_scratch_bytes, max_clocks, max_launch_seconds, max_compile_seconds or may_fail"
             )
 
     def expired(self) -> bool:
@@ -74,16 +79,21 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return self.may_fail
         if metric == "dynamic_stack":
             return self.allows("scratch_bytes", values)
+        if metric == LAUNCH or metric in FINDINGS:
+            budgets = (LAUNCH,) if self.max_launch_seconds is not None else TIMES
+            return all(values.get(each, inf) <= self._ceilings().get(each, -1) for each in budgets)
         if metric == "waves":
             return self.min_waves is not None and values[metric] >= self.min_waves
         return values[metric] <= self._ceilings().get(metric, -1)
 
-    def _ceilings(self) -> dict[str, int]:
+    def _ceilings(self) -> dict[str, float]:
         ceilings = {
             "vgpr_spills": self.max_vgpr_spills,
             "excess": self.max_vgpr_spills,
             "sgpr_spills": self.max_sgpr_spills,
             "scratch_bytes": self.max_scratch_bytes,
+            LAUNCH: self.max_launch_seconds,
+            "compile_seconds": self.max_compile_seconds,
             **dict.fromkeys(TIMES, self.max_clocks),
         }
         return {metric: most for metric, most in ceilings.items() if most is not None}
@@ -115,7 +125,8 @@ class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         reasons = []
         failing = set(worse) if "harm" in self.fail_on else watched(self.fail_on) & set(worse)
         if not failing.isdisjoint(watched(("waves", "spills", "scratch"))):
-            failing -= set(TIMES)  # whoever waives those accepts the time that they cost
+            # Whoever waives those accepts the time that they cost.
+            failing -= {*TIMES, LAUNCH, "scratch-access", "agpr-copies"}
         for metric in sorted(failing):
             waiver = next((w for w in waivers if w.allows(metric, values)), None)
             if waiver is None:

@@ -2,11 +2,15 @@
 
 from typing import Final, NamedTuple
 
-from submit.compare.metrics import METRICS, TIMES
+from submit.compare.metrics import FINDINGS, LAUNCH, METRICS, TIMES
 from submit.compare.pairing import Pair
 
 SPILLS: Final = ("vgpr_spills", "excess", "sgpr_spills")
 _CLEARLY: Final = 1.1  # of the modelled time, which moves by a few per cent with allocation alone
+_CLEARLY_IF_RESHAPED: Final = 1.2  # since the model's errors then no longer cancel
+_COSTLY: Final = 0.05  # of that time, for one kind of finding
+# These cost far more than the model can know: under contention, or in a short launch.
+_UNDERRATED: Final = ("cas-loop", "dispatch-packet")
 _BYTES_PER_SPILL: Final = 4
 _FRAME_SLACK: Final = 16  # the stack is aligned, and has a slot for the register scavenger
 # Where no time tells, a wave pays for at most this many new spills.
@@ -26,20 +30,53 @@ def judge_harm(pair: Pair) -> Judgement:
     worse = [name for name in ("waves", *SPILLS) if moved.get(name, 0) > 0]
     gained = [name for name in ("can_launch", "waves", *SPILLS) if moved.get(name, 0) < 0]
     harmful = [name for name in ("can_launch", "dynamic_stack") if moved.get(name, 0) > 0]
-    if grown := _private_growth(pair):
-        (harmful if grown > 0 else gained).append("scratch_bytes")
-    times = [pair.values[name] for name in TIMES if name in pair.values]
-    if times and not any(moved[name] < 0 for name in TIMES):
-        harmful += [
-            name for name in TIMES if pair.values[name][1] > _CLEARLY * pair.values[name][0]
-        ]
-    if times and not any(moved[name] > 0 for name in TIMES):
-        gained += [name for name in TIMES if moved[name] < 0]
+    slower, faster = _judge_time(pair, moved)
+    costlier, cured = _judge_findings(pair, moved)
+    if (grown := _private_growth(pair)) < 0:
+        gained.append("scratch_bytes")
+    elif grown:  # only a launch's time has the traffic of a private array
+        (costlier if LAUNCH in moved else harmful).append("scratch_bytes")
+    harmful, gained = harmful + slower, gained + faster + cured
+    is_timed = LAUNCH in moved or TIMES[0] in moved
     spilled = max(moved.get("vgpr_spills", 0), moved.get("excess", 0))
-    is_paid_for = bool(gained) and (bool(times) or spilled <= _SPILLS_FOR_A_WAVE)
-    if harmful or not is_paid_for:
-        return Judgement(harmful + worse, [], gained)
-    return Judgement([], worse, gained)
+    is_paid_for = bool(gained) and (is_timed or spilled <= _SPILLS_FOR_A_WAVE)
+    # Groups of another shape fill a SIMD in other steps, so fewer waves alone say nothing.
+    is_paid_for |= pair.times.is_reshaped and worse == ["waves"] and moved[LAUNCH] <= 0
+    if harmful or not is_paid_for or (costlier and not faster):
+        return Judgement(harmful + costlier + worse, [], gained)
+    return Judgement([], costlier + worse, gained)
+
+
+def _judge_time(pair: Pair, moved: dict[str, float]) -> tuple[list[str], list[str]]:
+    """The times that are clearly worse, and those that are better. A launch's goes first."""
+    names = [LAUNCH] if LAUNCH in moved else [name for name in TIMES if name in moved]
+    limit = _CLEARLY_IF_RESHAPED if pair.times.is_reshaped else _CLEARLY
+    slower = [name for name in names if pair.values[name][1] > limit * pair.values[name][0]]
+    faster = [name for name in names if moved[name] < 0]
+    return [] if faster else slower, [] if any(moved[name] > 0 for name in names) else faster
+
+
+def _judge_findings(pair: Pair, moved: dict[str, float]) -> tuple[list[str], list[str]]:
+    """The kinds of finding that cost more, and those that cost less."""
+    if pair.times.executed is None:
+        return [], []
+    old_seconds, new_seconds = pair.values.get(LAUNCH, (1.0, 1.0))
+    costlier, cured = list[str](), list[str]()
+    for kind in FINDINGS:
+        old, new = (
+            sum(f.share for f in side.findings if f.kind == kind) for side in pair.times.executed
+        )
+        counts = pair.values.get(kind, (0, 0))
+        growth = (new * new_seconds - old * old_seconds) / min(old_seconds, new_seconds)
+        if kind in _UNDERRATED and not all(counts):
+            growth = moved.get(kind, 0)
+        elif not all(counts) and growth * moved.get(LAUNCH, 0) > 0:  # its cure may save more
+            growth = (new_seconds - old_seconds) / min(old_seconds, new_seconds)
+        elif growth * moved.get(LAUNCH, growth) <= 0:  # it has only crossed a threshold
+            continue
+        if abs(growth) > _COSTLY:
+            (costlier if growth > 0 else cured).append(kind)
+    return costlier, cured
 
 
 def _private_growth(pair: Pair) -> float:

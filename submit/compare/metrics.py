@@ -31,7 +31,18 @@ class Metric(Struct, frozen=True):
 
 SAME_FOR_ALL_STRATEGIES: Final = ("shipped", "llvm", "control")
 TIMES: Final = ("cached", "memory")
-METRICS: Final = {
+LAUNCH: Final = "launch_seconds"
+FINDINGS: Final[dict[str, str]] = {
+    "scratch-access": "scratch accesses",
+    "agpr-copies": "AGPR copies in loops",
+    "bank-conflict": "accesses with bank conflicts",
+    "scattered-access": "scattered accesses",
+    "narrow-access": "narrow loads and stores",
+    "cas-loop": "compare-and-swap loops",
+    "wide-fence": "wide fences",
+    "dispatch-packet": "reads of the dispatch packet",
+}
+METRICS: Final[dict[str, Metric]] = {
     "can_launch": Metric("kernels that can launch", higher_is_better=True),
     "waves": Metric("waves", higher_is_better=True),
     "vgpr_spills": Metric("VGPR spills"),
@@ -39,6 +50,8 @@ METRICS: Final = {
     "sgpr_spills": Metric("SGPR spills"),
     "scratch_bytes": Metric("scratch bytes"),
     "dynamic_stack": Metric("dynamic stacks"),
+    LAUNCH: Metric("modelled launch time", is_time=True),
+    **{kind: Metric(label) for kind, label in FINDINGS.items()},
     "cached": Metric("modelled clocks when cached", is_time=True),
     "memory": Metric("modelled clocks from memory", is_time=True),
     "vgpr": Metric("VGPRs"),
@@ -68,6 +81,7 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
     values = _allocated_values(row, figures) if figures else _estimated_values(row)
     if time := time_of(row, basis):
         values |= {"cached": time.cached, "memory": time.memory}
+    values[LAUNCH] = figures.launch.seconds if figures and figures.launch else None
     order = measured_order(row, basis)
     values["cycles"] = order.cycles if order else None
     if basis in SAME_FOR_ALL_STRATEGIES:

@@ -4,7 +4,7 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from scheduler_core.results import Basis
+from scheduler_core.results import Basis, Finding, LoopMix
 from submit.report import RunInfo
 
 FORMAT: Final = 1
@@ -33,6 +33,10 @@ class Change(Struct, kw_only=True):
     metrics: dict[str, tuple[float, float]]  # old and new value of each that moved
     status: tuple[str, str]
     decisive: list[str] = []  # the metrics that put it in its list
+    findings: list[Finding] = []  # of the new code, where they are among those
+    hot_loop: tuple[LoopMix | None, LoopMix | None] = (None, None)
+    work: float = 1.0  # of the new launch over the old, by which its time has been divided
+    passes: dict[str, tuple[float | None, float]] = {}  # seconds, where the compile time has moved
     error: str | None = None
     blame: Blame | None = None
     regression: bool = False  # it fails a gate, and no waiver covers it

@@ -1,16 +1,18 @@
 """A comparison in words and tables, ready for the terminal, Markdown or HTML."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final, Literal
 
 from msgspec import Struct
 
 from scheduler_core.results import Basis
-from submit.compare.metrics import METRICS
+from submit.compare.hot_loop import loop_changes
+from submit.compare.metrics import LAUNCH, METRICS
 from submit.compare.model import Change, Comparison, Lone, Total
 from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
+from submit.output.launch_words import describe_finding, duration
 from submit.output.next_step import explain_command
 from submit.report import RunInfo
 from submit.support.names import short_name
@@ -24,6 +26,7 @@ _BASES: Final[dict[Basis, str]] = {
     "final": "our schedule, after register allocation (final)",
     "estimate": "estimates from before register allocation; --verify gives real ones",
 }
+_MOST_PASSES: Final = 3
 _TROUBLES: Final = ("vgpr_spills", "excess", "sgpr_spills")
 
 
@@ -31,6 +34,7 @@ class Cell(Struct, frozen=True):
     text: str
     details: tuple[str, ...] = ()  # lesser lines below the text
     tone: Tone = "plain"
+    causes: tuple[str, ...] = ()  # each on a line of its own
     links: tuple[tuple[str, str], ...] = ()  # for HTML: each one's words and address
 
 
@@ -170,7 +174,12 @@ def what_moved(change: Change) -> Cell:
         text += " (estimate)"
     details = (rest, *_standing(change))
     tone: Tone = "bad" if change.regression else "plain"
-    return Cell(text or change.match, tuple(filter(None, details)), tone)
+    return Cell(
+        text or change.match,
+        tuple(filter(None, details)),
+        tone,
+        tuple(filter(None, _causes(change))),
+    )
 
 
 def _move(metric: str, old: float, new: float) -> str:
@@ -178,7 +187,21 @@ def _move(metric: str, old: float, new: float) -> str:
         return "can launch again" if new else "can no longer launch"
     if metric == "dynamic_stack":
         return "stack is now dynamic" if new else "stack is no longer dynamic"
-    return f"{METRICS[metric].label} {_number(old)} → {_number(new)}"
+    show = duration if metric == LAUNCH else _number
+    return f"{METRICS[metric].label} {show(old)} → {show(new)}"
+
+
+def _causes(change: Change) -> Iterator[str]:
+    if change.work != 1:
+        yield f"for equal work: a work-item now writes {change.work:.3g} times as much"
+    for finding in change.findings:
+        yield f"{describe_finding(finding)}. {finding.cure}"
+    yield loop_changes(*change.hot_loop)
+    if passes := list(change.passes.items())[:_MOST_PASSES]:
+        yield "slow passes: " + ", ".join(
+            f"{name} {'' if old is None else f'{old:.2f} → '}{new:.2f} s"
+            for name, (old, new) in passes
+        )
 
 
 def _standing(item: Change | Lone) -> Iterator[str]:
@@ -230,20 +253,21 @@ def _totals(totals: Sequence[Total]) -> Iterator[Table]:
 
 
 def _total_row(total: Total) -> tuple[Cell, ...]:
+    show = duration if total.metric == LAUNCH else _number
     return (
         Cell(METRICS[total.metric].label),
         Cell(f"{total.helped:,}", tone="good" if total.helped else "plain"),
         Cell(f"{total.hurt:,}", tone="bad" if total.hurt else "plain"),
-        Cell(_movement(*total.all)),
-        Cell(_movement(*total.affected) if total.helped or total.hurt else ""),
+        Cell(_movement(*total.all, show)),
+        Cell(_movement(*total.affected, show) if total.helped or total.hurt else ""),
     )
 
 
-def _movement(old: float, new: float) -> str:
-    if _number(old) == _number(new):
-        return _number(new)
+def _movement(old: float, new: float, show: Callable[[float], str]) -> str:
+    if show(old) == show(new):
+        return show(new)
     percent = f" ({(new - old) / old:+.1%})" if old else ""
-    return f"{_number(old)} → {_number(new)}{percent}"
+    return f"{show(old)} → {show(new)}{percent}"
 
 
 def _number(value: float) -> str:

@@ -6,17 +6,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Basis, Row, Time
+from scheduler_core.results import Basis, Row
 from submit.compare.matching import Function
 from submit.compare.metrics import (
+    LAUNCH,
     METRICS,
     SAME_FOR_ALL_STRATEGIES,
     TIMES,
-    is_ours,
     measure,
     shared_basis,
-    time_of,
 )
+from submit.compare.times import Times, times_of
 from submit.report import Report
 
 FunctionPairs = Sequence[tuple[Function, Function]]
@@ -28,7 +28,7 @@ class Pair(Struct, frozen=True):
     new: Row
     basis: Basis
     values: dict[str, tuple[float, float]]  # of the metrics that both rows have
-    has_other_trips: bool = False  # so its times are of other work, and are left out
+    times: Times
 
 
 def pair_strategies(old: Report, new: Report, chosen: tuple[str, str] | None) -> StrategyPairs:
@@ -83,7 +83,7 @@ def _search_of(report: Report) -> object:
 
 def _for_llvm(row: Row) -> tuple[object, ...]:
     """What llc itself says of the function."""
-    figures = row.llvm and replace(row.llvm, time=None, can_launch=None, dynamic_stack=None)
+    figures = row.llvm and replace(row.llvm.untimed(), can_launch=None, dynamic_stack=None)
     return row.fingerprint, figures
 
 
@@ -94,7 +94,7 @@ def pair_rows(functions: FunctionPairs, strategies: StrategyPairs, basis: Basis)
             old, new = before.rows.get(old_strategy), after.rows.get(new_strategy)
             if old is None or new is None:
                 continue
-            pair = _pair(old, new, basis)
+            pair = pair_of(old, new, basis)
             if pair.basis in SAME_FOR_ALL_STRATEGIES and pair.values:
                 if is_counted:
                     continue
@@ -106,31 +106,12 @@ def has_figures(report: Report, basis: Basis) -> bool:
     return any(row.figures(basis) for row in report.functions)
 
 
-def _pair(old: Row, new: Row, wanted: Basis) -> Pair:
+def pair_of(old: Row, new: Row, wanted: Basis) -> Pair:
     basis = shared_basis(wanted, *(row for row in (old, new) if row.status == "ok"))
     before, after = measure(old, basis), measure(new, basis)
     values = {name: (value, after[name]) for name, value in before.items() if name in after}
     if old.cycle_model != new.cycle_model:
         values.pop("cycles", None)
-    times = _times(old, new, basis)
-    if times is None:
-        return Pair(old, new, basis, values)
-    if sorted(times[0].trips) != sorted(times[1].trips):
-        return Pair(old, new, basis, {n: v for n, v in values.items() if n not in TIMES}, True)
-    values |= {name: (getattr(times[0], name), getattr(times[1], name)) for name in TIMES}
-    return Pair(old, new, basis, {name: values[name] for name in METRICS if name in values})
-
-
-def _times(old: Row, new: Row, basis: Basis) -> tuple[Time, Time] | None:
-    """The two times to compare.
-
-    The code of a build's own compiler has no time, so one that both rows have stands in.
-    """
-    is_llvms = not any(is_ours(row, basis) for row in (old, new))
-    stand_ins: tuple[Basis, ...] = ("control", "estimate") if is_llvms else ()
-    for each in (basis, *stand_ins):
-        if all(each == "estimate" or row.figures(each) for row in (old, new)):
-            before, after = time_of(old, each), time_of(new, each)
-            if before and after:
-                return before, after
-    return None
+    times = times_of(old, new, basis) if old.status == new.status == "ok" else Times({})
+    values = {n: each for n, each in values.items() if n not in (*TIMES, LAUNCH)} | times.values
+    return Pair(old, new, basis, {name: values[name] for name in METRICS if name in values}, times)

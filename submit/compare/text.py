@@ -12,6 +12,7 @@ from submit.compare.page import Cell, Page, Table, Tone
 from submit.support.names import markdown_text, printable
 from submit.support.terminal import output_console
 
+_NEW_LINE: Final = "\n      "
 _STYLES: Final[dict[Tone, str]] = {"bad": "red", "good": "green", "plain": ""}
 
 
@@ -29,7 +30,7 @@ def print_page(page: Page) -> None:
             console.print(_grid(table))
         else:  # names and evidence are too long for columns
             for row in table.rows:
-                say(Text.assemble("  ", Text("\n      ").join(filter(None, map(_text, row)))))
+                say(Text.assemble("  ", Text(_NEW_LINE).join(filter(None, map(_text, row)))))
         if table.left_out:
             say(Text(f"  {_left_out(table)}", "dim"))
     if page.next_step:
@@ -57,7 +58,8 @@ def _left_out(table: Table) -> str:
 
 def _text(cell: Cell) -> Text:
     details = f" ({printable('; '.join(cell.details))})" if cell.details else ""
-    return Text.assemble((printable(cell.text), _STYLES[cell.tone]), (details, "dim"))
+    causes = [f"{_NEW_LINE}{printable(cause)}" for cause in cell.causes]
+    return Text.assemble((printable(cell.text), _STYLES[cell.tone]), (details, "dim"), *causes)
 
 
 def _grid(table: Table) -> rich.table.Table:
@@ -82,4 +84,4 @@ def _markdown_table(table: Table) -> Iterator[str]:
 def _markdown_cell(cell: Cell) -> str:
     text = markdown_text(cell.text)
     lead = f"**{text}**" if cell.tone == "bad" else text
-    return "<br>".join((lead, *map(markdown_text, cell.details)))
+    return "<br>".join((lead, *map(markdown_text, (*cell.details, *cell.causes))))

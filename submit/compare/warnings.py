@@ -39,8 +39,9 @@ def blind_spots(pairs: Sequence[Pair], matching: Matching) -> Iterator[str]:
         yield f"not compared, though they may have replaced removed functions: {_names(added)}"
     if failed := [pair.new for pair in pairs if pair.old.status == pair.new.status == "failed"]:
         yield f"not compared, since they fail in both runs: {_names(failed)}"
-    if untimed := [pair.new for pair in pairs if pair.has_other_trips]:
-        yield f"times are not compared where the loops' trip counts differ: {_names(untimed)}"
+    for reason in dict.fromkeys(filter(None, (pair.times.left_out for pair in pairs))):
+        untimed = [pair.new for pair in pairs if pair.times.left_out == reason]
+        yield f"times are not compared where {reason}: {_names(untimed)}"
 
 
 def _names(rows: Sequence[Row]) -> str:

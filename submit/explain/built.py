@@ -11,7 +11,7 @@ from submit.explain.calculator import Usage
 from submit.explain.sentences import count
 
 NEEDS_IR: Final = (
-    "The peak, source lines, modelled time and fixes need IR. Give the build's "
+    "The peak, its values and tried fixes need IR. Give the build's "
     "compile_commands.json, or the source file with --compile-flags."
 )
 

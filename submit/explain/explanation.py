@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.analysis.findings import HotSpots, Peak
 from scheduler_core.errors import InputError
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Route, Row, Time
+from scheduler_core.results import Allocated, Finding, LaunchTime, Route, Row, Time
 from submit.explain import timing
 from submit.explain.built import NEEDS_IR, built_causes, usage_of
 from submit.explain.causes import causes, cuts
@@ -21,6 +22,7 @@ from submit.explain.lookup import find_function
 from submit.explain.sentences import cut_for_next_wave
 from submit.inputs import Problems, load_sources
 from submit.inputs.code.built import BuiltModule
+from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.source import InputOptions, Source
 from submit.run.route import RouteChoice
 from submit.support.cache import DiskCache
@@ -54,6 +56,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     registers: list[str]
     peak: Peak | None
     time: Time | None  # of LLVM's own compile if llc ran, else of our schedule
+    launch: LaunchTime | None  # of that compile
+    findings: tuple[Finding, ...]  # the costliest first
     hot_spots: HotSpots | None
     cuts: list[str]
     fixes_tried: int
@@ -71,20 +75,23 @@ def explain(question: Question) -> Explanation:
             runner.start()
             source, name = find_function(_sources(question, toolchain), question.function)
             if isinstance(source, BuiltModule):
-                return _explain_built(source, name)
+                return _explain_built(source, name, CodeReader(toolchain.llc or question.llc))
             routes = RouteChoice(job, partial(plugin_in, toolchain), warn, question.route)
             facts = examine(runner, source, name, job, routes.of(source))
             trials, spots = Trials(0, []), _hot_spots(facts, toolchain, job)
             if job.verify and isinstance(toolchain, Llc):
                 trials = try_fixes(facts, toolchain, runner, job)
     facts.row.mir = None  # those files were never written
+    timed = _timed(facts.row)
     return Explanation(
         row=facts.row,
         causes=causes(facts),
         waves=list(wave_lines(facts)),
         registers=list(register_lines(facts)),
         peak=facts.peak,
-        time=_time(facts.row),
+        time=timed.time,
+        launch=timed.launch,
+        findings=timed.findings,
         hot_spots=spots,
         cuts=cuts(facts),
         fixes_tried=trials.tried,
@@ -93,8 +100,8 @@ def explain(question: Question) -> Explanation:
     )
 
 
-def _explain_built(module: BuiltModule, name: str) -> Explanation:
-    row, limits = next(each for each in module.rows() if each[0].name == name)
+def _explain_built(module: BuiltModule, name: str, reader: CodeReader) -> Explanation:
+    row, limits, execution = next(module.rows(lambda _, each: each == name, reader))
     assert row.llvm is not None
     waves = launched_waves(row, row.llvm) or 0
     return Explanation(
@@ -105,18 +112,20 @@ def _explain_built(module: BuiltModule, name: str) -> Explanation:
         ),
         registers=[counts(row.llvm)],
         peak=None,
-        time=None,
-        hot_spots=None,
+        time=row.llvm.time,
+        launch=row.llvm.launch,
+        findings=row.llvm.findings,
+        hot_spots=timing.in_execution(execution, "") if execution else None,
         cuts=cut_for_next_wave(limits, usage_of(row.llvm, limits), waves + 1, ""),
         fixes_tried=0,
         fixes=[],
-        notes=[NEEDS_IR],
+        notes=[*row.notes, NEEDS_IR],
     )
 
 
 def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltModule]:
     problems = Problems()
-    options = question.input_options
+    options = replace(question.input_options, line_tables=True, keeps_code=True)
     with DiskCache() as cache:
         sources = list(
             load_sources(
@@ -141,10 +150,10 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
     return sources
 
 
-def _time(row: Row) -> Time | None:
-    """The time to explain. `llvm` has none where it comes from another compiler."""
-    compiled = [figures.time for figures in (row.llvm, row.control) if figures and figures.time]
-    return compiled[0] if compiled else row.estimated_time
+def _timed(row: Row) -> Allocated:
+    """The figures whose time is explained. `llvm` has none if it comes from another compiler."""
+    compiled = [figures for figures in (row.llvm, row.control) if figures and figures.time]
+    return compiled[0] if compiled else Allocated(time=row.estimated_time)
 
 
 def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots | None:
@@ -152,6 +161,7 @@ def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots
         return None
     if not job.verify or not isinstance(toolchain, Llc):
         return timing.in_mir(facts.model, facts.analysis)
-    compiled = LlcCompiler(toolchain, facts.shard, job.llc_args).direct().function(facts.row.name)
+    compiled = LlcCompiler(toolchain, facts.shard, job.llc_args).direct()
+    execution = facts.clocks().execute(compiled, facts.row.name)
     directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
-    return timing.in_assembly(facts.model, compiled.assembly, directory) if compiled else None
+    return timing.in_execution(execution, directory) if execution else None

@@ -28,6 +28,7 @@ from submit.output.row_summary import RowSummary, summarise
 from submit.run.plan import plan
 from worker.protocol import Job, Shard, ShardResult
 from worker.runner.handle import Runner, run_isolating
+from worker.stages.clocks import KernelClocks
 
 
 class Failed(Exception):
@@ -64,6 +65,13 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
     @property
     def row(self) -> Row:
         return self.summary.row
+
+    def clocks(self) -> KernelClocks:
+        """Times any compile of it, as a worker does."""
+        clocks = KernelClocks(self.shard.launches)
+        if self.row.kernel:
+            clocks.add(self.row.name, self.limits)
+        return clocks
 
     @property
     def about(self) -> str:

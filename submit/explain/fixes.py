@@ -114,20 +114,15 @@ def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocat
     if trial.attribute:
         shard = shard.with_text(with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
-        function = (
-            LlcCompiler(llc, shard, job.llc_args)
-            .direct(trial.flags, job.time_limit_seconds)
-            .function(name)
-        )
+        compiled = LlcCompiler(llc, shard, job.llc_args).direct(trial.flags, job.time_limit_seconds)
     except LlvmError:  # an llc without this flag, or one that crashes on it
         return None
+    function = compiled.function(name)
     if function is None or function.figures.vgpr is None:
         return None
     if use_before_wait(function.assembly, facts.limits.target.generation):
         return None
-    if facts.model is None or not function.figures.waves:
-        return function.figures
-    return replace(function.figures, time=facts.model.time_of(function.assembly, function.figures))
+    return facts.clocks().figures(compiled, name)
 
 
 def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Job) -> list[Fix]:

@@ -6,17 +6,20 @@ from submit.explain.explanation import Explanation
 from submit.explain.figure_lines import counts
 from submit.explain.peak_lines import describe_peak
 from submit.explain.sentences import count
-from submit.explain.time_lines import change, describe_time
+from submit.explain.time_lines import change, describe_findings, describe_launch, describe_time
 from submit.support.names import demangle, printable
 
 
 def render(explanation: Explanation) -> str:
     row, peak, time = explanation.row, explanation.peak, explanation.time
     whose = "of LLVM's own compile" if row.final else f"after {row.strategy}"
+    whose = "as it was built" if row.is_built else whose
     kind = "kernel" if row.kernel else "function"
     sections = {
+        "Findings": list(describe_findings(explanation.findings)),
         "Cause": explanation.causes,
         "Waves per EU": explanation.waves,
+        "Modelled launch": list(describe_launch(explanation.launch)) if explanation.launch else [],
         f"Modelled time, {whose}": list(describe_time(time, explanation.hot_spots)) if time else [],
         "Registers": explanation.registers,
         f"Peak, after {row.strategy}": list(describe_peak(peak, row.instructions)) if peak else [],
@@ -35,6 +38,8 @@ def _fixes(explanation: Explanation) -> Iterator[str]:
     row = explanation.row
     if row.final is None and not row.is_built and explanation.cuts:
         yield "--verify gives llc's own figures, and tries cheap fixes."
+    elif row.final is None and row.kernel and not row.is_built:
+        yield "--verify runs the final code, for the time of a launch and for findings."
     elif explanation.fixes_tried and not explanation.fixes:
         aim = "is faster in the model" if explanation.time else "gains a wave or spills less"
         yield f"None of the {explanation.fixes_tried} tried {aim}."

@@ -1,14 +1,15 @@
 """The modelled time in words: what bounds it, whether more waves would help, and where it goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from scheduler_core.analysis.findings import HotSpots
 from scheduler_core.model.speed import NOISE
-from scheduler_core.results import Time
+from scheduler_core.results import Assumption, Finding, LaunchTime, Time
 from submit.explain.calculator import span
 from submit.explain.peak_lines import describe_place
 from submit.explain.sentences import count
+from submit.output.launch_words import describe_finding, duration
 
 _BOUNDS: Final = {
     "latency": "latency",
@@ -18,8 +19,38 @@ _BOUNDS: Final = {
     "transcendental": "the transcendental unit",
     "lds": "the bandwidth of LDS",
     "cache": "the bandwidth of the cache",
+    "l2": "the second-level cache",
     "memory": "the bandwidth of memory",
+    "launch": "the cost of a launch itself",
 }
+_ASSUMED: Final[dict[Assumption, str]] = {
+    "grid": "The grid is assumed; give it with --grid.",
+    "workgroup-size": "The size of a work-group is assumed; give it with --workgroup-size.",
+    "arguments": "Some arguments are assumed; give them with --arguments.",
+    "branches": "Some branches depend on data, and are taken to go the way with more to do.",
+    "trips": "The trips of some loops depend on data, and are a guess.",
+    "addresses": "Some addresses depend on data, and only their known part counts.",
+    "calls": "Callees take no time.",
+    "unfinished": "It has more loops than are followed, and the last of them were left early.",
+}
+
+
+def describe_findings(findings: Sequence[Finding]) -> Iterator[str]:
+    cured = set()
+    for finding in findings:
+        said = describe_finding(finding)
+        yield f"{said[0].upper()}{said[1:]}."
+        if finding.kind not in cured:
+            cured.add(finding.kind)
+            yield f"    {finding.cure}"
+
+
+def describe_launch(launch: LaunchTime) -> Iterator[str]:
+    groups, items = ("x".join(map(str, each)) for each in (launch.grid, launch.workgroup_size))
+    yield f"{duration(launch.seconds)} on {launch.device}, bound by {_BOUNDS[launch.bound]}"
+    yield "{} to {} if memory is kinder or harsher".format(*map(duration, launch.range))
+    yield f"{groups} work-groups of {items}"
+    yield from (_ASSUMED[each] for each in launch.assumed)
 
 
 def describe_time(time: Time, spots: HotSpots | None) -> Iterator[str]:

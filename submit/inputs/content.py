@@ -17,6 +17,7 @@ Form = Literal[
     "bitcode",
     "ir",
     "mir",
+    "assembly",
     "gzip",
     "zstd",
     "bundle",
@@ -55,6 +56,9 @@ _IR_STATEMENT: Final = re.compile(
     rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
 )
 _MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
+_ASSEMBLY_SIGN: Final = re.compile(
+    rb"^[ \t]*\.(?:amdgcn_target|amdhsa_code_object_version|amdhsa_kernel)[ \t]", re.MULTILINE
+)
 
 
 class Unusable(InputError):
@@ -74,7 +78,9 @@ def form_of(data: Data) -> Form:
         return "ir" if head.strip().startswith(b";") else "unknown" if head.strip() else "empty"
     if statement[1].startswith(b"---") and _MIR_SIGN.search(head):
         return "mir"
-    return "ir" if _IR_STATEMENT.match(statement[1]) else "unknown"
+    if _IR_STATEMENT.match(statement[1]):
+        return "ir"
+    return "assembly" if _ASSEMBLY_SIGN.search(head) else "unknown"
 
 
 def as_unix_text(data: bytes, errors: str = "surrogateescape") -> str:

@@ -14,7 +14,7 @@ from scheduler_core.errors import InputError
 
 STDIN: Final = "-"
 _OUR_SUFFIXES: Final = frozenset(
-    (".bc", ".ll", ".llir", ".mir", ".o", ".a", ".so", ".hsaco", ".co")
+    (".bc", ".ll", ".llir", ".mir", ".o", ".a", ".so", ".hsaco", ".co", ".s", ".amdgcn")
 )
 _WILDCARDS: Final = frozenset("*?[")
 

@@ -16,7 +16,7 @@ from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.code_object import CodeObject, read_code_object
+from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
 from submit.inputs.code.own_code import code_beside, is_by_product
 from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
 from submit.inputs.content import Unusable, map_file
@@ -33,7 +33,10 @@ from worker.protocol import Job
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _NOT_RECOGNISED: Final = {
     "empty": "the file is empty",
-    "unknown": "not LLVM bitcode, IR or MIR, nor an object, archive or bundle that holds them",
+    "unknown": (
+        "not LLVM bitcode, IR or MIR, nor AMDGPU assembly, nor an object, archive or bundle that "
+        "holds them"
+    ),
 }
 
 
@@ -65,6 +68,7 @@ def load_sources(
         cache=cache,
         jobs=jobs,
         seconds=job.time_limit_seconds,
+        line_tables=options.line_tables,
         wants_own_code=not (job.llc_args or options.optimise or options.opt_level),
     )
     results = compile_all(everything, how)
@@ -137,7 +141,7 @@ def _load_file(
     for member, images in itertools.groupby(payloads, key=lambda payload: payload.member):
         suffix = f"({member})" if member else ""
         name, origin = file.name + suffix, file.origin + suffix
-        found = list(_read_all(images, file, reader, origin, outcome))
+        found = list(_read_all(images, file, reader, origin, outcome, preparer.options.keeps_code))
         modules = [each for each in found if isinstance(each, Module)]
         yield from preparer.sources(modules, name, origin, outcome)
         objects = [each for each in found if isinstance(each, CodeObject)]
@@ -145,29 +149,40 @@ def _load_file(
 
 
 def _read_all(
-    images: Iterable[Payload], file: InputFile, reader: ModuleReader, origin: str, outcome: Outcome
+    images: Iterable[Payload],
+    file: InputFile,
+    reader: ModuleReader,
+    origin: str,
+    outcome: Outcome,
+    keeps_code: bool,
 ) -> Iterator[Module | CodeObject]:
     for image in images:
         try:
-            yield _read(image, file, reader)
+            yield _read(image, file, reader, keeps_code)
         except HostModule as host:
             for data in host.embedded:
                 inner = [replace(payload, prelink=True) for payload in unpack(data)]
-                yield from _read_all(inner, file, reader, origin, outcome)
+                yield from _read_all(inner, file, reader, origin, outcome, keeps_code)
             if not host.embedded:
                 outcome.refuse(origin, host)
         except (InputError, OSError) as error:
             outcome.refuse(origin, error)
 
 
-def _read(payload: Payload, file: InputFile, reader: ModuleReader) -> Module | CodeObject:
+def _read(
+    payload: Payload, file: InputFile, reader: ModuleReader, keeps_code: bool
+) -> Module | CodeObject:
     if payload.form in ("damaged", "foreign"):
         raise (InputError if payload.form == "damaged" else Unusable)(payload.cause)
     if payload.form in _NOT_RECOGNISED:
         kind = Unusable if payload.member or not _must_be_ir(file) else InputError
         raise kind(_NOT_RECOGNISED[payload.form])
     if payload.form == "code-object":
-        return read_code_object(payload.data)
+        code = read_code_object(payload.data)
+        return replace(code, code=payload.data) if keeps_code else code
+    if payload.form == "assembly":
+        launch = triton.launch_beside(file.path) if file.path and not payload.member else None
+        return replace(read_assembly(payload.data), dynamic_lds_bytes=launch and launch.shared)
     module = reader.read(payload)
     if file.path is not None and not payload.member:
         _add_what_lies_beside(module, file.path)
@@ -201,6 +216,8 @@ def _payloads(file: InputFile) -> Iterable[Payload]:
     first = next(payloads, Payload(form="foreign", cause="the archive is empty"))
     if first.form == "unknown" and _is_text_by_name(file, first):
         first = replace(first, form="ir")  # LLVM will say what is wrong with it, and where
+    elif first.form == "unknown" and file.named and b".amdgpu_metadata" in first.data:
+        first = replace(first, form="assembly")  # its directives come late
     return itertools.chain([first], payloads)
 
 

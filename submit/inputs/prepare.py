@@ -31,7 +31,7 @@ class Preparer:
 
     def __init__(self, toolchain: Toolchain, options: InputOptions) -> None:
         self._toolchain = toolchain
-        self._options = options
+        self.options = options
         self._names: set[tuple[str, str]] = set()
         self._sizes_lds = any(rule.dynamic_lds is not None for rule in options.launches)
 
@@ -61,7 +61,7 @@ class Preparer:
         self, objects: Sequence[CodeObject], name: str, origin: str, outcome: Outcome
     ) -> Iterator[BuiltModule]:
         """Joins a library's code objects, one for each source file, into a module for each GPU."""
-        options, by_target = self._options, defaultdict(list)
+        options, by_target = self.options, defaultdict(list)
         for each in objects:
             by_target[each.target_id].append(each)
         gpus = {target: target.partition(":")[0] for target in by_target}
@@ -71,29 +71,31 @@ class Preparer:
             outcome.refuse(origin, Unusable(f"compiled for {built_for}; another GPU needs IR"))
         for target in wanted:
             parts, features = by_target[target], target.partition(":")[2]
-            unsized = options.dynamic_lds_bytes is None and not self._sizes_lds
+            given = options.dynamic_lds_bytes
+            lds = parts[0].dynamic_lds_bytes if given is None else given
+            unsized = lds is None and not self._sizes_lds
             warnings = [UNSIZED_LDS] * (unsized and any(each.uses_dynamic_lds for each in parts))
             outcome.accept(origin, warnings)
             yield BuiltModule(
                 name=self._unique(f"{name}({features})" if features else name, gpus[target]),
                 mcpu=gpus[target],
-                kernels=[kernel for each in parts for kernel in each.kernels],
+                parts=parts,
                 llvm_version=newest_version(each.llvm_version for each in parts),
-                dynamic_lds_bytes=options.dynamic_lds_bytes or 0,
+                dynamic_lds_bytes=lds or 0,
                 launches=options.launches,
             )
 
     def _pair_with_gpus(self, modules: list[Module]) -> Iterator[tuple[Module, str | None]]:
         """A container holds one module for each GPU: retarget only where none of them fits."""
-        if not self._options.mcpus:
+        if not self.options.mcpus:
             yield from ((module, None) for module in modules)
-        for mcpu in dict.fromkeys(self._options.mcpus):
+        for mcpu in dict.fromkeys(self.options.mcpus):
             fitting = [module for module in modules if module.gpus == [mcpu]]
             alike = [module for module in modules if module.gpus == modules[0].gpus]
             yield from ((module, mcpu) for module in fitting or alike)
 
     def _source(self, module: Module, wanted: str | None, name: str, origin: str) -> Source:
-        options, mcpu = self._options, wanted or _own_gpu(module)
+        options, mcpu = self.options, wanted or _own_gpu(module)
         text, warnings = _for_gpu(module, mcpu)
         given = options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given

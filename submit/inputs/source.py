@@ -28,6 +28,8 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     compiler: str | None = None  # for source files, as are the flags
     compile_flags: tuple[str, ...] = ()
     directory: Path = Path()  # that those flags are relative to
+    line_tables: bool = False  # to add to whatever is compiled from source
+    keeps_code: bool = False  # of code objects, so that it can be timed
 
     def as_arguments(self) -> list[str]:
         """These options as on the command line, apart from the GPUs."""
@@ -38,9 +40,7 @@ class InputOptions(Struct, frozen=True, kw_only=True):
             "compile-flags": shlex.join(self.compile_flags) or None,
         }
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
-        for rule in self.launches:
-            sizes = {"dynamic-lds": rule.dynamic_lds, "workgroup-size": rule.workgroup_size}
-            words += [f"--{name}={rule.function}={n}" for name, n in sizes.items() if n is not None]
+        words += [word for rule in self.launches for word in rule.as_arguments()]
         return words + ["--optimise"] * self.optimise
 
 

@@ -26,7 +26,7 @@ class Launch(Struct, frozen=True):
 def launch_beside(path: Path) -> Launch | None:
     """The launch in `kernel.json` beside `kernel.llir`. Raises InputError if that is unusable."""
     name = _COMPRESSED.sub("", path.name)
-    if not name.endswith((".llir", ".ll")):
+    if not name.endswith((".llir", ".ll", ".amdgcn")):
         return None
     metadata = path.with_name(name).with_suffix(".json")
     try:

@@ -34,7 +34,7 @@ def _finding(outcome: str, item: Change | Lone, links: NightLinks) -> Finding:
     moved, blame = what_moved(item), item.blame
     return Finding(
         outcome=outcome,
-        change="; ".join((moved.text, *moved.details)),
+        change="; ".join((moved.text, *moved.details, *moved.causes)),
         stage=f"{blame.stage}: {blame.evidence}" if blame else "",
         links=others,
     )

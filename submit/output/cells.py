@@ -6,6 +6,7 @@ from rich.text import Text
 
 from scheduler_core.model.objective import launched_waves
 from scheduler_core.model.speed import NOISE
+from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
 
 
@@ -20,6 +21,12 @@ def time_changes_cell(line: RowSummary) -> Text:
 def clocks_cell(line: RowSummary) -> str:
     time = line.time or line.row.estimated_time  # the code of a build's own compiler has none
     return f"~{time.cached} {f'~{time.memory}':>7}" if time else ""
+
+
+def launch_cell(line: RowSummary) -> str:
+    """Only for a grid that the user has given, since another's seconds say little."""
+    launch = line.lead.launch
+    return f"~{duration(launch.seconds)}" if launch and "grid" not in launch.assumed else ""
 
 
 def figure_cell(real: int | None, estimate: int) -> str:

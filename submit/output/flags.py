@@ -1,10 +1,13 @@
 """What is wrong with a function besides its waves and spilled VGPRs, in a few words each."""
 
 from collections.abc import Iterator
+from typing import Final
 
 from scheduler_core.model.objective import estimated_waves, in_hardware
 from scheduler_core.results import Allocated, Row
 from submit.support.names import short_name
+
+_WORTH_A_FLAG: Final = 0.05  # of the modelled time
 
 
 class Flags:
@@ -22,6 +25,8 @@ class Flags:
         self.scratch_bytes = _either(real.scratch_bytes, stack.private_bytes if stack else 0)
         self.sgpr_spills = _either(real.sgpr_spills, row.after.sgpr_excess if row.after else 0)
         self.has_private_array = bool(stack and stack.private_bytes)
+        costly = (each.kind for each in real.findings if each.share >= _WORTH_A_FLAG)
+        self.findings = list(dict.fromkeys(costly))
         running = in_hardware(row, waves, real.sgpr) if real.sgpr else estimated_waves(row)
         self.hardware_waves = running if running and running < waves else None
 
@@ -37,6 +42,7 @@ class Flags:
             yield f"registers set by {cause}"
         if self.hardware_waves:
             yield f"hardware runs {self.hardware_waves}"
+        yield from self.findings
 
 
 def _either(real: int | None, estimate: int) -> int:

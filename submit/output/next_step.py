@@ -1,14 +1,12 @@
 """The `explain` command for one function of a run."""
 
-import re
 import shlex
 
 from submit.report import RunInfo
 
 
 def explain_command(run: RunInfo, module: str, name: str, mcpu: str, strategy: str) -> str:
-    """Where the run has no path for a module, as for standard input, its name stands in."""
-    path, *choice = run.inputs.get(module) or run.inputs.get(re.sub(r"#\d+$", "", module), [module])
+    path, *choice = run.input_of(module)
     options = [*choice, "--mcpu", mcpu, "--strategy", strategy, *run.input_options]
     options += ["--verify"] * run.options.verify
     options += [f"--llc-arg={flag}" for flag in run.options.llc_args]

@@ -19,7 +19,7 @@ from submit.support.terminal import output_console
 _LONGEST_NAME: Final = 48
 _GUTTER: Final = 2
 # Dropped on a narrow terminal, in this order.
-_DISPENSABLE: Final = ("SGPR", "of", "AGPR", "module", "limit", "VGPR")
+_DISPENSABLE: Final = ("launch", "SGPR", "of", "AGPR", "module", "limit", "VGPR")
 _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real figures."
 _VERIFIED: Final = "Figures are llc's. llvm: a direct compile. {control}~ estimated."
 _SHIPPED: Final = "Bold figures, single ones and the counts below are of what ships: {whose}."
@@ -126,6 +126,7 @@ def _columns(
         _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
         _Column("scratch", cells.scratch_cell, True),
         _time_column(shown, any(line.row.final for line in shown)),
+        _Column("launch", cells.launch_cell, True),
         _Column("flags", lambda line: "; ".join(line.flags.words())),
         _Column("verdict", partial(cells.verdict_cell, by_time)),
     ]

@@ -15,6 +15,7 @@ import scheduler_core
 from scheduler_core.errors import InputError
 from submit.inputs import Problems, load_sources
 from submit.inputs.code.built import BuiltModule
+from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
 from submit.report import Origin, Report, RunInfo
@@ -200,6 +201,7 @@ class _Run:
             function_pattern=request.function,
             cache=cache,
             llvm_build=self.info.llvm_build,
+            reader=CodeReader(toolchain.llc, request.job.time_limit_seconds),
             shard_cost=request.shard_cost,
             route_of=routes.of,
             on_unselected=self._note_unselected,
@@ -214,7 +216,7 @@ class _Run:
         request, problems = self._request, Problems()
         for source in load_sources(
             request.inputs,
-            request.input_options,
+            replace(request.input_options, keeps_code=request.job.verify),
             toolchain=toolchain,
             problems=problems,
             cache=self._disk_cache,

@@ -14,6 +14,7 @@ from scheduler_core.shard.splitter import Splitter
 from scheduler_core.text import code_bytes
 from submit.inputs.code.built import BuiltModule, figures_of, limits_of
 from submit.inputs.code.code_object import BuiltKernel
+from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
 from submit.support.cache import Cache
@@ -34,6 +35,7 @@ def plan(
     function_pattern: str | None = None,
     cache: Cache | None = None,
     llvm_build: str = "",
+    reader: CodeReader | None = None,
     shard_cost: int | None = None,
     route_of: Callable[[Source], Route] = lambda _: "mir",
     on_unselected: Callable[[Source, list[str]], None] | None = None,
@@ -50,8 +52,8 @@ def plan(
     folders: set[str] = set()
     for source in sources:
         if isinstance(source, BuiltModule):
-            rows = [row for row, _ in source.rows() if not pattern or pattern.search(row.name)]
-            yield ShardResult(rows=rows)
+            built = source.rows(lambda _, name: not pattern or pattern.search(name), reader)
+            yield ShardResult(rows=[each.row for each in built])
             continue
         folder, route = _new_folder(source, folders), route_of(source)
         try:
@@ -63,7 +65,9 @@ def plan(
             kernels = (name for group in splitter.groups() for name in group.kernels)
             on_unselected(source, [name for name in kernels if name not in chosen])
             chosen |= splitter.callees(chosen)
-        units = _units(splitter, chosen, with_digests=cache is not None)
+        units = _units(
+            splitter, chosen, splitter.digests(job.verify) if cache is not None else None
+        )
         stored = _by_stored_name(source) if job.verify and route == "plugin" else {}
         units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
         if cache is not None:
@@ -102,9 +106,10 @@ def _chosen(splitter: Splitter, pattern: re.Pattern[str] | None) -> set[str] | N
     return {name for group in splitter.groups() for name in group.functions if pattern.search(name)}
 
 
-def _units(splitter: Splitter, chosen: set[str] | None, with_digests: bool) -> dict[int, Unit]:
+def _units(
+    splitter: Splitter, chosen: set[str] | None, digests: list[str] | None
+) -> dict[int, Unit]:
     """The units by their numbers in the splitter, with only the functions that are to get rows."""
-    digests = splitter.digests() if with_digests else None
     units = {}
     for group in splitter.groups():
         if functions := _matching(group.functions, chosen):

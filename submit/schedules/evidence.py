@@ -14,6 +14,8 @@ def evidence_of(row: Row) -> str:
         cached = ours.time.cached / max(theirs.time.cached, 1) - 1
         memory = ours.time.memory / max(theirs.time.memory, 1) - 1
         parts.append(f"modelled time {cached:+z.0%} cached and {memory:+z.0%} from memory")
+    if ours.launch and theirs.launch:
+        parts.append(f"{ours.launch.seconds / theirs.launch.seconds - 1:+z.0%} for the launch")
     parts.append(f"spills {theirs.vgpr_spills or 0} to {ours.vgpr_spills or 0}")
     parts.append(f"waves {running_waves(row, theirs)} to {running_waves(row, ours)}")
     return "; ".join(parts)

@@ -14,8 +14,8 @@ def run(output, *arguments):
     return output
 
 
-def hurt(old, new):
-    return json.loads(gcnsched("compare", old, new, "--json", "-", status=1).stdout)["hurt"]
+def hurt(old, new, *options):
+    return json.loads(gcnsched("compare", old, new, *options, "--json=-", status=1).stdout)["hurt"]
 
 
 def test_two_compilers(tmp_path):
@@ -44,7 +44,8 @@ def test_a_scheduler_flag_and_a_source_change_are_told_apart(tmp_path):
     base = run(tmp_path / "base.json", EXAMPLES / "stencil.ll")
     waves = remarks(text, "gfx908")["stencil"]["Occupancy"]
 
-    (change,) = hurt(base, run(tmp_path / "ilp.json", EXAMPLES / "stencil.ll", f"--llc-arg={flag}"))
+    ilp = run(tmp_path / "ilp.json", EXAMPLES / "stencil.ll", f"--llc-arg={flag}")
+    (change,) = hurt(base, ilp, "--fail-on=waves")
     assert change["metrics"]["waves"] == [
         waves,
         remarks(text, "gfx908", flag)["stencil"]["Occupancy"],

@@ -9,7 +9,7 @@ from scheduler_core.ir.analysis.trip_counts import trip_counts
 from scheduler_core.ir.module import IrModule
 from tests.support.llc import tool
 from tests.support.replay import run
-from tests.support.timing import compiled
+from tests.support.timing import executed_ir
 
 LOOP = """
 define amdgpu_kernel void @{name}(ptr addrspace(1) %p, i32 %n) {{
@@ -51,11 +51,10 @@ def test_counts_are_those_of_scalar_evolution():
     assert ours == [int(count) + 1 for count in backedges]
 
 
-@pytest.mark.parametrize(("limit", "trips"), [(100, 100), (1000, 1000), ("%n", 16)])
+@pytest.mark.parametrize(("limit", "trips"), [(100, 100), (1000, 1000), ("%n", 4096)])
 def test_they_reach_the_time_of_the_assembly(limit, trips):
     def timed(limit):
-        model, assembly = compiled(loop("k", 0, 1, "ne", limit), "gfx90a")
-        return model.compiled(assembly).time(1)
+        return executed_ir(loop("k", 0, 1, "ne", limit), "gfx90a").usages().time(1)
 
     assert timed(limit).trips == (trips,)
     assert timed(limit).cached / timed(50).cached == pytest.approx(trips / 50, rel=0.1)

@@ -12,3 +12,19 @@ def device_bitcode(source, mcpu, folder, *flags):
     command = [tool("clang-22"), *_DEVICE_ONLY, f"--offload-arch={mcpu}", "-emit-llvm", "-c"]
     subprocess.run([*command, *flags, source, "-o", path], check=True)
     return path
+
+
+def device_assembly(text, mcpu, *flags, version=22):
+    command = [
+        tool(f"clang-{version}"),
+        *_DEVICE_ONLY,
+        f"--offload-arch={mcpu}",
+        *flags,
+        "-w",
+        "-S",
+    ]
+    done = subprocess.run(
+        [*command, "-", "-o", "-"], input=text, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,20 +1,30 @@
 """The timing model on assembly or IR that a test writes."""
 
-from functools import cache
-
-from scheduler_core.model.kernel import KernelModel
-from tests.support.core import analyse
-from tests.support.llc import lower, run_llc
-
-
-@cache
-def _empty_kernel(mcpu):
-    return KernelModel(analyse("---\nname: f\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n", mcpu))
+from scheduler_core.analysis.loops import Loops
+from scheduler_core.launch.execution import Execution
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.costs import cost_table
+from scheduler_core.model.path import UNKNOWN_TRIPS, LoopNest
+from scheduler_core.model.usages import usages_of
+from scheduler_core.model.walk import Walk
+from scheduler_core.support.arrays import counting
+from scheduler_core.target.module_target import Launch
+from scheduler_core.target.processors import subtarget
+from submit.inputs.code.built import figures_of, limits_of
+from submit.inputs.code.code_object import read_assembly
+from submit.inputs.code.kernel_code import CodeReader
+from tests.support.llc import run_llc
 
 
 def usages(mcpu, lines):
+    """What one wave needs for these lines alone, if it runs every block."""
     text = "".join(f"{line}\n" if line.startswith(".L") else f"\t{line}\n" for line in lines)
-    return _empty_kernel(mcpu).compiled(text)
+    table = cost_table(subtarget(mcpu))
+    program = Assembly(text, table).program
+    nest = LoopNest(program.blocks, Loops(program.blocks))
+    trips = [UNKNOWN_TRIPS] * len(nest.headers)
+    walk = Walk(program, counting(len(program.costs)), nest, trips, nest.path(trips))
+    return usages_of(walk, table, 1, 0.0, subtarget(mcpu).max_waves)
 
 
 def clocks_each(mcpu, *lines, case="cached"):
@@ -23,6 +33,14 @@ def clocks_each(mcpu, *lines, case="cached"):
     return (many - few) / 20
 
 
-def compiled(ir, mcpu):
-    """The model of a module's only kernel, and llc's assembly for it."""
-    return KernelModel(analyse(lower(ir, mcpu), mcpu)), run_llc(ir, mcpu).stdout
+def executed(assembly, launch=None):
+    """A run of the first kernel in a whole file of assembly; None if its code is not there."""
+    launch, file = launch or Launch(), read_assembly(assembly.encode())
+    kernel = file.kernels[0]
+    code = CodeReader().read(file, [kernel]).get(kernel.metadata.name)
+    limits = limits_of(kernel, launch, 0)
+    return code and Execution(code.listing, figures_of(kernel, limits), limits, code.abi, launch)
+
+
+def executed_ir(ir, mcpu, launch=None):
+    return executed(run_llc(ir, mcpu).stdout, launch)

@@ -11,11 +11,11 @@ from itertools import product
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from scheduler_core.model.kernel import KernelModel
-from scheduler_core.model.wave import cases
-from tools.harness.models import kernel_models
+from scheduler_core.launch.execution import Execution
+from scheduler_core.target.module_target import Launch
+from scheduler_core.target.processors import subtarget
+from tools.harness.models import clocks_for, compiled_of, kernel_limits
 from tools.harness.oracle import run_llc
-from worker.llvm.assembly import read_functions
 
 _FITTED: Final = "scale"
 _TOLERANCE: Final = 0.2
@@ -70,21 +70,24 @@ def kernel_ir(name: str) -> str:
             f"%value{at} = fmul double %load{at}, {value}",
         ]
         value = f"%value{at}"
-    if name == "read":  # the model takes both sides of a branch, so a rare store will not do
+    if name == "read":  # a store that depends on the data would be taken to run
         lines.append(f'call void asm sideeffect "", "v"(double {value})')
     else:
         lines.append(f"store double {value}, ptr addrspace(1) %out")
     return "\n".join([*lines, "ret void", "}", ""])
 
 
-def compiled(mcpu: str) -> dict[str, tuple[KernelModel, str]]:
-    """Each kernel's model and assembly."""
+@cache
+def executed(mcpu: str) -> dict[str, Execution]:
+    """Each kernel, in groups of one wave."""
     with tempfile.NamedTemporaryFile("w", suffix=".ll") as file:
         file.write('target triple = "amdgcn-amd-amdhsa"\n' + "".join(map(kernel_ir, KERNELS)))
         file.flush()
-        functions = read_functions(run_llc(Path(file.name), mcpu).stdout, "", mcpu)
-        models = kernel_models(Path(file.name), mcpu)
-    return {name: (models[name], functions[name].assembly) for name in KERNELS}
+        compiled = compiled_of(run_llc(Path(file.name), mcpu).stdout, "", mcpu)
+        limits = kernel_limits(Path(file.name), mcpu)
+    lanes = subtarget(mcpu).wave_size
+    clocks = clocks_for(limits, Launch(None, (lanes, 1, 1), None, (None, None, None, None, lanes)))
+    return {name: each for name in KERNELS if (each := clocks.execute(compiled, name))}
 
 
 @cache
@@ -100,12 +103,11 @@ def measured(file: Path, threads_per_wave: int) -> dict[str, Curve]:
     return curves
 
 
-def _both_curves(
-    name: str, model: KernelModel, assembly: str, file: Path, gpu: Gpu
-) -> tuple[Curve, Curve]:
+def _both_curves(name: str, file: Path, gpu: Gpu) -> tuple[Curve, Curve]:
     """The modelled one, and the measured one."""
-    threads = gpu.cus * model.table.hardware.simds * model.limits.target.wave_size
-    real, usage = measured(file, threads)[name], model.compiled(assembly).memory
+    execution = executed(gpu.mcpu)[name]
+    threads = gpu.cus * execution.table.hardware.simds * subtarget(gpu.mcpu).wave_size
+    real, usage = measured(file, threads)[name], execution.usages().memory
     moved = threads * _BYTES * KERNELS[name][1] * gpu.gigahertz
     return {waves: moved / usage.clocks(waves) for waves in real}, real
 
@@ -118,15 +120,14 @@ def largest_error(ours: Curve, real: Curve) -> float:
 
 def fitted(file: Path, gpu: Gpu) -> tuple[int, float]:
     """`memory_store` and `memory_bytes`, by least squares of the relative error on one kernel."""
-    model, assembly = compiled(gpu.mcpu)[_FITTED]
-    hardware = model.table.hardware
+    table = executed(gpu.mcpu)[_FITTED].table
+    hardware = table.hardware
     errors = {}
     for store, tenths in product(range(10, 1200, 10), range(10, 120)):
-        model.table.hardware = hardware._replace(memory_store=store, memory_bytes=tenths / 10)
-        model.cases = cases(model.table.hardware)
-        ours, real = _both_curves(_FITTED, model, assembly, file, gpu)
+        table.hardware = hardware._replace(memory_store=store, memory_bytes=tenths / 10)
+        ours, real = _both_curves(_FITTED, file, gpu)
         errors[store, tenths / 10] = sum((ours[waves] / real[waves] - 1) ** 2 for waves in real)
-    model.table.hardware = hardware
+    table.hardware = hardware
     return min(errors, key=errors.__getitem__)
 
 
@@ -139,8 +140,8 @@ def main() -> None:
         file = arguments.folder / f"stream-{label}.txt"
         if arguments.fit:
             print(label, "memory_store={}, memory_bytes={}".format(*fitted(file, gpu)))
-        for name, (model, assembly) in compiled(gpu.mcpu).items():
-            ours, real = _both_curves(name, model, assembly, file, gpu)
+        for name in KERNELS:
+            ours, real = _both_curves(name, file, gpu)
             error = largest_error(ours, real)
             agrees &= error <= _TOLERANCE or not gpu.must_agree
             rates = " ".join(f"{ours[waves]:.0f}/{real[waves]:.0f}" for waves in real)

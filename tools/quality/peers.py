@@ -17,9 +17,11 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
+from tools.harness.models import compiled_of
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
-from worker.llvm.assembly import REMARKS_FLAG, CompiledFunction, read_functions
+from worker.compilers.interface import Compiled
+from worker.llvm.assembly import REMARKS_FLAG, CompiledFunction
 from worker.process.child_process import children_cpu_seconds
 from worker.runner.pool import core_count
 
@@ -36,8 +38,12 @@ OPTIONS: Final = PORTFOLIO | {"max-memory-clause": ("-amdgpu-sched-strategy=max-
 
 
 class PeerRun(Struct):
-    functions: dict[str, CompiledFunction]  # empty if llc crashed
+    compiled: Compiled  # empty if llc crashed
     cpu_seconds: float
+
+    @property
+    def functions(self) -> dict[str, CompiledFunction]:
+        return self.compiled.functions
 
 
 def run_peers(
@@ -62,9 +68,7 @@ def run_peer(module: Path, option: str, store: Path) -> PeerRun:
     start = children_cpu_seconds()
     done = subprocess.run([LLC, *flags, module, "-o", "-"], capture_output=True, text=True)
     seconds = children_cpu_seconds() - start
-    compiled = (
-        read_functions(done.stdout, done.stderr, gpu_of(module)) if not done.returncode else {}
-    )
+    compiled = compiled_of("" if done.returncode else done.stdout, done.stderr, gpu_of(module))
     run = PeerRun(compiled, seconds)
     store.mkdir(parents=True, exist_ok=True)
     stored.write_bytes(gzip.compress(msgspec.json.encode(run), compresslevel=1))

@@ -12,11 +12,11 @@ from statistics import correlation, mean, median
 from typing import Final
 
 from scheduler_core.model.assembly import Assembly
-from scheduler_core.model.kernel import KernelModel
+from scheduler_core.model.costs import CostTable, cost_table
 from scheduler_core.model.speed import NOISE
-from scheduler_core.model.wave import Wave
+from scheduler_core.model.wave import Wave, cases
 from scheduler_core.support.arrays import counting
-from tools.harness.models import kernel_models, time_of
+from tools.harness.models import clocks_for, kernel_limits
 from tools.harness.modules import gpu_of, kernel_modules
 from tools.quality.inner_loops import TRIPS, inner_loops, loop_cycles
 from tools.quality.peers import PORTFOLIO, run_peer
@@ -28,12 +28,12 @@ _FEWEST_SCHEDULES: Final = 3
 Pair = tuple[float, float]  # our clocks, and llvm-mca's cycles
 
 
-def loop_clocks(assembly: str, model: KernelModel) -> float:
+def loop_clocks(assembly: str, table: CostTable) -> float:
     """The clocks for one trip of each innermost loop, summed, when loads hit the cache."""
     clocks = 0
     for loop in inner_loops(assembly):
-        program = Assembly("".join(f"\t{line}\n" for line in loop * TRIPS), model.table).program
-        wave, order = Wave(program, model.table, model.cases[0]), counting(len(program.costs))
+        program = Assembly("".join(f"\t{line}\n" for line in loop * TRIPS), table).program
+        wave, order = Wave(program, table, cases(table.hardware)[0]), counting(len(program.costs))
         position = 0
         while position < len(order):
             position = wave.run(order, position, len(order)) + 1
@@ -52,10 +52,13 @@ def spearman(pairs: list[Pair]) -> float:
 def _timed_schedules(module: Path, store: Path) -> list[list[Pair]]:
     """For each kernel, the times of its distinct loops. LLVM's default is the first."""
     mcpu, kernels = gpu_of(module), []
-    runs = [run_peer(module, option, store).functions for option in PORTFOLIO]
-    for name, model in kernel_models(module, mcpu).items():
-        if time_of(runs[0][name], model).bound in _ARITHMETIC:
-            codes = [run[name].assembly for run in runs if name in run]
+    runs = [run_peer(module, option, store).compiled for option in PORTFOLIO]
+    limits = kernel_limits(module, mcpu)
+    clocks = clocks_for(limits)
+    for name, each in limits.items():
+        time = clocks.figures(runs[0], name).time
+        if time and time.bound in _ARITHMETIC:
+            codes = [run.functions[name].assembly for run in runs if name in run.functions]
             distinct = {repr(loops): code for code in codes if (loops := inner_loops(code))}
             pairs = []
             for code in distinct.values():
@@ -63,7 +66,7 @@ def _timed_schedules(module: Path, store: Path) -> list[list[Pair]]:
                 if cycles is None:
                     print(f"llvm-mca hangs on {name} of {module.name}")
                     break
-                pairs.append((loop_clocks(code, model), cycles))
+                pairs.append((loop_clocks(code, cost_table(each.target)), cycles))
             else:
                 kernels.append(pairs)
     return kernels

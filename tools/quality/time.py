@@ -14,11 +14,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Final, NamedTuple
 
-from scheduler_core.model.speed import speed, weighted_log_time
-from scheduler_core.results import Row, Time
+from scheduler_core.model.speed import speed_between, weighted_log_time
+from scheduler_core.results import Allocated, Row, Time
 from scheduler_core.sched.objective import TIME
 from tools.harness import driver
-from tools.harness.models import kernel_models, time_of
+from tools.harness.models import clocks_for, kernel_limits
 from tools.harness.modules import gpu_of, kernel_modules
 from tools.harness.tally import title
 from tools.quality.peers import PORTFOLIO, run_peer
@@ -29,8 +29,8 @@ _MUCH_SLOWER: Final = 1.1
 
 class Kernel(NamedTuple):
     row: Row
-    ours: Time
-    llvms: Time
+    ours: Allocated
+    llvms: Allocated
 
 
 class Shares(NamedTuple):
@@ -38,6 +38,7 @@ class Shares(NamedTuple):
 
     cached: float
     memory: float
+    launch: float
 
 
 def best(modules: Sequence[Path], store: Path, cache: Path | None) -> Iterator[str]:
@@ -69,27 +70,30 @@ def best(modules: Sequence[Path], store: Path, cache: Path | None) -> Iterator[s
 
 def default(modules: Sequence[Path], _store: Path, cache: Path | None) -> Iterator[str]:
     kernels = _timed(driver.submit(modules, "--verify", cache=cache).rows)
-    fewer = [kernel for kernel in kernels if kernel.ours.waves < kernel.llvms.waves]
+    fewer = [kernel for kernel in kernels if _time(kernel.ours).waves < _time(kernel.llvms).waves]
     lost = [kernel for kernel in fewer if not _is_traded(kernel)]
     shares = {title(kernel.row): _shares(kernel.ours, kernel.llvms) for kernel in kernels}
     slower = {key: each for key, each in shares.items() if max(each) > _MUCH_SLOWER}
     yield f"{len(kernels)} kernels: {_by_module(kernels, shares)}"
     yield f"{len(fewer) - len(lost)} have traded waves for time, and {len(lost)} have lost waves"
-    yield from (f"  {title(k.row)}: {k.ours.waves} < {k.llvms.waves}" for k in lost)
+    yield from (f"  {title(k.row)}: {_time(k.ours).waves} < {_time(k.llvms).waves}" for k in lost)
     yield f"{len(slower)} are over 10% slower in some case"
-    yield from (f"  {key}: {each.cached:.2f}, {each.memory:.2f}" for key, each in slower.items())
+    yield from (
+        f"  {key}: {each.cached:.2f}, {each.memory:.2f}, {each.launch:.2f}"
+        for key, each in slower.items()
+    )
 
 
 def _is_traded(kernel: Kernel) -> bool:
     """Whether it gave up waves on purpose, and that has cost no time."""
     steps = kernel.row.occupancy.history if kernel.row.occupancy else ()
     is_meant = any(step.reason == TIME.reason for step in steps)
-    return is_meant and speed(kernel.ours, kernel.llvms) in ("faster", "same")
+    return is_meant and speed_between(kernel.ours, kernel.llvms) in ("faster", "same")
 
 
 def _timed(rows: list[Row]) -> list[Kernel]:
     return [
-        Kernel(row, row.final.time, row.llvm.time)
+        Kernel(row, row.final, row.llvm)
         for row in rows
         if row.final and row.final.time and row.llvm and row.llvm.time
     ]
@@ -97,23 +101,32 @@ def _timed(rows: list[Row]) -> list[Kernel]:
 
 def _peer_shares(module: Path, store: Path) -> dict[str, tuple[Shares, Shares]]:
     """By kernel: the portfolio's pick, and the busiest unit's time in LLVM's default code."""
-    runs = [run_peer(module, option, store).functions for option in PORTFOLIO]
-    found = {}
-    for name, model in kernel_models(module, gpu_of(module)).items():
-        llvms, *others = [time_of(run[name], model) for run in runs if name in run]
-        faster = [time for time in others if speed(time, llvms) == "faster"]
-        usages = model.compiled(runs[0][name].assembly)
-        floor = Time(cached=round(usages.cached.busiest()), memory=round(usages.memory.busiest()))
-        found[name] = (
-            _shares(min(faster or [llvms], key=weighted_log_time), llvms),
-            _shares(floor, llvms),
-        )
+    default, *others = [run_peer(module, option, store).compiled for option in PORTFOLIO]
+    limits, found = kernel_limits(module, gpu_of(module)), {}
+    clocks = clocks_for(limits)
+    for name in limits:
+        if execution := clocks.execute(default, name):
+            llvms, usages = execution.figures(), execution.usages()
+            tried = [clocks.figures(run, name) for run in others]
+            faster = [each for each in tried if speed_between(each, llvms) == "faster"]
+            pick = min(faster or [llvms], key=lambda each: weighted_log_time(_time(each)))
+            time = _time(llvms)
+            floor = usages.cached.busiest() / time.cached, usages.memory.busiest() / time.memory
+            found[name] = _shares(pick, llvms), Shares(*floor, 1)
     return found
 
 
-def _shares(ours: Time, llvms: Time) -> Shares:
+def _time(figures: Allocated) -> Time:
+    assert figures.time is not None
+    return figures.time
+
+
+def _shares(ours: Allocated, llvms: Allocated) -> Shares:
+    one, other = _time(ours), _time(llvms)
     return Shares(
-        max(ours.cached, 1) / max(llvms.cached, 1), max(ours.memory, 1) / max(llvms.memory, 1)
+        max(one.cached, 1) / max(other.cached, 1),
+        max(one.memory, 1) / max(other.memory, 1),
+        ours.launch.seconds / llvms.launch.seconds if ours.launch and llvms.launch else 1,
     )
 
 
@@ -121,12 +134,12 @@ def _by_module(kernels: list[Kernel], shares: dict[str, Shares]) -> str:
     """The geometric mean over modules of that over their kernels. A missing kernel is LLVM's."""
     modules = defaultdict(list)
     for kernel in kernels:
-        modules[kernel.row.module].append(shares.get(title(kernel.row), Shares(1, 1)))
-    cached, memory = (
+        modules[kernel.row.module].append(shares.get(title(kernel.row), Shares(1, 1, 1)))
+    cached, memory, launch = (
         geometric_mean(geometric_mean(each[case] for each in of) for of in modules.values())
-        for case in (0, 1)
+        for case in range(len(Shares._fields))
     )
-    return f"{cached:.3f} cached, {memory:.3f} from memory"
+    return f"{cached:.3f} cached, {memory:.3f} from memory, {launch:.3f} for the launch"
 
 
 SECTIONS: Final = {"best": best, "default": default}

@@ -11,6 +11,7 @@ from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Order
 from worker.errors import LlvmError, LlvmParseError
 from worker.llvm.assembly import REMARKS_FLAG, read_functions
 from worker.llvm.flags import pass_after_scheduler, strategy_flags
+from worker.llvm.pass_times import TIME_PASSES
 from worker.llvm.synchronisation import DUMP_FLAG, read_dump
 from worker.llvm.toolchain import Llc, Toolchain
 from worker.process.child_process import Finished, children_cpu_seconds
@@ -22,6 +23,8 @@ VERIFIER_FLAGS: Final[dict[Check, tuple[str, ...]]] = {
     "after every pass": ("-verify-machineinstrs",),
 }
 
+# Timers cost a small function a good part of its compile, and that is seldom slow.
+_WORTH_TIMING: Final = 1000  # lines
 _FROM_SCHEDULER: Final = ("-x=mir", "-start-before=machine-scheduler")
 # Not -start-after: that would also skip the passes that are inserted after machine-scheduler.
 _RESUME: Final = (*_FROM_SCHEDULER, "-enable-misched=0")
@@ -52,6 +55,8 @@ class LlcCompiler(Compiler):
         dumps_synchronisation: bool = False,
     ) -> None:
         self._dump_flags = (DUMP_FLAG,) if dumps_synchronisation else ()
+        is_large = max([unit.cost for unit in shard.units], default=0) >= _WORTH_TIMING
+        self._timing_flags = (f"-{TIME_PASSES}",) if is_large else ()
         self.llc = llc
         self._shard = shard
         self._mcpu = shard.mcpu
@@ -79,6 +84,7 @@ class LlcCompiler(Compiler):
         return list(strategy_flags(self.llc, names))
 
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        flags = flags or self._timing_flags
         try:
             return self._compile(self._input, [*self._start, *self._dump_flags, *flags], seconds)
         except LlvmParseError as error:

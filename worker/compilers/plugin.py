@@ -13,6 +13,7 @@ from worker.compilers.llc import VERIFIER_FLAGS, LlcCompiler
 from worker.errors import LlvmError
 from worker.llvm.assembly import REMARKS_FLAG
 from worker.llvm.flags import pass_after_scheduler
+from worker.llvm.pass_times import TIME_PASSES
 from worker.plugin.llc import LlcPlugin
 from worker.plugin.paused_llc import PausedLlc
 from worker.plugin.remarks import identities_in, outcomes_in
@@ -123,7 +124,9 @@ class ForkingCompiler(PluginCompiler):
         handed_over = resources.enter_context(unnamed_file())
         ours = [*self._plugin_flags, REMARKS_FLAG, f"-{_MIR_FILE}={path_to(handed_over)}"]
         ours.append(f"-gcnsched-mir-after={_SCHEDULER},{_LAST_BEFORE_ALLOCATION}")
-        command, stdin = self.llc.invocation(self._input, shard.target, [*flags, *ours])
+        command, stdin = self.llc.invocation(
+            self._input, shard.target, [*flags, *self._timing_flags, *ours]
+        )
         self._paused = PausedLlc(command, stdin, resources)
         self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
         self._header, self._stages = _read_stages(code_text(content_of(handed_over)))
@@ -157,7 +160,8 @@ class ForkingCompiler(PluginCompiler):
         if len(late) < len(flags) or self._paused.is_lost:
             return None
         rewrite(self._table, encode_table(schedules))
-        return self._resumed({_MIR_FILE: ""} | {f[1]: f[2] or "1" for f in late}, seconds)
+        ours = {_MIR_FILE: ""} | ({TIME_PASSES: "0"} if self._timing_flags else {})
+        return self._resumed(ours | {f[1]: f[2] or "1" for f in late}, seconds)
 
     def _resumed(self, options: Mapping[str, str], seconds: float | None = None) -> Compiled:
         done, cpu_seconds = self._paused.finish(options, seconds)

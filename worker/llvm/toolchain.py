@@ -252,9 +252,7 @@ class Llc(Toolchain):
 
     @functools.cached_property
     def _opt(self) -> Path | None:
-        llc = self.llc.resolve()
-        opt = llc.with_name(llc.name.replace("llc", "opt", 1))
-        return opt if opt != llc and os.access(opt, os.X_OK) else None
+        return _beside(self.llc, "opt")
 
     @staticmethod
     def _for_client(command: Sequence[str], data: bytes) -> Finished:
@@ -284,6 +282,18 @@ def find_toolchain(llc: Path | None, verify: bool) -> Toolchain:
     toolchain = Llc(Path(found).absolute())
     _ = toolchain.version  # refuses a program that is no llc
     return toolchain
+
+
+def find_tool(name: str, llc: Path | None) -> Path | None:
+    """Another of LLVM's programs: the one beside that llc, or else one from PATH."""
+    found = shutil.which(f"{name}-{_EMBEDDED_MAJOR}") or shutil.which(name)
+    return (llc and _beside(llc, name)) or (Path(found) if found else None)
+
+
+def _beside(llc: Path, name: str) -> Path | None:
+    llc = llc.resolve()
+    tool = llc.with_name(llc.name.replace("llc", name, 1))
+    return tool if tool != llc and os.access(tool, os.X_OK) else None
 
 
 def _refusal(report: str) -> str:

@@ -67,7 +67,7 @@ class _Rounds:
                 break  # if the leader is refused too, the final compile reports it
             for name, printed in candidates.items():
                 with self._timed(name):
-                    figures = scheduled.clocks.figures(compiled, name)
+                    figures = scheduled.clocks.of_candidate(compiled, name)
                     if self._undecided[name].search().report(figures):
                         self.printed[name] = printed
         for name, evaluation in self._undecided.items():

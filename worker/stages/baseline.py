@@ -10,10 +10,12 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Allocated, LlvmStages
 from worker.compilers.interface import Compiled, Compiler, Staged
 from worker.errors import LlvmError
+from worker.llvm.pass_times import slowest_passes
 from worker.stages.attempts import attempt
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
+_SLOW_PASS_SECONDS: Final = 0.02
 _CALLS_NOTE: Final = (
     "makes calls: MIR loses the callees' register masks, so compare final with control, not llvm"
 )
@@ -43,13 +45,20 @@ def with_baseline(
     rows, stages = rows.copy(), _stages(scheduled, compiler, baseline.schedule)
     # The direct compile's CPU time is shared out by instruction count.
     sizes = {n: 1 + max(row.instructions for row in each.values()) for n, each in rows.of.items()}
-    rate = baseline.direct.cpu_seconds / sum(sizes.values())
+    sum_of_sizes = sum(sizes.values())
+    passes = slowest_passes(baseline.direct.remarks)
     for row in rows.ok():
         row.route = compiler.route
         row.llvm, *control = baseline.figures[row.name]
         row.control = control[0] if control else None
         row.llvm_stages = stages.get(row.name)
-        row.timing = replace(row.timing, compile_seconds=sizes[row.name] * rate)
+        share = sizes[row.name] / sum_of_sizes
+        own = {name: round(share * each, 3) for name, each in passes.items()}
+        row.timing = replace(
+            row.timing,
+            compile_seconds=share * baseline.direct.cpu_seconds,
+            passes={name: each for name, each in own.items() if each >= _SLOW_PASS_SECONDS},
+        )
         if row.calls and row.route == "mir":
             row.notes += (_CALLS_NOTE,)
         if reason := scheduled.left_to_llvm(row):

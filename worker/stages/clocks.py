@@ -1,28 +1,80 @@
-"""Adds what llc does not say of a kernel to its figures: its time, and whether it can launch."""
+"""Adds to a kernel's figures what llc does not say: its times, findings and whether it launches."""
+
+from collections.abc import Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from scheduler_core.model.kernel import KernelModel
+from scheduler_core.errors import InputError
+from scheduler_core.launch.execution import Execution
+from scheduler_core.model.workload import Profile
 from scheduler_core.results import Allocated
+from scheduler_core.target.abi import KernelAbi
+from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.target.module_target import Launch
 from worker.compilers.interface import Compiled
 from worker.llvm.assembly import CompiledFunction
+from worker.llvm.kernel_abi import Signature, abi_of, descriptors_in, signatures_in
 
 
 class KernelClocks:
-    def __init__(self) -> None:
-        self._models: dict[str, KernelModel] = {}
+    def __init__(self, launches: Mapping[str, Launch]) -> None:
+        self._launches = launches
+        self._limits: dict[str, FunctionLimits] = {}
+        self._signatures: dict[str, Signature] | None = None  # no schedule changes them
+        self._profiled: dict[str, Execution] = {}
         self._timed: dict[tuple[str, CompiledFunction], Allocated] = {}
 
-    def add(self, name: str, model: KernelModel) -> None:
-        self._models[name] = model
+    def add(self, name: str, limits: FunctionLimits) -> None:
+        self._limits[name] = limits
+
+    def profile(self, direct: Compiled, name: str) -> Profile | None:
+        """Runs LLVM's code, for a search and for all of its candidates."""
+        execution = self.execute(direct, name)
+        if execution is None or (function := direct.function(name)) is None:
+            return None
+        self._profiled[name], self._timed[name, function] = execution, execution.figures()
+        return execution.profile()
 
     def figures(self, compiled: Compiled, name: str) -> Allocated:
-        function, model = compiled.function(name), self._models.get(name)
-        if function is None or model is None or not function.figures.waves:
-            return compiled.figures(name)
+        function = compiled.function(name)
+        if function is None:
+            return Allocated()
         if (name, function) not in self._timed:
-            time = model.time_of(function.assembly, function.figures)
-            counts = function.figures.vgpr or 0, function.figures.agpr or 0
-            launches = model.limits.can_launch(*counts)
-            self._timed[name, function] = replace(function.figures, time=time, can_launch=launches)
+            execution = self.execute(compiled, name)
+            self._timed[name, function] = execution.figures() if execution else function.figures
         return self._timed[name, function]
+
+    def of_candidate(self, compiled: Compiled, name: str) -> Allocated:
+        """Its figures, with the time for a wave that goes the way that LLVM's code went."""
+        function, profiled = compiled.function(name), self._profiled.get(name)
+        if not (function and function.figures.waves and profiled):
+            return self.figures(compiled, name)
+        time = profiled.time_of_version(function.assembly, function.figures)
+        return replace(function.figures, time=time) if time else self.figures(compiled, name)
+
+    def execute(self, compiled: Compiled, name: str) -> Execution | None:
+        """None for what is no kernel, or has no waves."""
+        function, limits = compiled.function(name), self._limits.get(name)
+        if function is None or limits is None or not function.figures.waves:
+            return None
+        figures, abi = function.figures, self._abi(compiled, function, name, limits)
+        figures = replace(
+            figures, can_launch=limits.can_launch(figures.vgpr or 0, figures.agpr or 0)
+        )
+        return Execution(
+            function.assembly, figures, limits, abi, self._launches.get(name, Launch())
+        )
+
+    def _abi(
+        self, compiled: Compiled, function: CompiledFunction, name: str, limits: FunctionLimits
+    ) -> KernelAbi:
+        if self._signatures is None:
+            self._signatures = {}
+            with suppress(InputError):  # the launch then says how much was assumed
+                self._signatures = signatures_in(compiled.assembly)
+        signature = self._signatures.get(name.removeprefix("\1"))
+        descriptor = next(iter(descriptors_in(function.assembly).values()), None)
+        if signature is None or descriptor is None:
+            return KernelAbi(largest_size=limits.workgroup_size[1])
+        return abi_of(signature, descriptor)

@@ -43,12 +43,13 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
         try:
             compiler = compiler_for(shard, job, toolchain, resources) if job.verify else None
             given = compiler.lower() if compiler else lowered(shard, toolchain, job.llc_args)
+            direct = compiler.direct() if compiler and "best" in job.options.strategies else None
         except InputError as error:
             raise WorkFailed(str(error), "input" if shard.kind == "mir" else "llvm") from error
     with watch.stage("parse"):
         scheduled = ScheduledShard(shard, job, given, toolchain)
     with watch.stage("schedule"):
-        rows = scheduled.schedule().rows
+        rows = scheduled.schedule(direct).rows
     printed: PrintedOrders = scheduled.printed
     files: _Files = {}
     try:

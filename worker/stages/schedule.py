@@ -15,7 +15,7 @@ from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.results import Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
-from worker.compilers.interface import Lowered, Orders
+from worker.compilers.interface import Compiled, Lowered, Orders
 from worker.errors import WorkFailed
 from worker.llvm.flags import turns_off_alias_analysis
 from worker.llvm.toolchain import Toolchain
@@ -55,7 +55,7 @@ class ScheduledShard:
         self.rows = Rows(shard.functions, [])
         self.printed: dict[str, dict[str, Printed]] = {each: {} for each in job.options.strategies}
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
-        self.clocks = KernelClocks()
+        self.clocks = KernelClocks(shard.launches)
         self.too_large_to_verify: list[str] = []
         self._models: dict[Document, FunctionModel] = {}
         self._before: dict[str, Document] = {}
@@ -75,12 +75,13 @@ class ScheduledShard:
         except Exception as error:
             raise WorkFailed(*self._explain(error)) from error
 
-    def schedule(self) -> "ScheduledShard":
+    def schedule(self, direct: Compiled | None = None) -> "ScheduledShard":
+        """With LLVM's own code, `direct`, the search goes by a run of that."""
         owned, faults = set(self.rows.owned), Faults()
         for document in self.module.documents:
             if document.name in owned or self.job.verify or self.job.emit_mir:
                 announce_function(document.name)
-                self._schedule_function(document, faults)
+                self._schedule_function(document, faults, direct)
         announce_function("")
         for name in owned - self.rows.of.keys():
             cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
@@ -134,7 +135,9 @@ class ScheduledShard:
         flags = (*self.shard.llvm_flags, *self.job.llc_args)
         return CompilerAliasing(uses_ir=not turns_off_alias_analysis(flags))
 
-    def _schedule_function(self, document: Document, faults: Faults) -> None:
+    def _schedule_function(
+        self, document: Document, faults: Faults, direct: Compiled | None
+    ) -> None:
         name, identity = document.name, self._identities.get(document.name)
         document.first_line = self.shard.first_lines.get(name, document.first_line)
         if self._keeps_documents:
@@ -144,7 +147,9 @@ class ScheduledShard:
             aliasing = CompilerAliasing(identity.swaps) if identity else self.aliasing_by_flags
             evaluation = self.scheduler.prepare(document, aliasing)
             faults.strike(evaluation.analysis)
-            evaluation.run(self.job.options)
+            if self.job.verify and evaluation.analysis.is_kernel:
+                self.clocks.add(name, evaluation.analysis.limits)
+            evaluation.run(self.job.options, self.clocks.profile(direct, name) if direct else None)
             self._keep(name, evaluation)
             if self.job.verify:
                 self._models[document] = evaluation.model
@@ -167,8 +172,6 @@ class ScheduledShard:
                 )
                 if row.kernel and name in self._identities:
                     row.identity = self._identities[name].start
-        if self.job.verify and evaluation.analysis.is_kernel:
-            self.clocks.add(name, evaluation.model.kernel())
         if self.job.verify and "best" in evaluation.schedules:
             self.searches[name] = evaluation
 

@@ -45,6 +45,7 @@ class BuildOptions(Struct, frozen=True, kw_only=True):
     jobs: int = 1
     seconds: float | None = None  # for each run of a compiler
     wants_own_code: bool = True
+    line_tables: bool = False
 
 
 def compile_all(
@@ -57,6 +58,8 @@ def compile_all(
             jobs = device_jobs(command, options.seconds)
             if options.gpus:
                 jobs = [job for job in jobs if set(job.values("-target-cpu")) & set(options.gpus)]
+            if options.line_tables:
+                jobs = [job.with_line_tables() for job in jobs]
             return [_JobRunner(command, job, options).device_ir() for job in jobs]
         except InputError as error:
             return error

@@ -64,6 +64,14 @@ class DeviceJob(NamedTuple):
     def without_plugin(self) -> "DeviceJob":
         return self._replace(arguments=[w for w in self.arguments if not _schedules_of(w)])
 
+    def with_line_tables(self) -> "DeviceJob":
+        """A job that has debug information of any kind stays as it is."""
+        if any(word.startswith("-debug-info-kind=") for word in self.arguments):
+            return self
+        compiler, mode, *rest = self.arguments
+        lines = "-debug-info-kind=line-tables-only", "-dwarf-version=5"
+        return self._replace(arguments=[compiler, mode, *lines, *rest])
+
     def for_ir(self) -> list[str]:
         """The arguments that make code of the job's optimised IR, which comes from stdin."""
         language = max(at for at, word in enumerate(self.arguments) if word == "-x")

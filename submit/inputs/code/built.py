@@ -1,21 +1,33 @@
-"""Rows for kernels that are already compiled. They need no LLVM."""
+"""Rows for kernels that are already compiled. Their figures need no LLVM."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from math import prod
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from scheduler_core.results import Allocated, Occupancy, Row
+from scheduler_core.errors import InputError
+from scheduler_core.results import WARNING, Allocated, Occupancy, Row
 from scheduler_core.target import occupancy
 from scheduler_core.target.limiter import Limiter
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget
-from submit.inputs.code.code_object import BuiltKernel
+from submit.inputs.code.code_object import BuiltKernel, CodeObject
+from submit.inputs.code.kernel_code import CodeReader, KernelCode
 from submit.inputs.launches import LaunchRule, launch_of
+
+if TYPE_CHECKING:
+    from scheduler_core.launch.execution import Execution
+
+
+class BuiltRow(NamedTuple):
+    row: Row
+    limits: FunctionLimits
+    execution: "Execution | None"
 
 
 class BuiltModule(Struct, frozen=True, kw_only=True):
@@ -23,33 +35,80 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
 
     name: str
     mcpu: str
-    kernels: list[BuiltKernel]
+    parts: list[CodeObject]
     llvm_version: str
     dynamic_lds_bytes: int
     launches: tuple[LaunchRule, ...]
     path: Path | None = None
     is_part: bool = False
 
-    def rows(self) -> Iterator[tuple[Row, FunctionLimits]]:
-        """A kernel that several of a library's objects define has a row for each."""
+    @property
+    def kernels(self) -> list[BuiltKernel]:
+        return [kernel for part in self.parts for kernel in part.kernels]
+
+    def rows(
+        self,
+        is_wanted: Callable[[str, str], object] = lambda *_: True,
+        reader: CodeReader | None = None,
+    ) -> Iterator[BuiltRow]:
+        """Those of the kernels that are wanted, by their module and name.
+
+        A kernel that several of a library's objects define has a row for each. With a `reader`,
+        those whose code is at hand are timed.
+        """
         seen: Counter[str] = Counter()
-        for kernel in self.kernels:
-            name = kernel.metadata.name
-            seen[name] += 1
-            launch = launch_of(self.launches, name)
-            limits = limits_of(kernel, launch, self.dynamic_lds_bytes)
-            figures = figures_of(kernel, limits)
-            row = Row(
-                module=self.name if seen[name] == 1 else f"{self.name}#{seen[name]}",
-                name=name,
-                mcpu=self.mcpu,
-                strategy="none",
-                kernel=True,
-                fingerprint=kernel.fingerprint,
-                occupancy=_occupancy(limits, figures),
-                llvm=figures,
-            )
-            yield row, limits
+        for part in self.parts:
+            chosen = []
+            for kernel in part.kernels:
+                name = kernel.metadata.name
+                seen[name] += 1
+                module = self.name if seen[name] == 1 else f"{self.name}#{seen[name]}"
+                chosen += [(module, kernel)] if is_wanted(module, name) else []
+            is_timed = bool(chosen and reader and part.code is not None)
+            codes, cause = {}, "its code is missing, or has instructions that LLVM does not know"
+            try:
+                codes = (
+                    reader.read(part, [each for _, each in chosen]) if reader and is_timed else {}
+                )
+            except InputError as error:
+                cause = str(error)
+            for module, kernel in chosen:
+                built = self._row(module, kernel, codes.get(kernel.metadata.name))
+                if is_timed and built.execution is None:
+                    built.row.notes = (f"{WARNING}it has no modelled time: {cause}",)
+                yield built
+
+    def _row(self, module: str, kernel: BuiltKernel, code: KernelCode | None) -> BuiltRow:
+        launch = launch_of(self.launches, kernel.metadata.name)
+        limits = limits_of(kernel, launch, self.dynamic_lds_bytes)
+        figures = figures_of(kernel, limits)
+        execution = _execution(kernel, code, launch, limits) if code else None
+        row = Row(
+            module=module,
+            name=kernel.metadata.name,
+            mcpu=self.mcpu,
+            strategy="none",
+            kernel=True,
+            fingerprint=kernel.fingerprint or (code.fingerprint() if code else None),
+            occupancy=_occupancy(limits, figures),
+            llvm=execution.figures() if execution else figures,
+        )
+        return BuiltRow(row, limits, execution)
+
+
+def timed_figures(
+    kernel: BuiltKernel, code: KernelCode, launch: Launch, usual_lds_bytes: int
+) -> Allocated:
+    return _execution(kernel, code, launch, limits_of(kernel, launch, usual_lds_bytes)).figures()
+
+
+def _execution(
+    kernel: BuiltKernel, code: KernelCode, launch: Launch, limits: FunctionLimits
+) -> "Execution":
+    from scheduler_core.launch.execution import Execution  # most runs over libraries do without
+
+    abi = code.abi._replace(vector_registers=kernel.allocated_vgprs)
+    return Execution(code.listing, figures_of(kernel, limits), limits, abi, launch)
 
 
 def limits_of(kernel: BuiltKernel, launch: Launch, usual_lds_bytes: int) -> FunctionLimits:

@@ -13,22 +13,21 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.abi import USER_SGPRS, KernelAbi
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget, subtarget
 from submit.inputs.containers.elf import ElfFile
 from submit.inputs.content import Unusable, as_unix_text
+from worker.llvm.kernel_abi import Signatures, abi_of, descriptors_in, metadata_in, signatures_in
 
 _Count = Annotated[int, Meta(ge=0, le=1 << 32)]
 _METADATA_NOTE: Final = 32
 _VERSIONS: Final = range(4, 7)
 _FIRST_VERSION: Final = 2  # the one that the ELF header calls 0
-_DESCRIPTOR: Final = struct.Struct("<48xI12x")  # its COMPUTE_PGM_RSRC1
+_DESCRIPTOR: Final = struct.Struct("<48xIIHH4x")  # both COMPUTE_PGM_RSRCs, properties and preloads
 _WGP_MODE: Final = 1 << 29
 _TARGET_ID: Final = re.compile(r"gfx[-0-9a-z]+(?::[a-z]+[-+])*$")
 _PRODUCER: Final = re.compile(rb"(clang version|LLD) (\d+\.\d+\.\d+)")
-_METADATA_TEXT: Final = re.compile(r"\.amdgpu_metadata\n(.*?)\n\s*\.end_amdgpu_metadata", re.DOTALL)
-_DESCRIPTOR_TEXT: Final = re.compile(
-    r"\.amdhsa_kernel \"?(.*?)\"?\n(.*?)\.end_amdhsa_kernel", re.DOTALL
-)
+_TARGET_DIRECTIVE: Final = re.compile(r'\.amdgcn_target[ \t]+"([^"\n]*)"')
 
 
 class KernelMetadata(Struct, rename=lambda name: f".{name}"):
@@ -57,6 +56,7 @@ class BuiltKernel(Struct):
     target: Subtarget
     allocated_vgprs: int  # what the hardware is told to give it, which may be more than it uses
     fingerprint: str | None = None
+    size: int = 0  # of its code in an object
 
 
 class CodeObject(Struct, kw_only=True):
@@ -64,6 +64,8 @@ class CodeObject(Struct, kw_only=True):
     kernels: list[BuiltKernel]
     llvm_version: str = ""
     uses_dynamic_lds: bool = False
+    dynamic_lds_bytes: int | None = None  # where Triton has recorded them
+    code: bytes | str | None = None  # the file or the assembly, where its kernels are to be timed
 
 
 def read_code_object(data: bytes) -> CodeObject:
@@ -91,23 +93,55 @@ def read_code_object(data: bytes) -> CodeObject:
 
 def read_assembly(data: bytes) -> CodeObject:
     """Reads the kernels from the text of a code object. Raises InputError."""
-    import yaml
-
     text = as_unix_text(data, "replace")
-    try:
-        documents = map(yaml.safe_load, _METADATA_TEXT.findall(text))
-        parts = [msgspec.convert(each, _Metadata) for each in documents]
-    except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise InputError(f"assembly with damaged metadata: {error}".partition("\n")[0]) from None
-    if not parts:
-        return CodeObject(target_id="", kernels=[])
-    target_id, descriptors, kernels = _target_id(parts), dict(_DESCRIPTOR_TEXT.findall(text)), []
+    parts = metadata_in(text, _Metadata)
+    if not any(part.kernels for part in parts):
+        if ".amdhsa_kernel" in text:
+            raise InputError("assembly that is cut short or lacks its .amdgpu_metadata")
+        raise Unusable("assembly with no HSA kernel in its metadata")
+    parts += [_Metadata(target=each) for each in _TARGET_DIRECTIVE.findall(text)]
+    target_id, descriptors, kernels = _target_id(parts), descriptors_in(text), []
     for metadata in (each for part in parts for each in part.kernels):
-        said = dict(re.findall(r"\.amdhsa_(\w+) (\d+)\n", descriptors.get(metadata.name, "")))
-        target = _target(target_id, metadata, said.get("workgroup_processor_mode") != "0")
-        allocated = int(said.get("next_free_vgpr", metadata.vgpr_count))
-        kernels.append(BuiltKernel(metadata, target, allocated))
-    return CodeObject(target_id=target_id, kernels=kernels)
+        said = descriptors.get(metadata.name, {})
+        target = _target(target_id, metadata, said.get("workgroup_processor_mode") != 0)
+        kernels.append(BuiltKernel(metadata, target, said.get("next_free_vgpr", 0)))
+    return CodeObject(
+        target_id=target_id,
+        kernels=kernels,
+        llvm_version=_producer(text.encode()),
+        uses_dynamic_lds="dynamic_lds_size" in text or "dynamic_shared" in text,
+        code=text,
+    )
+
+
+def abis_of(code: bytes | str) -> dict[str, KernelAbi]:
+    """By kernel, from a code object that has been read, or from assembly. Raises InputError."""
+    if isinstance(code, str):
+        said = descriptors_in(code)
+        return {n: abi_of(each, said.get(n, {})) for n, each in signatures_in(code).items()}
+    elf, abis = ElfFile(code), {}
+    symbols = elf.symbols()
+    for note in elf.notes(b"AMDGPU", _METADATA_NOTE):
+        try:
+            signatures = msgspec.msgpack.decode(note, type=Signatures).kernels
+        except msgspec.DecodeError as error:
+            raise InputError(f"a code object with damaged metadata: {error}") from None
+        for each in signatures:
+            abis[each.name] = abi_of(each, _directives(code, symbols[each.symbol.encode()][0]))
+    return abis
+
+
+def _directives(data: bytes, start: int) -> dict[str, int]:
+    """What a kernel descriptor says of the first registers, as assembly would say it."""
+    _, second, properties, preloaded = _DESCRIPTOR.unpack_from(data, start)
+    return {
+        **{f"user_sgpr_{name}": properties >> bit & 1 for bit, name in enumerate(USER_SGPRS)},
+        **{f"system_sgpr_workgroup_id_{a}": second >> 7 + at & 1 for at, a in enumerate("xyz")},
+        "user_sgpr_count": second >> 1 & 31,
+        "system_vgpr_workitem_id": second >> 11 & 3,
+        "user_sgpr_kernarg_preload_length": preloaded & 127,
+        "user_sgpr_kernarg_preload_offset": preloaded >> 7,
+    }
 
 
 def newest_version(versions: Iterable[str]) -> str:
@@ -142,11 +176,12 @@ def _kernel(
     start, _ = symbols.get(metadata.symbol.encode(), (-1, -1))
     if not 0 <= start <= len(data) - _DESCRIPTOR.size:
         raise InputError(f"a code object that is stripped of the descriptor of {metadata.name!r}")
-    (resources,) = _DESCRIPTOR.unpack_from(data, start)
+    resources, *_ = _DESCRIPTOR.unpack_from(data, start)
     target = _target(target_id, metadata, resources & _WGP_MODE != 0)
     first, end = symbols.get(metadata.name.encode(), (0, 0))
     code = hashlib.blake2b(data[first:end], digest_size=8).hexdigest() if first < end else None
-    return BuiltKernel(metadata, target, ((resources & 63) + 1) * _vgprs_per_block(target), code)
+    allocated = ((resources & 63) + 1) * _vgprs_per_block(target)
+    return BuiltKernel(metadata, target, allocated, code, end - first)
 
 
 def _vgprs_per_block(target: Subtarget) -> int:

@@ -1,17 +1,18 @@
 """The code that a module's own compiler made of it, as Triton and IREE leave it beside their IR."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
 from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
 from submit.inputs.containers.unpack import unpack
-from submit.inputs.content import map_file
+from submit.inputs.content import Unusable, map_file
 
 _FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc")
 _IR_NAME: Final = re.compile(r"(.*?)(?:\.llir|\.optimized\.(?:ll|bc))(?:\.gz|\.zst)?")
-_BY_PRODUCT: Final = re.compile(r"(.*?)\.(?:hsaco|o|linked\.ll|linked\.bc)")
+_BY_PRODUCT: Final = re.compile(r"(.*?)\.(?:hsaco|amdgcn|rocmasm|o|linked\.ll|linked\.bc)")
 _ASSEMBLY: Final = (".amdgcn", ".rocmasm")
 
 
@@ -35,5 +36,6 @@ def read_own_code(file: Path) -> list[CodeObject]:
     except OSError as error:
         raise InputError(str(error.strerror)) from None
     if file.suffix in _ASSEMBLY:
-        return [read_assembly(data[:])]
+        with suppress(Unusable):
+            return [read_assembly(data[:])]
     return [read_code_object(each.data) for each in unpack(data) if each.form == "code-object"]

@@ -23,7 +23,9 @@ _GPU_IN_TARGET: Final = re.compile(r"-(gfx[0-9a-f]+(?:(?:-[0-9]+)?-generic)?)(?:
 class Payload(Struct, frozen=True, kw_only=True):
     """Something found in a file that is no container itself."""
 
-    form: Literal["bitcode", "ir", "mir", "code-object", "foreign", "empty", "unknown", "damaged"]
+    form: Literal[
+        "bitcode", "ir", "mir", "assembly", "code-object", "foreign", "empty", "unknown", "damaged"
+    ]
     data: bytes = b""
     member: str = ""  # of an archive
     mcpu: str | None = None  # as its container says

@@ -6,8 +6,7 @@ import pytest
 from scheduler_core.model.speed import speed
 from scheduler_core.model.throughput import shared_clocks
 from scheduler_core.results import Time
-from tests.support.timing import compiled
-from tools.conformance.streams import kernel_ir
+from tools.conformance.streams import executed
 
 
 def simulated(alone, busy, waves):
@@ -33,8 +32,7 @@ def test_many_waves_take_as_long_as_in_a_simulated_queue(busy, waves):
     [("read", (345, 662, 912, 1159, 1373)), ("triad", (825, 1144, 1189))],
 )
 def test_streams_gain_from_waves_as_they_do_on_a_real_gpu(kernel, rates):
-    model, assembly = compiled(kernel_ir(kernel), "gfx90a")
-    time = model.compiled(assembly).time(8)
+    time = executed("gfx90a")[kernel].usages().time(8)
     clocks = [memory for _, memory in time.by_waves[: len(rates)]]
     shares = [rate / rates[-1] for rate in rates]
     assert [clocks[-1] / each for each in clocks] == pytest.approx(shares, abs=0.2)

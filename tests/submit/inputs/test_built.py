@@ -43,7 +43,7 @@ def code_object(path, ir, mcpu):
 
 
 def kernels(sources):
-    return sorted((row.module, row.mcpu, row.name) for s in sources for row, _ in s.rows())
+    return sorted((row.module, row.mcpu, row.name) for s in sources for row, *_ in s.rows())
 
 
 @pytest.mark.parametrize("flags", BUILT.values(), ids=BUILT)
@@ -89,7 +89,7 @@ def test_figures_are_those_of_llcs_remarks(ir, mcpu, load, tmp_path):
     (module,), _ = load(code_object(tmp_path / "k.o", ir, mcpu))
     said = remarks(ir, mcpu)
     assert module.kernels
-    for row, _ in module.rows():
+    for row, *_ in module.rows():
         theirs = said[row.name]
         assert {
             label: getattr(row.llvm, key) for label, key in FIGURES.items()

@@ -85,7 +85,7 @@ def test_prune_drops_what_no_input_has(file):
 def test_an_edit_is_stale_until_its_line_is_replaced(file):
     listed = gcnsched("schedules", file).stdout
     assert "modelled time -" in listed
-    assert "spills 0 to 0; waves 4 to 5" in listed
+    assert "spills 0 to 0; waves 4 to 4" in listed
     assert "2 schedules, 2 fit." in gcnsched("schedules", file, "gemm.ll", "attention.ll").stdout
     edit_gemm()
     assert "stale: sgemm<8, 8>" in gcnsched("schedules", file, "gemm.ll", status=1).stdout

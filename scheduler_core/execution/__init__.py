@@ -1,0 +1,1 @@
+"""Runs a kernel's final machine code for its branches and addresses."""

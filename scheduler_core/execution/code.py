@@ -1,0 +1,157 @@
+"""A kernel's blocks as the executor runs them. Each is decoded when it is first reached."""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from scheduler_core.analysis.loops import Loops
+from scheduler_core.execution.decoder import Decoder
+from scheduler_core.execution.operands import ZERO
+from scheduler_core.execution.registers import Registers
+from scheduler_core.execution.special_forms import CALLS
+from scheduler_core.execution.steps import SCALAR_CARRY, SCALAR_COMPARE, VECTOR_COMPARE, Step
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.path import UNKNOWN_TRIPS, LoopNest
+from scheduler_core.target.processors import Subtarget
+
+# What a branch tests. It is taken if that is zero or, with `ON_SET`, if it is not.
+ALWAYS: Final = 0
+ON_SET: Final = 1
+BY_SCC: Final = 2
+BY_VCC: Final = 4
+BY_EXEC: Final = 6
+_CONDITIONS: Final = {
+    "s_cbranch_scc0": BY_SCC,
+    "s_cbranch_scc1": BY_SCC | ON_SET,
+    "s_cbranch_vccz": BY_VCC,
+    "s_cbranch_vccnz": BY_VCC | ON_SET,
+    "s_cbranch_execz": BY_EXEC,
+    "s_cbranch_execnz": BY_EXEC | ON_SET,
+}
+_RETRIES: Final = 2  # of a compare-and-swap, since the reason for one is that others write too
+
+
+@final
+class DecodedBlock:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.condition: i64 = ALWAYS
+        self.taken: i64 = -1
+        self.following: i64 = -1  # the only way on, if it has no condition; -1 ends the wave
+        self.calls = False
+
+
+@final
+class Comparison:
+    """A comparison in a loop, whose gap has a register."""
+
+    def __init__(self, step: Step, may_exit: bool) -> None:
+        self.step = step
+        self.may_exit = may_exit  # its block can leave the loop
+
+
+@final
+class Code:
+    def __init__(self, assembly: Assembly, target: Subtarget, registers: Registers) -> None:
+        self.assembly = assembly
+        self.blocks = assembly.program.blocks
+        self.loops = Loops(self.blocks)
+        self.nest = LoopNest(self.blocks, self.loops)
+        self.comparisons: dict[int, list[Comparison]] = {}  # by the header of their own loop
+        self._decoder = Decoder(target)
+        self._registers = registers
+        self._decoded: list[DecodedBlock | None] = [None] * len(self.blocks)
+        self._reach: list[float] = []
+        self._guessed_trips: dict[int, int] = {}
+
+    def block(self, index: i64) -> DecodedBlock:
+        found = self._decoded[index]
+        if found is None:
+            found = self._decoded[index] = self._decode(index)
+        return found
+
+    def instructions_of(self, header: int) -> list[str]:
+        """The text of a loop's own instructions, without those of its inner loops."""
+        own = [
+            self.blocks[at] for at in sorted(self.loops.blocks[header]) if self._owns(header, at)
+        ]
+        return [self.assembly.line(at) for block in own for at in range(block.first, block.end)]
+
+    def guessed_trips(self, header: int) -> int:
+        """The trips of a loop whose end depends on what is not known."""
+        if header not in self._guessed_trips:
+            lines = self.instructions_of(header)
+            text, trips = "\n".join(lines), UNKNOWN_TRIPS
+            if swaps(text):
+                trips = _RETRIES
+            elif "readfirstlane" in text and "saveexec" in text and "s_xor" in text:
+                trips = 1  # it serves the distinct values of an operand, and lanes mostly agree
+            self._guessed_trips[header] = trips
+        return self._guessed_trips[header]
+
+    def busier(self, first: i64, second: i64) -> i64:
+        """Of two ways on, the one with more to do. That does not depend on which comes first."""
+        if not self._reach:
+            self._reach = self._find_reach()
+        return first if self._reach[first] > self._reach[second] else second
+
+    def _owns(self, header: int, block: int) -> bool:
+        return self.loops.header[block] == header
+
+    def _find_reach(self) -> list[float]:
+        reach = [0.0] * len(self.blocks)
+        for index in reversed(self.nest.order):
+            block = self.blocks[index]
+            after = max([0.0] + [reach[each] for each in block.successors])
+            reach[index] = after + float(block.end - block.first) * self.loops.frequency(index)
+        return reach
+
+    def _decode(self, index: i64) -> DecodedBlock:
+        block, decoded, line = self.blocks[index], DecodedBlock(), ""
+        steps, counter = decoded.steps, i64(-1)
+        for position in range(block.first, block.end):
+            line, start = self.assembly.line(position), len(steps)
+            self._decoder.decode(line, steps)
+            if line.startswith("s_"):
+                decoded.calls |= line.startswith(CALLS)
+                counter = _without_relocation(line, steps[start:], counter)
+            for at in range(start, len(steps)):
+                steps[at].position = position
+        following = block.successors
+        decoded.following = following[-1] if following else -1
+        if len(following) == 2:
+            decoded.condition = _CONDITIONS.get(line.partition(" ")[0], ALWAYS)
+            decoded.taken = following[0]
+        if self.loops.header[index] >= 0:
+            self._add_gaps(index, steps)
+        return decoded
+
+    def _add_gaps(self, index: i64, steps: list[Step]) -> None:
+        header = self.loops.header[index]
+        may_exit = not self.loops.blocks[header].issuperset(self.blocks[index].successors)
+        for step in steps:
+            if step.action == VECTOR_COMPARE or step.action == SCALAR_COMPARE:
+                step.gap = self._registers.add()
+                self.comparisons.setdefault(header, []).append(Comparison(step, may_exit))
+
+
+def swaps(text: str) -> bool:
+    """Whether the instructions have a compare-and-swap."""
+    return "cmpswap" in text or "cmpst" in text
+
+
+def _without_relocation(line: str, steps: list[Step], counter: i64) -> i64:
+    """Makes all symbols one address, since text names them and an object has numbers or holes.
+
+    `counter` is the register that holds the program counter, and is returned for the next line.
+    """
+    if not steps:
+        return counter
+    step = steps[0]
+    if line.startswith(("s_getpc", "s_get_pc")):
+        return step.result.register
+    if counter < 0 or step.action != SCALAR_CARRY or not 0 <= step.a.register - counter <= 1:
+        return counter
+    if step.b.count == 0:
+        step.b = ZERO
+    return counter if step.a.register == counter else -1

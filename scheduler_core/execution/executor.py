@@ -1,0 +1,125 @@
+"""Runs one wave of a kernel after another, each from its first instruction to its last.
+
+A wave never learns what another has stored, so barriers do not matter here. Its work is counted
+and not timed, so that every run gives the same trace.
+"""
+
+from typing import Final, final
+
+from librt.vecs import append
+from mypy_extensions import i64
+
+from scheduler_core.execution.code import ALWAYS, BY_SCC, BY_VCC, ON_SET, Code, DecodedBlock
+from scheduler_core.execution.dispatch import Dispatch
+from scheduler_core.execution.loop_run import LoopRun
+from scheduler_core.execution.memory_unit import MemoryUnit
+from scheduler_core.execution.operands import SCC, VCC, Operand
+from scheduler_core.execution.registers import Registers
+from scheduler_core.execution.scalar_unit import run_scalar
+from scheduler_core.execution.steps import FIRST_ACCESS, FIRST_SCALAR, FORGET
+from scheduler_core.execution.trace import BRANCHES, CALLS, UNFINISHED, Trace
+from scheduler_core.execution.vector_unit import VectorUnit
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.hardware import hardware_of
+
+_WINDOW_SHARE: Final = 16  # of a wave's budget, for one window of one loop
+# Past its budget a wave hurries. At these multiples it leaves every loop, and then stops.
+_LEAVES: Final = 16
+_STOPS: Final = 24
+
+
+@final
+class Executor:
+    def __init__(self, assembly: Assembly, dispatch: Dispatch) -> None:
+        target, size = dispatch.target, len(assembly.program.costs)
+        hardware = hardware_of(target)
+        self._file = Registers(target.wave_size)
+        self.code = Code(assembly, target, self._file)
+        line_bits = hardware.line_bytes.bit_length() - 1
+        self.memory = MemoryUnit(self._file, dispatch.image, line_bits, hardware.banks, size)
+        self.dispatch = dispatch
+        self._vectors = VectorUnit(self._file)
+        self._vcc = Operand(VCC, target.wave_size // 32)
+        self._trace = Trace()
+        self._loops: list[LoopRun] = []
+
+    def run(self, group: tuple[int, int, int], wave: int, budget: i64, most: i64 = 0) -> Trace:
+        """The trace of one wave of a work-group. With `most`, it stops after so many visits."""
+        trace = self._trace = Trace()
+        self.dispatch.start(self._file, group, wave)
+        self.memory.start_wave(trace, wave)
+        self._loops = []
+        index: i64 = 0
+        while index >= 0 and not 0 < most <= len(trace.blocks):
+            if trace.work > _LEAVES * budget:
+                trace.presumed |= UNFINISHED
+                if trace.work > _STOPS * budget:
+                    break
+            self._enter(index, budget // _WINDOW_SHARE if trace.work < budget else 0)
+            trace.visit(index)
+            block = self.code.block(index)
+            trace.work += self._run_steps(block)
+            index = block.following if block.condition == ALWAYS else self._branch(block)
+            self._file.presumed = 0
+        for loop in reversed(self._loops):
+            loop.leave()
+        return trace
+
+    def _run_steps(self, block: DecodedBlock) -> i64:
+        file, work = self._file, i64(2)
+        for step in block.steps:
+            action = step.action
+            if action == FORGET:
+                file.forget(step.result)
+                work += 1
+            elif action < FIRST_SCALAR:
+                work += self._vectors.run(step)
+            elif action < FIRST_ACCESS:
+                run_scalar(file, step)
+                work += 1
+            else:
+                work += self.memory.run(step)
+        if block.calls:
+            self._trace.presumed |= CALLS
+        return work
+
+    def _enter(self, index: i64, allowance: i64) -> None:
+        loops, trace = self._loops, self._trace
+        while loops and index not in loops[-1].members:
+            loops.pop().leave()
+        if loops and loops[-1].header == index:
+            loops[-1].next_trip(allowance)
+        elif self.code.loops.header[index] == index:
+            if loops:
+                loops[-1].is_outer = True
+            trace.entries = append(trace.entries, len(trace.blocks))
+            loops.append(LoopRun(self.code, index, self._file, trace))
+
+    def _branch(self, block: DecodedBlock) -> i64:
+        is_set, is_sure = self._condition(block.condition & ~ON_SET)
+        chosen = block.taken if is_set == (block.condition & ON_SET != 0) else block.following
+        if self._loops:
+            loop = self._loops[-1]
+            if (block.taken in loop.members) != (block.following in loop.members):
+                stay = block.taken if block.taken in loop.members else block.following
+                must_end = loop.must_end or self._trace.presumed & UNFINISHED != 0
+                if is_sure and not must_end:
+                    return chosen
+                leaves = must_end or loop.guesses_exit()
+                return block.taken + block.following - stay if leaves else stay
+        if is_sure:
+            return chosen
+        self._trace.presumed |= BRANCHES
+        if block.condition & ~ON_SET in (BY_SCC, BY_VCC):
+            return self.code.busier(block.taken, block.following)
+        return chosen
+
+    def _condition(self, tested: i64) -> tuple[bool, bool]:
+        """Whether what a branch tests is other than zero, and whether that is sure."""
+        file = self._file
+        if tested == BY_SCC:
+            return file.lane(SCC, 0) != 0, file.doubt[SCC] == 0
+        if tested == BY_VCC:
+            value, doubt = file.scalar(self._vcc), file.bits_in_doubt(self._vcc)
+            return value != 0, doubt == 0 or value & ~doubt != 0
+        return file.active != 0, file.active == 0 or file.active & ~file.presumed != 0

@@ -1,0 +1,74 @@
+"""A step is what the executor does at once. An instruction becomes none, one or several."""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from scheduler_core.execution.operands import ZERO, Operand
+
+# Actions. Each has its own use of `code`.
+FORGET: Final = 0
+VECTOR: Final = 1
+VECTOR_WIDE: Final = 2
+VECTOR_CARRY: Final = 3
+VECTOR_COMPARE: Final = 4
+VECTOR_SELECT: Final = 5
+INSERT_FIELD: Final = 6  # `b` is the first bit, and `c` the width
+READ_LANE: Final = 7
+READ_FIRST_LANE: Final = 8
+WRITE_LANE: Final = 9
+FIRST_SCALAR: Final = 10
+SCALAR: Final = 10
+SCALAR_WIDE: Final = 11
+SCALAR_BITS: Final = 12
+SCALAR_CARRY: Final = 13
+SCALAR_COMPARE: Final = 14
+SCALAR_SELECT: Final = 15
+SAVE_EXEC: Final = 16
+FIRST_ACCESS: Final = 17
+SCALAR_ACCESS: Final = 17
+LDS_ACCESS: Final = 18
+GLOBAL_ACCESS: Final = 19  # flat ones too
+SCRATCH_ACCESS: Final = 20
+BUFFER_ACCESS: Final = 21
+OPAQUE_ACCESS: Final = 22  # its addresses are not followed, as an image's
+
+# The code of a comparison: the outcomes that make it true, and how it reads its operands.
+LESS: Final = 1
+EQUAL: Final = 2
+GREATER: Final = 4
+OUTCOMES: Final = 7
+SIGNED: Final = 8
+WIDE: Final = 16
+FLOAT: Final = 32
+OPAQUE: Final = 64
+
+# The code of an access.
+READS: Final = 1
+WRITES: Final = 2
+ATOMIC: Final = READS | WRITES
+
+
+@final
+class Step:
+    def __init__(
+        self,
+        action: i64,
+        code: i64,
+        result: Operand,
+        a: Operand = ZERO,
+        b: Operand = ZERO,
+        c: Operand = ZERO,
+    ) -> None:
+        self.action = action
+        self.code = code
+        self.result = result
+        self.a = a  # of an access: the lanes' addresses
+        self.b = b  # its scalar base
+        self.c = c  # its scalar offset
+        self.extra = ZERO  # a carry or SCC that it writes, or the data that it stores
+        self.position: i64 = 0  # of its instruction
+        self.size: i64 = 0  # of an access, in bytes for each lane
+        self.offset: i64 = 0
+        self.second_offset: i64 = -1  # of an access to two places in LDS
+        self.gap: i64 = -1  # of a comparison in a loop: the register for its operands' difference

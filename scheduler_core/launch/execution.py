@@ -1,0 +1,157 @@
+"""One kernel's final code, run for one launch: its times, its findings and its profile."""
+
+import re
+from math import prod
+from typing import Final, final
+
+from msgspec.structs import replace
+
+from scheduler_core.execution.sample import Sample
+from scheduler_core.execution.steps import READS, SCALAR_ACCESS, WRITES
+from scheduler_core.execution.trace import ADDRESSES, BRANCHES, CALLS, TRIPS, UNFINISHED
+from scheduler_core.launch.caches import demands_of
+from scheduler_core.launch.findings import Inspection
+from scheduler_core.launch.hot_loop import hot_loop
+from scheduler_core.launch.prices import HARSH, KIND, USUAL, Pricing
+from scheduler_core.launch.residency import Residency, Resources
+from scheduler_core.launch.timing import LaunchTimer
+from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.costs import CACHE, cost_table
+from scheduler_core.model.path import bounded
+from scheduler_core.model.usages import Usages, usages_of
+from scheduler_core.model.walk import Walk
+from scheduler_core.model.workload import Profile
+from scheduler_core.results import Allocated, Assumption, LaunchTime, Time
+from scheduler_core.support.arrays import counting
+from scheduler_core.target.abi import KernelAbi
+from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.target.module_target import Launch
+
+_PRESUMED: Final[dict[int, Assumption]] = {
+    BRANCHES: "branches",
+    TRIPS: "trips",
+    ADDRESSES: "addresses",
+    CALLS: "calls",
+    UNFINISHED: "unfinished",
+}
+# A kernel's scratch has the first four SGPRs for its descriptor, unless its accesses are flat.
+_SCRATCH: Final = re.compile(r"scratch_|buffer_.*, s\[0:3\], ")
+
+
+@final
+class Execution:
+    def __init__(
+        self, text: str, figures: Allocated, limits: FunctionLimits, abi: KernelAbi, launch: Launch
+    ) -> None:
+        """`text` is the kernel's code as llc prints it, and `figures` are its registers."""
+        target = limits.target
+        self.table = table = cost_table(target)
+        self.assembly = Assembly(text, table)
+        self.sample = sample = Sample(self.assembly, target, abi, launch)
+        used = limits.vector_registers(figures.vgpr or 0, figures.agpr or 0)
+        lds_bytes = (figures.lds_bytes or 0) + limits.dynamic_lds_bytes
+        resources = Resources(max(used, abi.vector_registers), figures.sgpr or 0, lds_bytes)
+        self.residency = Residency(target, resources, sample.dispatch.waves, sample.busy_grid)
+        self.demands = demands_of(sample, self.residency, table.hardware.line_bytes)
+        program, nest = self.assembly.program, sample.code.nest
+        self.walk = Walk(program, counting(len(program.costs)), nest, sample.trips(), sample.path())
+        self._figures = figures
+        self._limits = limits
+        self._scratch_bytes = self._fetched_bytes = 0.0
+        for demand in self.demands.values():
+            if demand.is_scratch:
+                self._scratch_bytes += demand.moved_bytes
+            elif demand.is_guessed and demand.step.action != SCALAR_ACCESS:
+                self._fetched_bytes += demand.moved_bytes * demand.own_share
+            else:
+                self._fetched_bytes += demand.first_fetches * table.hardware.line_bytes
+
+    def figures(self) -> Allocated:
+        """Its figures, with its time, its launch and its findings."""
+        sample, residency, dispatch = self.sample, self.residency, self.sample.dispatch
+        pricing = Pricing(sample, self.demands, self.table, residency)
+        timer, prices = LaunchTimer(sample, self.walk, self.table, residency), pricing.prices(USUAL)
+        seconds, bound = timer.outcome(prices)
+        kind, harsh = [timer.outcome(pricing.prices(each)).seconds for each in (KIND, HARSH)]
+        lengths = [sample.instructions(trace) for trace in sample.traces]
+        launch = LaunchTime(
+            seconds=_rounded(seconds),
+            bound=bound,
+            assumed=(
+                *dispatch.assumed,
+                *[name for bit, name in _PRESUMED.items() if sample.presumed & bit],
+            ),
+            range=(_rounded(kind), _rounded(harsh)),
+            device=residency.device.name,
+            workgroup_size=dispatch.group,
+            grid=dispatch.grid,
+            instructions=self._of_launch(sum(lengths) / len(lengths)),
+            read_bytes=self._bytes_of_launch(writes=False),
+            written_bytes=self._bytes_of_launch(writes=True),
+            output_strides=self._output_strides(),
+            hot_loop=hot_loop(sample, self.demands, prices),
+        )
+        findings = Inspection(sample, self.demands, pricing, self.table).findings(timer, seconds)
+        time = self._time(self.usages(), self._figures)
+        return replace(self._figures, time=time, launch=launch, findings=findings)
+
+    def usages(self) -> Usages:
+        return self._usages(self.assembly, self._scratch_bytes)
+
+    def profile(self) -> Profile:
+        walk = self.walk
+        return Profile(walk.nest.shape, walk.trips, self.residency.in_step, self._fetched_bytes)
+
+    def time_of_version(self, text: str, figures: Allocated) -> Time | None:
+        """The time of another schedule of the kernel, on the way that this one went.
+
+        None if it has other blocks, and so must run itself.
+        """
+        other = Assembly(text, self.table)
+        blocks, costs = other.program.blocks, other.program.costs
+        own = self.assembly.program.blocks
+        if [block.successors for block in blocks] != [block.successors for block in own]:
+            return None
+        scratch_bytes, hardware = 0.0, self.table.hardware
+        for index, block in enumerate(blocks if figures.scratch_bytes else []):
+            for at in range(block.first, block.end):
+                if costs[at].unit == CACHE and _SCRATCH.match(other.line(at)):
+                    size = float(costs[at].busy) * hardware.first_level_bytes / hardware.simds
+                    scratch_bytes += self.sample.counts[index] * size
+        return self._time(self._usages(other, scratch_bytes), figures)
+
+    def _usages(self, assembly: Assembly, scratch_bytes: float) -> Usages:
+        program, walk = assembly.program, self.walk
+        path = bounded(walk.path)
+        moved = (self._fetched_bytes + scratch_bytes) * path[0].times / walk.path[0].times
+        walk = Walk(program, counting(len(program.costs)), walk.nest, walk.trips, path)
+        most_waves = self._limits.hardware_cap()
+        return usages_of(walk, self.table, self.residency.in_step, moved, most_waves)
+
+    def _time(self, usages: Usages, figures: Allocated) -> Time:
+        return usages.time(self._limits.running_waves(figures.waves or 1, figures.sgpr or 0))
+
+    def _bytes_of_launch(self, *, writes: bool) -> float:
+        each = [
+            demand.new_bytes
+            for demand in self.demands.values()
+            if (demand.step.code != READS) == writes
+            and not (demand.is_scratch or demand.step.action == SCALAR_ACCESS)
+        ]
+        return self._of_launch(sum(each))
+
+    def _of_launch(self, of_wave: float) -> float:
+        waves = prod(self.sample.busy_grid) * self.sample.dispatch.waves
+        return _rounded(of_wave * waves * self.sample.fullness)
+
+    def _output_strides(self) -> tuple[int, ...]:
+        stores = [
+            (demand.new_bytes, position)
+            for position, demand in self.demands.items()
+            if demand.step.code & WRITES and not (demand.is_scratch or demand.is_guessed)
+        ]
+        return tuple([abs(each.get(max(stores)[1], 0)) for each in self.sample.strides if stores])
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

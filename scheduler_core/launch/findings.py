@@ -1,0 +1,177 @@
+"""Finds the known ways to waste time in a kernel that has run, and what each one costs.
+
+The cost of a kind is the time that the launch would save if its instructions had their cure.
+"""
+
+from typing import Final, final
+
+from scheduler_core.execution.code import swaps
+from scheduler_core.execution.sample import Sample
+from scheduler_core.execution.steps import ATOMIC, SCALAR_ACCESS
+from scheduler_core.launch.caches import Demand
+from scheduler_core.launch.prices import USUAL, WRITES_BACK, Price, Pricing
+from scheduler_core.launch.timing import LaunchTimer
+from scheduler_core.launch.wording import CURES, summary_of
+from scheduler_core.model.costs import COMPUTE, LDS, VALU, Cost, CostTable
+from scheduler_core.results import Finding, FindingKind
+
+_LEAST_SHARE: Final = 0.01
+_MOST_OF_A_KIND: Final = 4
+_HOT_TRIPS: Final = 2
+_MANY_PASSES: Final = 1.9  # times those that an access to LDS needs
+_MANY_LINES: Final = 4.0  # times those that its bytes would fill
+_WIDEST: Final = 16  # bytes for each lane
+_MOST_WAVES: Final = 0.5  # a fence that one wave runs for its group is as it should be
+# These are wrong whatever they cost in this launch.
+_ALWAYS: Final = ("cas-loop", "dispatch-packet")
+
+
+@final
+class _Site:
+    """One instruction with a fault. `degree` is how bad, in a unit that its kind has."""
+
+    def __init__(self, position: int, block: int, cured: Price, degree: float = 0.0) -> None:
+        self.position = position
+        self.block = block
+        self.cured = cured
+        self.degree = degree
+        self.weight = 0.0  # the clocks that its cure takes from it
+
+
+@final
+class Inspection:
+    def __init__(
+        self, sample: Sample, demands: dict[int, Demand], pricing: Pricing, table: CostTable
+    ) -> None:
+        self._sample = sample
+        self._assembly = sample.code.assembly
+        self._demands = demands
+        self._fences = set(pricing.fences)
+        self._prices = pricing.prices(USUAL)
+        self._line_bytes = table.hardware.line_bytes
+        self._sites: dict[FindingKind, list[_Site]] = {}
+        loops = sample.code.loops
+        trips = dict(zip(sample.code.nest.headers, sample.trips(), strict=True))
+        self._swapping = {
+            loops.header[index]
+            for index, block in enumerate(sample.code.blocks)
+            if loops.header[index] >= 0 and sample.counts[index]
+            for at in range(block.first, block.end)
+            if self._cost(at).kind != COMPUTE and swaps(self._assembly.line(at))
+        }
+        for index, block in enumerate(sample.code.blocks):
+            is_hot = loops.header[index] in trips and sample.counts[index] >= _HOT_TRIPS
+            for position in range(block.first, block.end if sample.counts[index] else 0):
+                self._inspect(position, index, is_hot)
+
+    def findings(self, timer: LaunchTimer, seconds: float) -> tuple[Finding, ...]:
+        found: list[Finding] = []
+        for kind, sites in self._sites.items():
+            cured = self._prices | {site.position: site.cured for site in sites}
+            share = max(1 - timer.outcome(cured).seconds / seconds, 0.0)
+            whole = sum([site.weight for site in sites]) or 1.0
+            of_kind = [
+                self._finding(kind, group, share * sum([site.weight for site in group]) / whole)
+                for group in self._by_loop(kind, sites)
+            ]
+            of_kind.sort(key=lambda each: -each.share)
+            if share >= _LEAST_SHARE or kind in _ALWAYS:
+                others = [each for each in of_kind[1:_MOST_OF_A_KIND] if each.share >= _LEAST_SHARE]
+                found += [of_kind[0], *others]
+        return tuple(sorted(found, key=lambda each: -each.share))
+
+    def _cost(self, position: int) -> Cost:
+        return self._assembly.program.costs[position]
+
+    def _inspect(self, position: int, block: int, is_hot: bool) -> None:
+        cost, demand = self._cost(position), self._demands.get(position)
+        if self._sample.code.loops.header[block] in self._swapping:
+            self._inspect_swap(position, block)
+        elif position in self._fences:
+            if self._sample.counts[block] > _MOST_WAVES:
+                writes = WRITES_BACK.match(self._assembly.line(position)) is not None
+                self._add("wide-fence", _Site(position, block, _free(cost), float(writes)))
+        elif demand is not None:
+            self._inspect_access(position, block, demand, is_hot)
+        elif cost.unit == LDS:
+            memory = self._sample.executor.memory
+            passes = float(memory.passes[position]) / float(max(memory.least_passes[position], 1))
+            if passes >= _MANY_PASSES:
+                self._add("bank-conflict", _Site(position, block, Price(cost), passes))
+        elif is_hot and cost.unit == VALU and self._assembly.line(position).startswith("v_accvgpr"):
+            self._add("agpr-copies", _Site(position, block, _free(cost)))
+
+    def _inspect_swap(self, position: int, block: int) -> None:
+        """The cure leaves one atomic for all the trips, and nothing waits for that."""
+        price = self._prices.get(position) or Price(self._cost(position))
+        is_swap = swaps(self._assembly.line(position))
+        cured = price.scaled(1 / _HOT_TRIPS, 0.0) if is_swap else _free(price.cost)
+        self._add("cas-loop", _Site(position, block, cured))
+
+    def _inspect_access(self, position: int, block: int, demand: Demand, is_hot: bool) -> None:
+        price, step = self._prices[position], demand.step
+        if demand.is_packet:
+            self._add("dispatch-packet", _Site(position, block, price.scaled(1.0, 0.0)))
+        elif demand.is_scratch:
+            self._add("scratch-access", _Site(position, block, _free(price.cost), float(is_hot)))
+        elif not (demand.is_guessed or step.action == SCALAR_ACCESS or step.code == ATOMIC):
+            needed = max(demand.places * float(step.size) / self._line_bytes, demand.runs)
+            if demand.lines >= _MANY_LINES * needed:
+                # The rest of each line may serve other accesses, so memory is spared nothing sure.
+                cured = Price(price.scaled(needed / demand.lines).cost, 0.0, price.memory)
+                cured.second_level = price.second_level * needed / demand.lines
+                self._add(
+                    "scattered-access", _Site(position, block, cured, demand.lines / demand.runs)
+                )
+            elif step.size < 4 and demand.places > demand.lanes / 2 and not demand.loose_quads:
+                fewer = float(step.size) / _WIDEST
+                filled = min(demand.moved_bytes / (demand.lines * self._line_bytes), 1.0)
+                cured = Price(
+                    price.scaled(fewer, fewer).cost, price.second_level * filled, price.memory
+                )
+                self._add("narrow-access", _Site(position, block, cured, float(step.size)))
+
+    def _add(self, kind: FindingKind, site: _Site) -> None:
+        price = self._prices.get(site.position) or Price(self._cost(site.position))
+        runs = self._sample.counts[site.block]
+        site.weight = max(_clocks(price, runs) - _clocks(site.cured, runs), runs)
+        self._sites.setdefault(kind, []).append(site)
+
+    def _by_loop(self, kind: FindingKind, sites: list[_Site]) -> list[list[_Site]]:
+        if kind == "cas-loop":  # each is a loop of its own
+            return [sites]
+        groups: dict[int, list[_Site]] = {}
+        for site in sites:
+            groups.setdefault(self._sample.code.loops.header[site.block], []).append(site)
+        return list(groups.values())
+
+    def _finding(self, kind: FindingKind, sites: list[_Site], share: float) -> Finding:
+        assembly, headers = self._assembly, self._sample.code.loops.header
+        sites = sorted(sites, key=lambda site: -site.weight)
+        count = len({headers[site.block] for site in sites}) if kind == "cas-loop" else len(sites)
+        header = headers[sites[0].block]
+        by_place: dict[tuple[str, int], float] = {}
+        for site in sites:
+            if place := assembly.place(site.position):
+                by_place[place] = by_place.get(place, 0.0) + site.weight
+        place = max(by_place, key=by_place.__getitem__) if by_place else None
+        return Finding(
+            kind=kind,
+            count=count,
+            share=round(share, 3),
+            loop=assembly.block_name(header) or None if header >= 0 else None,
+            file=place[0] if place else None,
+            line=place[1] if place else None,
+            summary=summary_of(kind, count, sites[0].degree),
+            cure=CURES[kind],
+        )
+
+
+def _free(cost: Cost) -> Price:
+    """The price of an instruction that is gone. An access keeps its place in the wait counter."""
+    return Price(Cost(cost.kind, 0, cost.unit, 0, 0))
+
+
+def _clocks(price: Price, runs: float) -> float:
+    cost = price.cost
+    return runs * float(cost.issue + cost.busy + cost.latency) + price.second_level + price.memory

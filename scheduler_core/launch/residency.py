@@ -1,0 +1,46 @@
+"""How many of a launch's work-groups run at once, and where."""
+
+from math import prod
+from typing import NamedTuple, final
+
+from scheduler_core.launch.devices import device_of
+from scheduler_core.target import occupancy
+from scheduler_core.target.module_target import Shape
+from scheduler_core.target.processors import Subtarget
+
+
+class Resources(NamedTuple):
+    """What a wave or its work-group takes."""
+
+    vector_registers: int
+    sgprs: int
+    lds_bytes: int  # with those given at launch
+
+
+@final
+class Residency:
+    """A work-group's place is a CU or, outside RDNA's CU mode, a pair of them."""
+
+    def __init__(self, target: Subtarget, resources: Resources, waves: int, grid: Shape) -> None:
+        """`waves` are those of one work-group, and `grid` counts the groups that have work."""
+        self.device = device = device_of(target)
+        self.group_waves = waves
+        self.simds = target.eus_per_cu  # of a place
+        self.places = device.compute_units // (1 if target.cumode else 2)
+        by_registers = min(
+            occupancy.waves_for_vgprs(target, resources.vector_registers),
+            occupancy.hardware_waves_for_sgprs(target, resources.sgprs),
+        )
+        lds = occupancy.round_up(max(resources.lds_bytes, 1), target.lds_block)
+        fitting = min(by_registers * self.simds // waves, target.lds_per_cu // lds)
+        self.most_groups = max(min(fitting, target.barriers_per_cu) if waves > 1 else fitting, 1)
+        self.groups = prod(grid)
+        running = min(self.groups, self.most_groups * self.places)
+        self.in_step = -(-waves // self.simds)  # the waves of one group on one SIMD
+        self.busy_units = device.compute_units * min(running / self.places, 1.0)
+        self.running_waves = running * waves
+        self.waves_on_cu = max(self.running_waves / device.compute_units, min(waves, 2.0))
+        # The running groups follow each other in the grid, and so fill a box of this shape.
+        width = min(running, grid[0])
+        height = min(max(running / width, 1.0), float(grid[1]))
+        self.box = float(width), height, max(running / (width * height), 1.0)
