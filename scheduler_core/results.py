@@ -32,7 +32,15 @@ Basis = Literal["shipped", "llvm", "control", "final", "estimate"]
 Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 Assumption = Literal[
-    "grid", "workgroup-size", "arguments", "branches", "trips", "addresses", "calls", "unfinished"
+    "grid",
+    "workgroup-size",
+    "arguments",
+    "unknown-arguments",
+    "branches",
+    "trips",
+    "addresses",
+    "calls",
+    "unfinished",
 ]
 FindingKind = Literal[
     "scratch-access",

@@ -2,15 +2,23 @@
 
 LDS serves as many lanes at once as its banks have bytes for. Within those, lanes that want
 different words of one bank take turns, and lanes that want the same word share it.
+
+Those lanes are neighbours, except that recent GPUs are reported to take the widest reads in
+another order. A conflict counts only as far as both orders have it.
 """
 
-from typing import final
+from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.execution.registers import LANES
-from scheduler_core.support.arrays import filled
+from scheduler_core.execution.steps import READS, Step
+from scheduler_core.support.arrays import counting, filled
+
+_IN_TURN: Final = counting(LANES)
+_QUADS: Final = (0, 5, 3, 6, 1, 4, 2, 7)  # of each 32 lanes, as AMD documents `ds_read_b128`
+_SHUFFLED: Final = vec[i64]([n & 35 | _QUADS[n >> 2 & 7] << 2 for n in range(LANES)])
 
 
 @final
@@ -20,8 +28,16 @@ class Banks:
         self._depth = filled(count, 0)
         self._words = filled(count * LANES, 0)
 
-    def passes(self, addresses: vec[i64], active: i64, lanes: i64, size: i64) -> tuple[i64, i64]:
+    def passes(self, addresses: vec[i64], active: i64, lanes: i64, step: Step) -> tuple[i64, i64]:
         """The passes that an access takes, and those that it would take with no conflict."""
+        taken, least = self._passes(addresses, active, lanes, step.size, _IN_TURN)
+        if taken > least and step.size > 8 and step.code == READS:
+            taken = min(taken, self._passes(addresses, active, lanes, step.size, _SHUFFLED)[0])
+        return taken, least
+
+    def _passes(
+        self, addresses: vec[i64], active: i64, lanes: i64, size: i64, order: vec[i64]
+    ) -> tuple[i64, i64]:
         words: i64 = 1 if size <= 4 else 2 if size <= 8 else 4
         slots = self._count // words  # a wide access is aligned, so it takes its banks together
         depth, seen, together = self._depth, self._words, min(slots, lanes)
@@ -30,7 +46,8 @@ class Banks:
             deepest: i64 = 0
             for slot in range(slots):
                 depth[slot] = 0
-            for lane in range(i64(first), first + together):
+            for turn in range(i64(first), first + together):
+                lane = order[turn]
                 if active >> lane & 1:
                     word = addresses[lane] >> 2 + (words >> 1)
                     slot = word & slots - 1

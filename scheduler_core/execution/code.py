@@ -28,7 +28,7 @@ _CONDITIONS: Final = {
     "s_cbranch_execz": BY_EXEC,
     "s_cbranch_execnz": BY_EXEC | ON_SET,
 }
-_RETRIES: Final = 2  # of a compare-and-swap, since the reason for one is that others write too
+RETRIES: Final = 2  # of a compare-and-swap, since the reason for one is that others write too
 
 
 @final
@@ -83,7 +83,7 @@ class Code:
             lines = self.instructions_of(header)
             text, trips = "\n".join(lines), UNKNOWN_TRIPS
             if swaps(text):
-                trips = _RETRIES
+                trips = RETRIES
             elif "readfirstlane" in text and "saveexec" in text and "s_xor" in text:
                 trips = 1  # it serves the distinct values of an operand, and lanes mostly agree
             self._guessed_trips[header] = trips

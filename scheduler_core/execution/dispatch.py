@@ -70,6 +70,8 @@ class Dispatch:
             self.assumed.append("workgroup-size")
         self.image: dict[int, int] = {}  # the known words of memory, by address
         self._fill_arguments(launch, defaults.has_numbers)
+        if not defaults.has_numbers:
+            self.assumed.append("unknown-arguments")
         for axis in range(3):
             self._put(_PACKET + 4 + 2 * axis, 2, self.group[axis])
             self._put(_PACKET + 12 + 4 * axis, 4, self.group[axis] * self.grid[axis])

@@ -198,7 +198,7 @@ class MemoryUnit:
         if is_sampled and not self._is_guessed(step):
             self._samples[position] += 1
             self._find_addresses(step, 0, -1)
-            taken, least = self._banks.passes(self._addresses, file.active, file.lanes, step.size)
+            taken, least = self._banks.passes(self._addresses, file.active, file.lanes, step)
             self.passes[position] += taken
             self.least_passes[position] += least
         file.forget(step.result)

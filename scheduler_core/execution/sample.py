@@ -12,7 +12,7 @@ from mypy_extensions import i64
 from scheduler_core.execution.dispatch import Defaults, Dispatch
 from scheduler_core.execution.executor import Executor
 from scheduler_core.execution.steps import READS
-from scheduler_core.execution.trace import Trace
+from scheduler_core.execution.trace import TRIPS, Trace
 from scheduler_core.model.assembly import Assembly
 from scheduler_core.model.costs import STORE
 from scheduler_core.model.path import Visit
@@ -38,9 +38,15 @@ class Sample:
         defaults = Defaults(True, abi.item_dimensions > 1, abi.group_ids[1])
         self.executor = Executor(assembly, Dispatch(target, abi, launch, defaults))
         first = self._run((0, 0, 0), 0)
-        if (fitting := self._fitting_defaults(defaults, first)) != defaults:
+        if (fitting := self._fitting_shapes(defaults, first)) != defaults:
             self.executor = Executor(assembly, Dispatch(target, abi, launch, fitting))
             first = self._run((0, 0, 0), 0)
+        if "arguments" in self.executor.dispatch.assumed and self._skips_much(first):
+            unknown = Defaults(False, fitting.has_rows_of_items, fitting.has_rows_of_groups)
+            other = Executor(assembly, Dispatch(target, abi, launch, unknown))
+            trace = other.run((0, 0, 0), 0, self._budget)
+            if self._does_nothing(first) or self._is_fuller(trace, first):
+                self.executor, first = other, trace
         self.dispatch = dispatch = self.executor.dispatch
         self.code = self.executor.code
         # The groups with work to do are those of this box, which starts at the first.
@@ -111,17 +117,28 @@ class Sample:
         waves = {self.dispatch.waves * eighths // 8 for eighths in (1, 3, 5, 7)}
         return sum([self.instructions(self._run(group, wave)) for wave in sorted(waves)])
 
-    def _fitting_defaults(self, tried: Defaults, first: Trace) -> Defaults:
+    def _fitting_shapes(self, tried: Defaults, first: Trace) -> Defaults:
         """Code that has not been through LLVM's optimiser asks for every axis, used or not."""
         dispatch = self.executor.dispatch
         _, has_items, has_groups = tried
-        if "arguments" in dispatch.assumed and self._does_nothing(first):
-            return Defaults(False, has_items, has_groups)
         if "workgroup-size" in dispatch.assumed and dispatch.abi.item_dimensions == 3:
             has_items = dispatch.waves > 1 and _differ(first, self._run((0, 0, 0), 1))
         if "grid" in dispatch.assumed and all(dispatch.abi.group_ids):
             has_groups = _differ(first, self._run((0, 1, 0), 0))
         return Defaults(True, has_items, has_groups)
+
+    def _skips_much(self, trace: Trace) -> bool:
+        size = len(self.executor.code.assembly.program.costs)
+        return 2 * self._reached(trace) < size or self._does_nothing(trace)
+
+    def _is_fuller(self, trace: Trace, with_defaults: Trace) -> bool:
+        """A default is none of the modes that an argument may choose among, and skips them all."""
+        guesses_more = trace.presumed & ~with_defaults.presumed & TRIPS
+        return not guesses_more and self._reached(trace) > 2 * self._reached(with_defaults)
+
+    def _reached(self, trace: Trace) -> int:
+        blocks = [self._blocks[index] for index in {int(each) for each in trace.blocks}]
+        return sum([int(block.end - block.first) for block in blocks])
 
     def _does_nothing(self, trace: Trace) -> bool:
         """Whether the defaults have led it past all its loops or stores, as equal bounds do."""

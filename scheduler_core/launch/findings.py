@@ -5,7 +5,7 @@ The cost of a kind is the time that the launch would save if its instructions ha
 
 from typing import Final, final
 
-from scheduler_core.execution.code import swaps
+from scheduler_core.execution.code import RETRIES, swaps
 from scheduler_core.execution.sample import Sample
 from scheduler_core.execution.steps import ATOMIC, SCALAR_ACCESS
 from scheduler_core.launch.caches import Demand
@@ -55,7 +55,8 @@ class Inspection:
         self._swapping = {
             loops.header[index]
             for index, block in enumerate(sample.code.blocks)
-            if loops.header[index] >= 0 and sample.counts[index]
+            # A longer loop has other work, and a swap is just one of its steps.
+            if sample.counts[index] and 0 < trips.get(loops.header[index], 0) <= RETRIES
             for at in range(block.first, block.end)
             if self._cost(at).kind != COMPUTE and swaps(self._assembly.line(at))
         }
@@ -105,7 +106,7 @@ class Inspection:
         """The cure leaves one atomic for all the trips, and nothing waits for that."""
         price = self._prices.get(position) or Price(self._cost(position))
         is_swap = swaps(self._assembly.line(position))
-        cured = price.scaled(1 / _HOT_TRIPS, 0.0) if is_swap else _free(price.cost)
+        cured = price.scaled(1 / RETRIES, 0.0) if is_swap else _free(price.cost)
         self._add("cas-loop", _Site(position, block, cured))
 
     def _inspect_access(self, position: int, block: int, demand: Demand, is_hot: bool) -> None:

@@ -13,7 +13,7 @@ _SPILLING: Final = "an estimate spills; --verify gives real figures"
 _UNRUN: Final = "only one run has launch times, as after an upgrade"
 _NO_CODE: Final = "compiled code has changed, and cannot be read again; submit both with --verify"
 _GUESSED: Final = "a loop's trips are a guess, and the work in each has changed"
-_NO_OUTPUT: Final = "only one version stores anything in its launch; see --arguments"
+_OTHER_WAY: Final = "the launch skips the work of only one version; see --arguments"
 _SAME_OUTPUT: Final = 1.05
 _SAME_INPUT: Final = 1.25
 
@@ -62,10 +62,12 @@ def _of_launches(before: Allocated, after: Allocated, old: LaunchTime, new: Laun
         kind: (counts[0][kind], counts[1][kind]) for kind in counts[0] | counts[1]
     }
     each_wave = _for_a_wave(before.time, after.time) if before.time and after.time else {}
-    if (old.written_bytes == 0) != (new.written_bytes == 0):
-        return Times(values, (before, after), left_out=_NO_OUTPUT)
+    ways = {(each.written_bytes == 0, "unknown-arguments" in each.assumed) for each in (old, new)}
+    if len(ways) > 1:
+        return Times(values, (before, after), left_out=_OTHER_WAY)
     # The trips of a compare-and-swap are a guess too, but the work of all of them is known.
-    guesses = {"trips", "unfinished"} & {*old.assumed, *new.assumed} and "cas-loop" not in values
+    has_other_swaps = counts[0]["cas-loop"] != counts[1]["cas-loop"]
+    guesses = {"trips", "unfinished"} & {*old.assumed, *new.assumed} and not has_other_swaps
     work = _work(old, new)
     # A trip of an unrolled loop reads more, and a guess gives it as many trips.
     if guesses and not (each_wave and _is_near(old.read_bytes * work, new.read_bytes, _SAME_INPUT)):

@@ -27,6 +27,7 @@ _ASSUMED: Final[dict[Assumption, str]] = {
     "grid": "The grid is assumed; give it with --grid.",
     "workgroup-size": "The size of a work-group is assumed; give it with --workgroup-size.",
     "arguments": "Some arguments are assumed; give them with --arguments.",
+    "unknown-arguments": "Their defaults would skip most of its code, so they count as unknown.",
     "branches": "Some branches depend on data, and are taken to go the way with more to do.",
     "trips": "The trips of some loops depend on data, and are a guess.",
     "addresses": "Some addresses depend on data, and only their known part counts.",

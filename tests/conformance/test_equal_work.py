@@ -56,3 +56,17 @@ def test_a_larger_tile_is_held_to_equal_work_unless_the_grid_is_given(compared):
     assert compared(TILE, "-DTILE=1", "-DTILE=4")[0]["work"] == pytest.approx(4, rel=0.01)
     change, _ = compared(TILE, "-DTILE=1", "-DTILE=4", "--grid=9000", status=1)
     assert change["work"] == 1
+
+
+MODES = """KERNEL k(const float *in, float *out, int mode) {
+  float x = in[GROUP * 256 + ITEM];
+  if (mode == 2) _Pragma("unroll") for (int i = 0; i < STEPS; i++) x = x * x + i;
+  out[GROUP * 256 + ITEM] = x;
+}"""
+
+
+def test_code_that_only_a_mode_reaches_is_timed_unless_another_mode_is_given(compared):
+    change, _ = compared(MODES, "-DSTEPS=500", "-DSTEPS=1000", status=1)
+    assert change["decisive"] == ["launch_seconds"]
+    with pytest.raises(ValueError, match="not enough values"):  # no change is listed
+        compared(MODES, "-DSTEPS=500", "-DSTEPS=1000", "--arguments=_,_,0")

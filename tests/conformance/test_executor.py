@@ -26,6 +26,8 @@ TARGETS = [
     ("gfx1100", "-mwavefrontsize64"),
     ("gfx1151",),
     ("gfx1201",),
+    ("gfx90a", "-O1"),
+    ("gfx1100", "-Os"),
 ]
 GROUP = (5, 3, 0)
 BUDGET = 10**6
