@@ -1,6 +1,6 @@
 """The constants of a launch's time, beside those of `model/hardware.py`. Times are in clocks.
 
-Sources, which docs/launch.md spells out:
+Sources, which docs/timing.md spells out:
 - [tuning] Fitted to the times that Kernel Tuner measured of three kernels on four GPUs.
 - [pipeline] AMD's rocprofiler-compute documentation.
 - [stream] RRZE-HPC/gpu-benches, gpu-stream.
