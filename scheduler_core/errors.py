@@ -12,6 +12,10 @@ class InputError(ValueError):
         super().__init__(readable(message))
 
 
+class UnknownGpu(InputError):
+    """A name that no LLVM up to 24 has."""
+
+
 class MirError(InputError):
     """Machine IR that cannot be read; `line` counts from 1 in the whole file."""
 

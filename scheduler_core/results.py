@@ -24,7 +24,7 @@ Failure = Literal[
     "internal",
     "removed",
 ]
-Route = Literal["plugin", "mir"]  # by which our order reaches the register allocator
+Route = Literal["plugin", "mir", "triton"]  # by which our order reaches the register allocator
 # Of a function's stored schedule in the build; "written" if this run has stored it.
 Fate = Literal["applied", "stale", "refused", "written"]
 # Four sets of figures from after register allocation, and the estimates from before it.
@@ -278,6 +278,14 @@ class Timing(Struct, frozen=True, kw_only=True):
     passes: dict[str, float] = {}  # the seconds of its slowest, where that run was slow
 
 
+class Rank(Struct, frozen=True, kw_only=True):
+    """Among the configurations of one Triton kernel, by modelled time for equal work."""
+
+    place: int  # from 1
+    of: int
+    relative_time: float  # to that of the first
+
+
 class Row(Struct, kw_only=True):
     """One function, on one GPU, under one strategy. A failed row has no figures."""
 
@@ -290,6 +298,8 @@ class Row(Struct, kw_only=True):
     failure: Failure | None = None
     reproducer: str | None = None  # a file that fails alone in the same way
     kernel: bool = False
+    configuration: str | None = None  # of a Triton kernel: its tile and its options
+    rank: Rank | None = None
     calls: bool = False
     instructions: int = 0
     fingerprint: str | None = None  # of the instructions, without symbol names
@@ -311,7 +321,7 @@ class Row(Struct, kw_only=True):
     llvm: Allocated | None = None
     shipped: Allocated | None = None  # only where a schedule of ours ships; else `llvm` does
     schedule: Fate | None = None
-    identity: str | None = None  # on the plug-in's route: how a kernel's stored line starts
+    identity: str | None = None  # where a schedule can be stored: how a kernel's stored line starts
     llvm_stages: LlvmStages | None = None
     advice: Advice | None = None
     mfma_shadow: MfmaShadow | None = None

@@ -56,7 +56,8 @@ class RunInfo(Struct, kw_only=True):
     mcpus: tuple[str, ...] = ()  # that the run was limited to
     function: str | None = None  # the pattern that it was limited to
     unselected: list[tuple[str, str]] = []  # the kernels that this left out, with their GPUs
-    origins: dict[str, dict[str, Origin]] = {}  # by module and GPU, on the plug-in's route
+    origins: dict[str, dict[str, Origin]] = {}  # by module and GPU, where orders can ship
+    configurations: dict[str, str] = {}  # by module, of Triton's kernels
     schedules: ScheduleChanges | None = None
 
     def input_of(self, module: str) -> list[str]:

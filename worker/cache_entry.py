@@ -44,7 +44,7 @@ class Keys:
 
 def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> dict[str, bytes]:
     """What to store of a result. A unit with a failed row is left out, to be tried again."""
-    if not is_cacheable(job):
+    if result.is_provisional or not is_cacheable(job):
         return {}
     rows_of: dict[str, list[Row]] = defaultdict(list)
     for row in result.rows:

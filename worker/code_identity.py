@@ -18,7 +18,8 @@ def code_version() -> str:
 
 def installed_version() -> str:
     """The version of the code that a new runner would load now."""
-    packages = Path(scheduler_core.__file__).parent, Path(__file__).parent
+    worker = Path(__file__).parent
+    packages = Path(scheduler_core.__file__).parent, worker, worker.with_name("gcnsched_triton")
     files = [
         path for each in packages for path in sorted(each.rglob("*")) if path.suffix in _SUFFIXES
     ]

@@ -70,6 +70,8 @@ class Shard(Struct, frozen=True, kw_only=True):
     opt_level: int = 3
     llvm_flags: tuple[str, ...] = ()
     route: Route = "mir"  # for a job that verifies
+    llvm_build: str = ""  # of its toolchain, where the client has several
+    triton: str = ""
     # The hint attributes that functions had before lowering: function, attribute, value.
     user_hints: dict[str, dict[str, str]] = {}
     # For MIR: the line of the user's file at which each function's document starts.
@@ -84,7 +86,9 @@ class Shard(Struct, frozen=True, kw_only=True):
 
     @property
     def target(self) -> ModuleTarget:
-        return ModuleTarget(self.mcpu, self.dynamic_lds_bytes, self.opt_level, self.llvm_flags)
+        return ModuleTarget(
+            self.mcpu, self.dynamic_lds_bytes, self.opt_level, self.llvm_flags, self.triton
+        )
 
     @property
     def launches(self) -> dict[str, Launch]:
@@ -109,6 +113,9 @@ class ShardResult(Struct, kw_only=True):
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
     emitted: list[EmittedShard] = []
     schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file
+    is_provisional: bool = (
+        False  # made with cautious tables for want of headers, so not to be cached
+    )
 
     def with_only(self, rows: list[Row]) -> "ShardResult":
         """These of its rows, and their schedules."""
@@ -119,6 +126,7 @@ class ShardResult(Struct, kw_only=True):
 class RunnerRequest(Struct, frozen=True, kw_only=True):
     shard: Shard
     job: Job
+    toolchain: str  # its locator, which only a runner's own parent can give
 
 
 class RunnerFailure(Struct, frozen=True, kw_only=True):

@@ -13,10 +13,17 @@ class CompilerAliasing:
 
     `swaps` is the plug-in's answer for one function, as `printSwaps` in Accesses.h prints it.
     `uses_ir` is false where flags have turned off some of the compiler's alias analysis.
+    `kept` has, for each instruction, the earlier ones that the compiler's own graph puts before it.
     """
 
-    def __init__(self, swaps: str | None = None, uses_ir: bool = True) -> None:
+    def __init__(
+        self,
+        swaps: str | None = None,
+        uses_ir: bool = True,
+        kept: dict[int, list[int]] | None = None,
+    ) -> None:
         self.uses_ir = uses_ir
+        self.kept = kept or {}
         self._is_known = swaps is not None
         self._places: dict[int, int] = {}  # of each access among all accesses
         self._masks: list[str] = []  # by place, in binary and from the lowest bit

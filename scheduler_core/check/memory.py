@@ -44,6 +44,19 @@ def check_memory(function: Function, facts: MemoryFacts, block: Block, order: ve
             _check_overtakers(function, facts, instruction, writers)
             _check_overtakers(function, facts, instruction, readers)
             writers = _insert(writers, instruction)
+    if facts.compiler.kept:
+        _check_compilers_edges(function, facts, block, order)
+
+
+def _check_compilers_edges(
+    function: Function, facts: MemoryFacts, block: Block, order: vec[i64]
+) -> None:
+    waiting = {function.id_of(at) for at in range(int(block.first), int(block.end))}
+    for position in range(block.first, block.end):
+        instruction = function.id_of(order[position])
+        waiting.discard(instruction)
+        if not waiting.isdisjoint(facts.compiler.kept.get(instruction, [])):
+            raise violation(function, order[position], "breaks a dependence of the compiler's")
 
 
 def _kind(function: Function, facts: MemoryFacts, instruction: InstructionId) -> i64:

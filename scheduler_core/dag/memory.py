@@ -33,6 +33,11 @@ def add_memory_edges(
             chain.add_access(node, flags & STORE != 0)
         elif flags & FP_EXCEPTION:
             chain.add_between_barriers(node)
+    if facts.compiler.kept:
+        nodes = {function.id_of(region.first + at): at for at in range(int(region.size))}
+        for instruction, later in nodes.items():
+            for earlier in facts.compiler.kept.get(instruction, []):
+                edges.add(nodes.get(earlier, -1), later, ORDER)
 
 
 @final

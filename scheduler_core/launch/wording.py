@@ -36,6 +36,17 @@ CURES: Final[dict[FindingKind, str]] = {
 }
 
 
+TRITON_CURES: Final[dict[FindingKind, str]] = {
+    "scratch-access": "Lower waves_per_eu, take a smaller tile, or share it among more warps.",
+    "agpr-copies": "Take a smaller tile, or do less arithmetic on the accumulator in the loop.",
+    "bank-conflict": "Try another tile, matrix_instr_nonkdim or kpack, which change LDS's layout.",
+    "scattered-access": "Make the last axis of each block of pointers the contiguous one.",
+    "narrow-access": "Align the pointers and strides to 16, and say so with tl.multiple_of.",
+    "cas-loop": "Use a type for which the GPU has that atomic, or reduce in a second kernel.",
+    "wide-fence": 'Give the atomic sem="relaxed" or scope="cta", if that is enough.',
+}
+
+
 def summary_of(kind: FindingKind, count: int, degree: float) -> str:
     def some(one: str, several: str) -> str:
         return f"1 {one}" if count == 1 else f"{count:,} {several}"

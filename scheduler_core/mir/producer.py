@@ -9,6 +9,7 @@ _IN_FULL: Final = "\nexposesReturnsTwice:"
 _SINCE_19: Final = "\n  longBranchReservedReg:"
 _SINCE_20: Final = "\nnoPhis:"
 _SINCE_22: Final = "\n  numWaveDispatchSGPRs:"
+_OF_ROCM: Final = '!"AMD clang version'
 _AFTER_22: Final = "framePointerPolicy:"
 
 
@@ -17,6 +18,8 @@ def producer_of(module: MirModule) -> int | None:
     text = module.documents[0].key_text() if module.documents else ""
     triple = module.header.find('target triple = "')
     if module.header.startswith('target triple = "amdgpu', triple) or _AFTER_22 in text:
+        return None
+    if _OF_ROCM in module.header:  # its keys may be those of a release, and its operands not
         return None
     if _IN_FULL not in text or _SINCE_22 in text:
         return 22

@@ -1,13 +1,21 @@
-"""Prints a schedule as steps over the function that LLVM gave us, for the plug-in to follow.
+"""A schedule as steps over the function that LLVM gave us, as a schedule file has it.
 
 docs/schedule-file.md has the notation.
 """
 
+import re
+from typing import Final
+
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.errors import InputError
 from scheduler_core.mir.edit import Reordering
 from scheduler_core.mir.function import UNDEF, Function
+from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import InstructionId
+
+_PLAIN_STEP: Final = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?((?:!\d{1,9})*)")
 
 
 def print_steps(function: Function, reordering: Reordering) -> str:
@@ -54,3 +62,29 @@ def _edits(
             edits += f"@{number}={versions.setdefault(register, len(versions) + 1)}"
         number += 1
     return edits
+
+
+def read_steps(function: Function, steps: str) -> Reordering:
+    """The reverse, for steps that copy nothing. Raises InputError if they do not fit."""
+    order, flips, pins = vec[i64](), filled(len(function.register), 0), set[int]()
+    is_pinned = False
+    for word in steps.split():
+        if word in ("/", "|"):
+            is_pinned = word == "|"
+            continue
+        found = _PLAIN_STEP.fullmatch(word)
+        if found is None or max(int(found[1]), int(found[2] or 0)) >= function.size():
+            raise InputError(f"the step {word} does not fit {function.name}")
+        first = int(found[1])
+        for instruction in range(first, int(found[2] or first) + 1):
+            order = append(order, instruction)
+        pins.update([first] if is_pinned else [])
+        is_pinned = False
+        virtual = [each for each in function.operands(first) if function.register[each] >= 0]
+        for number in map(int, found[3].split("!")[1:]):
+            if number >= len(virtual):
+                raise InputError(f"the step {word} does not fit {function.name}")
+            flips[virtual[number]] = 1
+    reordering = Reordering(order, flips)
+    reordering.pins = frozenset(pins)
+    return reordering

@@ -6,6 +6,7 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.ir.locations import shown_frame
 from scheduler_core.mir.function import Block
 from scheduler_core.mir.tokens import COMMA, is_lower, name_end, skip_spaces
 from scheduler_core.model.costs import (
@@ -22,7 +23,7 @@ from scheduler_core.model.costs import (
 from scheduler_core.model.program import Program
 
 _LABEL: Final = re.compile(r"\.LBB[\w.$]*")
-_POSITION: Final = re.compile(r"(?:.*@\[ )?(.*?):([1-9]\d{0,8})(?::\d+)?(?: \])*")
+_POSITION: Final = re.compile(r"(.*?):([1-9]\d{0,8})(?::\d+)?(?: \])*")
 _COUNT: Final = re.compile(r"(vm|lgkm)cnt\((\d{1,4})\)")
 _COUNTERS: Final = {
     **dict.fromkeys(["vm", "loadcnt", "samplecnt"], LOAD),
@@ -93,8 +94,11 @@ class Assembly:
         return re.sub(r"^\.LBB\d+_", ".LBB_", self.labels[block])
 
     def place(self, instruction: i64) -> tuple[str, int] | None:
-        """The file and the line of an instruction: for inlined code, of the outermost call."""
-        found = _POSITION.fullmatch(self.sources[instruction])
+        """The file and the line of an instruction: for inlined code, as `shown_frame` chooses."""
+        frames = self.sources[instruction].split(" @[ ")
+        found = _POSITION.fullmatch(
+            frames[shown_frame([each.partition(":")[0] for each in frames])]
+        )
         return (found[1], int(found[2])) if found else None
 
     def _read_line(self, start: i64, end: i64) -> None:

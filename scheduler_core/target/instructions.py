@@ -8,6 +8,7 @@ from mypy_extensions import i64
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.lanes import is_lanewise_arithmetic, reads_own_lane
+from scheduler_core.target.processors import RELATIVES
 from scheduler_core.target.table_format import (
     SHIPPED_MAJORS,
     OpcodeGroup,
@@ -185,7 +186,8 @@ class OpcodeTables:
         return self._groups
 
     def instruction_set(self, processor: str) -> InstructionSet:
-        model = self.tables.models.get(processor)
+        models = self.tables.models
+        model = models.get(processor, models.get(RELATIVES.get(processor, "")))
         if model is None:
             raise InputError(f"LLVM {self.tables.llvm_version} knows no GPU named {processor!r}")
         if model not in self._sets:

@@ -9,6 +9,7 @@ class ModuleTarget(NamedTuple):
     dynamic_lds_bytes: int = 0  # given at launch
     opt_level: int = 3  # of code generation, as in llc's -O3
     llvm_flags: tuple[str, ...] = ()  # that its build passes with -mllvm
+    triton: str = ""  # the kernel's options as JSON, if Triton's own LLVM compiles it
 
 
 Shape = tuple[int, int, int]

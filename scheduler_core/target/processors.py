@@ -1,4 +1,4 @@
-"""The processors that LLVM 22 knows, and the sizes of their register files and LDS.
+"""The processors of LLVM 19 to 24, and the sizes of their register files and LDS.
 
 Sources: which family a name belongs to follows the feature bits in LLVM's `MCSubtargetInfo`.
 Register counts, granules and LDS sizes are those that llc 22 shows in its occupancy figures and
@@ -6,10 +6,11 @@ program descriptors; tests/conformance holds every row of the table against it. 
 the hardware's, which docs/occupancy.md gives the sources of.
 """
 
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Final, final
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, UnknownGpu
 
 MAX_WORKGROUP_SIZE: Final = 1024
 _KIB: Final = 1024
@@ -71,7 +72,37 @@ FAMILIES: Final = (
 )
 
 _FAMILY_OF: Final = {name: family for family in FAMILIES for name in family.names}
-PROCESSORS: Final = tuple(sorted(_FAMILY_OF))
+PROCESSORS: Final = tuple(sorted(_FAMILY_OF))  # of LLVM 22
+
+# Those of other LLVMs, each with its nearest relative in LLVM 22.
+RELATIVES: Final = {
+    **dict.fromkeys(["gfx940", "gfx941"], "gfx942"),
+    **dict.fromkeys(["gfx1154", "gfx1170", "gfx1171", "gfx1172", "gfx11-7-generic"], "gfx1150"),
+    **dict.fromkeys(["gfx1250-strict", "gfx12-5-generic"], "gfx1250"),
+    **dict.fromkeys(["gfx1310", "gfx13-generic"], "gfx1201"),
+}
+_GFX13: Final = Family("gfx1310 gfx13-generic", 12, 16, 1536, 24, 96, 1024, "architected-scratch")
+_FAMILY_OF.update({name: _FAMILY_OF[relative] for name, relative in RELATIVES.items()})
+_FAMILY_OF.update(dict.fromkeys(_GFX13.names, _GFX13))
+
+# The GPUs on which each generic target runs, from LLVM's "User Guide for AMDGPU Backend".
+_GENERIC: Final = {
+    "gfx9-generic": "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c",
+    "gfx9-4-generic": "gfx940 gfx941 gfx942 gfx950",
+    "gfx10-1-generic": _GFX101,
+    "gfx10-3-generic": _GFX103,
+    "gfx11-generic": "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1154",
+    "gfx11-7-generic": "gfx1170 gfx1171 gfx1172",
+    "gfx12-generic": "gfx1200 gfx1201",
+    "gfx12-5-generic": "gfx1250 gfx1251",
+    "gfx13-generic": "gfx1310",
+}
+
+
+def fitting_gpu(mcpu: str, built_for: Collection[str]) -> str | None:
+    """The target whose code that GPU would run: its own, or else a generic one."""
+    generic = [name for name in built_for if mcpu in _GENERIC.get(name, "").split()]
+    return mcpu if mcpu in built_for else generic[0] if generic else None
 
 
 @final
@@ -149,7 +180,7 @@ def _split_target_id(mcpu: str) -> tuple[str, dict[str, bool]]:
     if name not in _FAMILY_OF:
         close = get_close_matches(name.lower(), PROCESSORS, n=3)
         advice = f"did you mean {' or '.join(close)}?" if close else "names look like gfx90a"
-        raise InputError(f"unknown GPU {name!r}; {advice}")
+        raise UnknownGpu(f"unknown GPU {name!r}; {advice}")
     switches: dict[str, bool] = {}
     for part in parts[1:]:
         if part not in ("xnack+", "xnack-", "sramecc+", "sramecc-"):

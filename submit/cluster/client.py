@@ -18,8 +18,10 @@ from submit.migration import read_result
 from submit.report import Report, RunInfo
 from worker.code_identity import code_version
 from worker.errors import ServiceError
+from worker.llvm.clang import Clang
+from worker.llvm.discovery import find_toolchain
 from worker.llvm.flags import check_llc_flags
-from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.llvm.toolchain import Llc, Toolchain
 from worker.plugin.build import NoHeaders
 from worker.plugin.llc import plugin_in
 from worker.protocol import FORMAT, Job, Shard, ShardResult
@@ -68,6 +70,17 @@ class Cluster:
                 self._settle(self._submitter.run, kind)
             self._submitter.close()
         self._connection.close()
+
+    def offered(self, compilers: Iterable[str]) -> Path | None:
+        """The first of these that a live worker has, or whose own llc it has."""
+        builds = {llvm.build for worker in self._peers() for llvm in worker.llvms}
+        for compiler in compilers:
+            with suppress(InputError):  # reading its inputs will say what is wrong
+                own = find_toolchain(Path(compiler), verify=True)
+                for each in filter(None, [own, own.own_llc if isinstance(own, Clang) else None]):
+                    if each.build in builds:
+                        return each.llc
+        return None
 
     def choose_llvm(self, llc: Path | None, job: Job) -> tuple[Toolchain, Llvm]:
         """The toolchain that reads IR here, and the LLVM that the run is pinned to."""

@@ -29,6 +29,7 @@ from worker.protocol import Job
 @shared.arguments
 @shared.compiler
 @shared.compile_flags
+@shared.triton
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
@@ -48,6 +49,7 @@ def explain(
     arguments: shared.Launches,
     compiler: str | None,
     compile_flags: tuple[str, ...],
+    triton: Path | None,
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -79,6 +81,7 @@ def explain(
             opt_level,
             compiler,
             compile_flags,
+            triton,
         ),
         llc=llc,
         route=route,

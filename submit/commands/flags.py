@@ -12,7 +12,7 @@ from click import argument, command, option
 @option("--remarks", is_flag=True, help="Also report each schedule that applies.")
 def flags(file: Path, compiler: str, remarks: bool) -> None:
     """Print the arguments that make a compiler apply a schedule file."""
-    from submit.schedules.file import read_schedules
+    from scheduler_core.schedule_file import read_schedules
     from submit.schedules.links import link_to
     from worker.plugin.build import plugin_for
     from worker.plugin.host import find_host

@@ -64,6 +64,7 @@ def input_options(
     opt_level: int | None,
     compiler: str | None,
     compile_flags: tuple[str, ...],
+    triton: Path | None,
 ) -> "InputOptions":
     from submit.inputs.source import InputOptions
 
@@ -81,6 +82,7 @@ def input_options(
         opt_level=opt_level,
         compiler=compiler,
         compile_flags=flags,
+        triton=triton,
     )
 
 
@@ -114,7 +116,10 @@ arguments = option(
     help="The kernel's arguments in order, with _ for one that is not given; may be repeated.",
 )
 compiler = option(
-    "--compiler", metavar="PATH", help="For source files. Default: clang++-22 or hipcc."
+    "--compiler", metavar="PATH", help="The clang of source files and IR. Default: found by itself."
+)
+triton = option(
+    "--triton", type=Path, metavar="PYTHON", help="The interpreter with the Triton of a cache."
 )
 compile_flags = option(
     "--compile-flags", multiple=True, metavar="FLAGS", help="For source files, as in the build."
@@ -130,7 +135,7 @@ opt_level = option(
     metavar="LEVEL",
     help="The build's, as in -O2. Default: what the IR records, or else 3.",
 )
-llc = option("--llc", type=Path, metavar="PATH", help="Use this llc in place of the embedded LLVM.")
+llc = option("--llc", type=Path, metavar="PATH", help="Use this llc or clang for all inputs.")
 llc_arg = option(
     "--llc-arg", multiple=True, metavar="ARG", help="A flag for every llc run; may be repeated."
 )

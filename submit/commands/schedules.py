@@ -17,6 +17,7 @@ from submit.support.status import EXIT_FINDINGS, EXIT_OK
 @shared.mcpus
 @shared.compiler
 @shared.compile_flags
+@shared.triton
 @shared.optimise
 @shared.opt_level
 @shared.llc
@@ -32,6 +33,7 @@ def schedules(
     mcpu: tuple[str, ...],
     compiler: str | None,
     compile_flags: tuple[str, ...],
+    triton: Path | None,
     optimise: bool,
     opt_level: int | None,
     llc: Path | None,
@@ -46,10 +48,10 @@ def schedules(
     import msgspec
 
     from scheduler_core.options import Options
+    from scheduler_core.schedule_file import read_schedules
     from submit.output.delivery import tell_failures
     from submit.run.driver import run
     from submit.run.request import Request
-    from submit.schedules.file import read_schedules
     from submit.schedules.listing import is_trouble, listing, render
     from submit.schedules.survey import Survey
     from submit.support.console import progress_bar
@@ -63,7 +65,7 @@ def schedules(
         request = Request(
             inputs=inputs,
             input_options=shared.input_options(
-                gpus, (), optimise, opt_level, compiler, compile_flags
+                gpus, (), optimise, opt_level, compiler, compile_flags, triton
             ),
             job=Job(
                 options=Options(strategies=("none",)),
@@ -72,7 +74,6 @@ def schedules(
                 time_limit_seconds=time_limit,
             ),
             llc=llc,
-            route="plugin",
             jobs=jobs,
             use_cache=not no_cache,
             cache_dir=cache_dir,

@@ -51,6 +51,7 @@ _HINTS = _OPTIONS.hint_thresholds
 @shared.arguments
 @shared.compiler
 @shared.compile_flags
+@shared.triton
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
@@ -120,7 +121,6 @@ _HINTS = _OPTIONS.hint_thresholds
 @shared.emit_asm
 @shared.emit_schedules
 @shared.prune
-@option("--emit-triton", type=Path, metavar="DIR", help="Write a folder for TRITON_SWAP_MIR.")
 @shared.reproducers
 @shared.top
 @shared.jobs
@@ -156,6 +156,7 @@ def submit(
     arguments: shared.Launches,
     compiler: str | None,
     compile_flags: tuple[str, ...],
+    triton: Path | None,
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -179,7 +180,6 @@ def submit(
     emit_asm: Path | None,
     emit_schedules: Path | None,
     prune: bool,
-    emit_triton: Path | None,
     reproducers: Path | None,
     top: int,
     jobs: int | None,
@@ -215,7 +215,7 @@ def submit(
         ),
         verify=verify or bool(emit_asm or emit_schedules),
         mfma_shadow=mfma_shadow,
-        emit_mir=bool(emit_mir or emit_triton),
+        emit_mir=emit_mir is not None,
         emit_asm=emit_asm is not None,
         llc_args=llc_arg,
         time_limit_seconds=time_limit,
@@ -237,11 +237,12 @@ def submit(
             opt_level,
             compiler,
             compile_flags,
+            triton,
         ),
         function=function,
         job=job,
         llc=llc,
-        route=route or ("plugin" if emit_schedules else None),
+        route=route,
         jobs=jobs,
         redis=redis or None,
         use_cache=not no_cache,
@@ -255,7 +256,6 @@ def submit(
             schedules=emit_schedules,
             prunes=prune,
         ),
-        triton_swap=emit_triton,
     )
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -267,11 +267,8 @@ def _wait(request: "Request", outputs: "Outputs") -> int:
     from submit.output.delivery import check_outputs, deliver
     from submit.run.driver import run
     from submit.support.console import progress_bar
-    from submit.support.files import check_folder
 
     check_outputs(outputs, request.inputs)
-    if request.triton_swap:
-        check_folder(request.triton_swap)
     with progress_bar() as progress:
         report = run(request, progress)
     if request.function is not None and not (report.functions or report.run.input_errors):
@@ -285,7 +282,7 @@ def _detach(request: "Request", outputs: "Outputs") -> int:
 
     if request.redis is None:
         raise InputError("--detach needs --redis")
-    if outputs.json or outputs.html or request.triton_swap or request.destinations.prunes:
+    if outputs.json or outputs.html or request.destinations.prunes:
         raise InputError("--detach writes no files; give --json, --html and --prune to `results`")
     info = detach(request, request.redis)
     print(info.id)

@@ -89,6 +89,10 @@ def _limits(row: Row) -> Hashable:
 
 
 _RULES: Final = (
+    # The folders of Triton's cache change with each version. Constants that it does not record
+    # may leave several kernels with one configuration.
+    _Rule(lambda row: (row.name, row.configuration, row.fingerprint)),
+    _Rule(lambda row: (row.name, row.configuration)),
     # Modules of one name may have changed places.
     _Rule(lambda row: (unnumbered(row.module), row.name, row.fingerprint, _limits(row))),
     _Rule(lambda row: (row.module, row.name)),
@@ -118,6 +122,7 @@ def match_functions(old_rows: Iterable[Row], new_rows: Iterable[Row]) -> Matchin
     for rule in _RULES:
         if matching.removed and matching.added:
             _apply(rule, matching)
+    _pair_off(_by_size(matching), matching)
     # What is left has a new name and new code.
     if matching.removed and matching.added:
         _pair_off(_by_similar_name(matching), matching)
@@ -138,6 +143,17 @@ def _apply(rule: _Rule, matching: Matching) -> None:
     if rule.needs_similar_size:
         pairs = [pair for pair in pairs if _similar_size(pair[0].row, pair[1].row)]
     _pair_off(pairs, matching)
+
+
+def _by_size(matching: Matching) -> list[tuple[Function, Function]]:
+    """Pairs kernels of one configuration from the smallest up, where both runs have as many."""
+    groups: defaultdict[Hashable, tuple[list[Function], ...]] = defaultdict(lambda: ([], []))
+    for side, functions in enumerate((matching.removed, matching.added)):
+        configured = [each for each in functions if each.row.configuration]
+        for each in sorted(configured, key=lambda each: each.row.instructions):
+            groups[each.row.mcpu, each.row.name, each.row.configuration][side].append(each)
+    alike = [(olds, news) for olds, news in groups.values() if len(olds) == len(news)]
+    return [pair for olds, news in alike for pair in zip(olds, news, strict=True)]
 
 
 def _by_similar_name(matching: Matching) -> list[tuple[Function, Function]]:
@@ -167,6 +183,7 @@ def _likeness(old: Row, new: Row) -> float:
 
 
 def _pair_off(pairs: list[tuple[Function, Function]], matching: Matching) -> None:
+    pairs = [pair for pair in pairs if not _are_other_configurations(pair[0].row, pair[1].row)]
     paired = {id(function) for pair in pairs for function in pair}
     matching.pairs += pairs
     matching.removed = [function for function in matching.removed if id(function) not in paired]
@@ -181,6 +198,10 @@ def _by_unique_key(functions: list[Function], rule: _Rule) -> dict[Hashable, Fun
         if None not in key:
             groups[row.mcpu, key].append(function)
     return {key: group[0] for key, group in groups.items() if len(group) == 1}
+
+
+def _are_other_configurations(old: Row, new: Row) -> bool:
+    return bool(old.configuration and new.configuration and old.configuration != new.configuration)
 
 
 def _similar_size(old: Row, new: Row) -> bool:

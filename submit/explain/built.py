@@ -14,6 +14,8 @@ NEEDS_IR: Final = (
     "The peak, its values and tried fixes need IR. Give the build's "
     "compile_commands.json, or the source file with --compile-flags."
 )
+_HIP_CURE: Final = "if launches are smaller, say so with __launch_bounds__"
+_TRITON_CURE: Final = "waves_per_eu may leave it fewer. Lower that, or take a smaller tile"
 
 
 def usage_of(figures: Allocated, limits: FunctionLimits) -> Usage:
@@ -32,19 +34,19 @@ def built_causes(row: Row, figures: Allocated, limits: FunctionLimits, waves: in
     padded = f'It asks for spare registers, as "amdgpu-waves-per-eu" does, and so runs {waves}.'
     return [
         *sentences.cannot_launch(limits, usage),
-        *_scratch(figures, limits),
+        *_scratch(figures, limits, row.configuration is not None),
         padded if is_padded else sentences.limit(limits, usage, waves, ""),
         *sentences.hardware(limits, usage, waves),
     ]
 
 
-def _scratch(figures: Allocated, limits: FunctionLimits) -> Iterator[str]:
+def _scratch(figures: Allocated, limits: FunctionLimits, is_tritons: bool) -> Iterator[str]:
     size, scratch = limits.workgroup_size[1], figures.scratch_bytes or 0
     if figures.vgpr_spills:
         budget = max_vgprs(limits.target, limits.min_waves)
         yield (
             f"It spills {count(figures.vgpr_spills, 'VGPR')}. Work-groups of up to {size} leave it "
-            f"{budget} registers; if launches are smaller, say so with __launch_bounds__."
+            f"{budget} registers; {_TRITON_CURE if is_tritons else _HIP_CURE}."
         )
     elif scratch and not figures.dynamic_stack:
         yield (

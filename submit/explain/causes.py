@@ -51,8 +51,14 @@ def _spills(facts: FunctionFacts) -> Iterator[str]:
             f"{verb} {count(facts.spills, 'VGPR')}: its budget is {limits.vgpr_budget} "
             f"registers, set by {limits.budget_source()}."
         )
+        if facts.source.is_tritons:
+            yield sentences.triton_spills(limits)
         stated = limits.budget_source().startswith(f'"{WORKGROUP_SIZE}"')
-        if stated and limits.workgroup_size == (1, MAX_WORKGROUP_SIZE):
+        if (
+            stated
+            and limits.workgroup_size == (1, MAX_WORKGROUP_SIZE)
+            and not facts.source.is_tritons
+        ):
             yield "That size is what HIP gives every kernel that has no __launch_bounds__."
     if spilled := llvm.sgpr_spills if llvm else facts.summary.after.sgpr_excess:
         yield f"{sentences.sgpr_spills(spilled, facts.about)} Their budget is {limits.sgpr_budget}."
@@ -149,7 +155,7 @@ def _growth(facts: FunctionFacts) -> Iterator[str]:
             f"scheduled, {limits.vector_registers(clauses.vgpr, clauses.agpr)} with clauses, "
             f"{facts.vector_registers} allocated)."
         )
-    if row.llvm and row.control and row.control.waves != row.llvm.waves:
+    if row.route == "mir" and row.llvm and row.control and row.control.waves != row.llvm.waves:
         yield (
             f"It is on the edge: an unchanged round trip through MIR takes LLVM's own schedule "
             f"from {row.llvm.waves} to {row.control.waves} waves ({row.llvm.vgpr} to "

@@ -1,7 +1,6 @@
 """Gathers all that `explain` says of one function."""
 
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -20,16 +19,14 @@ from submit.explain.figure_lines import aligned, counts, register_lines, size_ra
 from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.lookup import find_function
 from submit.explain.sentences import cut_for_next_wave
-from submit.inputs import Problems, load_sources
+from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.source import InputOptions, Source
+from submit.run.configurations import speak_triton
 from submit.run.route import RouteChoice
 from submit.support.cache import DiskCache
 from submit.support.console import warn
-from worker.compilers.llc import LlcCompiler
-from worker.llvm.flags import check_llc_flags
-from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.handle import Runner
@@ -68,19 +65,22 @@ class Explanation(Struct, frozen=True, kw_only=True):
 def explain(question: Question) -> Explanation:
     """Evaluates one function, and says what limits it. Raises InputError, or `facts.Failed`."""
     job = question.job
-    with closing(find_toolchain(question.llc, job.needs_llc)) as toolchain:
-        if isinstance(toolchain, Llc):
-            check_llc_flags(toolchain, job.llc_args)
-        with closing(Runner(toolchain)) as runner:
-            runner.start()
-            source, name = find_function(_sources(question, toolchain), question.function)
-            if isinstance(source, BuiltModule):
-                return _explain_built(source, name, CodeReader(toolchain.llc or question.llc))
-            routes = RouteChoice(job, partial(plugin_in, toolchain), warn, question.route)
+    options = question.input_options
+    toolchains = Toolchains(
+        job, question.llc, options.compiler, options.triton, allows_triton=question.route is None
+    )
+    with closing(toolchains):
+        source, name = find_function(_sources(question, toolchains), question.function)
+        if isinstance(source, BuiltModule):
+            return _explain_built(source, name, CodeReader(question.llc))
+        with closing(Runner(source.toolchain)) as runner:
+            routes = RouteChoice(job, plugin_in, warn, question.route)
             facts = examine(runner, source, name, job, routes.of(source))
-            trials, spots = Trials(0, []), _hot_spots(facts, toolchain, job)
-            if job.verify and isinstance(toolchain, Llc):
-                trials = try_fixes(facts, toolchain, runner, job)
+            trials = try_fixes(facts, runner, job) if job.verify else Trials(0, [])
+            spots = _hot_spots(facts, job)
+    facts.row.configuration = source.configuration
+    if source.is_tritons:
+        speak_triton(facts.row)
     facts.row.mir = None  # those files were never written
     timed = _timed(facts.row)
     return Explanation(
@@ -102,6 +102,8 @@ def explain(question: Question) -> Explanation:
 
 def _explain_built(module: BuiltModule, name: str, reader: CodeReader) -> Explanation:
     row, limits, execution = next(module.rows(lambda _, each: each == name, reader))
+    if row.configuration:
+        speak_triton(row)
     assert row.llvm is not None
     waves = launched_waves(row, row.llvm) or 0
     return Explanation(
@@ -123,7 +125,7 @@ def _explain_built(module: BuiltModule, name: str, reader: CodeReader) -> Explan
     )
 
 
-def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltModule]:
+def _sources(question: Question, toolchains: Toolchains) -> list[Source | BuiltModule]:
     problems = Problems()
     options = replace(question.input_options, line_tables=True, keeps_code=True)
     with DiskCache() as cache:
@@ -131,7 +133,7 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
             load_sources(
                 [question.input],
                 options,
-                toolchain=toolchain,
+                toolchains=toolchains,
                 problems=problems,
                 cache=cache,
                 jobs=core_count(),
@@ -145,8 +147,8 @@ def _sources(question: Question, toolchain: Toolchain) -> list[Source | BuiltMod
             raise InputError(f"{question.input} has no module '{wanted}'")
     if problems.errors and not sources:
         raise InputError("; ".join(problems.errors))
-    for error in problems.errors:
-        warn(error)
+    for message in [*problems.errors, *toolchains.warnings]:
+        warn(message)
     return sources
 
 
@@ -156,12 +158,12 @@ def _timed(row: Row) -> Allocated:
     return compiled[0] if compiled else Allocated(time=row.estimated_time)
 
 
-def _hot_spots(facts: FunctionFacts, toolchain: Toolchain, job: Job) -> HotSpots | None:
+def _hot_spots(facts: FunctionFacts, job: Job) -> HotSpots | None:
     if facts.model is None:
         return None
-    if not job.verify or not isinstance(toolchain, Llc):
+    if not job.verify:
         return timing.in_mir(facts.model, facts.analysis)
-    compiled = LlcCompiler(toolchain, facts.shard, job.llc_args).direct()
+    compiled = facts.compiler(job).direct()
     execution = facts.clocks().execute(compiled, facts.row.name)
     directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
     return timing.in_execution(execution, directory) if execution else None

@@ -26,9 +26,15 @@ from submit.inputs.ir.pitfalls import lds_pitfalls
 from submit.inputs.source import Source
 from submit.output.row_summary import RowSummary, summarise
 from submit.run.plan import plan
+from worker.compilers.interface import Compiler
+from worker.compilers.llc import LlcCompiler
+from worker.compilers.triton import TritonCompiler
+from worker.llvm.toolchain import Llc
+from worker.llvm.triton import Triton
 from worker.protocol import Job, Shard, ShardResult
 from worker.runner.handle import Runner, run_isolating
 from worker.stages.clocks import KernelClocks
+from worker.tables.provide import tables_for_shard
 
 
 class Failed(Exception):
@@ -73,6 +79,14 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
             clocks.add(self.row.name, self.limits)
         return clocks
 
+    def compiler(self, job: Job, shard: Shard | None = None) -> Compiler:
+        """Its own compiler, without the plug-in. Only for a job that verifies."""
+        toolchain = self.source.toolchain
+        if isinstance(toolchain, Triton):
+            return TritonCompiler(toolchain, shard or self.shard)
+        assert isinstance(toolchain, Llc)
+        return LlcCompiler(toolchain, shard or self.shard, job.llc_args)
+
     @property
     def about(self) -> str:
         """Goes before a figure that is an estimate."""
@@ -101,6 +115,7 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
         module=shard.module,
         target=shard.target,
         options=job.options,
+        tables=tables_for_shard(shard, module, source.toolchain),
         launches=shard.launches,
     )
     analysis = scheduler.analyse(next(each for each in module.documents if each.name == name))

@@ -15,7 +15,7 @@ def wave_lines(facts: FunctionFacts) -> Iterator[str]:
     requested = span(limits.requested_waves) if limits.requested_waves else "none"
     achieved = f"about {facts.waves}, estimated before register allocation"
     if row.llvm and row.llvm.waves:
-        control = None if row.route == "plugin" else row.control
+        control = row.control if row.route == "mir" else None
         others = (("control", control), (row.strategy, row.final))
         beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
         achieved = f"{facts.waves} in LLVM's own compile{'; ' * bool(beside)}{beside}"

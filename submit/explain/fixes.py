@@ -18,10 +18,8 @@ from scheduler_core.model.speed import weighted_log_time
 from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
 from submit.explain.facts import FunctionFacts
-from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
-from worker.llvm.flags import LLVM_STRATEGIES, strategy_flags
-from worker.llvm.toolchain import Llc
+from worker.llvm.flags import LLVM_STRATEGIES
 from worker.protocol import Job
 from worker.runner.handle import Runner, run_isolating
 from worker.runner.pool import core_count
@@ -49,7 +47,7 @@ class _Trial(Struct, frozen=True):
     series: str | None = None  # a later trial of a series counts only if it beats the earlier
 
 
-def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trials:
+def try_fixes(facts: FunctionFacts, runner: Runner, job: Job) -> Trials:
     row, base = facts.row, facts.row.llvm
     if base and base.time is None and row.control and row.control.time:
         base = row.control  # `llvm` comes from another compiler, which no fix is tried with
@@ -57,9 +55,9 @@ def try_fixes(facts: FunctionFacts, llc: Llc, runner: Runner, job: Job) -> Trial
     is_limited = facts.spills or facts.waves < facts.limits.cap or capped
     if base is None or not (is_limited or base.time):
         return Trials(0, [])
-    trials = [*_attribute_trials(facts), *_flag_trials(llc)]
+    trials = [*_attribute_trials(facts), *_flag_trials(facts, job)]
     with ThreadPool(core_count()) as threads:  # unlike an executor, it does not outwait Ctrl-C
-        outcomes = threads.map(lambda trial: _compile(facts, llc, job, trial), trials, 1)
+        outcomes = threads.map(lambda trial: _compile(facts, job, trial), trials, 1)
     fixes = []
     to_beat: dict[str, Allocated] = {}
     for trial, figures in zip(trials, outcomes, strict=True):
@@ -78,6 +76,9 @@ def _badness(figures: Allocated) -> float:
 
 def _attribute_trials(facts: FunctionFacts) -> Iterator[_Trial]:
     if facts.source.kind != "ir":  # instruction selection has already acted on the attributes
+        return
+    if facts.source.is_tritons:
+        yield from _triton_trials(facts)
         return
     limits, attributes = facts.limits, facts.limits.attributes
     smallest, largest = limits.workgroup_size
@@ -104,17 +105,33 @@ def _setting(
     return _Trial(f'set "{attribute}"="{value}"', (attribute, value), (), condition, series)
 
 
-def _flag_trials(llc: Llc) -> Iterator[_Trial]:
-    for flag in (*strategy_flags(llc, LLVM_STRATEGIES[1:]), "-amdgpu-use-amdgpu-trackers"):
-        yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
+def _triton_trials(facts: FunctionFacts) -> Iterator[_Trial]:
+    """The size of a group decides the layout of every tensor, so only Triton can change that."""
+    limits = facts.limits
+    asked = (limits.requested_waves or (0, 0))[0]
+    wanted = {facts.waves + 1} if facts.waves < limits.cap else set()
+    for waves in sorted(wanted | {asked - 1, asked + 1} if asked else wanted):
+        if 0 < waves <= limits.target.max_waves:
+            yield _Trial(f"pass waves_per_eu={waves}", (WAVES_PER_EU, f"{waves},{waves}"))
+    if asked:
+        yield _Trial(f"drop waves_per_eu={asked}", (WAVES_PER_EU, None))
 
 
-def _compile(facts: FunctionFacts, llc: Llc, job: Job, trial: _Trial) -> Allocated | None:
+def _flag_trials(facts: FunctionFacts, job: Job) -> Iterator[_Trial]:
+    flags = facts.compiler(job).strategy_flags(LLVM_STRATEGIES[1:])
+    if facts.shard.triton:
+        yield from (_Trial(f"pass {flag}", flags=(flag,)) for flag in flags)
+    elif not facts.source.is_tritons:
+        for flag in (*flags, "-amdgpu-use-amdgpu-trackers"):
+            yield _Trial(f"compile with -mllvm {flag}", flags=(flag,))
+
+
+def _compile(facts: FunctionFacts, job: Job, trial: _Trial) -> Allocated | None:
     shard, name = facts.shard, facts.row.name
     if trial.attribute:
         shard = shard.with_text(with_attributes(shard.text, {name: dict([trial.attribute])}))
     try:
-        compiled = LlcCompiler(llc, shard, job.llc_args).direct(trial.flags, job.time_limit_seconds)
+        compiled = facts.compiler(job, shard).direct(trial.flags, job.time_limit_seconds)
     except LlvmError:  # an llc without this flag, or one that crashes on it
         return None
     function = compiled.function(name)
@@ -133,7 +150,7 @@ def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Jo
     theirs = (base,) if base.time else (base, row.control or base)
     is_fit = not any(map(is_early_read_note, row.notes))
     if row.final and is_fit and all(is_better(row, other, row.final) for other in theirs):
-        output = "--emit-schedules FILE" if row.route == "plugin" else "--emit-asm DIR"
+        output = "--emit-schedules FILE" if row.route != "mir" else "--emit-asm DIR"
         change = f"use our schedule: gcnsched submit --strategy best {output}"
         return [_fix(facts, change, row.final, None)]
     return []

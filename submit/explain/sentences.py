@@ -33,6 +33,15 @@ def cannot_launch(limits: FunctionLimits, usage: Usage) -> Iterator[str]:
         )
 
 
+def triton_spills(limits: FunctionLimits) -> str:
+    asked = (limits.requested_waves or (0, 0))[0]
+    size = limits.workgroup_size[1]
+    warps = f"num_warps={size // limits.target.wave_size}, which makes groups of {size}"
+    if asked:
+        return f"That comes from waves_per_eu={asked}. Lower it, or cut the tile. It has {warps}."
+    return f"It has {warps}. Take a smaller tile, or share the tile among more warps."
+
+
 def sgpr_spills(spilled: int, about: str) -> str:
     return (
         f"It spills {about}{count(spilled, 'SGPR')} to lanes of VGPRs, and each use costs a lane "

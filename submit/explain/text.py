@@ -28,6 +28,7 @@ def render(explanation: Explanation) -> str:
         "Notes": explanation.notes,
     }
     lines = [demangle(row.name), f"{kind} in {row.module}, for {row.mcpu}"]
+    lines += filter(None, [row.configuration])
     for title, body in sections.items():
         if body:
             lines += ["", title, *(f"  {line}" for line in body)]

@@ -2,5 +2,6 @@
 
 from submit.inputs.load import load_sources
 from submit.inputs.problems import Problems
+from submit.inputs.toolchains import Toolchains
 
-__all__ = ["Problems", "load_sources"]
+__all__ = ["Problems", "Toolchains", "load_sources"]

@@ -25,6 +25,8 @@ Form = Literal[
     "compressed-bundle",
     "offload-binary",
     "archive",
+    "kpack",
+    "spir-v",
     "elf",
     "empty",
     "unknown",
@@ -48,6 +50,8 @@ _MAGICS: Final[dict[bytes, Form]] = {
     OFFLOAD_BINARY_MAGIC: "offload-binary",
     b"!<arch>\n": "archive",
     b"!<thin>\n": "archive",
+    b"KPAK": "kpack",
+    b"\x03\x02\x23\x07": "spir-v",
     b"\x7fELF": "elf",
 }
 _FIRST_STATEMENT: Final = re.compile(rb"^[ \t]*([^;#\s].*)", re.MULTILINE)

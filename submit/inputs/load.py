@@ -9,7 +9,8 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, UnknownGpu
+from scheduler_core.target.processors import subtarget
 from submit.inputs import triton
 from submit.inputs.builds.database import FILE_NAME
 from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
@@ -17,7 +18,7 @@ from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
-from submit.inputs.code.own_code import code_beside, is_by_product
+from submit.inputs.code.own_code import code_beside, is_by_product, read_own_code
 from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
 from submit.inputs.content import Unusable, map_file
 from submit.inputs.files import InputFile, as_text, find_files
@@ -26,11 +27,13 @@ from submit.inputs.ir.modules import HostModule, Module, ModuleReader
 from submit.inputs.prepare import Preparer
 from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
+from submit.inputs.toolchains import Toolchains
 from submit.support.cache import Cache
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
+_ONLY_CODE: Final = "has the figures of its compiled code alone, since its IR cannot be read"
 _NOT_RECOGNISED: Final = {
     "empty": "the file is empty",
     "unknown": (
@@ -44,7 +47,7 @@ def load_sources(
     paths: Sequence[str | Path],
     options: InputOptions,
     *,
-    toolchain: Toolchain,
+    toolchains: Toolchains,
     problems: Problems,
     cache: Cache | None = None,
     jobs: int = 1,
@@ -57,10 +60,10 @@ def load_sources(
     Only a bad GPU among the options raises InputError.
     """
     targets.check_gpus(options.mcpus)
-    reader, preparer = ModuleReader(toolchain, cache), Preparer(toolchain, options)
+    loader = _Loader(options, toolchains, problems, cache)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
-    yield from _load_files([a for a in arguments if builds[a] is None], reader, preparer, problems)
+    yield from loader.files([each for each in arguments if builds[each] is None])
     everything = [each.command for commands in builds.values() for each in commands or ()]
     job = job or Job()
     how = BuildOptions(
@@ -72,133 +75,162 @@ def load_sources(
         wants_own_code=not (job.llc_args or options.optimise or options.opt_level),
     )
     results = compile_all(everything, how)
-
-    def can_pass(flag: str) -> bool:
-        return allows_flag(flag) and toolchain.takes(flag)
-
     for argument, commands in builds.items():
         if commands:
             compiled = itertools.islice(results, len(commands))
             outcome = Outcome(problems)  # many files that are compiled as HIP have no function
-            yield from _load_build(commands, compiled, reader, preparer, outcome, can_pass)
+            yield from loader.build(commands, compiled, outcome, allows_flag)
             if not outcome.fruitful:
                 gpus = " or ".join(options.mcpus) or "an AMD GPU"
                 problems.errors.append(f"{as_text(argument)}: compiles no function for {gpus}")
+    problems.warnings += toolchains.warnings
 
 
-def _load_build(
-    commands: list[NamedCommand],
-    compiled: Iterable[list[DeviceIr] | InputError],
-    reader: ModuleReader,
-    preparer: Preparer,
-    outcome: Outcome,
-    can_pass: Callable[[str], bool],
-) -> Iterator[Source]:
-    for (name, command, path), result in zip(commands, compiled, strict=True):
-        origin, modules = as_text(command.source), []
-        if isinstance(result, InputError):
-            outcome.refuse(origin, result)
-            continue
-        for ir in result:
-            try:
-                modules.append(module_of(command, ir, reader, can_pass))
-            except InputError as error:
-                outcome.refuse(origin, error)
-        for source in preparer.sources(modules, name, origin, outcome, as_built=True):
-            yield replace(
-                source, file=command.source, path=path, is_part=path.suffix not in SUFFIXES
-            )
+class _Loader:
+    def __init__(
+        self, options: InputOptions, toolchains: Toolchains, problems: Problems, cache: Cache | None
+    ) -> None:
+        self._options = options
+        self._toolchains = toolchains
+        self._problems = problems
+        self._cache = cache
+        self._preparer = Preparer(options)
 
+    def build(
+        self,
+        commands: list[NamedCommand],
+        compiled: Iterable[list[DeviceIr] | InputError],
+        outcome: Outcome,
+        allows_flag: Callable[[str], bool],
+    ) -> Iterator[Source]:
+        for (name, command, path), result in zip(commands, compiled, strict=True):
+            origin, modules = as_text(command.source), []
+            if isinstance(result, InputError):
+                outcome.refuse(origin, result)
+                continue
+            for ir in result:
+                try:
+                    clang = str(command.directory / ir.job.arguments[0])
+                    reader = ModuleReader(self._toolchains.of_compiler(clang), self._cache)
+                    modules.append(module_of(command, ir, reader, allows_flag))
+                except InputError as error:
+                    outcome.refuse(origin, error)
+            for source in self._preparer.sources(modules, name, origin, outcome, as_built=True):
+                yield replace(
+                    source, file=command.source, path=path, is_part=path.suffix not in SUFFIXES
+                )
 
-def _load_files(
-    arguments: list[str], reader: ModuleReader, preparer: Preparer, problems: Problems
-) -> Iterator[Source | BuiltModule]:
-    files = find_files(arguments, problems.errors)
-    fruitless = dict.fromkeys(file.argument for file in files)
-    for file in files:
-        outcome = Outcome(problems)
-        for each in _load_file(file, reader, preparer, outcome):
-            if isinstance(each, Source):
-                each = replace(each, file=file.path, variant=(each.name.removeprefix(file.name),))
-            yield replace(each, path=file.path, is_part=each.name != file.name)
-        outcome.report_skipped(as_errors=file.named and not outcome.fruitful)
-        if outcome.fruitful or file.named:
-            fruitless.pop(file.argument, None)
-    for name in fruitless:
-        is_build = Path(name, FILE_NAME).is_file()
-        cause = f"its {FILE_NAME} {NO_GPU_COMMAND}" if is_build else "holds no AMDGPU module"
-        problems.errors.append(f"{as_text(name)}: {cause}")
+    def files(self, arguments: list[str]) -> Iterator[Source | BuiltModule]:
+        errors = self._problems.errors
+        files = find_files(arguments, errors)
+        fruitless = dict.fromkeys(file.argument for file in files)
+        for file in files:
+            outcome = Outcome(self._problems)
+            for each in self._file(file, outcome):
+                if isinstance(each, Source):
+                    each = _with_origin(each, file)
+                yield replace(each, path=file.path, is_part=each.name != file.name)
+            outcome.report_skipped(as_errors=file.named and not outcome.fruitful)
+            if outcome.fruitful or file.named:
+                fruitless.pop(file.argument, None)
+        for name in fruitless:
+            is_build = Path(name, FILE_NAME).is_file()
+            cause = f"its {FILE_NAME} {NO_GPU_COMMAND}" if is_build else "holds no AMDGPU module"
+            errors.append(f"{as_text(name)}: {cause}")
 
-
-def _load_file(
-    file: InputFile, reader: ModuleReader, preparer: Preparer, outcome: Outcome
-) -> Iterator[Source | BuiltModule]:
-    try:
-        payloads = _payloads(file)
-    except (InputError, OSError) as error:
-        outcome.refuse(file.origin, error)
-        return
-    for member, images in itertools.groupby(payloads, key=lambda payload: payload.member):
-        suffix = f"({member})" if member else ""
-        name, origin = file.name + suffix, file.origin + suffix
-        found = list(_read_all(images, file, reader, origin, outcome, preparer.options.keeps_code))
-        modules = [each for each in found if isinstance(each, Module)]
-        yield from preparer.sources(modules, name, origin, outcome)
-        objects = [each for each in found if isinstance(each, CodeObject)]
-        yield from preparer.built(objects, name, origin, outcome)
-
-
-def _read_all(
-    images: Iterable[Payload],
-    file: InputFile,
-    reader: ModuleReader,
-    origin: str,
-    outcome: Outcome,
-    keeps_code: bool,
-) -> Iterator[Module | CodeObject]:
-    for image in images:
+    def _file(self, file: InputFile, outcome: Outcome) -> Iterator[Source | BuiltModule]:
         try:
-            yield _read(image, file, reader, keeps_code)
-        except HostModule as host:
-            for data in host.embedded:
-                inner = [replace(payload, prelink=True) for payload in unpack(data)]
-                yield from _read_all(inner, file, reader, origin, outcome, keeps_code)
-            if not host.embedded:
-                outcome.refuse(origin, host)
+            payloads = _payloads(file)
         except (InputError, OSError) as error:
-            outcome.refuse(origin, error)
+            outcome.refuse(file.origin, error)
+            return
+        for member, images in itertools.groupby(payloads, key=lambda payload: payload.member):
+            suffix = f"({member})" if member else ""
+            name, origin = file.name + suffix, file.origin + suffix
+            found = list(self._read_all(images, file, origin, outcome))
+            modules = [each for each in found if isinstance(each, Module)]
+            yield from self._preparer.sources(modules, name, origin, outcome)
+            objects = [each for each in found if isinstance(each, CodeObject)]
+            yield from self._preparer.built(objects, name, origin, outcome)
+
+    def _read_all(
+        self, images: Iterable[Payload], file: InputFile, origin: str, outcome: Outcome
+    ) -> Iterator[Module | CodeObject]:
+        for image in images:
+            try:
+                yield from self._read(image, file, origin)
+            except HostModule as host:
+                for data in host.embedded:
+                    inner = [replace(payload, prelink=True) for payload in unpack(data)]
+                    yield from self._read_all(inner, file, origin, outcome)
+                if not host.embedded:
+                    outcome.refuse(origin, host)
+            except UnknownGpu as error:  # in a container it costs only its own entry
+                outcome.refuse(origin, Unusable(str(error)) if image.mcpu else error)
+            except (InputError, OSError) as error:
+                outcome.refuse(origin, error)
+
+    def _read(
+        self, payload: Payload, file: InputFile, origin: str
+    ) -> list[Module] | list[CodeObject]:
+        if payload.form in ("damaged", "foreign"):
+            raise (InputError if payload.form == "damaged" else Unusable)(payload.cause)
+        if payload.mcpu:
+            subtarget(payload.mcpu)
+        if payload.form in _NOT_RECOGNISED:
+            kind = Unusable if payload.member or not _must_be_ir(file) else InputError
+            raise kind(_NOT_RECOGNISED[payload.form])
+        path = None if payload.member else file.path
+        launch = triton.launch_of(path, is_mir=payload.form == "mir") if path else None
+        if payload.form == "code-object":
+            code = read_code_object(payload.data)
+            is_timed = self._options.keeps_code or launch is not None
+            return [_launched(replace(code, code=payload.data) if is_timed else code, launch)]
+        if payload.form == "assembly":
+            return [_launched(read_assembly(payload.data), launch)]
+        own_code = code_beside(path) if path and payload.form != "mir" else None
+        try:
+            module = ModuleReader(self._toolchain_for(payload, launch), self._cache).read(payload)
+        except InputError as error:
+            if isinstance(error, Unusable) or not (own_code and (objects := _code_in(own_code))):
+                raise
+            self._problems.warnings.append(f"{origin}: {_ONLY_CODE}: {error}")
+            return [_launched(each, launch) for each in objects]
+        module.own_code, module.launch = own_code, launch
+        module.is_tritons = launch is not None or bool(path and triton.is_ir_name(path.name))
+        if launch:
+            module.dynamic_lds_bytes = launch.shared
+            module.gpus = module.gpus or ([launch.arch] if launch.arch else [])
+        return [module]
+
+    def _toolchain_for(self, payload: Payload, launch: triton.Launch | None) -> Toolchain:
+        options = self._options
+        if payload.form == "mir":
+            return self._toolchains.usual
+        if launch is None or not launch.options:
+            return self._toolchains.of_ir(payload.data)
+        if options.optimise or options.opt_level or options.mcpus not in ((), (launch.arch,)):
+            return self._toolchains.usual  # the user asks about another compile
+        return self._toolchains.of_triton(launch.triton_version)
 
 
-def _read(
-    payload: Payload, file: InputFile, reader: ModuleReader, keeps_code: bool
-) -> Module | CodeObject:
-    if payload.form in ("damaged", "foreign"):
-        raise (InputError if payload.form == "damaged" else Unusable)(payload.cause)
-    if payload.form in _NOT_RECOGNISED:
-        kind = Unusable if payload.member or not _must_be_ir(file) else InputError
-        raise kind(_NOT_RECOGNISED[payload.form])
-    if payload.form == "code-object":
-        code = read_code_object(payload.data)
-        return replace(code, code=payload.data) if keeps_code else code
-    if payload.form == "assembly":
-        launch = triton.launch_beside(file.path) if file.path and not payload.member else None
-        return replace(read_assembly(payload.data), dynamic_lds_bytes=launch and launch.shared)
-    module = reader.read(payload)
-    if file.path is not None and not payload.member:
-        _add_what_lies_beside(module, file.path)
-    return module
+def _with_origin(source: Source, file: InputFile) -> Source:
+    if source.configuration and (python := triton.source_file(source.text)):
+        return replace(source, file=python, variant=(source.configuration,))
+    return replace(source, file=file.path, variant=(source.name.removeprefix(file.name),))
 
 
-def _add_what_lies_beside(module: Module, path: Path) -> None:
-    if module.kind == "ir":
-        launch, module.own_code = triton.launch_beside(path), code_beside(path)
-    else:
-        module.triton_dump = triton.dump_name(path)
-        launch = triton.launch_of_dump(module.triton_dump) if module.triton_dump else None
-    module.is_tritons = launch is not None or triton.is_ir_name(path.name)
-    if launch:
-        module.dynamic_lds_bytes = launch.shared
-        module.gpus = module.gpus or ([launch.arch] if launch.arch else [])
+def _launched(code: CodeObject, launch: triton.Launch | None) -> CodeObject:
+    if launch is None:
+        return code
+    return replace(code, dynamic_lds_bytes=launch.shared, configuration=launch.configuration)
+
+
+def _code_in(file: Path) -> list[CodeObject]:
+    try:
+        return read_own_code(file)
+    except InputError:
+        return []
 
 
 def _payloads(file: InputFile) -> Iterable[Payload]:
@@ -212,7 +244,7 @@ def _payloads(file: InputFile) -> Iterable[Payload]:
         data = map_file(stream)
     if not (_must_be_ir(file) or could_be_ours(data)):
         return []
-    payloads = unpack(data)
+    payloads = unpack(data, file.path)
     first = next(payloads, Payload(form="foreign", cause="the archive is empty"))
     if first.form == "unknown" and _is_text_by_name(file, first):
         first = replace(first, form="ir")  # LLVM will say what is wrong with it, and where

@@ -3,13 +3,15 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Final
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.module_target import ModuleTarget
-from scheduler_core.target.processors import subtarget
+from scheduler_core.target.processors import fitting_gpu, subtarget
+from submit.inputs import triton
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.code_object import BuiltKernel, CodeObject, newest_version
+from submit.inputs.code.code_object import CodeObject, newest_version
 from submit.inputs.code.own_code import read_own_code
 from submit.inputs.content import Unusable
 from submit.inputs.ir import targets
@@ -18,7 +20,8 @@ from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.ir.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
 from submit.inputs.problems import Outcome
 from submit.inputs.source import InputOptions, Source
-from worker.llvm.toolchain import Toolchain
+from worker.llvm.triton import Triton
+from worker.plugin.remarks import Outcome as ScheduleOutcome
 
 _PRELINK: Final = (
     "is device code before linking (-fgpu-rdc): linking may inline across files, "
@@ -29,8 +32,7 @@ _PRELINK: Final = (
 class Preparer:
     """Serves one run, in which it gives each module a name of its own."""
 
-    def __init__(self, toolchain: Toolchain, options: InputOptions) -> None:
-        self._toolchain = toolchain
+    def __init__(self, options: InputOptions) -> None:
         self.options = options
         self._names: set[tuple[str, str]] = set()
         self._sizes_lds = any(rule.dynamic_lds is not None for rule in options.launches)
@@ -65,7 +67,8 @@ class Preparer:
         for each in objects:
             by_target[each.target_id].append(each)
         gpus = {target: target.partition(":")[0] for target in by_target}
-        wanted = [target for target in gpus if gpus[target] in (options.mcpus or [gpus[target]])]
+        chosen = {fitting_gpu(mcpu, gpus.values()) for mcpu in options.mcpus}
+        wanted = [target for target in gpus if gpus[target] in chosen or not options.mcpus]
         if objects and not wanted:
             built_for = " and ".join(sorted(set(gpus.values())))
             outcome.refuse(origin, Unusable(f"compiled for {built_for}; another GPU needs IR"))
@@ -83,6 +86,7 @@ class Preparer:
                 llvm_version=newest_version(each.llvm_version for each in parts),
                 dynamic_lds_bytes=lds or 0,
                 launches=options.launches,
+                configuration=parts[0].configuration,
             )
 
     def _pair_with_gpus(self, modules: list[Module]) -> Iterator[tuple[Module, str | None]]:
@@ -90,6 +94,10 @@ class Preparer:
         if not self.options.mcpus:
             yield from ((module, None) for module in modules)
         for mcpu in dict.fromkeys(self.options.mcpus):
+            own = fitting_gpu(mcpu, [each.gpus[0] for each in modules if len(each.gpus) == 1])
+            if own and own != mcpu and len(modules) > 1:  # a lone generic module is retargeted
+                yield from ((module, own) for module in modules if module.gpus == [own])
+                continue
             fitting = [module for module in modules if module.gpus == [mcpu]]
             alike = [module for module in modules if module.gpus == modules[0].gpus]
             yield from ((module, mcpu) for module in fitting or alike)
@@ -100,31 +108,41 @@ class Preparer:
         given = options.dynamic_lds_bytes
         lds = module.dynamic_lds_bytes if given is None else given
         level = options.opt_level or module.opt_level or opt_level_of(text)
-        target = ModuleTarget(mcpu, lds or 0, level, tuple(module.llvm_flags))
+        launch = module.launch or triton.Launch(0)
+        for_triton = launch.options if isinstance(module.toolchain, Triton) else ""
+        target = ModuleTarget(mcpu, lds or 0, level, tuple(module.llvm_flags), for_triton)
         if module.kind == "ir":
             if options.optimise:
-                text = self._toolchain.optimise(text, target)
-            warnings += ir_pitfalls(text, mcpu, self._toolchain)
+                text = module.toolchain.optimise(text, target)
+            warnings += ir_pitfalls(text, mcpu, module.toolchain)
         ir = text if module.kind == "ir" else text[: text.find("\nname:")]
         warnings += [] if self._sizes_lds else lds_pitfalls(ir, lds)
         is_as_built = not (options.optimise or options.opt_level)
-        own_kernels = _own_kernels(module, mcpu, warnings) if is_as_built else {}
+        own_code = _own_code(module, mcpu, warnings) if is_as_built else []
+        own_kernels = {each.metadata.name: each for part in own_code for each in part.kernels}
+        own_kernels = (own_kernels or module.own_kernels) if is_as_built else {}
+        own_schedules = module.own_schedules if is_as_built else {}
+        if launch.fate == "applied":  # that code is ours, and tells nothing of Triton's
+            applied = ScheduleOutcome("applied", "")
+            own_schedules, own_kernels = {n: (applied, k) for n, k in own_kernels.items()}, {}
         return Source(
             name=self._unique(name, mcpu),
             origin=origin,
             kind=module.kind,
             text=text,
             target=target,
+            toolchain=module.toolchain,
             mir=module.mir if text is module.text else None,
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
             launches=options.launches,
             own_kernels=own_kernels,
-            own_schedules=module.own_schedules if is_as_built else {},
+            own_schedules=own_schedules,
+            own_code=own_code,
             stored=module.stored,
             is_prelink=module.prelink,
             variant=tuple(module.variant),
             is_tritons=module.is_tritons,
-            triton_dump=module.triton_dump,
+            configuration=launch.configuration,
         )
 
     def _unique(self, name: str, mcpu: str) -> str:
@@ -138,20 +156,23 @@ class Preparer:
         return unique
 
 
-def _own_kernels(module: Module, mcpu: str, warnings: list[str]) -> dict[str, BuiltKernel]:
+def _own_code(module: Module, mcpu: str, warnings: list[str]) -> list[CodeObject]:
     if module.own_code is None:
-        return module.own_kernels
+        return []
     try:
         objects = read_own_code(module.own_code)
     except InputError as error:
         warnings.append(f"its compiled code in {module.own_code.name} is left out: {error}")
-        return {}
+        return []
     fitting = [each for each in objects if each.target_id.partition(":")[0] == mcpu]
     # With xnack both on and off, the names do not tell which code is this module's.
-    return {k.metadata.name: k for k in fitting[0].kernels} if len(fitting) == 1 else {}
+    return fitting if len(fitting) == 1 else []
 
 
 def _own_gpu(module: Module) -> str:
+    if not module.gpus and module.own_code:
+        with suppress(InputError, IndexError):
+            return subtarget(read_own_code(module.own_code)[0].target_id).name
     if not module.gpus:
         raise InputError("no target GPU: it has no target-cpu attribute; pass --mcpu, as in gfx90a")
     if len(module.gpus) > 1:

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from scheduler_core.mir.module import MirModule
 from scheduler_core.target.module_target import ModuleTarget
-from submit.inputs.code.code_object import BuiltKernel
+from submit.inputs.code.code_object import BuiltKernel, CodeObject
 from submit.inputs.launches import LaunchRule
+from worker.llvm.toolchain import Toolchain
 from worker.plugin.remarks import Outcome
 
 # By kernel: what the build's compiler did with its stored schedule, and the code that came of it.
@@ -25,7 +26,8 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     optimise: bool = False
     opt_level: int | None = None
     launches: tuple[LaunchRule, ...] = ()
-    compiler: str | None = None  # for source files, as are the flags
+    compiler: str | None = None  # of source files and of IR
+    triton: Path | None = None  # the interpreter
     compile_flags: tuple[str, ...] = ()
     directory: Path = Path()  # that those flags are relative to
     line_tables: bool = False  # to add to whatever is compiled from source
@@ -37,6 +39,7 @@ class InputOptions(Struct, frozen=True, kw_only=True):
             "dynamic-lds": self.dynamic_lds_bytes,
             "opt-level": self.opt_level,
             "compiler": self.compiler,
+            "triton": self.triton and self.triton.absolute(),
             "compile-flags": shlex.join(self.compile_flags) or None,
         }
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
@@ -50,6 +53,7 @@ class Source(Struct, frozen=True, kw_only=True):
     kind: Literal["ir", "mir"]
     text: str  # IR as the run's LLVM prints it, or MIR with Unix line ends
     target: ModuleTarget  # the text agrees with its GPU
+    toolchain: Toolchain
     mir: MirModule | None = None  # the text by function, if reading has already split it
     warnings: tuple[str, ...] = ()
     launches: tuple[LaunchRule, ...] = ()
@@ -62,7 +66,8 @@ class Source(Struct, frozen=True, kw_only=True):
     path: Path | None = None  # of the file, or of the build, that gives it again
     is_part: bool = False  # that may give other modules too
     is_tritons: bool = False
-    triton_dump: str | None = None  # its file name, if it came from a TRITON_DUMP_MIR folder
+    configuration: str | None = None  # of a Triton kernel
+    own_code: Sequence[CodeObject] = ()  # that has `own_kernels`, if it can be timed
 
     @property
     def mcpu(self) -> str:

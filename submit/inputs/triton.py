@@ -4,15 +4,32 @@ import glob
 import hashlib
 import os
 import re
+from contextlib import suppress
+from math import prod
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from gcnsched_triton.identity import FATE_KEY, options_of
 from scheduler_core.errors import InputError
+from scheduler_core.results import Fate
 
 _DUMP_NAME: Final = re.compile(r"\w+_[0-9a-f]{64}\.txt")
+_FILE: Final = re.compile(r'!DIFile\(filename: "([^"\\]*)", directory: "([^"\\]*)"')
+_DOT: Final = re.compile(r"tt\.dot\w* .*?: tensor<(\d+)x(\d+)x.*-> tensor<\d+x(\d+)x")
+_TENSOR: Final = re.compile(r"tensor<(\d{1,9}(?:x\d{1,9}){0,5})x")
+_ELEMENT: Final = re.compile(r"!tt\.ptr<(\w+)")
+# The options that tell configurations apart, each with the values that go without saying.
+_OPTIONS: Final = {
+    "num_warps": (0,),
+    "num_stages": (0,),
+    "waves_per_eu": (0,),
+    "matrix_instr_nonkdim": (0,),
+    "kpack": (0, 1),
+}
 _COMPRESSED: Final = re.compile(r"\.(?:gz|zst)$")
 
 
@@ -21,46 +38,84 @@ class Launch(Struct, frozen=True):
 
     shared: int  # bytes of LDS
     arch: str | None = None
+    triton_version: str = ""
+    options: str = ""  # for its own LLVM; empty if the record is too old to have them all
+    configuration: str | None = None
+    fate: Fate | None = None  # of a schedule of ours, in the code beside it
 
 
-def launch_beside(path: Path) -> Launch | None:
+def launch_of(path: Path, *, is_mir: bool) -> Launch | None:
+    if not is_mir:
+        return _launch_beside(path)
+    name = _COMPRESSED.sub("", path.name)
+    return _launch_of_dump(name) if _DUMP_NAME.fullmatch(name) else None
+
+
+def _launch_beside(path: Path) -> Launch | None:
     """The launch in `kernel.json` beside `kernel.llir`. Raises InputError if that is unusable."""
     name = _COMPRESSED.sub("", path.name)
-    if not name.endswith((".llir", ".ll", ".amdgcn")):
+    if not name.endswith((".llir", ".ll", ".amdgcn", ".hsaco")):
         return None
     metadata = path.with_name(name).with_suffix(".json")
     try:
-        launch = msgspec.json.decode(metadata.read_bytes(), type=Launch)
+        said = msgspec.json.decode(metadata.read_bytes(), type=dict[str, Any])
+        own = {key: said.get(key) for key in ("shared", "arch", "triton_version") if key in said}
+        launch = msgspec.convert(own | {"fate": said.get(FATE_KEY)}, Launch)
         if launch.shared < 0:
             raise msgspec.ValidationError("`shared` is negative")
     except FileNotFoundError:
         return None
     except (OSError, msgspec.DecodeError) as error:
-        if name.endswith(".ll"):  # not Triton's own suffix, so the JSON may be anybody's
+        if name.endswith(
+            (".ll", ".hsaco")
+        ):  # not Triton's own suffix, so the JSON may be anybody's
             return None
         raise InputError(f"cannot read the launch-time LDS in {metadata.name}: {error}") from error
-    return launch
+    with suppress(KeyError):
+        launch = replace(launch, options=options_of(said))
+    return replace(launch, configuration=_configuration(said, metadata.with_suffix(".ttir")))
+
+
+def source_file(ir: str) -> Path | None:
+    """The Python file of a kernel, which outlasts the folders of a cache."""
+    found = _FILE.search(ir)
+    return Path(found[2], found[1]) if found else None
+
+
+def _configuration(said: dict[str, Any], ttir: Path) -> str | None:
+    """Its tile and options. Triton records no constexpr, so the tile is read off its tensors."""
+    if "num_warps" not in said:
+        return None
+    words = [f"{key}={said[key]}" for key in _OPTIONS if said.get(key, 0) not in _OPTIONS[key]]
+    for file in (ttir, ttir.with_suffix(".ttgir")):
+        with suppress(OSError):
+            return " ".join([*_tile(file.read_text(errors="replace")), *words])
+    return " ".join(words)
+
+
+def _tile(ttir: str) -> list[str]:
+    """M, N and K of its first dot, or else its largest tensor; and its first pointer's type."""
+    dot, element = _DOT.search(ttir), _ELEMENT.search(ttir)
+    shapes = set(_TENSOR.findall(ttir))
+    largest = max(shapes, key=lambda s: (prod(map(int, s.split("x"))), s), default="")
+    tile = f"{dot[1]}x{dot[3]}x{dot[2]}" if dot else largest
+    return [f"{tile}:{element[1]}" if element else tile] if tile else []
 
 
 def is_ir_name(name: str) -> bool:
     return _COMPRESSED.sub("", name).endswith(".llir")
 
 
-def dump_name(path: Path | None) -> str | None:
-    """The name under which Triton will look for this MIR, if it is named as a dump is."""
-    name = "" if path is None else _COMPRESSED.sub("", path.name)
-    return name if _DUMP_NAME.fullmatch(name) else None
-
-
-def launch_of_dump(name: str) -> Launch | None:
+def _launch_of_dump(name: str) -> Launch | None:
     """The launch of a kernel that Triton has dumped.
 
-    A dump is named after the hash of its IR, which finds the kernel in Triton's cache.
+    A dump is named after the hash of its IR, which finds the kernel in Triton's cache. Its files
+    there are named after the Python function, and the dump after the symbol.
     """
-    kernel, _, ir_hash = name.removesuffix(".txt").rpartition("_")
+    *_, ir_hash = name.removesuffix(".txt").rpartition("_")
     home = os.environ.get("TRITON_HOME") or os.path.expanduser("~")
     cache = os.environ.get("TRITON_CACHE_DIR") or os.path.join(home, ".triton", "cache")
-    for path in map(Path, sorted(glob.glob(f"{glob.escape(cache)}/*/{kernel}.llir"))):
+    for path in map(Path, sorted(glob.glob(f"{glob.escape(cache)}/*/*.llir"))):
         if hashlib.sha256(path.read_bytes()).hexdigest() == ir_hash:
-            return launch_beside(path)
+            return _launch_beside(path)
     return None

@@ -8,7 +8,6 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct
 
 from scheduler_core.options import Objective, Options, Strategy
-from scheduler_core.results import Route
 from submit.compare.gates import Gates
 from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
@@ -34,10 +33,11 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     launches: tuple[LaunchRule, ...] = ()
     compiler: _Path | None = None
     compile_flags: tuple[str, ...] = ()
+    triton: _Path | None = None
     optimise: bool = False
     opt_level: Literal[1, 2, 3] | None = None
     verify: bool = False
-    route: Route | None = None
+    route: Literal["plugin", "mir"] | None = None
     emit_schedules: _Path | None = None
     prune: bool = False
     llc: _Path | None = None
@@ -105,12 +105,13 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
             launches=suite.launches,
             compiler=str(_program(base, suite.compiler)) if suite.compiler else None,
             compile_flags=suite.compile_flags,
+            triton=_program(base, suite.triton) if suite.triton else None,
             directory=base.absolute(),
         ),
         function=suite.function,
         job=suite.job(),
         llc=_program(base, suite.llc) if suite.llc else None,
-        route="plugin" if suite.emit_schedules else suite.route,
+        route=suite.route,
         destinations=Destinations(
             schedules=base / suite.emit_schedules if suite.emit_schedules else None,
             prunes=suite.prune,

@@ -29,6 +29,11 @@ def launch_cell(line: RowSummary) -> str:
     return f"~{duration(launch.seconds)}" if launch and "grid" not in launch.assumed else ""
 
 
+def rank_cell(line: RowSummary) -> str:
+    rank = line.row.rank
+    return f"#{rank.place} ~{rank.relative_time:.2f}x" if rank else ""
+
+
 def figure_cell(real: int | None, estimate: int) -> str:
     return f"~{estimate}" if real is None else str(real)
 

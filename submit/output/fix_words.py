@@ -16,6 +16,8 @@ def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
     if summary.spills:
         budget = f" of {curve.budget}" if curve else ""
         cause = f"It needs more vector registers than its budget{budget}."
+        if summary.row.configuration:
+            return cause, "Lower waves_per_eu, take a smaller tile, or share it among more warps."
         return cause, "Raise the budget with smaller __launch_bounds__, or keep fewer values live."
     if flags.dynamic_stack:
         cause = "Its stack is dynamic, so its scratch is only a floor."

@@ -66,7 +66,7 @@ def _peers(verified: bool, shown: Sequence[RowSummary]) -> tuple[str, ...]:
         return ()
     if not verified:
         return ("llvm",) if any(row.llvm for row in scheduled) else ("input",)
-    return ("llvm",) if all(row.route == "plugin" for row in scheduled) else ("llvm", "ctrl")
+    return ("llvm",) if all(row.route != "mir" for row in scheduled) else ("llvm", "ctrl")
 
 
 def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
@@ -99,7 +99,8 @@ def _columns(
 ) -> list[_Column]:
     names = _distinct_names({line.row.name for line in shown})
     columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
-    if len({line.row.module for line in lines}) > 1:
+    columns.append(_Column("configuration", lambda line: line.row.configuration or ""))
+    if len({line.row.module for line in lines if not line.row.configuration}) > 1:
         columns.append(_Column("module", lambda line: _shorten(line.row.module)))
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
     if len({line.row.strategy for line in lines}) > 1:
@@ -126,6 +127,7 @@ def _columns(
         _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
         _Column("scratch", cells.scratch_cell, True),
         _time_column(shown, any(line.row.final for line in shown)),
+        _Column("for equal\nwork", cells.rank_cell, True),
         _Column("launch", cells.launch_cell, True),
         _Column("flags", lambda line: "; ".join(line.flags.words())),
         _Column("verdict", partial(cells.verdict_cell, by_time)),

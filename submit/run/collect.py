@@ -11,6 +11,7 @@ from scheduler_core.driver.callees import charge_callees
 from scheduler_core.errors import InputError
 from scheduler_core.results import WARNING, Row
 from submit.report import Report, RunInfo, row_key
+from submit.run.configurations import mark_configurations
 from submit.run.emitted import EmittedFiles
 from submit.run.shipping import save_schedules
 from submit.support.files import write_under
@@ -43,10 +44,12 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
                 winners[row.module, row.name, row.mcpu] = result.schedules[row.name]
     rows.sort(key=row_key)
     charge_callees(rows)
+    mark_configurations(rows, info.configurations)
     if info.function is not None:
         rows = _without_callees(rows, re.compile(info.function), info)
     if info.options.verify:
-        info.route = "plugin" if any(row.route == "plugin" for row in rows) else "mir"
+        routes = {row.route for row in rows}
+        info.route = "plugin" if "plugin" in routes else "triton" if "triton" in routes else "mir"
     info.input_errors = list(dict.fromkeys([*info.input_errors, *_input_errors(rows)]))
     # LLVM makes no code for these, so as in its own output they have no figures and fail nothing.
     report = Report(run=info, functions=[row for row in rows if row.failure != "removed"])

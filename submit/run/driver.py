@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,8 @@ from msgspec.structs import replace
 
 import scheduler_core
 from scheduler_core.errors import InputError
-from submit.inputs import Problems, load_sources
+from submit.inputs import Problems, Toolchains, load_sources
+from submit.inputs.builds.named import compilers_in
 from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.files import as_text
@@ -23,12 +23,11 @@ from submit.run.collect import collect
 from submit.run.plan import plan
 from submit.run.request import Request
 from submit.run.route import RouteChoice
-from submit.run.triton_swap import write_swap_folder
 from submit.support.cache import Cache, DiskCache
 from submit.support.console import Progress, no_progress, warn
 from worker.cache_entry import entries_of
-from worker.llvm.flags import check_llc_flags
-from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.llvm.toolchain import Toolchain
+from worker.plugin.build import NoHeaders
 from worker.plugin.llc import plugin_in
 from worker.protocol import Shard, ShardResult
 from worker.runner.pool import Pool, core_count
@@ -38,9 +37,6 @@ if TYPE_CHECKING:
     from submit.cluster.client import Cluster
     from submit.run.journal import Journal
 
-_SWAP_UNCOMPARED = (
-    "--emit-triton: without --verify, our schedules are not compared with LLVM's, and may be slower"
-)
 _NEEDS_IR = (
     "compiled code gives figures alone; for schedules, give the build's compile_commands.json"
 )
@@ -94,7 +90,7 @@ class _Run:
     def __init__(self, request: Request, resources: ExitStack) -> None:
         self._request = request
         self._resources = resources
-        self._triton_dumps: dict[str, str] = {}
+        self._used: dict[str, Toolchain] = {}  # by build
         self._rows_planned = 0
         self._allows_flag: Callable[[str], bool] = lambda _: True
         self._disk_cache = (
@@ -114,24 +110,18 @@ class _Run:
         )
 
     def run_locally(self, progress: Progress) -> Iterator[ShardResult]:
-        job, cache = self._request.job, self._disk_cache
-        toolchain = find_toolchain(self._request.llc, job.needs_llc)
-        if isinstance(toolchain, Llc):
-            check_llc_flags(toolchain, job.llc_args)
-        pool = Pool(toolchain, job, self._request.jobs or core_count())
-        self._resources.enter_context(pool)
-        self.info.llvm_build = toolchain.build
-        routes = self._routes(partial(plugin_in, toolchain))
+        request, cache = self._request, self._disk_cache
+        toolchains = request.toolchains()
+        planned = self._plan(toolchains, cache, self._routes(plugin_in), lambda each: each.build)
+        usual = None if request.job.needs_llc and not request.llc else toolchains.usual
         rows_done = 0
-        for shard, result in pool.results(self._plan(toolchain, cache, routes)):
-            if shard and cache:  # at once, so that an interrupted run resumes
-                cache.put_many(entries_of(shard, result, job, toolchain.build))
+        for result in self._evaluate(planned, usual, cache):
             rows_done += len(result.rows)
             progress(rows_done, self._rows_planned)
             yield result
-        if self.info.has_ir:  # asking the embedded LLVM would start it
-            self.info.llvm_version = toolchain.version
-            self.info.warnings += filter(None, [tables_of(toolchain)[1]])
+        if first := next(iter(self._used.values()), None):
+            self.info.llvm_version, self.info.llvm_build = first.version, first.build
+        self.info.warnings += filter(None, [tables_of(each)[1] for each in self._used.values()])
         if cache and cache.warning:
             self.info.warnings.append(cache.warning)
 
@@ -145,24 +135,36 @@ class _Run:
 
         request, self._allows_flag = self._request, is_listed
         cluster = self._resources.enter_context(Cluster(redis, warn))
-        toolchain, llvm = cluster.choose_llvm(request.llc, request.job)
+        llc = request.llc or cluster.offered(compilers_in(request.inputs, request.input_options))
+        reader, llvm = cluster.choose_llvm(llc, request.job)
         if journal and llvm.build != self.info.llvm_build:
             raise InputError(f"run {self.info.id} needs LLVM {self.info.llvm_build} to go on")
         self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
-        routes = self._routes(partial(cluster.require_plugin, toolchain, llvm), journal)
-        self.info.route = routes.for_ir if request.job.verify else None
-        journal = journal or Journal.start(Submission.of(request, self.info, toolchain.llc))
+
+        def require_plugin(toolchain: Toolchain) -> None:
+            if toolchain is not reader:
+                plugin_in(toolchain)
+            elif journal is None:
+                cluster.require_plugin(reader, llvm)
+            elif self.info.route != "plugin":  # its workers are already chosen
+                raise NoHeaders("the run began without the plug-in")
+
+        routes = self._routes(require_plugin)
+        self.info.route = routes.for_ir(reader) if request.job.verify else None
+        started = journal or Journal.start(Submission.of(request, self.info, reader.llc))
         cache = cluster.cache() if request.use_cache else None
-        planned = self._plan(toolchain, cache, routes)
+        planned = self._plan(
+            request.toolchains(reader), cache, routes, lambda t: (llvm if t is reader else t).build
+        )
         try:
-            cluster.submit(self.info, request.use_cache, journal.items, planned, progress)
+            cluster.submit(
+                self.info, request.use_cache, started.items, self._for_cluster(planned), progress
+            )
         finally:
-            journal.discard()
+            started.discard()
         return cluster
 
     def report(self, results: Iterable[ShardResult]) -> Report:
-        if self._request.triton_swap:
-            results = self._with_swap_folder(self._request.triton_swap, list(results))
         report = collect(self.info, results, self._request.destinations)
         kernels = {row.name for row in report.functions if row.kernel}
         for rule in self._request.input_options.launches:
@@ -170,38 +172,47 @@ class _Run:
                 report.run.warnings.append(f"the launch for '{rule.function}' names no kernel")
         return report
 
-    def _with_swap_folder(self, folder: Path, results: list[ShardResult]) -> list[ShardResult]:
-        rows = [row for result in results for row in result.rows]
-        files = {path: text for result in results for path, text in result.files.items()}
-        try:
-            if rows:
-                write_swap_folder(folder, self._triton_dumps, rows, files.__getitem__)
-                if not self._request.job.verify:
-                    self.info.warnings.append(_SWAP_UNCOMPARED)
-        except InputError as error:  # the other outputs are still worth having
-            self.info.input_errors.append(str(error))
-        return results
+    def _evaluate(
+        self, planned: Iterable[Shard | ShardResult], usual: Toolchain | None, cache: Cache | None
+    ) -> Iterator[ShardResult]:
+        job = self._request.job
+        pool = Pool(usual, job, self._request.jobs or core_count(), self._used)
+        for shard, result in self._resources.enter_context(pool).results(planned):
+            if shard and cache:  # at once, so that an interrupted run resumes
+                cache.put_many(entries_of(shard, result, job, shard.llvm_build))
+            yield result
 
-    def _routes(
-        self, require: Callable[[], object], journal: "Journal | None" = None
-    ) -> RouteChoice:
+    def _for_cluster(self, planned: Iterable[Shard | ShardResult]) -> Iterator[Shard | ShardResult]:
+        """A run has one LLVM on the workers. A shard that needs another is evaluated here."""
+        others = []
+        for item in planned:
+            if isinstance(item, Shard) and item.llvm_build != self.info.llvm_build:
+                others.append(item)
+            else:
+                yield item
+        for build in dict.fromkeys(each.llvm_build for each in others):
+            self.info.warnings.append(f"the workers do not run {build}, so its modules ran here")
+        yield from self._evaluate(others, None, None) if others else ()
+
+    def _routes(self, require_plugin: Callable[[Toolchain], object]) -> RouteChoice:
         request, warn = self._request, self.info.warnings.append
-        if journal:  # its workers are already chosen
-            wanted = request.route if self.info.route == "plugin" else "mir"
-            return RouteChoice(request.job, lambda: None, warn, wanted)
-        return RouteChoice(request.job, require, warn, request.route)
+        return RouteChoice(request.job, require_plugin, warn, request.route, ships=request.ships)
 
     def _plan(
-        self, toolchain: Toolchain, cache: Cache | None, routes: RouteChoice
+        self,
+        toolchains: Toolchains,
+        cache: Cache | None,
+        routes: RouteChoice,
+        build_of: Callable[[Toolchain], str],
     ) -> Iterator[Shard | ShardResult]:
         request = self._request
         for item in plan(
-            self._sources(self._resources.enter_context(closing(toolchain)), routes),
+            self._sources(self._resources.enter_context(closing(toolchains)), routes),
             request.job,
             function_pattern=request.function,
             cache=cache,
-            llvm_build=self.info.llvm_build,
-            reader=CodeReader(toolchain.llc, request.job.time_limit_seconds),
+            build_of=build_of,
+            reader=CodeReader(request.llc, request.job.time_limit_seconds),
             shard_cost=request.shard_cost,
             route_of=routes.of,
             on_unselected=self._note_unselected,
@@ -212,12 +223,14 @@ class _Run:
                 self._rows_planned += len(item.functions) * len(request.job.options.strategies)
             yield item
 
-    def _sources(self, toolchain: Toolchain, routes: RouteChoice) -> Iterator[Source | BuiltModule]:
+    def _sources(
+        self, toolchains: Toolchains, routes: RouteChoice
+    ) -> Iterator[Source | BuiltModule]:
         request, problems = self._request, Problems()
         for source in load_sources(
             request.inputs,
             replace(request.input_options, keeps_code=request.job.verify),
-            toolchain=toolchain,
+            toolchains=toolchains,
             problems=problems,
             cache=self._disk_cache,
             jobs=request.jobs or core_count(),
@@ -228,10 +241,11 @@ class _Run:
                 self._note_built(source)
             else:
                 self.info.has_ir = True
-                if source.triton_dump:
-                    self._triton_dumps[source.name] = source.triton_dump
-                if routes.of(source) == "plugin":
-                    self._note_origin(source, toolchain)
+                self._used.setdefault(source.toolchain.build, source.toolchain)
+                if source.configuration:
+                    self.info.configurations[source.name] = source.configuration
+                if routes.of(source) != "mir":
+                    self._note_origin(source)
                 if request.stored is not None:
                     source = replace(source, stored=request.stored, own_schedules={})
             if source.path:
@@ -241,9 +255,9 @@ class _Run:
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors
 
-    def _note_origin(self, source: Source, toolchain: Toolchain) -> None:
+    def _note_origin(self, source: Source) -> None:
         target, flags = source.target, self._request.job.llc_args
-        how = source.variant, toolchain.major, target.opt_level, (*target.llvm_flags, *flags)
+        how = source.variant, source.toolchain.major, target.opt_level, (*target.llvm_flags, *flags)
         self.info.origins.setdefault(source.name, {})[source.mcpu] = Origin(
             path=as_text(os.path.realpath(source.file)) if source.file else "",
             variant=hashlib.sha256(repr(how).encode()).hexdigest()[:6],

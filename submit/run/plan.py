@@ -1,25 +1,28 @@
 """From modules to work: cached rows where there are some, and shards for the rest."""
 
+import hashlib
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Final
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Allocated, Route
+from scheduler_core.schedule_file import stored_name
 from scheduler_core.shard.splitter import Splitter
 from scheduler_core.text import code_bytes
-from submit.inputs.code.built import BuiltModule, figures_of, limits_of
+from submit.inputs.code.built import BuiltModule, figures_of, limits_of, timed_figures
 from submit.inputs.code.code_object import BuiltKernel
-from submit.inputs.code.kernel_code import CodeReader
+from submit.inputs.code.kernel_code import CodeReader, KernelCode
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
 from submit.support.cache import Cache
 from worker.cache_entry import Keys, is_cacheable, result_in
-from worker.plugin.schedule_table import stored_name
+from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job, OwnSchedule, Shard, ShardResult, Unit
 from worker.runner.handle import merge_results
 from worker.stages.split import splitter_for
@@ -34,7 +37,7 @@ def plan(
     *,
     function_pattern: str | None = None,
     cache: Cache | None = None,
-    llvm_build: str = "",
+    build_of: Callable[[Toolchain], str] = lambda _: "",
     reader: CodeReader | None = None,
     shard_cost: int | None = None,
     route_of: Callable[[Source], Route] = lambda _: "mir",
@@ -56,6 +59,7 @@ def plan(
             yield ShardResult(rows=[each.row for each in built])
             continue
         folder, route = _new_folder(source, folders), route_of(source)
+        build = build_of(source.toolchain)
         try:
             splitter = splitter_for(source.kind, source.text, job, source.mir)
         except InputError as error:
@@ -68,10 +72,11 @@ def plan(
         units = _units(
             splitter, chosen, splitter.digests(job.verify) if cache is not None else None
         )
-        stored = _by_stored_name(source) if job.verify and route == "plugin" else {}
+        units = _as_one(units, source) if route == "triton" else units
+        stored = _by_stored_name(source) if job.verify and route != "mir" else {}
         units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
         if cache is not None:
-            keys = Keys(job, llvm_build, source.target, route)
+            keys = Keys(job, build, source.target, route)
             if hits := _take_cached(units, cache, keys, source.name):
                 yield merge_results(hits)
         for position, batch in enumerate(splitter.batches(list(units), shard_cost)):
@@ -80,13 +85,15 @@ def plan(
                 module=source.name,
                 mcpu=source.target.mcpu,
                 kind=source.kind,
-                code=code_bytes(cut.text),
+                code=code_bytes(source.text if route == "triton" else cut.text),
                 units=tuple(units[number] for number in sorted(batch)),
                 label=f"{folder}/{position}",
                 dynamic_lds_bytes=source.target.dynamic_lds_bytes,
                 opt_level=source.target.opt_level,
                 llvm_flags=source.target.llvm_flags,
+                triton=source.target.triton,
                 route=route,
+                llvm_build=build,
                 user_hints=cut.user_hints,
                 first_lines=cut.first_lines,
             )
@@ -122,6 +129,17 @@ def _units(
     return units
 
 
+def _as_one(units: dict[int, Unit], source: Source) -> dict[int, Unit]:
+    """Triton's order is stored for the very text of its module, which therefore stays whole."""
+    whole = Unit(
+        functions=tuple(name for unit in units.values() for name in unit.functions),
+        kernels=tuple(name for unit in units.values() for name in unit.kernels),
+        cost=sum(unit.cost for unit in units.values()),
+        digest=hashlib.sha256(code_bytes(source.text)).hexdigest(),
+    )
+    return {min(units): whole} if units else {}
+
+
 def _by_stored_name(source: Source) -> dict[str, list[str]]:
     """The schedules that its build has for its GPU."""
     found: defaultdict[str, list[str]] = defaultdict(list)
@@ -137,13 +155,15 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
 
     Whoever gives flags for llc asks what those do, and not what another compiler did.
     """
-    if not (source.launches or source.own_kernels or stored):
+    if not (source.launches or source.own_kernels or source.own_schedules or stored):
         return unit
     launches = {name: launch_of(source.launches, name) for name in unit.kernels}
 
     def figures(kernel: BuiltKernel) -> Allocated:
-        launch = launches[kernel.metadata.name]
-        return figures_of(kernel, limits_of(kernel, launch, source.target.dynamic_lds_bytes))
+        launch, lds = launches[kernel.metadata.name], source.target.dynamic_lds_bytes
+        if code := _own_code(source, kernel):
+            return timed_figures(kernel, code, launch, lds)
+        return figures_of(kernel, limits_of(kernel, launch, lds))
 
     own = () if job.llc_args else unit.kernels
     scheduled = {name: source.own_schedules[name] for name in own if name in source.own_schedules}
@@ -157,6 +177,16 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
         },
         stored=tuple(each for name in unit.kernels for each in stored.get(stored_name(name), ())),
     )
+
+
+def _own_code(source: Source, kernel: BuiltKernel) -> KernelCode | None:
+    """Its instructions, where its own compiler has left them as assembly."""
+    for part in source.own_code:
+        with suppress(InputError):  # its figures stand without a time
+            return (
+                CodeReader().read(part, [kernel]).get(kernel.metadata.name) if part.code else None
+            )
+    return None
 
 
 def _matching(names: list[str], chosen: set[str] | None) -> tuple[str, ...]:

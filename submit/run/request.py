@@ -7,7 +7,9 @@ from msgspec import Struct
 from scheduler_core.options import Options, Strategy
 from scheduler_core.results import Route
 from submit.inputs.source import InputOptions
+from submit.inputs.toolchains import Toolchains
 from submit.run.collect import Destinations
+from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
 
 
@@ -26,7 +28,21 @@ class Request(Struct, frozen=True, kw_only=True):
     suite: str | None = None
     destinations: Destinations = Destinations()
     stored: tuple[str, ...] | None = None  # schedules to apply, in place of those of the builds
-    triton_swap: Path | None = None  # needs `job.emit_mir`
+
+    @property
+    def ships(self) -> bool:
+        return self.destinations.schedules is not None or self.stored is not None
+
+    def toolchains(self, usual: Toolchain | None = None) -> Toolchains:
+        options, allows_triton = self.input_options, self.route is None
+        return Toolchains(
+            self.job,
+            self.llc,
+            options.compiler,
+            options.triton,
+            usual=usual,
+            allows_triton=allows_triton,
+        )
 
 
 def default_strategies(emits_schedules: bool) -> tuple[Strategy, ...]:

@@ -6,15 +6,21 @@ from scheduler_core.errors import InputError
 from submit.report import Report
 from submit.schedules.update import Winners, update_schedules
 
+_NEEDS_IR = "MIR gives no schedules; submit the IR"
+_NEEDS_TRITON = "its schedule needs the Triton that made it; pass --triton with that Python"
+
 
 def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -> None:
     """What goes wrong is noted in the report, since its other outputs are still worth having."""
     run, rows = report.run, report.functions
     from_mir = dict.fromkeys(row.module for row in rows if row.route == "mir")
-    run.input_errors += [f"{module}: MIR gives no schedules; submit the IR" for module in from_mir]
-    if run.route != "plugin" and not path.is_file():
+    run.input_errors += [
+        f"{module}: {_NEEDS_TRITON if module in run.configurations else _NEEDS_IR}"
+        for module in from_mir
+    ]
+    if run.route == "mir" and not path.is_file():
         return
-    is_whole = run.route == "plugin" and not run.input_errors and all(row.final for row in rows)
+    is_whole = run.route != "mir" and not run.input_errors and all(row.final for row in rows)
     if prunes and not is_whole:
         run.warnings.append(f"{path} is not pruned, since not every input and function succeeded")
     try:

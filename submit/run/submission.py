@@ -56,7 +56,7 @@ class Submission(Struct, frozen=True, kw_only=True):
             use_cache=request.use_cache,
             shard_cost=request.shard_cost,
             opt_level=request.input_options.opt_level,
-            route=request.route,
+            route=request.route or ("plugin" if request.ships else None),
             launches=request.input_options.launches,
         )
 

@@ -6,7 +6,7 @@ from scheduler_core.results import Row
 
 def evidence_of(row: Row) -> str:
     """What a winning row of `best` gains, in words. Each figure goes from LLVM's to ours."""
-    ours, theirs = row.final, row.control or row.llvm
+    ours, theirs = row.final, row.llvm if row.route == "triton" else row.control or row.llvm
     if ours is None or theirs is None:
         return ""
     parts = []

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from submit.schedules.file import parse_schedules, read_bytes
+from scheduler_core.schedule_file import parse_schedules, read_bytes
 from submit.support.files import write_output
 from worker.plugin.schedule_table import encode_table
 

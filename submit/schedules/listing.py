@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from submit.schedules.file import StoredSchedule
+from scheduler_core.schedule_file import StoredSchedule
 from submit.schedules.survey import Standing
 from submit.support.names import printable, short_name
 

@@ -8,9 +8,8 @@ from typing import Literal
 from urllib.parse import quote
 
 from scheduler_core.results import Row
+from scheduler_core.schedule_file import StoredSchedule, stored_name
 from submit.report import Report
-from submit.schedules.file import StoredSchedule
-from worker.plugin.schedule_table import stored_name
 
 Standing = Literal["fits", "stale", "refused", "not checked"]
 Kernel = tuple[str, str]  # a stored name and a GPU
@@ -37,7 +36,7 @@ class Survey:
             if row.identity:
                 self.rows_by_key[key_of(row)].append(row)
                 self._keys[kernel_of(row)].add(key_of(row))
-            elif row.kernel and (row.status == "failed" or row.route != "plugin"):
+            elif row.kernel and (row.status == "failed" or row.route not in ("plugin", "triton")):
                 self._failed.add(kernel_of(row))
             if origin := self.origin_of(row):
                 self._origins.add((origin, row.mcpu))

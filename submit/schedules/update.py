@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
+from scheduler_core.schedule_file import StoredSchedule, encode_schedules, read_schedules
 from submit.report import Report, ScheduleChanges
 from submit.schedules.evidence import evidence_of
-from submit.schedules.file import StoredSchedule, encode_schedules, read_schedules
 from submit.schedules.survey import Survey
 from submit.support.files import STDOUT, is_stream, write_output
 from worker.plugin.schedule_table import parse_schedule

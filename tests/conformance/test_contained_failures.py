@@ -19,7 +19,7 @@ from tests.support.examples import FOLDER
 from tests.support.llc import CASES
 from tests.support.redis import wait_for
 from tests.support.tiny import ABORTS_LLVM, one_shard, tiny_module
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.pool import Pool

@@ -10,7 +10,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.dag.function_analysis import VerifiedSchedule
-from submit.schedules.file import read_schedules
+from scheduler_core.schedule_file import read_schedules
 from tests.support import overlapping_kernels
 from tests.support.cli import gcnsched, rows_by_name, stable_rows, submit
 from tests.support.core import load, random_order

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from submit.inputs import Problems, load_sources
+from scheduler_core.schedule_file import read_schedules
+from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.source import InputOptions
-from submit.schedules.file import read_schedules
 from tests.support.cli import rows_by_name, submit
 from tests.support.examples import FOLDER
 from tests.support.hip import device_bitcode
@@ -145,7 +145,9 @@ def test_mir_is_finished_at_the_level_that_its_ir_records(flags, source, tmp_pat
     ir = device_bitcode(source, "gfx90a", tmp_path, *flags)
     run(*llc, "-stop-before=machine-scheduler", ir, "-o", mir)
     with closing(Embedded()) as llvm:
-        (loaded,) = load_sources([mir], InputOptions(), toolchain=llvm, problems=Problems())
+        (loaded,) = load_sources(
+            [mir], InputOptions(), toolchains=Toolchains.only(llvm), problems=Problems()
+        )
     assert loaded.target.opt_level == 2
 
 

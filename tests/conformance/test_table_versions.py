@@ -11,7 +11,7 @@ from tests.support.cli import submit
 from tests.support.core import load
 from tests.support.llc import lower, tool
 from tests.support.tiny import tiny_module
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.tables import provide
 
 

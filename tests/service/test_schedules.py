@@ -2,7 +2,7 @@
 
 import shutil
 
-from submit.schedules.file import read_schedules
+from scheduler_core.schedule_file import read_schedules
 from tests.support.cli import gcnsched, stable_rows, submit
 from tests.support.examples import FOLDER
 

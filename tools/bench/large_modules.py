@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.target.module_target import ModuleTarget
-from submit.inputs import Problems, load_sources
+from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.source import InputOptions
 from submit.run.plan import plan
 from tools.bench import inputs
@@ -135,7 +135,11 @@ def _huge_module(corpus: Path, folder: Path) -> tuple[Path, Path, int]:
 
 def _shards(module: Path) -> Iterator[Shard]:
     with closing(Embedded()) as llvm:
-        sources = list(load_sources([module], InputOptions(), toolchain=llvm, problems=Problems()))
+        sources = list(
+            load_sources(
+                [module], InputOptions(), toolchains=Toolchains.only(llvm), problems=Problems()
+            )
+        )
     return (shard for shard in plan(sources, Job()) if isinstance(shard, Shard))
 
 

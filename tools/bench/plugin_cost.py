@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from submit.schedules.file import encode_schedules, read_schedules
+from scheduler_core.schedule_file import encode_schedules, read_schedules
 from tools.bench.inputs import sample_of
 from tools.bench.timing import Line, Side, alternate, cores, wall_seconds
 from tools.harness import driver

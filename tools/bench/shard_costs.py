@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from submit.inputs import Problems, load_sources
+from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.source import InputOptions
 from submit.run.plan import plan
 from worker.llvm.toolchain import Embedded
@@ -27,7 +27,11 @@ from worker.protocol import Job, Shard
 def main(module: Path, cost: tuple[int, ...], function: str | None, allocating: bool) -> None:
     problems = Problems()
     with closing(Embedded()) as llvm:
-        sources = list(load_sources([module], InputOptions(), toolchain=llvm, problems=problems))
+        sources = list(
+            load_sources(
+                [module], InputOptions(), toolchains=Toolchains.only(llvm), problems=problems
+            )
+        )
     if problems.errors:
         raise SystemExit("\n".join(problems.errors))
     print(f"{'cost':>10} {'shards':>7} {'text MB':>8} {'cut s':>6} {'lower s':>8}")

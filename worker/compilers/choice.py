@@ -3,10 +3,12 @@
 from contextlib import ExitStack
 
 from worker.compilers.interface import Compiler
-from worker.compilers.llc import LlcCompiler
-from worker.compilers.plugin import FIRST_TO_HAND_OVER, ForkingCompiler, PluginCompiler
+from worker.compilers.llc import BaselineCompiler, LlcCompiler
+from worker.compilers.plugin import ForkingCompiler, PluginCompiler
+from worker.compilers.triton import TritonCompiler
 from worker.errors import WorkFailed
 from worker.llvm.toolchain import Llc, Toolchain
+from worker.llvm.triton import Triton
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job, Shard
 
@@ -15,11 +17,14 @@ def compiler_for(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitSt
     """Picks the compiler for a shard. `resources` frees what it holds."""
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
+    if isinstance(toolchain, Triton):
+        return TritonCompiler(toolchain, shard)
     emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
     if shard.route == "mir":
-        return LlcCompiler(toolchain, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
+        kind = LlcCompiler if toolchain.reads_mir else BaselineCompiler
+        return kind(toolchain, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
     plugin, reorders = plugin_in(toolchain), job.options.strategies != ("none",)
-    if emits_from_mir or toolchain.major < FIRST_TO_HAND_OVER:
+    if emits_from_mir or not plugin.hands_over:
         return PluginCompiler(
             plugin,
             shard,

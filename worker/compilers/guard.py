@@ -15,10 +15,9 @@ _MOST_CAUSES: Final = 3
 
 
 class Guard:
-    def __init__(self, shard: Shard, compiler: Compiler, direct: Compiled) -> None:
+    def __init__(self, shard: Shard, compiler: Compiler) -> None:
         self._shard = shard
         self._compiler = compiler
-        self._direct = direct
 
     def differences(self, ours: Compiled) -> dict[str, list[str]]:
         """The first few, by the symbol that they concern."""
@@ -40,6 +39,10 @@ class Guard:
         return cause
 
     @cached_property
+    def _direct(self) -> Compiled:
+        return self._compiler.reference()
+
+    @cached_property
     def _outline(self) -> Outline:
         return outline_of(self._direct.assembly, self._shard.mcpu)
 
@@ -47,4 +50,4 @@ class Guard:
     def _untagged(self) -> Compiled | None:
         """A repair drops the tags that weaken fences, so ours must match a compile without them."""
         text, count = _MEMORY_TAG.subn("", self._shard.text)
-        return self._compiler.for_text(text).direct() if count else None
+        return self._compiler.for_text(text).reference() if count else None

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.results import Allocated, Route
+from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.synchronisation import Blocks
 from worker.plugin.remarks import Identity
@@ -57,6 +58,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
 
 class Compiler(ABC):
     route: Route  # through MIR, its code lacks whatever MIR does not say, and needs the guard
+    takes_orders = True
 
     @abstractmethod
     def lower(self) -> Lowered: ...
@@ -80,6 +82,14 @@ class Compiler(ABC):
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
         """Its own code, with LLVM's scheduler, within `seconds` if they are given."""
 
+    def reference(self) -> Compiled:
+        """The code that its code from MIR must agree with, apart from scheduling."""
+        return self.direct()
+
+    def waves_request(self, waves: int) -> tuple[str, str]:
+        """The value of the attribute that asks for these waves, and how a user gives it."""
+        return str(waves), f'"{WAVES_PER_EU}"="{waves}"'
+
     @abstractmethod
     def strategy_flags(self, names: Sequence[str]) -> list[str]:
         """The flags for `direct` that choose those of LLVM's strategies which it has."""
@@ -101,8 +111,8 @@ class Compiler(ABC):
         return None
 
     @abstractmethod
-    def through_mir(self) -> "Compiler":
-        """The one that compiles this shard as a user would compile its emitted MIR."""
+    def through_mir(self) -> "Compiler | None":
+        """The one that compiles this shard as a user would compile its emitted MIR, if any."""
 
     @abstractmethod
     def post_schedule(self, allocated: MirModule) -> MirModule:

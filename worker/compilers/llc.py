@@ -77,7 +77,7 @@ class LlcCompiler(Compiler):
         shard, dumps = self._shard.with_text(text), bool(self._dump_flags)
         return LlcCompiler(self.llc, shard, self._flags, dumps_synchronisation=dumps)
 
-    def through_mir(self) -> Compiler:
+    def through_mir(self) -> Compiler | None:
         return self
 
     def strategy_flags(self, names: Sequence[str]) -> list[str]:
@@ -166,3 +166,15 @@ class LlcCompiler(Compiler):
         started = children_cpu_seconds()
         done = self.llc.run(text, self._shard.target, [*self._flags, *flags], seconds)
         return done, children_cpu_seconds() - started
+
+
+class BaselineCompiler(LlcCompiler):
+    """A clang without the plug-in or an llc. It gives its own code, and can take no order."""
+
+    takes_orders = False
+
+    def control(self, check: Check) -> Compiled:
+        return self.direct()
+
+    def before_allocation(self) -> dict[str, Staged]:
+        return {}

@@ -22,8 +22,6 @@ from worker.process.child_process import Finished
 from worker.process.unnamed_file import content_of, path_to, rewrite, unnamed_file
 from worker.protocol import Shard
 
-FIRST_TO_HAND_OVER: Final = 21  # the version of LLVM
-
 # LLVM reads these only from its scheduler on, so a fork can still set them.
 _LATE_FLAG: Final = re.compile(r"-(verify-misched|amdgpu-sched-strategy)(?:=(.*))?")
 _MIR_FILE: Final = "gcnsched-mir-file"
@@ -53,7 +51,7 @@ class PluginCompiler(LlcCompiler):
         self._table = resources.enter_context(unnamed_file(encode_table(())))
         self._replayed: dict[tuple[str, ...], Compiled] = {}
         self._plugin_flags = [
-            *plugin.host.flags(plugin.library, remarks=True),
+            *plugin.flags(),
             f"-gcnsched-schedules={path_to(self._table)}",
             *["-gcnsched-swaps"] * asks_for_swaps,
         ]
@@ -84,8 +82,8 @@ class PluginCompiler(LlcCompiler):
     def with_stored(self, lines: Sequence[str]) -> Compiled | None:
         return self._with_schedules(lines)
 
-    def through_mir(self) -> Compiler:
-        return self.for_text(self._shard.text)
+    def through_mir(self) -> Compiler | None:
+        return self.for_text(self._shard.text) if self.llc.reads_mir else None
 
     def _replay(self, schedules: Mapping[str, str], check: Check) -> Compiled:
         compiled = self._with_schedules(schedules.values(), VERIFIER_FLAGS[check])
@@ -124,10 +122,10 @@ class ForkingCompiler(PluginCompiler):
         handed_over = resources.enter_context(unnamed_file())
         ours = [*self._plugin_flags, REMARKS_FLAG, f"-{_MIR_FILE}={path_to(handed_over)}"]
         ours.append(f"-gcnsched-mir-after={_SCHEDULER},{_LAST_BEFORE_ALLOCATION}")
-        command, stdin = self.llc.invocation(
-            self._input, shard.target, [*flags, *self._timing_flags, *ours]
+        everything = [*flags, *self._timing_flags, *ours]
+        self._paused = PausedLlc(
+            lambda flag: self.llc.invocation(self._input, shard.target, [*everything, flag]), resources
         )
-        self._paused = PausedLlc(command, stdin, resources)
         self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
         self._header, self._stages = _read_stages(code_text(content_of(handed_over)))
 

@@ -24,7 +24,13 @@ _TURNS_OFF_ALIAS_ANALYSIS: Final = re.compile(
 )
 # They ride on the scheduler's name. Which comes first depends on the LLVM version and on -O.
 _RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
-_FIRST_WITH_STRATEGY_FLAG: Final = 21
+_LOADS: Final = "".join(
+    f"  %p{n} = getelementptr i32, ptr addrspace(1) %p, i32 {1000 * n}\n"
+    f"  %x{n} = load i32, ptr addrspace(1) %p{n}\n"
+    f"  %s{n + 1} = udiv i32 %s{n}, %x{n}\n"
+    for n in range(6)
+)
+_SENSITIVE: Final = f"define i32 @f(ptr addrspace(1) %p, i32 %s0) {{\n{_LOADS}  ret i32 %s6\n}}\n"
 _OLDER_SCHEDULERS: Final = {
     "max-ilp": "gcn-max-ilp",
     "iterative-minreg": "gcn-iterative-minreg",
@@ -35,9 +41,19 @@ _OLDER_SCHEDULERS: Final = {
 
 def strategy_flags(llc: Llc, strategies: Sequence[str]) -> list[str]:
     """The flag that selects each of LLVM's strategies, for those that this llc has."""
-    if llc.major >= _FIRST_WITH_STRATEGY_FLAG:
+    if _has_named_strategies(llc):
         return [f"-amdgpu-sched-strategy={name}" for name in strategies]
     return [f"-misched={_OLDER_SCHEDULERS[n]}" for n in strategies if n in _OLDER_SCHEDULERS]
+
+
+@functools.cache
+def _has_named_strategies(llc: Llc) -> bool:
+    """An LLVM that has the flag passes over a name that it lacks, so only its code can tell."""
+    try:
+        named = llc.run(_SENSITIVE, _ANY_GPU, ["-amdgpu-sched-strategy=iterative-minreg"])
+        return named.stdout != llc.run(_SENSITIVE, _ANY_GPU, []).stdout
+    except LlvmError:
+        return False
 
 
 def turns_off_alias_analysis(flags: Sequence[str]) -> bool:

@@ -1,11 +1,10 @@
-"""The LLVM that a run uses from start to finish: the embedded one, or the user's llc."""
+"""The LLVM that a module goes through: what it can do, the embedded one, and an llc."""
 
 import functools
 import hashlib
 import importlib
 import os
 import re
-import shutil
 import signal
 import threading
 from abc import ABC, abstractmethod
@@ -24,19 +23,28 @@ from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose, error_message
 from worker.process.python_child import PythonChild
 
-_EMBEDDED_MAJOR: Final = 22  # pyproject.toml pins llvmlite
-_LLC_NAMES: Final = ("llc-22", "llc")
+_EMBEDDED_RELEASE: Final = "22.1"  # pyproject.toml pins llvmlite
+_OWN_NAME: Final = re.compile(r"llc|clang(?:\+\+)?")
+_RELEASE: Final = re.compile(r"(\d+\.[1-9])\.\d+")
+_ANY_GPU: Final = ModuleTarget("gfx900")
 # Instruction selection depends on the order of use lists, which text loses unless it says them.
 _KEEP_USE_LISTS: Final = "-preserve-ll-uselistorder"
-# An older llc crashes on a definition without machine code, so it must compile a shard's anchors.
-_FIRST_TO_SKIP_ANCHORS: Final = 20
+_WITH_ANCHOR: Final = """
+define available_externally void @anchor() {
+  ret void
+}
+define amdgpu_kernel void @kernel() {
+  ret void
+}
+"""
 _ANCHOR: Final = re.compile(r"define available_externally (?=[^@\n]*@gcnsched\.anchor\.)")
 _FIRST_PASS: Final = "pre-isel-intrinsic-lowering"
 _LARGE_MODULE_BYTES: Final = 32 << 20
 
 
 class Toolchain(ABC):
-    llc: Path | None = None
+    llc: Path | None = None  # the program that compiles, which may be a clang
+    kind = "LLVM"
 
     @property
     @abstractmethod
@@ -46,6 +54,16 @@ class Toolchain(ABC):
     @property
     def major(self) -> int:
         return int(self.version.partition(".")[0])
+
+    @property
+    def release(self) -> str | None:
+        """Such as 22.1. None for a vendor's fork or a snapshot, whose number says little."""
+        return release_of(self.version)
+
+    @property
+    def locator(self) -> str:
+        """By which another process of this machine opens it."""
+        return str(self.llc or "")
 
     @property
     @abstractmethod
@@ -66,6 +84,11 @@ class Toolchain(ABC):
 
         For runners: it may end the process.
         """
+
+    @property
+    def reads_mir(self) -> bool:
+        """Whether it can finish the compile of MIR."""
+        return self.llc is not None
 
     def takes(self, flag: str) -> bool:
         """Whether `lower` can be given this flag."""
@@ -90,7 +113,11 @@ class Embedded(Toolchain):
 
     @property
     def major(self) -> int:
-        return _EMBEDDED_MAJOR  # asking would start a process
+        return int(_EMBEDDED_RELEASE.partition(".")[0])
+
+    @property
+    def release(self) -> str:
+        return _EMBEDDED_RELEASE  # asking would start a process
 
     @functools.cached_property
     def build(self) -> str:
@@ -166,7 +193,10 @@ class Embedded(Toolchain):
 
 
 class Llc(Toolchain):
+    """An llc, or another program that is driven with llc's flags."""
+
     llc: Path
+    kind = "llc"
 
     def __init__(self, path: Path) -> None:
         self.llc = path
@@ -175,12 +205,14 @@ class Llc(Toolchain):
     @functools.cached_property
     def version(self) -> str:
         try:
-            banner = run_program([str(self.llc), "--version"]).stdout
+            return self.version_in(run_program([str(self.llc), "--version"]).stdout)
         except OSError as error:
             raise InputError(f"{self.llc}: {error.strerror}") from None
+
+    def version_in(self, banner: str) -> str:
         found = re.search(r"LLVM version (\S+)", banner)
         if found is None:
-            raise InputError(f"{self.llc}: not an llc: --version names no LLVM version")
+            raise InputError(f"{self.llc}: not an llc or a clang: --version names no LLVM version")
         if "amdgcn" not in banner and "amdgpu" not in banner:
             raise InputError(f"{self.llc}: built without the AMDGPU back end")
         return found[1]
@@ -189,7 +221,7 @@ class Llc(Toolchain):
     def build(self) -> str:
         files = (self.llc, *llvm_libraries(self.llc))
         identities = b"".join(map(file_identity, files))
-        return f"llc-{self.version}-{hashlib.sha256(identities).hexdigest()[:12]}"
+        return f"{self.kind}-{self.version}-{hashlib.sha256(identities).hexdigest()[:12]}"
 
     def read_ir(self, data: bytes) -> str:
         if self._opt:
@@ -211,7 +243,7 @@ class Llc(Toolchain):
 
     def takes(self, flag: str) -> bool:
         if flag not in self._takes:
-            command, _ = self.invocation("", ModuleTarget("gfx900"), [flag])
+            command, _ = self.invocation("", _ANY_GPU, [flag])
             self._takes[flag] = run_program(command).status == 0
         return self._takes[flag]
 
@@ -222,29 +254,32 @@ class Llc(Toolchain):
         try:
             finished = run_program(*self.invocation(text, target, flags), seconds=seconds)
         except TimeoutError as error:
-            raise LlvmError(f"llc is {error}", "timeout") from None
+            raise LlvmError(f"{self.kind} is {error}", "timeout") from None
         return self.accepted(finished, target)
 
     def invocation(
         self, text: str, target: ModuleTarget, flags: Sequence[str]
     ) -> tuple[list[str], bytes]:
         """The command, and its stdin."""
-        if self.major < _FIRST_TO_SKIP_ANCHORS:
+        if "@gcnsched.anchor." in text and not self._skips_anchors:
             text = _ANCHOR.sub("define ", text)
+        return self._command(text, target, [*target.llvm_flags, *flags]), code_bytes(text)
+
+    def _command(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> list[str]:
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         machine = [f"-O{target.opt_level}", f"-mcpu={target.mcpu}", *triple]
-        return [str(self.llc), *machine, *target.llvm_flags, *flags, "-o", "-"], code_bytes(text)
+        return [str(self.llc), *machine, *flags, "-o", "-"]
 
     def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
         """The run if it succeeded. Otherwise raises LlvmError with the cause."""
         if f"'{target.mcpu}' is not a recognized processor" in finished.stderr:
-            raise LlvmError(f"llc {self.version} does not know {target.mcpu}", "llvm")
+            raise LlvmError(f"{self.kind} {self.version} does not know {target.mcpu}", "llvm")
         if finished.status != 0:
-            cause, failure, suspect = diagnose("llc", finished.status, finished.stderr)
+            cause, failure, suspect = diagnose(self.kind, finished.status, finished.stderr)
             # The user never sees the text in which these lines count.
-            if located := re.fullmatch(r"llc: line (\d+): (.*)", cause):
-                raise LlvmParseError(f"llc: {located[2]}", int(located[1]))
+            if located := re.fullmatch(r"\w+: line (\d+): (.*)", cause):
+                raise LlvmParseError(f"{self.kind}: {located[2]}", int(located[1]))
             error = LlvmError(cause, failure, suspect)
             error.was_killed = finished.status in (-signal.SIGKILL, -signal.SIGTERM)
             raise error
@@ -252,7 +287,12 @@ class Llc(Toolchain):
 
     @functools.cached_property
     def _opt(self) -> Path | None:
-        return _beside(self.llc, "opt")
+        return beside(self.llc, "opt")
+
+    @functools.cached_property
+    def _skips_anchors(self) -> bool:
+        """An older LLVM crashes on a definition without machine code, and so must compile it."""
+        return run_program(*self.invocation(_WITH_ANCHOR, _ANY_GPU, [])).status == 0
 
     @staticmethod
     def _for_client(command: Sequence[str], data: bytes) -> Finished:
@@ -264,36 +304,16 @@ class Llc(Toolchain):
         return finished
 
 
-def find_toolchain(llc: Path | None, verify: bool) -> Toolchain:
-    """The llc given; else one from PATH if the work needs an llc; else the embedded LLVM."""
-    if llc is None and not verify:
-        return Embedded()
-    names = _LLC_NAMES if llc is None else (str(llc),)
-    found = next(filter(None, map(shutil.which, names)), None)
-    if found is None and llc is not None and llc.is_file():
-        found = str(llc)  # a Path has lost the "./" that marks a file in this directory
-    if found is None:
-        raise InputError(
-            f"{llc}: no such program"
-            if llc
-            else "this needs llc, and neither llc-22 nor llc is on PATH; install llvm-22 or "
-            "pass --llc"
-        )
-    toolchain = Llc(Path(found).absolute())
-    _ = toolchain.version  # refuses a program that is no llc
-    return toolchain
+def release_of(version: str) -> str | None:
+    found = _RELEASE.fullmatch(version)
+    return found[1] if found else None
 
 
-def find_tool(name: str, llc: Path | None) -> Path | None:
-    """Another of LLVM's programs: the one beside that llc, or else one from PATH."""
-    found = shutil.which(f"{name}-{_EMBEDDED_MAJOR}") or shutil.which(name)
-    return (llc and _beside(llc, name)) or (Path(found) if found else None)
-
-
-def _beside(llc: Path, name: str) -> Path | None:
-    llc = llc.resolve()
-    tool = llc.with_name(llc.name.replace("llc", name, 1))
-    return tool if tool != llc and os.access(tool, os.X_OK) else None
+def beside(program: Path, name: str) -> Path | None:
+    """Another program of the same LLVM, with any version that is in the first one's name."""
+    program = program.resolve()
+    tools = program.with_name(_OWN_NAME.sub(name, program.name, 1)), program.with_name(name)
+    return next((each for each in tools if each != program and os.access(each, os.X_OK)), None)
 
 
 def _refusal(report: str) -> str:

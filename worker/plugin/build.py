@@ -11,6 +11,7 @@ from typing import Final
 from scheduler_core.errors import InputError
 from worker.cache_directory import default_directory
 from worker.llvm.identity import file_identity, llvm_libraries
+from worker.llvm.installation import how_to_get_headers
 from worker.plugin.host import Host
 from worker.plugin.trial import try_plugin
 from worker.process.child_process import run_program
@@ -58,7 +59,7 @@ def compile_flags(host: Host) -> list[str]:
     ):
         raise NoHeaders(
             f"the plug-in needs the headers of LLVM {host.version}, and their llvm-config beside "
-            f"{host.program.resolve()}; install llvm-{host.major}-dev"
+            f"{host.program.resolve()}; {how_to_get_headers(host.program, host.version)}"
         )
     # --cxxflags leaves this out, though the layout of the scheduler's classes depends on it.
     assertions = "-UNDEBUG" if ask("--assertion-mode") == "ON" else "-DNDEBUG"

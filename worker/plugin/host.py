@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 from scheduler_core.errors import InputError
+from worker.llvm.discovery import clang_behind
+from worker.llvm.installation import tool_of
 from worker.process.child_process import run_program
 
 Kind = Literal["clang", "llc", "lld"]
@@ -15,7 +17,6 @@ _BANNERS: Final[dict[Kind, re.Pattern[str]]] = {
     "lld": re.compile(r"LLD ([0-9]+\.[0-9]+\.[0-9]+)"),
     "llc": re.compile(r"LLVM version ([0-9]+\.[0-9]+\.[0-9]+).*Registered Targets", re.DOTALL),
 }
-_INSTALLED: Final = re.compile(r"^InstalledDir: (.*)$", re.MULTILINE)
 _REMARKS: Final = "-pass-remarks=gcnsched"
 
 
@@ -30,7 +31,7 @@ class Host(NamedTuple):
 
     def tool(self, name: str) -> Path:
         """Another program of the same LLVM."""
-        return self.program.resolve().with_name(name)
+        return tool_of(self.program, name)
 
     def flags(self, plugin: Path, *, remarks: bool = False) -> list[str]:
         """The flags that load the plug-in.
@@ -38,7 +39,7 @@ class Host(NamedTuple):
         With `remarks`, each schedule that applies is reported.
         """
         if self.kind == "llc":
-            return [f"-load={plugin}", *[_REMARKS] * remarks]
+            return llc_flags(plugin, remarks=remarks)
         linker = [f"--load-pass-plugin={plugin}", *[f"-mllvm={_REMARKS}"] * remarks]
         if self.kind == "lld":
             return linker
@@ -53,6 +54,10 @@ class Host(NamedTuple):
         ]
 
 
+def llc_flags(plugin: Path, *, remarks: bool) -> list[str]:
+    return [f"-load={plugin}", *[_REMARKS] * remarks]
+
+
 def find_host(name: str | Path) -> Host:
     """Finds a compiler by its path or on PATH. For a wrapper such as hipcc, the clang behind it."""
     found = shutil.which(name)
@@ -65,8 +70,6 @@ def find_host(name: str | Path) -> Host:
     for kind, pattern in _BANNERS.items():
         if version := pattern.search(banner):
             program = Path(found).absolute()
-            if kind == "clang" and (installed := _INSTALLED.search(banner)):
-                clang = Path(installed[1], "clang")
-                program = clang if clang.exists() else program
+            program = clang_behind(program, banner) if kind == "clang" else program
             return Host(kind, program, version[1])
     raise InputError(f"{name}: not a clang, hipcc, llc or ld.lld, to judge by its --version")

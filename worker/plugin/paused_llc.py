@@ -3,7 +3,7 @@
 import os
 import socket
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Final
 
@@ -20,15 +20,18 @@ class PausedLlc:
     `resources` ends it. A fork's output is all that a compile from the start would give.
     """
 
-    def __init__(self, command: Sequence[str], given: bytes, resources: ExitStack) -> None:
+    def __init__(
+        self, invocation: Callable[[str], tuple[list[str], bytes]], resources: ExitStack
+    ) -> None:
+        """`invocation` gives the command with one more flag, and its stdin."""
         self.is_lost = False  # a fork has overrun, and llc was ended with it
-        stdin = resources.enter_context(unnamed_file(given))
         stdout = resources.enter_context(unnamed_file())
         stderr = resources.enter_context(message_file())
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         resources.enter_context(self._socket)
         with theirs:
-            command = [*command, f"-gcnsched-forks={theirs.fileno()}"]
+            command, given = invocation(f"-gcnsched-forks={theirs.fileno()}")
+            stdin = resources.enter_context(unnamed_file(given))
             self._child = ChildProcess(
                 command, stderr, stdin=stdin, stdout=stdout, pass_fds=[theirs.fileno()]
             )

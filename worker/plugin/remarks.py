@@ -14,7 +14,8 @@ _OUTCOME: Final = re.compile(
 
 class Identity(NamedTuple):
     start: str  # of the function's line in a schedule file
-    swaps: str  # for `CompilerAliasing`
+    swaps: str | None  # this and the next are for `CompilerAliasing`
+    kept: dict[int, list[int]] | None = None
 
 
 class Outcome(NamedTuple):

@@ -5,21 +5,13 @@ The table is laid out as format 1 of the schedule file.
 """
 
 import re
-import string
-import zlib
 from collections.abc import Iterable
 from typing import Final
-from urllib.parse import quote
 
 from scheduler_core.errors import InputError
+from scheduler_core.schedule_file import END, HEAD, MAGIC, STEPS, with_checksum
 
-MAGIC: Final = "gcnsched-schedules"
-END: Final = "end"
-HEAD: Final = r"(?P<key>[!-~]+ [!-~]+ [0-9a-f]{32}) (?P<level>O[0-3])"
-STEPS: Final = r"(?P<steps>[-+/|!@=0-9 ]*[/0-9])"
-SCHEDULE: Final = re.compile(f"{HEAD} {STEPS}")
-
-_UNIQUE_SUFFIX: Final = re.compile(r"\.(?:intern|static)\..*", re.DOTALL)
+_SCHEDULE: Final = re.compile(f"{HEAD} {STEPS}")
 
 
 def encode_table(schedules: Iterable[str]) -> bytes:
@@ -31,16 +23,7 @@ def encode_table(schedules: Iterable[str]) -> bytes:
 
 
 def parse_schedule(schedule: str) -> re.Match[str]:
-    parts = SCHEDULE.fullmatch(schedule)
+    parts = _SCHEDULE.fullmatch(schedule)
     if parts is None:
         raise InputError(f"a worker sent a malformed schedule: {schedule[:80]!r}")
     return parts
-
-
-def with_checksum(line: str) -> str:
-    return f"{line} {zlib.crc32(line.encode()):08x}"
-
-
-def stored_name(symbol: str) -> str:
-    """The first word of a function's line, as the plug-in spells it."""
-    return quote(_UNIQUE_SUFFIX.sub("", symbol), safe=string.punctuation.replace("%", ""))

@@ -1,6 +1,6 @@
 """The handle of a runner, and the search for the unit that kills one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from scheduler_core.results import Failure
@@ -18,9 +18,15 @@ _ATTEMPTS_AFTER_CRASH: Final = 3
 class Runner:
     """One long-lived child that turns shards into results. For one thread at a time."""
 
-    def __init__(self, toolchain: Toolchain) -> None:
-        arguments = [str(toolchain.llc)] if toolchain.llc else []
-        self._child = PythonChild("the runner", "worker.runner.main", arguments)
+    def __init__(
+        self, usual: Toolchain | None, others: Mapping[str, Toolchain] | None = None
+    ) -> None:
+        """A shard may name one of the `others` by its build. More may be added to those later."""
+        self._usual = usual
+        self._others = {} if others is None else others
+        self._child = PythonChild(
+            "the runner", "worker.runner.main", [usual.locator] if usual else []
+        )
 
     def start(self) -> None:
         """Boot the child in the background, ahead of its first shard."""
@@ -33,7 +39,9 @@ class Runner:
         finish within the time limit of one unit. Shards take far less unless one unit is to blame,
         and `run_isolating` fails only units that overrun alone.
         """
-        request = RunnerRequest(shard=shard, job=job)
+        toolchain = self._others.get(shard.llvm_build) or self._usual
+        assert toolchain is not None
+        request = RunnerRequest(shard=shard, job=job, toolchain=toolchain.locator)
         reply_type = tuple[ShardResult | None, RunnerFailure | None]
         result, failure = self._child.ask(request, reply_type, job.time_limit_seconds, cancelled)
         if failure is not None:
@@ -99,6 +107,7 @@ def merge_results(results: Sequence[ShardResult]) -> ShardResult:
         merged.files |= result.files
         merged.emitted += result.emitted
         merged.schedules |= result.schedules
+        merged.is_provisional |= result.is_provisional
         for stage, seconds in result.stage_seconds.items():
             merged.stage_seconds[stage] = merged.stage_seconds.get(stage, 0.0) + seconds
     return merged

@@ -1,13 +1,14 @@
-"""The runner itself: `python -m worker.runner.main [LLC]` answers shards until stdin closes."""
+"""The runner: `python -m worker.runner.main [TOOLCHAIN]` answers shards until stdin closes."""
 
 import gc
 import resource
 import sys
-from pathlib import Path
+from contextlib import suppress
 from typing import Final
 
+from scheduler_core.errors import InputError
 from worker.errors import WorkFailed
-from worker.llvm.toolchain import Embedded, Llc, Toolchain
+from worker.llvm.discovery import open_locator
 from worker.plugin.llc import is_plugin_gone
 from worker.process.channel import Parent
 from worker.protocol import RunnerFailure, RunnerRequest, ShardResult
@@ -20,27 +21,30 @@ _ALLOCATIONS_PER_COLLECTION: Final = 200_000
 
 
 def main() -> None:
-    toolchain = Llc(Path(sys.argv[1])) if len(sys.argv) > 1 else Embedded()
-    toolchain.prepare_to_lower()  # while the client is still reading its input
+    for locator in sys.argv[1:]:
+        with suppress(InputError):  # the first shard will say so
+            open_locator(locator).prepare_to_lower()  # while the client is still reading its input
     parent = Parent()
     _set_limit(resource.RLIMIT_CORE, 0)
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     for request in parent.requests(RunnerRequest):
-        parent.send(_answer(request, toolchain))
+        parent.send(_answer(request))
 
 
-def _answer(
-    request: RunnerRequest, toolchain: Toolchain
-) -> tuple[ShardResult | None, RunnerFailure | None]:
+def _answer(request: RunnerRequest) -> tuple[ShardResult | None, RunnerFailure | None]:
     """A MemoryError passes: the next shard deserves a fresh process."""
     # Unlike RLIMIT_AS, this leaves out LLVM's mapped code. Each llc inherits it.
     _set_limit(resource.RLIMIT_DATA, request.job.memory_limit_mib * _MIB)
     try:
+        toolchain = open_locator(request.toolchain)
+    except InputError as error:
+        return None, RunnerFailure(cause=str(error), failure="llvm")
+    try:
         return evaluate_shard(request.shard, request.job, toolchain), None
     except WorkFailed as error:
         if is_plugin_gone(toolchain):  # the next try builds it again, or says why it cannot
-            return _answer(request, toolchain)
+            return _answer(request)
         return None, RunnerFailure(cause=error.cause, failure=error.failure, suspect=error.suspect)
 
 

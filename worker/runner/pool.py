@@ -4,7 +4,7 @@ import itertools
 import os
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Final, Self
 
@@ -23,10 +23,16 @@ def core_count() -> int:
 class Pool:
     """A context manager: leaving it, by any route, ends every runner."""
 
-    def __init__(self, toolchain: Toolchain, job: Job, size: int) -> None:
+    def __init__(
+        self,
+        usual: Toolchain | None,
+        job: Job,
+        size: int,
+        others: Mapping[str, Toolchain] | None = None,
+    ) -> None:
         self._job = job
         self._size = size
-        self._runners = [Runner(toolchain) for _ in range(size)]
+        self._runners = [Runner(usual, others) for _ in range(size)]
         self._idle: queue.LifoQueue[Runner] = queue.LifoQueue()  # so that few ever boot
         self._waiting: queue.PriorityQueue[tuple[int, int, Shard]] = queue.PriorityQueue()
         self._done: queue.SimpleQueue[Future[tuple[Shard, ShardResult]]] = queue.SimpleQueue()

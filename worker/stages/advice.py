@@ -47,6 +47,8 @@ def ships(row: Row, scheduled: ScheduledShard) -> bool:
     """Whether our order is fit to ship and wins. Whoever asks for waves gets free ones."""
     if row.verdict is None or scheduled.left_to_llvm(row) or is_unfit_to_ship(row):
         return False
+    if row.route == "triton" and scheduled.known_losses:
+        return False
     found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
     if found == "faster":
         return True
@@ -64,15 +66,16 @@ class _Trials:
     def try_waves_per_eu(self, compiler: Compiler) -> None:
         # The attribute only takes registers away, so it cannot cure a spill.
         rows = [row for row in self._open() if row.kernel and row.llvm and not row.llvm.vgpr_spills]
-        requests = {row.name: str(launched_waves(row, row.final)) for row in rows if row.final}
+        waves = {row.name: launched_waves(row, row.final) for row in rows if row.final}
+        requests = {name: compiler.waves_request(each) for name, each in waves.items() if each}
         if not requests:
             return
         attributes: dict[str, dict[str, str | None]] = {
-            name: {WAVES_PER_EU: waves} for name, waves in requests.items()
+            name: {WAVES_PER_EU: value} for name, (value, _) in requests.items()
         }
         edited = compiler.for_text(with_attributes(self._scheduled.shard.text, attributes))
         for row in self._matched(rows, edited, (), WAVES_PER_EU):
-            row.advice = Advice(use="flag", attribute=f'"{WAVES_PER_EU}"="{requests[row.name]}"')
+            row.advice = Advice(use="flag", attribute=requests[row.name][1])
 
     def try_flag(self, compiler: Compiler, flag: str) -> None:
         if rows := self._open():

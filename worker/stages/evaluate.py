@@ -27,6 +27,7 @@ from worker.stages.split import emitted_shard
 from worker.stages.stopwatch import Stopwatch
 from worker.stages.stored import with_stored
 from worker.stages.verify import Verifier, quick_check
+from worker.tables.provide import tables_of
 
 _Files = dict[str, str]
 
@@ -59,7 +60,7 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
         if job.emit_mir and rows.ok():
             with watch.stage("emit"):
                 rows, files = _with_mir(rows, files, scheduled, printed)
-        if job.emit_mir or job.mfma_shadow or (compiler and compiler.route == "mir"):
+        if job.emit_mir or job.mfma_shadow or (compiler and compiler.route != "plugin"):
             rows = rows.copy()
             rows.warn_unfit(scheduled.known_losses)
     except InputError as error:
@@ -67,7 +68,9 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
     if job.emits:
         _part_from_withheld(rows, scheduled)
     rows = with_own_figures(rows, shard)
-    return _result(rows, files, scheduled, printed, watch.seconds)
+    result = _result(rows, files, scheduled, printed, watch.seconds)
+    result.is_provisional = tables_of(toolchain)[1] is not None
+    return result
 
 
 def _verified(
@@ -75,10 +78,12 @@ def _verified(
 ) -> tuple[Rows, PrintedOrders, _Files]:
     shard, job, check = scheduled.shard, scheduled.job, quick_check(scheduled)
     baseline = compile_baseline(scheduled, compiler)
+    if not compiler.takes_orders:
+        return with_baseline(scheduled.rows, scheduled, compiler, baseline), scheduled.printed, {}
     rows, printed = settle_searches(scheduled, compiler, baseline, check)
     rows = with_stored(with_baseline(rows, scheduled, compiler, baseline), scheduled, compiler)
     verifier, files = Verifier(scheduled, compiler, baseline.direct), {}
-    if job.emit_mir and shard.kind == "mir":  # Triton's swap needs a file even where LLVM wins
+    if job.emit_mir and shard.kind == "mir":
         files[_llvm_mir(shard)] = repair(compiler.llvm_mir()).text()
     for strategy in job.options.strategies:
         rows, assembly = verifier.with_final(rows, strategy, scheduled.orders(printed[strategy]))

@@ -15,21 +15,23 @@ def with_own_figures(rows: Rows, shard: Shard) -> Rows:
     rows = rows.copy() if figures or schedules else rows
     for row in rows.ok():
         if row.name in figures:
-            _take_figures(row, figures[row.name])
+            _take_figures(row, figures[row.name], is_other=not shard.triton)
         if row.name in schedules:
             _take_schedule(row, schedules[row.name])
     return rows
 
 
-def _take_figures(row: Row, own: Allocated) -> None:
-    """Where our LLVM agrees, its figures stay, since they have a time too."""
+def _take_figures(row: Row, own: Allocated, *, is_other: bool) -> None:
+    """Where our LLVM agrees, its figures stay, unless it only stands in for that compiler."""
     ours, waves = row.llvm, launched_waves(row, own)
-    if _agrees(row, ours, own):
+    if _agrees(row, ours, own) and (row.route != "mir" or own.time is None):
         return
     row.llvm = own
+    if _agrees(row, ours, own):
+        return
     if ours is not None:
-        difference = f"our LLVM gives {_describe(row, ours)}, and times and advice go by that"
-    elif row.occupancy and row.occupancy.achieved != waves:
+        difference = f"our LLVM gives {_describe(row, ours)}, and the advice goes by that"
+    elif is_other and row.occupancy and row.occupancy.achieved != waves:
         difference = f"our schedule is estimated at {row.occupancy.achieved}, with our LLVM"
     else:
         return

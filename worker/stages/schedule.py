@@ -95,7 +95,7 @@ class ScheduledShard:
         Raises IllegalScheduleError.
         """
         line = None
-        if self.shard.route == "plugin" and not self.left_to_llvm(row):
+        if self.shard.route != "mir" and not self.left_to_llvm(row):
             line = f"{self._identities[row.name].start} {schedule.verified().steps()}"
         return Printed(schedule.document() if self._keeps_documents else None, line)
 
@@ -116,9 +116,11 @@ class ScheduledShard:
         return self._models.get(document) or FunctionModel(self.scheduler.analyse(document))
 
     def left_to_llvm(self, row: Row) -> str | None:
-        """Why the plug-in is not given the row's order, if it is not."""
+        """Why the compiler is not given the row's order, if it is not."""
         if self.shard.route == "mir":
             return None
+        if self.shard.route == "triton" and not self._identities:
+            return "left to Triton's scheduler, since MIR loses the registers of a kernel's calls"
         if row.name not in self._identities:
             return "LLVM does not schedule this function, so neither does the plug-in"
         if row.strategy == "best" and not row.kernel:
@@ -144,7 +146,9 @@ class ScheduledShard:
             self._before[name] = document
         try:
             # The plug-in answers for the compile's own analysis, with all its flags.
-            aliasing = CompilerAliasing(identity.swaps) if identity else self.aliasing_by_flags
+            aliasing = self.aliasing_by_flags
+            if identity:
+                aliasing = CompilerAliasing(identity.swaps, kept=identity.kept)
             evaluation = self.scheduler.prepare(document, aliasing)
             faults.strike(evaluation.analysis)
             if self.job.verify and evaluation.analysis.is_kernel:

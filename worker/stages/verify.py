@@ -8,7 +8,7 @@ where our schedule is to blame.
 from functools import partial
 from typing import Final
 
-from scheduler_core.mir.resume.losses import early_read_note, is_early_read_note
+from scheduler_core.mir.resume.losses import early_read_note, is_early_read_note, is_withheld
 from scheduler_core.results import WARNING, Row
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Check, Compiled, Compiler, Orders
@@ -20,9 +20,11 @@ from worker.stages.shadow import fill_shadows
 from worker.stages.waits import early_reads
 
 _TOO_LARGE: Final = "llc's verifier would need too much memory for it, so no order of ours ships"
+_UNVERIFIED: Final = f"{WARNING}even LLVM's own code fails its verifier, so no order of ours ships"
 _TROUBLE: Final = {
     "mir": "llc cannot resume even its own MIR",
-    "plugin": "even llc's own code fails its verifier",
+    "plugin": "even LLVM's own code fails its verifier",
+    "triton": "Triton cannot resume even its own MIR",
 }
 
 
@@ -34,14 +36,16 @@ def quick_check(scheduled: ScheduledShard) -> Check:
 
 
 def is_unfit_to_ship(row: Row) -> bool:
-    return any(note == _TOO_LARGE or is_early_read_note(note) for note in row.notes)
+    is_unverified = any(note.startswith((_TOO_LARGE, _UNVERIFIED)) for note in row.notes)
+    needs_mir = row.route == "triton" and is_withheld(row)
+    return is_unverified or needs_mir or any(map(is_early_read_note, row.notes))
 
 
 class Verifier:
     def __init__(self, scheduled: ScheduledShard, compiler: Compiler, direct: Compiled) -> None:
         self._scheduled = scheduled
         self._compiler = compiler
-        self._guard = Guard(scheduled.shard, compiler, direct)
+        self._guard = Guard(scheduled.shard, compiler)
         is_thorough = scheduled.job.emits or scheduled.job.options.expensive_checks
         self._check: Check = "after every pass" if is_thorough else quick_check(scheduled)
         self._llvms_early_reads = early_reads(direct, scheduled.shard.mcpu, in_all=False)
@@ -58,11 +62,12 @@ class Verifier:
         if job.mfma_shadow:
             rows, shipped = fill_shadows(rows, strategy, self._scheduled, compiler, orders, final)
         waits = self._waits_in_time(rows, strategy, shipped or final, in_all=job.emits)
-        if compiler.route == "mir" or shipped is not final:
+        went_through_mir = compiler.route == "mir" or (compiler.route == "triton" and orders.lines)
+        if went_through_mir or shipped is not final:
             fit = self._passes_guard(rows, strategy, shipped or final)
             return rows, shipped.assembly if shipped and fit and waits else None
-        if job.emit_mir:  # the user may compile that
-            resumed = self._compile(rows, strategy, compiler.through_mir(), orders, self._check)
+        if job.emit_mir and (other := compiler.through_mir()):  # the user may compile that
+            resumed = self._compile(rows, strategy, other, orders, self._check)
             if resumed:
                 self._passes_guard(rows, strategy, resumed)
                 self._waits_in_time(rows, strategy, resumed, in_all=True)
@@ -79,6 +84,8 @@ class Verifier:
                 row.notes += (_TOO_LARGE,)
         elif final := self._compile(rows, "best", self._compiler, orders, "after every pass"):
             self._waits_in_time(rows, "best", final, in_all=True)
+            if self._compiler.route == "triton":
+                self._passes_guard(rows, "best", final)
         else:
             for row in rows.ok("best"):
                 row.final = None
@@ -108,6 +115,11 @@ class Verifier:
         if not isinstance(ours, LlvmError):
             return ours
         control = attempt(shard, partial(compiler.control, check))
+        is_llvms_fault = isinstance(control, LlvmError) and "Bad machine code" in control.cause
+        if is_llvms_fault and check != "never" and not self._scheduled.job.emits:
+            for row in rows.ok(strategy):  # figures need no verifier
+                row.notes = tuple(dict.fromkeys((*row.notes, f"{_UNVERIFIED}: {ours.cause}")))
+            return self._compile(rows, strategy, compiler, orders, "never")
         for row in rows.ok(strategy):
             if isinstance(control, LlvmError):
                 row.notes += (f"{WARNING}{_TROUBLE[compiler.route]}: {ours.cause}",)

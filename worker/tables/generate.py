@@ -35,19 +35,27 @@ TARGET_FLAGS = {
 IMAGE_FLAGS = {"mimg", "vimage", "vsample"}
 # Bits of a register class's TSFlags.
 FILES = {4: "vgpr", 8: "agpr", 12: "av", 16: "sgpr"}
+_LIST_PROCESSORS = {
+    "llc": "-mtriple=amdgcn -mcpu=help",
+    "clang": "--target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus",
+}
+_PROCESSOR = re.compile(r"(?:^\t|Select the )(\S+)(?:$| processor)", re.MULTILINE)
 NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
 
 
 def generate_tables(host: Host, workplace: Path | None = None) -> Tables:
     """Has an LLVM print its own tables of instructions.
 
-    `host` is an llc, and `workplace` a folder for temporary files. Raises InputError.
+    `host` is an llc or a clang, and `workplace` a folder for temporary files. Raises InputError.
     """
     flags = compile_flags(host)
     config = [str(host.tool("llvm-config")), "--ldflags", "--libs", "--system-libs"]
     flags += shlex.split(run_program(config).stdout)
-    listing = run_program([str(host.program), "-mtriple=amdgcn", "-mcpu=help"]).stderr
-    processors = sorted(set(re.findall(r"Select the (\S+) processor", listing)))
+    folders = (flag.removeprefix("-L") for flag in flags.copy() if flag.startswith("-L"))
+    flags += [f"-Wl,-rpath,{folder}" for folder in folders]  # they may be off the loader's path
+    question = _LIST_PROCESSORS[host.kind].split()
+    listing = run_program([str(host.program), *question]).stderr
+    processors = sorted(set(_PROCESSOR.findall(listing)))
     with tempfile.TemporaryDirectory(dir=workplace) as folder:
         program = Path(folder) / "dump"
         compile_cxx(host, Path(__file__).with_name("dump.cpp"), flags, program)

@@ -76,6 +76,12 @@ def _expanded(words: list[str], directory: Path, depth: int) -> list[str]:
         raise ValueError("its response files include each other")
     result = []
     for word in words:
+        if (
+            word.startswith("@")
+            and word.endswith(".modmap")
+            and not (directory / word[1:]).exists()
+        ):
+            continue  # CMake writes it during the build, and only a source with imports needs it
         if word.startswith("@"):
             text = os.fsdecode(as_unix_text((directory / word[1:]).read_bytes()))
             result += _expanded(shlex.split(text), directory, depth + 1)

@@ -7,14 +7,17 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.processors import fitting_gpu
 from submit.inputs.builds.database import Command
 from submit.inputs.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
+from submit.inputs.builds.device_link import DeviceLink, Linked
 from submit.inputs.builds.stamps import compiler_stamp, stamp_of
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
@@ -57,10 +60,11 @@ def compile_all(
         try:
             jobs = device_jobs(command, options.seconds)
             if options.gpus:
-                jobs = [job for job in jobs if set(job.values("-target-cpu")) & set(options.gpus)]
+                chosen = {fitting_gpu(gpu, [job.gpu for job in jobs]) for gpu in options.gpus}
+                jobs = [job for job in jobs if job.gpu in chosen]
             if options.line_tables:
                 jobs = [job.with_line_tables() for job in jobs]
-            return [_JobRunner(command, job, options).device_ir() for job in jobs]
+            return [ir for job in jobs for ir in _JobRunner(command, job, options).modules()]
         except InputError as error:
             return error
         except OSError as error:
@@ -78,8 +82,30 @@ class _JobRunner:
         self._job = job
         self._options = options
 
-    def device_ir(self) -> DeviceIr:
+    def modules(self) -> list[DeviceIr]:
+        """One, or one for each partition where a linker makes the code."""
         job, bitcode = self._job, self._bitcode()
+        if job.link is None:
+            return [self._compiled(bitcode)]
+        plain = self._linked(job.link.without_plugin(), bitcode)
+        ours = self._linked(job.link.with_remarks(), bitcode) if job.schedules else None
+        wanted = self._options.wants_own_code
+        own = [
+            OwnCode(each.code, each.messages) if each and wanted else None for each in (plain, ours)
+        ]
+        return [DeviceIr(job, partition, own[0], own[1]) for partition in plain.partitions]
+
+    def _linked(self, link: DeviceLink, bitcode: bytes) -> Linked:
+        key = self._key([word for line in link.commands for word in line], [], bitcode)
+        if (stored := self._cached(key)) is not None:
+            return msgspec.msgpack.decode(stored, type=Linked)
+        directory, seconds = self._command.directory, self._options.seconds
+        linked = link.run(bitcode, partial(run_compiler, directory=directory, seconds=seconds))
+        self._store(key, msgspec.msgpack.encode(linked))
+        return linked
+
+    def _compiled(self, bitcode: bytes) -> DeviceIr:
+        job = self._job
         is_a_build = self._command.is_from_database or job.schedules is not None
         if not (is_a_build and job.makes_code and self._options.wants_own_code):
             return DeviceIr(job, bitcode, None, None)
@@ -121,7 +147,8 @@ class _JobRunner:
         directory = self._command.directory
         named = [word.rpartition("=")[2] for word in arguments]
         stamps = [(file, stamp_of(directory / file)) for file in (*headers, *named)]
-        facts = directory, arguments, compiler_stamp(directory / arguments[0]), stamps
+        program = directory / arguments[0]
+        facts = directory, arguments, compiler_stamp(program) if program.exists() else (), stamps
         return "build2-" + hashlib.sha256(repr(facts).encode() + given).hexdigest()
 
     def _cached(self, key: str) -> bytes | None:

@@ -3,12 +3,13 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Final, NamedTuple
 
 from scheduler_core.errors import InputError
 from submit.inputs.builds.database import Command
+from submit.inputs.builds.device_link import DeviceLink, link_after
 from submit.schedules.links import schedules_behind
 from submit.support.defaults import OPT_LEVELS
 from worker.process.child_process import Finished, run_program
@@ -30,7 +31,13 @@ _OUTPUTS_WITH_VALUE: Final = frozenset(
         "-dependency-dot",
     ]
 )
-_OUTPUTS: Final = ("-ftime-trace", "-stats-file=", "-fthin-link-bitcode=", "-save-temps")
+_OUTPUTS: Final = (
+    "-ftime-trace",
+    "-stats-file=",
+    "-fthin-link-bitcode=",
+    "-save-temps",
+    "-fmodule-output",
+)
 _ACTIONS: Final = frozenset(["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"])
 # These write files while the driver plans, or cut the compile into steps.
 _DRIVER_OUTPUTS: Final = ("-save-temps", "--save-temps", "-MJ", "-fproc-stat-report")
@@ -46,6 +53,11 @@ class DeviceJob(NamedTuple):
     arguments: list[str]  # without an action or any output
     is_prelink: bool
     makes_code: bool  # and not IR, of which a later step makes the code
+    link: DeviceLink | None = None  # that step, if it is part of the same command
+
+    @property
+    def gpu(self) -> str:
+        return "".join(self.values("-target-cpu")[-1:])
 
     def values(self, option: str) -> list[str]:
         pairs = zip(self.arguments, self.arguments[1:], strict=False)
@@ -113,6 +125,7 @@ def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
             _without_outputs(line),
             is_prelink="-emit-llvm-bc" in line and "-fgpu-rdc" in line,
             makes_code="-emit-obj" in line or "-S" in line,
+            link=link_after(line, lines) if "-emit-llvm-bc" in line else None,
         )
         for line in lines
         if "-cc1" in line[:2] and not _ACTIONS.isdisjoint(line)
@@ -128,9 +141,13 @@ def run_compiler(
     seconds: float | None,
     given: bytes = b"",
     output: IO[bytes] | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Finished:
     """Runs a compiler without ccache. Raises InputError if it fails."""
-    environment = os.environ | {"CCACHE_DISABLE": "1"}  # ccache may pose as the compiler
+    environment = os.environ | {
+        "CCACHE_DISABLE": "1",
+        **(variables or {}),
+    }  # ccache may pose as the compiler
     try:
         done = run_program(arguments, given, environment, directory, seconds=seconds, output=output)
     except TimeoutError as error:

@@ -20,7 +20,7 @@ _NOT_FOR_CODE: Final = re.compile(
 def llvm_flags(job: DeviceJob, can_pass: Callable[[str], bool]) -> tuple[list[str], list[str]]:
     """The job's `-mllvm` flags that we pass on, and a warning for each of the others."""
     flags: list[str] = []
-    for word in job.values("-mllvm"):
+    for word in job.link.llvm_flags if job.link else job.values("-mllvm"):
         if flags and not word.startswith("-"):  # the value of the one before
             flags[-1] += f"={word}"
         else:

@@ -1,24 +1,24 @@
 """Which arguments are builds or sources, and the modules that their commands give."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from scheduler_core.errors import InputError
+from scheduler_core.schedule_file import read_schedules
 from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
 from submit.inputs.builds.device_ir import DeviceIr, OwnCode
 from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
 from submit.inputs.code.code_object import BuiltKernel, read_code_object
 from submit.inputs.containers.compression import inner_head
-from submit.inputs.containers.unpack import Payload
+from submit.inputs.containers.unpack import Payload, unpack
 from submit.inputs.content import HEAD_BYTES, Unusable, as_unix_text, form_of
 from submit.inputs.files import as_text
 from submit.inputs.ir.modules import Module, ModuleReader
 from submit.inputs.problems import Problems
 from submit.inputs.source import InputOptions
-from submit.schedules.file import read_schedules
 from worker.plugin.remarks import outcomes_in
 
 NO_GPU_COMMAND = "has no HIP or OpenCL command for an AMD GPU"
@@ -55,17 +55,29 @@ def commands_of(
     return None
 
 
+def compilers_in(inputs: Sequence[str | Path], options: InputOptions) -> list[str]:
+    """The programs that the builds and sources among the inputs run, or that `--compiler` names."""
+    named = (commands_of(os.fspath(each), options, Problems()) or () for each in inputs)
+    commands = [each.command for group in named for each in group]
+    found = [str(c.directory / p) if "/" in (p := c.arguments[0]) else p for c in commands]
+    return list(dict.fromkeys(filter(None, [*found, options.compiler])))
+
+
 def module_of(
-    command: Command, ir: DeviceIr, reader: ModuleReader, can_pass: Callable[[str], bool]
+    command: Command, ir: DeviceIr, reader: ModuleReader, allows_flag: Callable[[str], bool]
 ) -> Module:
     """The module that one compile has made.
 
-    `can_pass` says whether a flag can go to the run's LLVM. Raises InputError.
+    `allows_flag` says whether a flag may go to whoever runs the job. Raises InputError.
     """
     job = ir.job
-    module = reader.read(Payload(form="bitcode", data=ir.bitcode, prelink=job.is_prelink))
+    module = reader.read(
+        Payload(form="bitcode", data=ir.bitcode, prelink=job.is_prelink and not job.link)
+    )
     module.opt_level, module.variant = job.opt_level, job.variant(command)
-    module.llvm_flags, warnings = llvm_flags(job, can_pass)
+    module.llvm_flags, warnings = llvm_flags(
+        job, lambda f: allows_flag(f) and module.toolchain.takes(f)
+    )
     module.warnings += warnings
     if job.schedules:
         module.stored = [each.schedule for each in read_schedules(job.schedules)]
@@ -85,7 +97,8 @@ def _kernels(code: OwnCode | None, warnings: list[str]) -> dict[str, BuiltKernel
     if code is None or code.error:
         return {}
     try:
-        return {kernel.metadata.name: kernel for kernel in read_code_object(code.object).kernels}
+        objects = [each.data for each in unpack(code.object) if each.form == "code-object"]
+        return {k.metadata.name: k for each in objects for k in read_code_object(each).kernels}
     except Unusable:  # it has no kernel
         return {}
     except InputError as error:

@@ -8,6 +8,7 @@ from typing import Final
 from scheduler_core.errors import InputError
 from submit.inputs.builds.database import Command
 from submit.inputs.source import InputOptions
+from worker.llvm.installation import rocm_folders
 
 SUFFIXES: Final = (".hip", ".cu", ".cl", ".cpp", ".cc", ".cxx")
 _COMPILERS: Final = ("clang++-22", "hipcc", "clang++")
@@ -19,7 +20,8 @@ def commands_for(source: Path, options: InputOptions) -> list[Command]:
 
     The user's flags come last, so that they overrule ours. Raises InputError.
     """
-    compiler = options.compiler or next(filter(shutil.which, _COMPILERS), None)
+    of_rocm = (str(folder / "clang++") for folder in rocm_folders())
+    compiler = options.compiler or next(filter(shutil.which, (*_COMPILERS, *of_rocm)), None)
     if compiler is None:
         raise InputError(f"source needs a compiler: none of {', '.join(_COMPILERS)} is on PATH")
     flags = options.compile_flags

@@ -39,6 +39,7 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
     llvm_version: str
     dynamic_lds_bytes: int
     launches: tuple[LaunchRule, ...]
+    configuration: str | None = None
     path: Path | None = None
     is_part: bool = False
 
@@ -89,6 +90,7 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
             mcpu=self.mcpu,
             strategy="none",
             kernel=True,
+            configuration=self.configuration,
             fingerprint=kernel.fingerprint or (code.fingerprint() if code else None),
             occupancy=_occupancy(limits, figures),
             llvm=execution.figures() if execution else figures,

@@ -65,6 +65,7 @@ class CodeObject(Struct, kw_only=True):
     llvm_version: str = ""
     uses_dynamic_lds: bool = False
     dynamic_lds_bytes: int | None = None  # where Triton has recorded them
+    configuration: str | None = None
     code: bytes | str | None = None  # the file or the assembly, where its kernels are to be timed
 
 
@@ -185,6 +186,6 @@ def _kernel(
 
 
 def _vgprs_per_block(target: Subtarget) -> int:
-    if target.name.startswith("gfx125"):
+    if target.addressable_arch_vgprs > 256:
         return 16
     return 8 if target.unified_file or target.wave_size == 32 else 4

@@ -12,7 +12,7 @@ from scheduler_core.text import code_bytes
 from submit.inputs.code.code_object import BuiltKernel, CodeObject, abis_of
 from submit.inputs.code.disassembly import disassembled
 from submit.inputs.code.listing import listings_in, needs_assembler
-from worker.llvm.toolchain import find_tool
+from worker.llvm.discovery import find_tool
 from worker.process.child_process import run_program
 from worker.process.diagnose import diagnose
 from worker.protocol import Job

@@ -1,4 +1,4 @@
-"""The code that a module's own compiler made of it, as Triton and IREE leave it beside their IR."""
+"""The code that a module's own compiler made, as Triton, IREE and Julia leave it beside IR."""
 
 import re
 from contextlib import suppress
@@ -10,10 +10,12 @@ from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_
 from submit.inputs.containers.unpack import unpack
 from submit.inputs.content import Unusable, map_file
 
-_FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc")
-_IR_NAME: Final = re.compile(r"(.*?)(?:\.llir|\.optimized\.(?:ll|bc))(?:\.gz|\.zst)?")
-_BY_PRODUCT: Final = re.compile(r"(.*?)\.(?:hsaco|amdgcn|rocmasm|o|linked\.ll|linked\.bc)")
-_ASSEMBLY: Final = (".amdgcn", ".rocmasm")
+_FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc", ".opt.ll")
+_IR_NAME: Final = re.compile(r"(.*?)(?:\.llir|\.opt\.ll|\.optimized\.(?:ll|bc))(?:\.gz|\.zst)?")
+_BY_PRODUCT: Final = re.compile(
+    r"(.*?)\.(?:hsaco|amdgcn|rocmasm|asm|o|unopt\.ll|linked\.ll|linked\.bc)"
+)
+_ASSEMBLY: Final = (".amdgcn", ".rocmasm", ".asm")
 
 
 def code_beside(ir: Path) -> Path | None:

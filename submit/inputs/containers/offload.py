@@ -28,6 +28,10 @@ _NOT_PADDING: Final = re.compile(rb"[^\0]")
 # By version, after magic, version and method: total size (not in 1), unpacked size and a hash.
 _COMPRESSED_HEADERS: Final = {1: "<IQ", 2: "<IIQ", 3: "<QQQ"}
 _ZLIB: Final = 0
+_ENTRY: Final = "<8xQQQQ"
+_ENTRY_BYTES: Final = struct.calcsize(_ENTRY)
+_STRING_BYTES: Final = {1: 16, 2: 24}  # of an item of an entry's table, by version
+_MOST_STRINGS: Final = 1000
 _DAMAGED: Final = "truncated or damaged offload container"
 
 
@@ -57,21 +61,29 @@ def text_images(data: bytes) -> Images:
 
 
 def packaged_images(data: bytes) -> Images:
-    """The new driver's offload binaries, one after another, each with one image."""
+    """The new driver's offload binaries, one after another. From version 2 each has many images."""
     start = 0
     while data.startswith(OFFLOAD_BINARY_MAGIC, start):
-        version, size, entry = _fields("<4xIQQ", data, start)
-        if version != 1:
+        version, size, first, count = _fields("<4xIQQQ", data, start)
+        if version not in _STRING_BYTES:
             raise InputError(
                 f"offload binary of version {version}; extract it with its own llvm-offload-binary"
             )
         binary = _slice(data, start, size)
-        table, count, offset, length = _fields("<8xQQQQ", binary, entry)
-        pairs = [_fields("<QQ", binary, table + 16 * index) for index in range(count)]
-        strings = {_c_string(binary, key): _c_string(binary, value) for key, value in pairs}
-        target = f"{strings.get('triple', '')}-{strings.get('arch', '')}"
-        yield target, _slice(binary, offset, length)
+        if size == 0:
+            raise InputError(_DAMAGED)
+        for index in range(count if version > 1 else 1):
+            table, strings, offset, length = _fields(_ENTRY, binary, first + _ENTRY_BYTES * index)
+            said = _strings(binary, table, strings, _STRING_BYTES[version])
+            yield f"{said.get('triple', '')}-{said.get('arch', '')}", _slice(binary, offset, length)
         start = _after_padding(data, start + size)
+
+
+def _strings(binary: bytes, table: int, count: int, stride: int) -> dict[str, str]:
+    if count > _MOST_STRINGS:
+        raise InputError(_DAMAGED)
+    pairs = [_fields("<QQ", binary, table + stride * index) for index in range(count)]
+    return {_c_string(binary, key): _c_string(binary, value) for key, value in pairs}
 
 
 def _read_bundle(data: Data, start: int) -> tuple[list[tuple[str, bytes]], int]:
@@ -116,7 +128,7 @@ def _slice(data: Data, offset: int, size: int) -> bytes:
 
 
 def _c_string(data: bytes, offset: int) -> str:
-    return data[offset : data.find(b"\0", offset)].decode(errors="replace")
+    return data[offset : offset + 256].partition(b"\0")[0].decode(errors="replace")
 
 
 def _after_padding(data: Data, position: int) -> int:

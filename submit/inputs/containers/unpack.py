@@ -2,22 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Final, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from submit.inputs.containers import offload
+from submit.inputs.containers import kpack, offload
 from submit.inputs.containers.compression import gunzip, inner_head, unzstd
 from submit.inputs.containers.elf import NO_BITS, ElfFile
-from submit.inputs.content import BUNDLE_MAGIC, Data, Unusable, as_stream, check_size, form_of
+from submit.inputs.content import (
+    BUNDLE_MAGIC,
+    Data,
+    Unusable,
+    as_stream,
+    check_size,
+    form_of,
+    map_file,
+)
 
 _DEEPEST: Final = 8
 _BUNDLE_SECTION: Final = BUNDLE_MAGIC.decode()
 _DEVICE_SECTIONS: Final = (".llvm.offloading", ".hip_fatbin")
 _BITCODE_SECTIONS: Final = (".llvmbc", ".llvm.lto")
-_GPU_IN_TARGET: Final = re.compile(r"-(gfx[0-9a-f]+(?:(?:-[0-9]+)?-generic)?)(?::|$)")
+_GPU_IN_TARGET: Final = re.compile(r"-(gfx[0-9a-f]+(?:(?:-[0-9]+)?-generic|-strict)?)(?::|$)")
+_SPIR_V: Final = "SPIR-V, which is compiled only when it is loaded; build for a GPU by name"
 
 
 class Payload(Struct, frozen=True, kw_only=True):
@@ -31,14 +41,16 @@ class Payload(Struct, frozen=True, kw_only=True):
     mcpu: str | None = None  # as its container says
     prelink: bool = False  # device code that waits for the linker
     cause: str = ""  # why it is damaged or foreign
+    path: Path | None = None  # of the outermost file
 
 
-def unpack(data: Data) -> Iterator[Payload]:
+def unpack(data: Data, path: Path | None = None) -> Iterator[Payload]:
     """Takes containers apart, down to their modules and code objects.
 
-    Damage in one part of a container becomes a payload, and hides no other part.
+    Damage in one part of a container becomes a payload, and hides no other part. `path` is that
+    of the file, from which a library's kpack archives are found.
     """
-    return _open(data, Payload(form="unknown"), 0)
+    return _open(data, Payload(form="unknown", path=path), 0)
 
 
 def could_be_ours(data: Data) -> bool:
@@ -74,6 +86,11 @@ def _contents(data: Data, outer: Payload, depth: int) -> Iterator[Payload]:
         case "archive":
             for name, member in _members(data):
                 yield from _open(member, replace(outer, member=name), depth)
+        case "kpack":
+            for entry in kpack.entries(data):
+                yield from _entry(entry, replace(outer, member=entry.binary), depth)
+        case "spir-v":
+            raise Unusable(_SPIR_V)
         case "elf":
             yield from _object_contents(data, outer, depth)
         case _:
@@ -86,10 +103,40 @@ def _device_images(images: offload.Images, outer: Payload, depth: int) -> Iterat
     for target, image in images:
         if not target or "amdgcn" in target or "amdgpu" in target:
             found = True
+            if "spirv" in target:
+                yield replace(outer, form="foreign", cause=_SPIR_V)
+                continue
             gpu = _GPU_IN_TARGET.search(target)
             yield from _open(image, replace(outer, mcpu=gpu[1] if gpu else None), depth)
     if not found:
         raise Unusable("not an AMDGPU module: it holds no AMDGPU device code")
+
+
+def _entry(entry: kpack.Entry, outer: Payload, depth: int) -> Iterator[Payload]:
+    try:
+        yield from _device_images(iter([(f"amdgcn-{entry.target}", entry.read())]), outer, depth)
+    except InputError as error:
+        yield replace(outer, form="damaged", cause=str(error))
+
+
+def _moved_code(reference: kpack.Reference, outer: Payload, depth: int) -> Iterator[Payload]:
+    found = False
+    for archive in reference.archives(outer.path.resolve()) if outer.path else ():
+        try:
+            with archive.open("rb") as stream:
+                data = map_file(stream)
+            entries = list(kpack.entries(data)) if form_of(data) == "kpack" else []
+        except (InputError, OSError) as error:
+            found = True
+            yield replace(outer, form="damaged", cause=f"{archive.name}: {error}")
+            continue
+        for entry in entries:
+            if entry.binary == reference.kernel_name:
+                found = True
+                yield from _entry(entry, outer, depth)
+    if not found:
+        places = " or ".join(reference.kpack_search_paths)
+        raise Unusable(f"its device code is in {places}; install ROCm's package for your GPU")
 
 
 def _members(data: Data) -> Iterator[tuple[str, bytes]]:
@@ -116,6 +163,9 @@ def _object_contents(data: Data, outer: Payload, depth: int) -> Iterator[Payload
             yield from _open(elf.content(bitcode[0]), outer, depth)
         else:
             yield replace(outer, form="code-object", data=data[:])
+        return
+    if reference := sections.get(kpack.REFERENCE_SECTION):
+        yield from _moved_code(kpack.read_reference(elf.content(reference)), outer, depth)
         return
     relocatable = replace(outer, prelink=True)
     embedded = [sections[name] for name in _DEVICE_SECTIONS if name in sections]

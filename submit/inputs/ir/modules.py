@@ -15,19 +15,21 @@ from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.producer import producer_of
 from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.target.limits import DEFAULT_TRIPLE
-from scheduler_core.target.table_format import SHIPPED_MAJORS
 from scheduler_core.text import code_bytes
-from submit.inputs.code.code_object import BuiltKernel
+from submit.inputs.code.code_object import BuiltKernel, newest_version
 from submit.inputs.containers.unpack import Payload
 from submit.inputs.content import Unusable, as_unix_text
 from submit.inputs.ir import newer_ir, targets
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.source import OwnSchedules
+from submit.inputs.triton import Launch
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
+from worker.llvm.discovery import CLANG_BANNER
 from worker.llvm.toolchain import Toolchain
+from worker.llvm.triton import Triton
+from worker.tables.provide import has_shipped_tables
 
-_LAST_WITH_OLD_SPELLING: Final = 22
 _WORTH_CACHING_BYTES: Final = 1 << 14
 _PRODUCER: Final = re.compile(r"Producer: '(\D*(\d+)[^']*)' Reader: '\D*(\d+)")
 _AMDGPU_CODE: Final = re.compile(r"\b(?:S|V|SI)_[A-Z]|\$(?:exec|[sv]gpr)")
@@ -48,6 +50,7 @@ class HostModule(Unusable):
 class Module(Struct, kw_only=True):
     kind: Literal["ir", "mir"]
     text: str
+    toolchain: Toolchain
     gpus: list[str]  # that it was built for; more than one if its functions disagree
     has_generic_cpu: bool = False
     mir: MirModule | None = None
@@ -62,7 +65,7 @@ class Module(Struct, kw_only=True):
     own_kernels: dict[str, BuiltKernel] = {}  # what its build's compiler makes of it
     own_schedules: OwnSchedules = {}
     is_tritons: bool = False
-    triton_dump: str | None = None
+    launch: Launch | None = None  # that Triton has recorded
 
 
 class ModuleReader:
@@ -92,15 +95,36 @@ class ModuleReader:
         _refuse_host(triple, text)
         if triple is None:  # on the first line, so that LLVM's line numbers hold
             text = f'target triple = "{DEFAULT_TRIPLE}" {text}'
-        if newer_ir.is_newer(text) and self._toolchain.major <= _LAST_WITH_OLD_SPELLING:
+        if newer_ir.is_newer(text) and not self._reads_newer():
             text = self._print_respelt(text)
         elif is_text or triple is None:
-            text = self._print(code_bytes(text))
+            text = self._print_text(text)
         if not has_compiled_function(text):
             raise Unusable("defines no function")
         warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
         cpus = targets.cpus_in_attributes(after_functions(text))
-        return _module("ir", text, cpus, triple, warnings)
+        return _module("ir", text, self._toolchain, cpus, triple, warnings)
+
+    def _print_text(self, text: str) -> str:
+        try:
+            return self._print(code_bytes(text))
+        except InputError as error:
+            maker = newest_version(CLANG_BANNER.findall(text))
+            if (
+                maker
+                and newest_version([maker, self._toolchain.version]) != self._toolchain.version
+            ):
+                cause = f"clang {maker} wrote this IR, and LLVM {self._toolchain.version} is older"
+                raise InputError(f"{error} ({cause})") from error
+            raise
+
+    def _reads_newer(self) -> bool:
+        if has_shipped_tables(self._toolchain):
+            return False
+        try:
+            return bool(self._toolchain.read_ir(newer_ir.SAMPLE))
+        except InputError:
+            return False
 
     def _print_respelt(self, text: str) -> str:
         try:
@@ -112,7 +136,11 @@ class ModuleReader:
             raise InputError(f"{error} ({advice})") from error
 
     def _print(self, data: bytes) -> str:
-        if self._cache is None or len(data) < _WORTH_CACHING_BYTES:
+        if (
+            self._cache is None
+            or isinstance(self._toolchain, Triton)
+            or len(data) < _WORTH_CACHING_BYTES
+        ):
             return self._ask_llvm(data)
         import zstandard
 
@@ -132,7 +160,7 @@ class ModuleReader:
                 raise
             raise InputError(
                 f"bitcode from {versions[1]} is too new for LLVM {self._toolchain.version}; "
-                f"pass --llc with an llc of LLVM {versions[2]} or later"
+                f"name its clang with --compiler, or an llc of LLVM {versions[2]} with --llc"
             ) from error
 
 
@@ -144,9 +172,10 @@ def _read_mir(text: str, toolchain: Toolchain) -> Module:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
     check_complete(mir)
     warnings = _functions_without_code(mir)
-    if producer_of(mir) is None and toolchain.major in SHIPPED_MAJORS:
+    if producer_of(mir) is None and has_shipped_tables(toolchain):
         warnings.append(_NO_TABLES)
-    module = _module("mir", mir.text(), targets.cpus_in_attributes(mir.header), triple, warnings)
+    cpus = targets.cpus_in_attributes(mir.header)
+    module = _module("mir", mir.text(), toolchain, cpus, triple, warnings)
     module.mir, module.opt_level = mir, opt_level_of(mir.ir_text())
     return module
 
@@ -176,9 +205,21 @@ def _refuse_host(triple: str | None, text: str) -> None:
 
 
 def _module(
-    kind: Literal["ir", "mir"], text: str, cpus: set[str], triple: str | None, warnings: list[str]
+    kind: Literal["ir", "mir"],
+    text: str,
+    toolchain: Toolchain,
+    cpus: set[str],
+    triple: str | None,
+    warnings: list[str],
 ) -> Module:
     in_triple = targets.gpu_in_triple(triple)
     gpus = sorted(cpus - targets.GENERIC_CPUS) or ([in_triple] if in_triple else [])
     is_generic = not cpus.isdisjoint(targets.GENERIC_CPUS)
-    return Module(kind=kind, text=text, gpus=gpus, has_generic_cpu=is_generic, warnings=warnings)
+    return Module(
+        kind=kind,
+        text=text,
+        toolchain=toolchain,
+        gpus=gpus,
+        has_generic_cpu=is_generic,
+        warnings=warnings,
+    )

@@ -8,6 +8,8 @@ import re
 import struct
 from typing import Final
 
+SAMPLE: Final = b"@x = global float f0x3FB8AA3B\n"  # to find whether an LLVM needs this
+
 _VERSIONED_TRIPLE: Final = re.compile(r'(target triple = ")amdgpu[^-"]*')
 _BARE_UNIFORM_SIZE: Final = re.compile(r'("uniform-work-group-size")(?!=)')
 # A literal has the type that was named last before it. Strings and names match to be passed over.

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Final
 
+from scheduler_core.errors import InputError
 from scheduler_core.ir.index import after_functions
+from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
 from worker.llvm.toolchain import Toolchain
 
@@ -12,7 +15,6 @@ UNSIZED_LDS: Final = (
     "uses LDS whose size is set at launch, and is counted as 0 here, so occupancy may be "
     "overstated; pass --dynamic-lds [PATTERN=]BYTES"
 )
-_FIRST_TO_IGNORE_NO_AGPR: Final = 21
 _OPTNONE: Final = re.compile(r"\nattributes #[0-9]+ = \{[^\"\n]* optnone ")
 _LEADING_ALLOCA: Final = re.compile(r"\{\n(?:[\w.]+:\n)?  %[\w.]+ = alloca ")
 _PARAMETER: Final = re.compile(r" (%[\w.]+)[,)]")
@@ -33,7 +35,7 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
             "real build; pass --optimise to run LLVM's optimiser first"
         )
     stale = '"amdgpu-no-agpr"' in attributes and subtarget(mcpu).has_agprs
-    if stale and toolchain.major >= _FIRST_TO_IGNORE_NO_AGPR:
+    if stale and _ignores_no_agpr(toolchain):
         yield (
             f"LLVM {toolchain.major} ignores the attribute amdgpu-no-agpr, which can cause "
             'spills; replace it with "amdgpu-agpr-alloc"="0" (amdgpu-agpr-alloc=0), or rebuild'
@@ -43,6 +45,18 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
 def lds_pitfalls(text: str, dynamic_lds_bytes: int | None) -> Iterator[str]:
     if dynamic_lds_bytes is None and _DYNAMIC_LDS.search(text):
         yield UNSIZED_LDS
+
+
+@cache
+def _ignores_no_agpr(toolchain: Toolchain) -> bool:
+    """An LLVM that has the new attribute gives it to a kernel as it optimises."""
+    kernel = (
+        'target triple = "amdgcn-amd-amdhsa"\ndefine amdgpu_kernel void @k() {\n  ret void\n}\n'
+    )
+    try:
+        return "amdgpu-agpr-alloc" in toolchain.optimise(kernel, ModuleTarget("gfx90a"))
+    except InputError:  # an llc without an opt
+        return False
 
 
 def _is_unoptimised(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from scheduler_core.errors import InputError
-from scheduler_core.target.processors import PROCESSORS, subtarget
+from scheduler_core.target.processors import PROCESSORS, RELATIVES, subtarget
 
 GENERIC_CPUS: Final = frozenset(("", "generic", "generic-hsa"))
 
@@ -41,7 +41,7 @@ def gpu_in_triple(triple: str | None) -> str | None:
     if len(minor) == 2:
         return f"gfx{major}{minor}"
     generic = "-".join(filter(None, [f"gfx{major}", minor, "generic"]))
-    return generic if generic in PROCESSORS else None
+    return generic if generic in (*PROCESSORS, *RELATIVES) else None
 
 
 def cpus_in_attributes(text: str) -> set[str]:

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from submit.inputs import Problems, load_sources
+from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.source import InputOptions, Source
 from tests.support.llc import tool
 from worker.llvm.toolchain import Embedded
@@ -30,7 +30,10 @@ def load(llvm):
 
     def load_all(*paths, **options):
         problems = Problems()
-        how = {"toolchain": options.pop("toolchain", llvm), "cache": options.pop("cache", None)}
+        how = {
+            "toolchains": Toolchains.only(options.pop("toolchain", llvm)),
+            "cache": options.pop("cache", None),
+        }
         loaded = load_sources(paths, InputOptions(**options), problems=problems, **how)
         # The split of MIR by function only saves work, and has no equality.
         return [replace(s, mir=None) if isinstance(s, Source) else s for s in loaded], problems

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from scheduler_core.errors import InputError
-from submit.schedules.file import StoredSchedule, encode_schedules, read_schedules
+from scheduler_core.schedule_file import StoredSchedule, encode_schedules, read_schedules
 from tests.support.cli import gcnsched
 from tests.support.llc import CASES, tool
 from tests.support.replay import flags_for, outcomes, run, unchanged_orders

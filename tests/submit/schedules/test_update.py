@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from submit.schedules.file import read_schedules
+from scheduler_core.schedule_file import read_schedules
 from tests.support.cli import gcnsched, start_gcnsched
 from tests.support.examples import FOLDER
 from tests.support.llc import tool

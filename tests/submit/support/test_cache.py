@@ -71,7 +71,7 @@ def computed(cache, module, job=None, build="llvm-a", failing=(), **options):
     """Plan a run, store a row for each function that it would compute, and name those."""
     job = job or Job()
     names = set()
-    for shard in plan([module], job, cache=cache, llvm_build=build, **options):
+    for shard in plan([module], job, cache=cache, build_of=lambda _: build, **options):
         if isinstance(shard, Shard):
             rows = [Row(module="m", name=name, mcpu="", strategy="") for name in owned(shard)]
             for row in rows:

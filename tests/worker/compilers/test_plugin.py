@@ -14,7 +14,7 @@ from tests.support.processes import wrapped_llc
 from tests.support.tiny import ABORTS_LLVM, KERNEL, one_shard, tiny_module
 from worker.compilers.plugin import ForkingCompiler, PluginCompiler
 from worker.errors import LlvmError
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.stages.evaluate import evaluate_shard

@@ -9,8 +9,8 @@ from tests.support.llc import tool
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import tiny_module
 from worker.errors import LlvmError
+from worker.llvm.discovery import find_toolchain
 from worker.llvm.flags import check_llc_flags
-from worker.llvm.toolchain import find_toolchain
 
 # The parser checks a module with debug info by itself, and aborts if that is broken.
 ABORTS_THE_PARSER = b"""

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from submit.schedules.file import encode_schedules
+from scheduler_core.schedule_file import encode_schedules
 from tests.support.cli import gcnsched, submit
 from tests.support.llc import tool
 from tests.support.replay import flags_for

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.tiny import one_shard, tiny_module
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.protocol import Job, ShardResult
 from worker.runner import pool
 

@@ -15,7 +15,7 @@ from tests.support.processes import MARK, marked_processes
 from tests.support.redis import wait_for
 from tests.support.tiny import ABORTS_LLVM, one_shard, tiny_module
 from worker.errors import Cancelled, RunnerDied
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.protocol import Job
 from worker.runner.handle import Runner, run_isolating
 

@@ -19,7 +19,7 @@ from tests.support.marked_kernels import (
 )
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import one_shard
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.protocol import Job
 from worker.stages import shadow
 from worker.stages.evaluate import evaluate_shard

@@ -11,7 +11,7 @@ from scheduler_core.results import WARNING
 from tests.support.llc import CASES, RESUME, lower, remarks, resume, run_llc
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import largest_shards, tiny_module
-from worker.llvm.toolchain import find_toolchain
+from worker.llvm.discovery import find_toolchain
 from worker.protocol import Job
 from worker.runner.handle import merge_results
 from worker.stages.evaluate import evaluate_shard

@@ -4,39 +4,54 @@
 #define GCNSCHED_COMPAT_H
 
 #include "llvm/CodeGen/MachineScheduler.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Target/TargetMachine.h"
 
-#if LLVM_VERSION_MAJOR >= 22
+// A vendor's LLVM may lie between two releases, so its version number tells none of this.
+#if __has_include("llvm/Plugins/PassPlugin.h")
 #include "llvm/Plugins/PassPlugin.h"
 #else
 #include "llvm/Passes/PassPlugin.h"
 #endif
 
-#if LLVM_VERSION_MAJOR >= 21
+#if __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
 #include "Handover.h"
 #include "Verification.h"
-#include "llvm/Target/TargetMachine.h"
 #else
-#include "llvm/CodeGen/TargetPassConfig.h"
+namespace gcnsched {
+/// A plug-in cannot add passes here, so each stage takes a compile of its own.
+inline bool handOver(llvm::StringRef, const llvm::MachineFunction &) { return false; }
+inline void resumeVerifier(llvm::MachineFunction &) {}
+} // namespace gcnsched
 #endif
 
 namespace gcnsched {
 
-#if LLVM_VERSION_MAJOR < 21
-/// A plug-in cannot add passes here, so each stage takes a compile of its own.
-inline bool handOver(llvm::StringRef, const llvm::MachineFunction &) { return false; }
-inline void resumeVerifier(llvm::MachineFunction &) {}
-#endif
+// Of each pair, the first is preferred where it compiles, since 0 is an int.
+
+template <typename Context>
+auto targetScheduler(Context *Given, int) -> decltype(Given->TM->createMachineScheduler(Given)) {
+  return Given->TM->createMachineScheduler(Given);
+}
+
+template <typename Context> llvm::ScheduleDAGInstrs *targetScheduler(Context *Given, long) {
+  return Given->PassConfig->createMachineScheduler(Given);
+}
+
+template <typename Context>
+auto genericScheduler(Context *Given, int) -> decltype(createSchedLive(Given)) {
+  return createSchedLive(Given);
+}
+
+template <typename Context> llvm::ScheduleDAGInstrs *genericScheduler(Context *Given, long) {
+  return createGenericSchedLive(Given);
+}
 
 /// The scheduler that LLVM picks when no -misched is given.
 inline llvm::ScheduleDAGInstrs *createTargetScheduler(llvm::MachineSchedContext *Context) {
-#if LLVM_VERSION_MAJOR >= 21
-  llvm::ScheduleDAGInstrs *Own = Context->TM->createMachineScheduler(Context);
-  return Own ? Own : llvm::createSchedLive(Context);
-#else
-  llvm::ScheduleDAGInstrs *Own = Context->PassConfig->createMachineScheduler(Context);
-  return Own ? Own : llvm::createGenericSchedLive(Context);
-#endif
+  llvm::ScheduleDAGInstrs *Own = targetScheduler(Context, 0);
+  return Own ? Own : genericScheduler(Context, 0);
 }
 
 } // namespace gcnsched

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.llvm.toolchain import Llc, Toolchain, find_toolchain
+from worker.llvm.discovery import find_toolchain, open_program
+from worker.llvm.toolchain import Toolchain
 from worker.plugin.llc import plugin_in
 
 # A rebuilt shared library leaves the llc file as it was, and takes a subprocess to notice.
@@ -52,7 +53,7 @@ class AvailableToolchains:
             return
         self._modified, self._checked = modified, time.monotonic()
         for llc, build in self._builds.items():
-            if Llc(llc).build != build:
+            if open_program(llc).build != build:
                 raise InputError(f"{llc} is no longer {build}; start the worker again")
 
     def _read_modified(self) -> list[int]:

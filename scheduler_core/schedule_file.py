@@ -1,20 +1,29 @@
 """Reads and writes the schedule file. docs/schedule-file.md has the format."""
 
 import re
+import string
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final
+from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from worker.plugin.schedule_table import END, HEAD, MAGIC, STEPS, with_checksum
 
 FORMAT: Final = 2
+MAGIC: Final = "gcnsched-schedules"
+END: Final = "end"
+# It names a file to which a compiler adds the key of each schedule that it applies.
+APPLIED_VARIABLE: Final = "GCNSCHED_APPLIED"
+HEAD: Final = r"(?P<key>[!-~]+ [!-~]+ [0-9a-f]{32}) (?P<level>O[0-3])"
+STEPS: Final = r"(?P<steps>[-+/|!@=0-9 ]*[/0-9])"
 
 _HEADER: Final = re.compile(rf"{MAGIC} ([0-9]{{1,9}})")
 _HEAD_BYTES: Final = 64
+_UNIQUE_SUFFIX: Final = re.compile(r"\.(?:intern|static)\..*", re.DOTALL)
 # Format 1 has neither of the parts in the middle, and its lines may stand in a later file.
 _LINE: Final = re.compile(
     rf"{HEAD}(?: \((?P<evidence>[^()]*)\))?(?: from (?P<origins>[!-~]+))? {STEPS} [0-9a-f]{{8}}"
@@ -82,6 +91,15 @@ def parse_schedules(data: bytes, path: Path) -> list[StoredSchedule]:
         first = by_key.setdefault(each.key, each)
         by_key[each.key] = replace(first, origins=tuple(sorted({*first.origins, *each.origins})))
     return list(by_key.values())
+
+
+def with_checksum(line: str) -> str:
+    return f"{line} {zlib.crc32(line.encode()):08x}"
+
+
+def stored_name(symbol: str) -> str:
+    """The first word of a function's line, as the plug-in spells it."""
+    return quote(_UNIQUE_SUFFIX.sub("", symbol), safe=string.punctuation.replace("%", ""))
 
 
 def _line(stored: StoredSchedule) -> str:

@@ -1,0 +1,9 @@
+"""gcnsched inside a program that uses Triton: stored schedules, and pruning for autotuning.
+
+Nothing here imports `worker` or `submit`, since a user's own scripts may have those names.
+"""
+
+from gcnsched_triton.hook import install
+from gcnsched_triton.pruning import modelled_times, prune
+
+__all__ = ["install", "modelled_times", "prune"]

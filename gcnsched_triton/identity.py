@@ -1,0 +1,57 @@
+"""What decides a Triton kernel's code, and the fingerprint under which its order is stored.
+
+The first half of the fingerprint is of the IR and the options, so the hook passes over other
+kernels at no cost. The second is of the MIR, which is what the order was checked against.
+Neither has debug information, so a checkout may move and its lines may shift.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, Final
+
+HALF: Final = 16  # hex digits
+FATE_KEY: Final = (
+    "gcnsched"  # in a kernel's metadata, once the hook has applied or refused an order
+)
+
+# No variable that names a file belongs here, since a cache may come from anywhere.
+_VARIABLE: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+")
+_NODE: Final = re.compile(r"^(![0-9]+) = (.*)\n?", re.MULTILINE)
+_NUMBER: Final = re.compile(r"![0-9]+")
+_OF_DEBUGGING: Final = re.compile(r",? !dbg ![0-9]+|^ *#dbg_.*\n|^!llvm\.(?:dbg|ident).*\n", re.M)
+_IN_MIR: Final = re.compile(r",? debug-(?:location|instr-number) !?[0-9]+|(?<=!)[0-9]+")
+
+
+def options_of(metadata: Mapping[str, Any]) -> str:
+    """The part of a kernel's metadata that its code generation reads, as `codegen` takes it."""
+    options = {key: metadata[key] for key in ("arch", "warp_size", "enable_fp_fusion")}
+    variables = {key: str(value) for key, value in metadata.items() if _VARIABLE.fullmatch(key)}
+    version = metadata["triton_version"]
+    return json.dumps(options | {"triton": version, "environment": variables}, sort_keys=True)
+
+
+def ir_half(ir: str, options: str) -> str:
+    """Metadata counts by content, in the order in which the code reaches it."""
+    nodes, numbers = dict(_NODE.findall(ir)), dict[str, int]()
+    pending = [_OF_DEBUGGING.sub("", _NODE.sub("", ir))]
+
+    def renumbered(found: re.Match[str]) -> str:
+        content = nodes.get(found[0], "")
+        if content.removeprefix("distinct ").startswith("!DI"):
+            return "!"
+        if found[0] not in numbers:
+            numbers[found[0]] = len(numbers)
+            pending.append(content)
+        return f"!{numbers[found[0]]}"
+
+    return _digest(options, *(_NUMBER.sub(renumbered, text) for text in pending))
+
+
+def mir_half(function: str) -> str:
+    return _digest(_IN_MIR.sub("", function.partition("\nbody:")[2]))
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:HALF]

@@ -1,0 +1,43 @@
+"""Says which configuration each of Triton's kernels is, and ranks those of one kernel."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from scheduler_core.results import Allocated, Rank, Row
+
+
+def mark_configurations(rows: Sequence[Row], by_module: Mapping[str, str]) -> None:
+    """A larger tile does more work in each group, so times are taken for each byte of output."""
+    groups: defaultdict[tuple[str, ...], list[tuple[float, Row]]] = defaultdict(list)
+    for row in rows:
+        row.configuration = by_module.get(row.module, row.configuration)
+        if row.configuration:
+            speak_triton(row)
+        figures = row.figures()
+        launch = figures.launch if figures and figures.can_launch is not False else None
+        if row.configuration and launch and launch.written_bytes:
+            element = row.configuration.partition(" ")[0].partition(":")[2]
+            seconds = launch.seconds / launch.written_bytes
+            groups[row.name, row.mcpu, row.strategy, element].append((seconds, row))
+    for group in groups.values():
+        group.sort(key=lambda each: each[0])
+        for place, (seconds, row) in enumerate(group if len(group) > 1 else (), 1):
+            row.rank = Rank(
+                place=place, of=len(group), relative_time=round(seconds / group[0][0], 3)
+            )
+
+
+def speak_triton(row: Row) -> None:
+    """Gives its findings the cures that a Triton author has."""
+    from scheduler_core.launch.wording import TRITON_CURES  # most runs over libraries do without
+
+    def cured(figures: Allocated | None) -> Allocated | None:
+        found = figures.findings if figures else ()
+        findings = tuple(replace(f, cure=TRITON_CURES.get(f.kind, f.cure)) for f in found)
+        return figures and replace(figures, findings=findings)
+
+    row.llvm, row.control, row.final, row.shipped = map(
+        cured, (row.llvm, row.control, row.final, row.shipped)
+    )

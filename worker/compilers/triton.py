@@ -1,0 +1,108 @@
+"""Triton's own LLVM, which takes our order as the hook in the user's program will hand it over."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Final
+
+from msgspec.structs import replace
+
+from gcnsched_triton.identity import ir_half, mir_half
+from gcnsched_triton.replay import edges_of
+from scheduler_core.driver.replay import replayed
+from scheduler_core.errors import IllegalScheduleError, InputError
+from scheduler_core.ir.attribute_edits import with_attributes
+from scheduler_core.mir.module import MirModule
+from scheduler_core.schedule_file import stored_name
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.compilers.llc import LlcCompiler
+from worker.errors import LlvmError
+from worker.llvm.triton import GRAPH, ORDINARY, Triton
+from worker.plugin.remarks import Identity
+from worker.plugin.schedule_table import parse_schedule
+from worker.protocol import Shard
+
+_ATTRIBUTE_OPTION: Final = re.compile(r'llvm_fn_attrs="([^=]*)=(.*)"')
+_SPILLS: Final = re.compile(r"\.([sv])gpr_spill_count: +(\d+)")
+
+
+class TritonCompiler(LlcCompiler):
+    """Its direct code is Triton's ordinary compile, which may be by another LLVM than its MIR."""
+
+    route = "triton"
+
+    def __init__(self, triton: Triton, shard: Shard) -> None:
+        super().__init__(triton, shard, dumps_synchronisation=True)
+        self._triton = triton
+
+    def lower(self) -> Lowered:
+        """A kernel with callees gets no identity, since MIR loses the registers of its calls."""
+        given = self._given
+        if len(given.documents) != 1:
+            return Lowered(given, {})
+        name = given.documents[0].name
+        return Lowered(given, {name: Identity(f"{self._key} O3", None, self._kept)})
+
+    def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
+        text = self._shard.text
+        for found in filter(None, map(_ATTRIBUTE_OPTION.fullmatch, flags)):
+            kernels = self._shard.units[0].kernels
+            text = with_attributes(text, {name: {found[1]: found[2]} for name in kernels})
+        compiled = self._read(*self._run(text, [ORDINARY], seconds))
+        # That LLVM takes no flags, so it makes no remarks.
+        spills = {f"{f}gpr_spills": int(n) for f, n in _SPILLS.findall(compiled.assembly)}
+        functions = {
+            name: replace(each, figures=replace(each.figures, **spills))
+            if ".amdhsa_kernel" in each.assembly
+            else each
+            for name, each in compiled.functions.items()
+        }
+        return replace(compiled, functions=functions)
+
+    def reference(self) -> Compiled:
+        return super().direct()
+
+    def strategy_flags(self, names: Sequence[str]) -> list[str]:
+        known = names if self._triton.description.takes_attributes else ()
+        return [f'llvm_fn_attrs="amdgpu-sched-strategy={name}"' for name in known]
+
+    def waves_request(self, waves: int) -> tuple[str, str]:
+        return f"{waves},{waves}", f"waves_per_eu={waves}"
+
+    def for_text(self, text: str) -> Compiler:
+        return TritonCompiler(self._triton, self._shard.with_text(text))
+
+    def finish(self, orders: Orders, check: Check) -> Compiled:
+        if not orders.lines:
+            return self.direct()
+        (line,) = orders.lines.values()
+        return self._resume(self._replayed(line), check)
+
+    def with_stored(self, lines: Sequence[str]) -> Compiled | None:
+        """None if no line is for this kernel. Those of its other configurations share its name."""
+        own = [line for line in lines if line.startswith(self._key)]
+        if not own:
+            return None
+        compiled = self._resume(self._replayed(own[0]), "never")
+        said = f"gcnsched: {self._given.documents[0].name}: schedule applied\n"
+        return replace(compiled, remarks=compiled.remarks + said)
+
+    @cached_property
+    def _given(self) -> MirModule:
+        return super().lower().module
+
+    @cached_property
+    def _key(self) -> str:
+        shard, function = self._shard, self._given.documents[0]
+        fingerprint = ir_half(shard.text, shard.triton) + mir_half(function.text)
+        return f"{stored_name(function.name)} {shard.mcpu} {fingerprint}"
+
+    @cached_property
+    def _kept(self) -> dict[int, list[int]]:
+        return edges_of(self._given, self._mcpu, self._run(self._input, [GRAPH])[0].stdout)
+
+    def _replayed(self, line: str) -> MirModule:
+        try:
+            return replayed(self._given, self._mcpu, parse_schedule(line)["steps"], self._kept)
+        except (InputError, IllegalScheduleError) as error:
+            raise LlvmError(f"the hook would refuse it: {error}", "llvm") from None

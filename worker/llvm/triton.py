@@ -1,0 +1,83 @@
+"""The LLVM inside a Triton, driven with llc's flags through `gcnsched_triton/codegen.py`."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler_core.errors import InputError
+from scheduler_core.target.module_target import ModuleTarget
+from worker.llvm.toolchain import Llc
+from worker.process.child_process import run_program
+
+LOCATOR_START: Final = "triton:"
+
+_SET_BY_TRITON: Final = ("-x=mir", "-start-before=machine-scheduler", "-enable-misched=0")
+_MODE_FLAG: Final = "-gcnsched-mode="
+ORDINARY: Final = f"{_MODE_FLAG}ordinary"
+GRAPH: Final = f"{_MODE_FLAG}graph"
+
+
+class Description(Struct, frozen=True):
+    triton: str
+    size: int  # of its library
+    resumes: bool  # it can compile MIR
+    takes_attributes: bool  # it has the option llvm_fn_attrs
+    llvm: str = ""
+
+
+class Triton(Llc):
+    """`llc` is its interpreter."""
+
+    kind = "Triton"
+
+    @functools.cached_property
+    def description(self) -> Description:
+        try:
+            done = run_program([*self._program, "describe"])
+            said = msgspec.json.decode(done.stdout.partition("\n")[0], type=Description)
+        except OSError as error:
+            raise InputError(f"{self.llc}: {error.strerror}") from None
+        except msgspec.DecodeError:
+            cause = done.stderr.strip().rpartition("\n")[2] or "it is no Python"
+            raise InputError(f"{self.llc} has no Triton for AMD GPUs: {cause}") from None
+        version = re.search(r"LLVM version (\S+)", done.stdout)  # none if it takes no options
+        return replace(said, llvm=version[1]) if version else replace(said, resumes=False)
+
+    @functools.cached_property
+    def version(self) -> str:
+        return self.description.llvm
+
+    @property
+    def release(self) -> None:
+        return None
+
+    @functools.cached_property
+    def build(self) -> str:
+        return f"triton-{self.description.triton}-{self.description.size:x}"
+
+    @property
+    def locator(self) -> str:
+        return f"{LOCATOR_START}{self.llc}"
+
+    def read_ir(self, data: bytes) -> str:
+        """Triton has printed it, and a schedule is stored for this very text."""
+        return data.decode(errors="replace")
+
+    def takes(self, flag: str) -> bool:
+        return False
+
+    def _command(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> list[str]:
+        modes = [flag.removeprefix(_MODE_FLAG) for flag in flags if flag.startswith(_MODE_FLAG)]
+        mode = modes[0] if modes else "resume" if "-x=mir" in flags else "direct"
+        rest = [f for f in flags if f not in _SET_BY_TRITON and not f.startswith(_MODE_FLAG)]
+        return [*self._program, mode, target.triton, *rest]
+
+    @property
+    def _program(self) -> list[str]:
+        return [str(self.llc), str(Path(__file__).parents[2] / "gcnsched_triton" / "codegen.py")]
