@@ -15,15 +15,26 @@ TEST_PACKAGES := llvm-22 llvm-19 llvm-19-dev clang-22 clang-19 clang-tools-22 cl
 	util-linux procps zstd git ccache
 CAN_BUILD := import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")
 
-.PHONY: demo test lint stack stack-stop corpus measure bench bench-quick soak mutation check-install lock clean
+.PHONY: demo test test-toolchains check-image lint stack stack-stop corpus measure bench bench-quick soak mutation check-install lock clean
 
 demo: $(VENV)/.installed
 	$(BIN)/gcnsched submit examples/*.ll
 
 test: $(VENV)/.development $(PLAIN)/.installed
 	tools/scripts/system_packages.sh $(TEST_PACKAGES) $(LINT_PACKAGES)
+	$(TOOL).toolchains $(VENV)/toolchains
 	$(MAKE) --no-print-directory lint
 	$(BIN)/pytest --quiet --numprocesses=3 --dist=worksteal
+
+# Also LLVM 20, 21 and 23, older Tritons and ROCm's LLVM library. This needs micromamba.
+test-toolchains: $(VENV)/.development
+	tools/scripts/system_packages.sh $(TEST_PACKAGES) $(LINT_PACKAGES)
+	$(TOOL).toolchains $(VENV)/toolchains --all
+	ALL_TOOLCHAINS=1 $(BIN)/pytest --quiet --numprocesses=2 tests/toolchains
+
+check-image:
+	tools/scripts/system_packages.sh buildah mmdebstrap redis-server
+	tools/scripts/check_image.sh
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check

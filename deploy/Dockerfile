@@ -1,20 +1,23 @@
 # Build from the root of the checkout:  docker build -f deploy/Dockerfile -t gcnsched .
-FROM python:3.11-slim-bookworm AS build
+# BASE is any Debian 12 that has Python 3.11 with its headers and venv.
+ARG BASE=python:3.11-slim-bookworm
+FROM ${BASE} AS build
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \
-    && python -m venv /opt/gcnsched
+    && python3 -m venv /opt/gcnsched
 WORKDIR /src
 COPY requirements.lock ./
 RUN /opt/gcnsched/bin/pip install --no-cache-dir --requirement requirements.lock
 COPY pyproject.toml setup.py README.md ./
 COPY scheduler_core scheduler_core
+COPY gcnsched_triton gcnsched_triton
 COPY worker worker
 COPY submit submit
 # The package installs even when its core fails to compile; an image must not.
 RUN /opt/gcnsched/bin/pip install --no-cache-dir --no-deps . \
     && /opt/gcnsched/bin/python -P -c "import scheduler_core; assert scheduler_core.COMPILED"
 
-FROM python:3.11-slim-bookworm
+FROM ${BASE}
 # llc-22 serves runs with --verify. All others use the LLVM inside llvmlite.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends llvm-22 \

@@ -7,7 +7,7 @@ target triple = "amdgcn-amd-amdhsa"
 @llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (ptr addrspace(1) @__hip_cuid_ to ptr)], section "llvm.metadata"
 
 ; Function Attrs: convergent mustprogress nofree norecurse nounwind memory(argmem: readwrite)
-define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef readonly captures(none) %0, ptr addrspace(1) noalias noundef readonly captures(none) %1, ptr addrspace(1) noalias noundef readonly captures(none) %2, ptr addrspace(1) noalias noundef writeonly captures(none) %3, i32 noundef %4, float noundef %5) local_unnamed_addr #0 {
+define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef readonly nocapture %0, ptr addrspace(1) noalias noundef readonly nocapture %1, ptr addrspace(1) noalias noundef readonly nocapture %2, ptr addrspace(1) noalias noundef writeonly nocapture %3, i32 noundef %4, float noundef %5) local_unnamed_addr #0 {
   %7 = tail call noundef range(i32 0, 1024) i32 @llvm.amdgcn.workitem.id.x()
   %8 = and i32 %7, 63
   %9 = tail call noundef i32 @llvm.amdgcn.workgroup.id.x()
@@ -259,7 +259,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %249 = fmul contract float %160, %248
   %250 = fsub contract float %211, %246
   %251 = tail call contract float @llvm.amdgcn.exp2.f32(float %250)
-  %252 = fptrunc contract float %251 to half
+  %252 = fptrunc float %251 to half
   %253 = bitcast <16 x half> %162 to <4 x i64>
   %254 = extractelement <4 x i64> %253, i64 0
   %255 = bitcast i64 %254 to <4 x half>
@@ -268,7 +268,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %258 = shufflevector <16 x half> %257, <16 x half> %256, <16 x i32> <i32 0, i32 17, i32 18, i32 19, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %259 = fsub contract float %213, %246
   %260 = tail call contract float @llvm.amdgcn.exp2.f32(float %259)
-  %261 = fptrunc contract float %260 to half
+  %261 = fptrunc float %260 to half
   %262 = bitcast <16 x half> %258 to <4 x i64>
   %263 = extractelement <4 x i64> %262, i64 0
   %264 = bitcast i64 %263 to <4 x half>
@@ -279,7 +279,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %269 = shufflevector <16 x half> %268, <16 x half> %265, <16 x i32> <i32 0, i32 1, i32 18, i32 19, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %270 = fsub contract float %215, %246
   %271 = tail call contract float @llvm.amdgcn.exp2.f32(float %270)
-  %272 = fptrunc contract float %271 to half
+  %272 = fptrunc float %271 to half
   %273 = bitcast <16 x half> %269 to <4 x i64>
   %274 = extractelement <4 x i64> %273, i64 0
   %275 = bitcast i64 %274 to <4 x half>
@@ -292,7 +292,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %282 = shufflevector <16 x half> %281, <16 x half> %277, <16 x i32> <i32 0, i32 1, i32 2, i32 19, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %283 = fsub contract float %217, %246
   %284 = tail call contract float @llvm.amdgcn.exp2.f32(float %283)
-  %285 = fptrunc contract float %284 to half
+  %285 = fptrunc float %284 to half
   %286 = bitcast <16 x half> %282 to <4 x i64>
   %287 = extractelement <4 x i64> %286, i64 0
   %288 = bitcast i64 %287 to <4 x half>
@@ -303,7 +303,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %293 = insertelement <16 x half> %292, half %285, i64 3
   %294 = fsub contract float %219, %246
   %295 = tail call contract float @llvm.amdgcn.exp2.f32(float %294)
-  %296 = fptrunc contract float %295 to half
+  %296 = fptrunc float %295 to half
   %297 = bitcast <16 x half> %293 to <4 x i64>
   %298 = extractelement <4 x i64> %297, i64 1
   %299 = bitcast i64 %298 to <4 x half>
@@ -312,7 +312,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %302 = shufflevector <16 x half> %301, <16 x half> %300, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 17, i32 18, i32 19, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %303 = fsub contract float %221, %246
   %304 = tail call contract float @llvm.amdgcn.exp2.f32(float %303)
-  %305 = fptrunc contract float %304 to half
+  %305 = fptrunc float %304 to half
   %306 = bitcast <16 x half> %302 to <4 x i64>
   %307 = extractelement <4 x i64> %306, i64 1
   %308 = bitcast i64 %307 to <4 x half>
@@ -323,7 +323,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %313 = shufflevector <16 x half> %312, <16 x half> %309, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 18, i32 19, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %314 = fsub contract float %223, %246
   %315 = tail call contract float @llvm.amdgcn.exp2.f32(float %314)
-  %316 = fptrunc contract float %315 to half
+  %316 = fptrunc float %315 to half
   %317 = bitcast <16 x half> %313 to <4 x i64>
   %318 = extractelement <4 x i64> %317, i64 1
   %319 = bitcast i64 %318 to <4 x half>
@@ -334,7 +334,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %324 = shufflevector <16 x half> %323, <16 x half> %320, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 19, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
   %325 = fsub contract float %225, %246
   %326 = tail call contract float @llvm.amdgcn.exp2.f32(float %325)
-  %327 = fptrunc contract float %326 to half
+  %327 = fptrunc float %326 to half
   %328 = bitcast <16 x half> %324 to <4 x i64>
   %329 = extractelement <4 x i64> %328, i64 1
   %330 = bitcast i64 %329 to <4 x half>
@@ -343,7 +343,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %333 = insertelement <16 x half> %332, half %327, i64 7
   %334 = fsub contract float %227, %246
   %335 = tail call contract float @llvm.amdgcn.exp2.f32(float %334)
-  %336 = fptrunc contract float %335 to half
+  %336 = fptrunc float %335 to half
   %337 = bitcast <16 x half> %333 to <4 x i64>
   %338 = extractelement <4 x i64> %337, i64 2
   %339 = bitcast i64 %338 to <4 x half>
@@ -352,7 +352,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %342 = shufflevector <16 x half> %341, <16 x half> %340, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 17, i32 18, i32 19, i32 12, i32 13, i32 14, i32 15>
   %343 = fsub contract float %229, %246
   %344 = tail call contract float @llvm.amdgcn.exp2.f32(float %343)
-  %345 = fptrunc contract float %344 to half
+  %345 = fptrunc float %344 to half
   %346 = bitcast <16 x half> %342 to <4 x i64>
   %347 = extractelement <4 x i64> %346, i64 2
   %348 = bitcast i64 %347 to <4 x half>
@@ -363,7 +363,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %353 = shufflevector <16 x half> %352, <16 x half> %349, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 18, i32 19, i32 12, i32 13, i32 14, i32 15>
   %354 = fsub contract float %231, %246
   %355 = tail call contract float @llvm.amdgcn.exp2.f32(float %354)
-  %356 = fptrunc contract float %355 to half
+  %356 = fptrunc float %355 to half
   %357 = bitcast <16 x half> %353 to <4 x i64>
   %358 = extractelement <4 x i64> %357, i64 2
   %359 = bitcast i64 %358 to <4 x half>
@@ -374,7 +374,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %364 = shufflevector <16 x half> %363, <16 x half> %360, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 19, i32 12, i32 13, i32 14, i32 15>
   %365 = fsub contract float %233, %246
   %366 = tail call contract float @llvm.amdgcn.exp2.f32(float %365)
-  %367 = fptrunc contract float %366 to half
+  %367 = fptrunc float %366 to half
   %368 = bitcast <16 x half> %364 to <4 x i64>
   %369 = extractelement <4 x i64> %368, i64 2
   %370 = bitcast i64 %369 to <4 x half>
@@ -383,7 +383,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %373 = insertelement <16 x half> %372, half %367, i64 11
   %374 = fsub contract float %235, %246
   %375 = tail call contract float @llvm.amdgcn.exp2.f32(float %374)
-  %376 = fptrunc contract float %375 to half
+  %376 = fptrunc float %375 to half
   %377 = bitcast <16 x half> %373 to <4 x i64>
   %378 = extractelement <4 x i64> %377, i64 3
   %379 = bitcast i64 %378 to <4 x half>
@@ -392,7 +392,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %382 = shufflevector <16 x half> %381, <16 x half> %380, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 17, i32 18, i32 19>
   %383 = fsub contract float %237, %246
   %384 = tail call contract float @llvm.amdgcn.exp2.f32(float %383)
-  %385 = fptrunc contract float %384 to half
+  %385 = fptrunc float %384 to half
   %386 = bitcast <16 x half> %382 to <4 x i64>
   %387 = extractelement <4 x i64> %386, i64 3
   %388 = bitcast i64 %387 to <4 x half>
@@ -403,7 +403,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %393 = shufflevector <16 x half> %392, <16 x half> %389, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 18, i32 19>
   %394 = fsub contract float %239, %246
   %395 = tail call contract float @llvm.amdgcn.exp2.f32(float %394)
-  %396 = fptrunc contract float %395 to half
+  %396 = fptrunc float %395 to half
   %397 = bitcast <16 x half> %393 to <4 x i64>
   %398 = extractelement <4 x i64> %397, i64 3
   %399 = bitcast i64 %398 to <4 x half>
@@ -414,7 +414,7 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   %404 = shufflevector <16 x half> %403, <16 x half> %400, <16 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 19>
   %405 = fsub contract float %241, %246
   %406 = tail call contract float @llvm.amdgcn.exp2.f32(float %405)
-  %407 = fptrunc contract float %406 to half
+  %407 = fptrunc float %406 to half
   %408 = bitcast <16 x half> %404 to <4 x i64>
   %409 = extractelement <4 x i64> %408, i64 3
   %410 = bitcast i64 %409 to <4 x half>
@@ -543,13 +543,13 @@ define protected amdgpu_kernel void @attention(ptr addrspace(1) noalias noundef 
   ret void
 }
 
-; Function Attrs: mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none)
+; Function Attrs: mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none)
 declare float @llvm.maxnum.f32(float, float) #1
 
-; Function Attrs: mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none)
+; Function Attrs: mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none)
 declare float @llvm.amdgcn.exp2.f32(float) #1
 
-; Function Attrs: mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none)
+; Function Attrs: mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none)
 declare float @llvm.amdgcn.rcp.f32(float) #1
 
 ; Function Attrs: mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none)
@@ -558,16 +558,16 @@ declare noundef range(i32 0, 1024) i32 @llvm.amdgcn.workitem.id.x() #2
 ; Function Attrs: mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none)
 declare noundef i32 @llvm.amdgcn.workgroup.id.x() #2
 
-; Function Attrs: convergent mustprogress nocallback nocreateundeforpoison nofree nosync nounwind willreturn memory(none)
+; Function Attrs: convergent mustprogress nocallback nofree nosync nounwind willreturn memory(none)
 declare <16 x float> @llvm.amdgcn.mfma.f32.32x32x8f16(<4 x half>, <4 x half>, <16 x float>, i32 immarg, i32 immarg, i32 immarg) #3
 
 ; Function Attrs: convergent mustprogress nocallback nofree nounwind willreturn memory(none)
 declare i32 @llvm.amdgcn.ds.bpermute(i32, i32) #4
 
 attributes #0 = { convergent mustprogress nofree norecurse nounwind memory(argmem: readwrite) "amdgpu-agpr-alloc"="0" "amdgpu-flat-work-group-size"="256,256" "amdgpu-no-cluster-id-x" "amdgpu-no-cluster-id-y" "amdgpu-no-cluster-id-z" "amdgpu-no-completion-action" "amdgpu-no-default-queue" "amdgpu-no-dispatch-id" "amdgpu-no-dispatch-ptr" "amdgpu-no-flat-scratch-init" "amdgpu-no-heap-ptr" "amdgpu-no-hostcall-ptr" "amdgpu-no-implicitarg-ptr" "amdgpu-no-lds-kernel-id" "amdgpu-no-multigrid-sync-arg" "amdgpu-no-queue-ptr" "amdgpu-no-workgroup-id-x" "amdgpu-no-workgroup-id-y" "amdgpu-no-workgroup-id-z" "amdgpu-no-workitem-id-x" "amdgpu-no-workitem-id-y" "amdgpu-no-workitem-id-z" "no-trapping-math"="true" "stack-protector-buffer-size"="8" "target-cpu"="gfx942" "target-features"="+16-bit-insts,+atomic-buffer-global-pk-add-f16-insts,+atomic-ds-pk-add-16-insts,+atomic-fadd-rtn-insts,+atomic-flat-pk-add-16-insts,+atomic-fmin-fmax-global-f64,+atomic-global-pk-add-bf16-inst,+ci-insts,+cube-insts,+cvt-pknorm-vop2-insts,+dl-insts,+dot1-insts,+dot10-insts,+dot2-insts,+dot3-insts,+dot4-insts,+dot5-insts,+dot6-insts,+dot7-insts,+dpp,+fp8-conversion-insts,+fp8-insts,+gfx8-insts,+gfx9-insts,+gfx90a-insts,+gfx940-insts,+lerp-inst,+mai-insts,+qsad-insts,+s-memrealtime,+s-memtime-inst,+sad-insts,+wavefrontsize64,+xf32-insts" "uniform-work-group-size"="true" }
-attributes #1 = { mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #1 = { mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none) }
 attributes #2 = { mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #3 = { convergent mustprogress nocallback nocreateundeforpoison nofree nosync nounwind willreturn memory(none) }
+attributes #3 = { convergent mustprogress nocallback nofree nosync nounwind willreturn memory(none) }
 attributes #4 = { convergent mustprogress nocallback nofree nounwind willreturn memory(none) }
 
 !llvm.module.flags = !{!0, !1, !2, !3}

@@ -23,7 +23,7 @@ $_ZZ5sgemmILi8ELi8EEvPKfS1_PfjE7b_panel = comdat any
 @llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (ptr addrspace(1) @__hip_cuid_ to ptr)], section "llvm.metadata"
 
 ; Function Attrs: convergent mustprogress nofree norecurse nounwind
-define protected amdgpu_kernel void @_Z5sgemmILi4ELi8EEvPKfS1_Pfj(ptr addrspace(1) noalias noundef readonly captures(none) %0, ptr addrspace(1) noalias noundef readonly captures(none) %1, ptr addrspace(1) noalias noundef writeonly captures(none) %2, i32 noundef %3) local_unnamed_addr #0 comdat {
+define protected amdgpu_kernel void @_Z5sgemmILi4ELi8EEvPKfS1_Pfj(ptr addrspace(1) noalias noundef readonly nocapture %0, ptr addrspace(1) noalias noundef readonly nocapture %1, ptr addrspace(1) noalias noundef writeonly nocapture %2, i32 noundef %3) local_unnamed_addr #0 comdat {
   %5 = tail call noundef range(i32 0, 1024) i32 @llvm.amdgcn.workitem.id.x()
   %6 = lshr i32 %5, 4
   %7 = and i32 %5, 15
@@ -39,12 +39,12 @@ define protected amdgpu_kernel void @_Z5sgemmILi4ELi8EEvPKfS1_Pfj(ptr addrspace(
   br label %40
 
 15:                                               ; preds = %4
-  %16 = icmp samesign ult i32 %5, 64
+  %16 = icmp ult i32 %5, 64
   %17 = shl nuw nsw i32 %7, 2
   %18 = or disjoint i32 %17, %9
   %19 = getelementptr inbounds nuw [16 x <4 x float>], ptr addrspace(3) @_ZZ5sgemmILi4ELi8EEvPKfS1_PfjE7a_panel, i32 %6
   %20 = getelementptr inbounds nuw <4 x float>, ptr addrspace(3) %19, i32 %7
-  %21 = icmp samesign ult i32 %5, 128
+  %21 = icmp ult i32 %5, 128
   %22 = lshr i32 %5, 5
   %23 = and i32 %5, 31
   %24 = shl nuw nsw i32 %23, 2
@@ -259,7 +259,7 @@ define protected amdgpu_kernel void @_Z5sgemmILi4ELi8EEvPKfS1_Pfj(ptr addrspace(
 }
 
 ; Function Attrs: convergent mustprogress nofree norecurse nounwind
-define protected amdgpu_kernel void @_Z5sgemmILi8ELi8EEvPKfS1_Pfj(ptr addrspace(1) noalias noundef readonly captures(none) %0, ptr addrspace(1) noalias noundef readonly captures(none) %1, ptr addrspace(1) noalias noundef writeonly captures(none) %2, i32 noundef %3) local_unnamed_addr #0 comdat {
+define protected amdgpu_kernel void @_Z5sgemmILi8ELi8EEvPKfS1_Pfj(ptr addrspace(1) noalias noundef readonly nocapture %0, ptr addrspace(1) noalias noundef readonly nocapture %1, ptr addrspace(1) noalias noundef writeonly nocapture %2, i32 noundef %3) local_unnamed_addr #0 comdat {
   %5 = tail call noundef range(i32 0, 1024) i32 @llvm.amdgcn.workitem.id.x()
   %6 = lshr i32 %5, 4
   %7 = and i32 %5, 15
@@ -271,7 +271,7 @@ define protected amdgpu_kernel void @_Z5sgemmILi8ELi8EEvPKfS1_Pfj(ptr addrspace(
   br i1 %12, label %40, label %13
 
 13:                                               ; preds = %4
-  %14 = icmp samesign ult i32 %5, 128
+  %14 = icmp ult i32 %5, 128
   %15 = lshr i32 %5, 5
   %16 = and i32 %5, 31
   %17 = shl nuw nsw i32 %16, 2

@@ -9,6 +9,9 @@ build() {
     clang-22 -x hip --cuda-device-only --offload-arch="$gpu" -nogpuinc -nogpulib -fuse-cuid=none \
         -O3 -fno-ident -fno-strict-aliasing -fdebug-compilation-dir=. -emit-llvm -S "$@" \
         "examples/src/$name.hip" -o "examples/$name.ll"
+    # LLVM 19 must read them too.
+    sed -E -i 's/captures\(none\)/nocapture/g; s/ (nocreateundeforpoison|samesign)//g
+        s/, target_mem[01]: none//g; s/(fptrunc|fpext) contract/\1/' "examples/$name.ll"
 }
 
 build attention gfx942

@@ -7,7 +7,7 @@ target triple = "amdgcn-amd-amdhsa"
 @llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (ptr addrspace(1) @__hip_cuid_ to ptr)], section "llvm.metadata"
 
 ; Function Attrs: mustprogress nofree norecurse nosync nounwind willreturn memory(argmem: readwrite)
-define protected amdgpu_kernel void @saxpy(float noundef %0, ptr addrspace(1) noalias noundef readonly captures(none) %1, ptr addrspace(1) noalias noundef captures(none) %2, i32 noundef %3) local_unnamed_addr #0 {
+define protected amdgpu_kernel void @saxpy(float noundef %0, ptr addrspace(1) noalias noundef readonly nocapture %1, ptr addrspace(1) noalias noundef nocapture %2, i32 noundef %3) local_unnamed_addr #0 {
   %5 = tail call noundef i32 @llvm.amdgcn.workgroup.id.x()
   %6 = shl i32 %5, 8
   %7 = tail call noundef range(i32 0, 1024) i32 @llvm.amdgcn.workitem.id.x()

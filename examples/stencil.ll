@@ -7,7 +7,7 @@ target triple = "amdgcn-amd-amdhsa"
 @llvm.compiler.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (ptr addrspace(1) @__hip_cuid_ to ptr)], section "llvm.metadata"
 
 ; Function Attrs: mustprogress nofree norecurse nosync nounwind memory(argmem: readwrite)
-define protected amdgpu_kernel void @stencil(ptr addrspace(1) noalias noundef readonly captures(none) %0, ptr addrspace(1) noalias noundef writeonly captures(none) %1, ptr addrspace(1) noalias noundef readonly captures(none) %2, i32 noundef %3, i64 noundef %4) local_unnamed_addr #0 !dbg !8 {
+define protected amdgpu_kernel void @stencil(ptr addrspace(1) noalias noundef readonly nocapture %0, ptr addrspace(1) noalias noundef writeonly nocapture %1, ptr addrspace(1) noalias noundef readonly nocapture %2, i32 noundef %3, i64 noundef %4) local_unnamed_addr #0 !dbg !8 {
   %6 = icmp sgt i32 %3, 0, !dbg !11
   br i1 %6, label %7, label %190, !dbg !12
 

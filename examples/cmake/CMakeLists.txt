@@ -5,12 +5,11 @@ project(gemm LANGUAGES CXX)
 
 set(GPU gfx90a CACHE STRING "The GPU to compile for")
 set(SCHEDULES "${PROJECT_SOURCE_DIR}/gemm.schedules" CACHE FILEPATH "The file to commit")
-set(LLC llc-22 CACHE STRING "The llc of the same LLVM as the compiler")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_program(GCNSCHED gcnsched REQUIRED)
 find_path(HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include REQUIRED)
 find_library(HIP_RUNTIME amdhip64 PATHS /opt/rocm/lib REQUIRED)
 
-# The search must see the very flags that the real build uses, so they belong to the source.
 set_source_files_properties(kernels.hip PROPERTIES LANGUAGE CXX
   COMPILE_OPTIONS "-xhip;--offload-arch=${GPU};-O3;-nogpuinc;-nogpulib")
 
@@ -21,17 +20,11 @@ foreach(program gemm_llvm gemm)
   target_link_libraries(${program} "${HIP_RUNTIME}")
 endforeach()
 
-add_library(device_ir OBJECT EXCLUDE_FROM_ALL kernels.hip)
-target_compile_options(device_ir PRIVATE --offload-device-only -emit-llvm)
 add_custom_target(search
-  COMMAND "${GCNSCHED}" submit "$<TARGET_OBJECTS:device_ir>" --llc "${LLC}"
-          --emit-schedules "${SCHEDULES}"
-  # clang lists no headers for a device-only compile, so the IR is made anew each time.
-  COMMAND "${CMAKE_COMMAND}" -E rm "$<TARGET_OBJECTS:device_ir>"
+  COMMAND "${GCNSCHED}" submit "${PROJECT_BINARY_DIR}" --emit-schedules "${SCHEDULES}"
   # The next build then asks for the flags again.
   COMMAND "${CMAKE_COMMAND}" -E touch "${PROJECT_BINARY_DIR}/CMakeCache.txt"
-  COMMAND_EXPAND_LISTS VERBATIM USES_TERMINAL)
-add_dependencies(search device_ir)
+  VERBATIM USES_TERMINAL)
 
 if(EXISTS "${SCHEDULES}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${SCHEDULES}")

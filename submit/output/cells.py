@@ -29,6 +29,12 @@ def launch_cell(line: RowSummary) -> str:
     return f"~{duration(launch.seconds)}" if launch and "grid" not in launch.assumed else ""
 
 
+def configuration_cell(common: set[str], line: RowSummary) -> str:
+    """Without the options that all rows have."""
+    words = (line.row.configuration or "").split()
+    return " ".join(word for word in words if word not in common or "=" not in word)
+
+
 def rank_cell(line: RowSummary) -> str:
     rank = line.row.rank
     return f"#{rank.place} ~{rank.relative_time:.2f}x" if rank else ""

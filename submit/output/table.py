@@ -99,7 +99,9 @@ def _columns(
 ) -> list[_Column]:
     names = _distinct_names({line.row.name for line in shown})
     columns = [_Column("function", lambda line: _shorten(names[line.row.name]))]
-    columns.append(_Column("configuration", lambda line: line.row.configuration or ""))
+    words = [set(line.row.configuration.split()) for line in lines if line.row.configuration]
+    common = set.intersection(*words) if len(words) > 1 else set()
+    columns.append(_Column("configuration", partial(cells.configuration_cell, common)))
     if len({line.row.module for line in lines if not line.row.configuration}) > 1:
         columns.append(_Column("module", lambda line: _shorten(line.row.module)))
     columns.append(_Column("GPU", lambda line: line.row.mcpu))

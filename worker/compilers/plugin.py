@@ -124,7 +124,8 @@ class ForkingCompiler(PluginCompiler):
         ours.append(f"-gcnsched-mir-after={_SCHEDULER},{_LAST_BEFORE_ALLOCATION}")
         everything = [*flags, *self._timing_flags, *ours]
         self._paused = PausedLlc(
-            lambda flag: self.llc.invocation(self._input, shard.target, [*everything, flag]), resources
+            lambda flag: self.llc.invocation(self._input, shard.target, [*everything, flag]),
+            resources,
         )
         self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
         self._header, self._stages = _read_stages(code_text(content_of(handed_over)))

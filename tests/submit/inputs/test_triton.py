@@ -1,16 +1,14 @@
-"""Triton's formats, on files of our own. `tools.conformance.triton_swap` runs Triton itself."""
+"""Triton's formats, on files of our own. tests/toolchains runs Triton itself."""
 
 import hashlib
 import json
-import re
 
 import pytest
 
 from submit.inputs.ir.newer_ir import respell
-from tests.support.cli import gcnsched, stable_rows, submit
-from tests.support.llc import lower, resume
+from tests.support.cli import stable_rows, submit
+from tests.support.llc import lower
 from tests.support.sharding import printed
-from tools.conformance.triton_dag import compare
 
 LLIR = """target triple = "amdgpu9.42-amd-amdhsa"
 @global_smem = external addrspace(3) global [0 x i8]
@@ -33,29 +31,6 @@ PLAIN = (
 DUMP_NAME = f"scale_{hashlib.sha256(LLIR.encode()).hexdigest()}.txt"
 MARKER = "---\n========== SCHEDULING DAG ==========\n"
 NEW_KEY = "framePointerPolicy: none\n"
-EDGES = """--- |
-  target triple = "amdgpu9.0a-amd-amdhsa"
-  define amdgpu_kernel void @k() {
-    ret void
-  }
-...
----
-name: k
-tracksRegLiveness: true
-body: |
-  bb.0:
-    %0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec
-    %1:vgpr_32 = V_MOV_B32_e32 2, implicit $exec
-    %2:vgpr_32 = V_NOT_B32_e32 %0, implicit $exec
-    S_ENDPGM 0, implicit %1, implicit %2
-...
----
-========== SCHEDULING DAG ==========
-region 0 0
-node 0 %0 V_MOV_B32_e32
-node 1 %1 V_MOV_B32_e32
-node 2 %2 V_NOT_B32_e32
-"""
 
 
 @pytest.fixture
@@ -106,41 +81,10 @@ def test_newer_constants_keep_their_bits(new, old):
     assert printed(respell(f"@v1.5 = global {new}")) == printed(f"@v1.5 = global {old}")
 
 
-def test_a_dump_comes_back_as_a_swap_folder(cache, tmp_path):
+def test_a_dump_has_the_lds_of_its_kernel_in_the_cache(cache, tmp_path):
     mir = lower(PLAIN, "gfx942").replace(' "target-cpu"="gfx942"', "")
     mir = mir.replace("amdgcn-amd", "amdgpu9.42-amd").replace("\nbody:", f"\n{NEW_KEY}body:")
-    dump, swap = tmp_path / "dump", tmp_path / "swap"
-    dump.mkdir()
-    (dump / DUMP_NAME).write_text(f"{mir}{MARKER}region 0 0\nnode 0 %1 COPY\n")
-    (row,) = submit(dump, "--emit-triton", swap)["functions"]
+    dump = tmp_path / DUMP_NAME.replace("scale", "another_symbol")
+    dump.write_text(f"{mir}{MARKER}region 0 0\nnode 0 %1 COPY\n")
+    (row,) = submit(dump)["functions"]
     assert (row["mcpu"], row["occupancy"]["dynamic_lds_bytes"]) == ("gfx942", 32768)
-    assert [path.name for path in swap.iterdir()] == [DUMP_NAME]
-    swapped = (swap / DUMP_NAME).read_text()
-    assert swapped.endswith("\n...\n")
-    assert NEW_KEY in swapped
-    assert swapped.partition("\nbody:")[2] != mir.partition("\nbody:")[2]
-    for_llc = swapped.replace("amdgpu9.42-amd", "amdgcn-amd").replace(NEW_KEY, "")
-    assert "s_endpgm" in resume(for_llc, "gfx942")
-
-
-def test_a_kernel_that_is_unfit_to_run_leaves_no_file_to_swap(tmp_path):
-    fenced = PLAIN.replace("  ret void", '  fence syncscope("agent") release\n  ret void')
-    dump, swap = tmp_path / "dump", tmp_path / "swap"
-    dump.mkdir()
-    for ordering, files in ((5, [DUMP_NAME]), (4, [])):  # the second contradicts the IR
-        mir = lower(fenced, "gfx942").replace("FENCE 5", f"FENCE {ordering}")
-        (dump / DUMP_NAME).write_text(mir)
-        submit(dump, "--emit-triton", swap)
-        assert [path.name for path in swap.iterdir()] == files
-
-
-def test_emit_triton_needs_a_dump(cache, tmp_path):
-    stderr = gcnsched("submit", cache, "--emit-triton", tmp_path / "swap", status=2).stderr
-    assert re.search("no input came from a TRITON_DUMP_MIR folder", stderr)
-
-
-def test_the_check_of_our_graph_sees_edges_on_either_side_only():
-    agreed = compare(EDGES + "edge 0 2 Data 1 %0\n")
-    assert (agreed.theirs, agreed.lacking, agreed.ours, agreed.extra) == ({"Data": 1}, [], 1, 0)
-    differing = compare(EDGES + "edge 1 2 Data 1 %1\n")
-    assert ([kind for kind, *_ in differing.lacking], differing.extra) == (["Data"], 1)
