@@ -19,8 +19,9 @@ RUN /opt/gcnsched/bin/pip install --no-cache-dir --no-deps . \
 
 FROM ${BASE}
 # llc-22 serves runs with --verify. All others use the LLVM inside llvmlite.
+# Celery needs the time zones.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends llvm-22 \
+    && apt-get install --yes --no-install-recommends llvm-22 tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 gcnsched
 COPY --from=build /opt/gcnsched /opt/gcnsched

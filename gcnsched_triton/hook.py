@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnsched_triton.identity import FATE_KEY, HALF, ir_half, options_of
-from scheduler_core.schedule_file import APPLIED_VARIABLE, read_schedules
+from scheduler_core.schedule_file import APPLIED_VARIABLE, orders_in, read_schedules
 
 _Stage = Callable[[str, dict[str, Any]], str]
 
@@ -35,7 +35,7 @@ class _Hook:
 
     def __init__(self, file: Path) -> None:
         self.earlier: Callable[..., Any] | None = None
-        lines = read_schedules(file)
+        lines = orders_in(read_schedules(file))
         self._digest = hashlib.sha256("\n".join(e.schedule for e in lines).encode()).hexdigest()
         self._steps: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by both halves
         for line in lines:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scheduler_core.target.limiter import Limiter
 
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
+NOT_SEARCHED: Final = "not searched, since it has next to none of the measured time"
 
 Failure = Literal[
     "input",
@@ -278,6 +279,49 @@ class Timing(Struct, frozen=True, kw_only=True):
     passes: dict[str, float] = {}  # the seconds of its slowest, where that run was slow
 
 
+class MeasuredLaunches(Struct, frozen=True, kw_only=True):
+    """Those of a kernel's launches that have one shape, where the trace tells shapes."""
+
+    workgroup_size: tuple[int, int, int] | None = None
+    grid: tuple[int, int, int] | None = None  # in work-groups
+    lds_bytes: int | None = None  # static and launch-time
+    launches: int
+    nanoseconds: float  # their median
+    spread: float  # their interquartile range, as a share of that
+
+    @property
+    def shape(self) -> object:
+        return self.workgroup_size, self.grid
+
+
+class Measured(Struct, frozen=True, kw_only=True):
+    """What a GPU has measured of a kernel."""
+
+    nanoseconds: float  # of one launch: the mean over launches of their shape's median
+    launches: int
+    share: float  # of the time of all the trace's kernels
+    shapes: tuple[MeasuredLaunches, ...] = ()  # those with the most time, in that order
+
+
+class Candidate(Struct, frozen=True, kw_only=True):
+    """An order that is fit to ship, for `tune` to try on a GPU."""
+
+    label: str
+    schedule: str  # its line
+    figures: Allocated
+
+
+class Tuned(Struct, frozen=True, kw_only=True):
+    """What `tune` has found. Changes are of measured time, from LLVM's schedule to ours."""
+
+    outcome: Literal["faster", "not faster", "not applied", "ambiguous", "unfinished"]
+    tried: int = 0
+    label: str = ""  # of the best candidate
+    change: float | None = None
+    interval: tuple[float, float] | None = None  # with 95% confidence
+    reproducers: tuple[str, ...] = ()  # of the candidates under which the command fails
+
+
 class Rank(Struct, frozen=True, kw_only=True):
     """Among the configurations of one Triton kernel, by modelled time for equal work."""
 
@@ -300,6 +344,9 @@ class Row(Struct, kw_only=True):
     kernel: bool = False
     configuration: str | None = None  # of a Triton kernel: its tile and its options
     rank: Rank | None = None
+    measured: Measured | None = None
+    tuned: Tuned | None = None
+    candidates: tuple[Candidate, ...] = ()  # only on their way to `tune`
     calls: bool = False
     instructions: int = 0
     fingerprint: str | None = None  # of the instructions, without symbol names

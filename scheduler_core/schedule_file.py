@@ -16,6 +16,8 @@ from scheduler_core.errors import InputError
 FORMAT: Final = 2
 MAGIC: Final = "gcnsched-schedules"
 END: Final = "end"
+NO_ORDER: Final = "llvm"  # in place of steps: a GPU has found none faster than LLVM's
+MEASURED: Final = "measured"  # starts the evidence of a line that `tune` wrote
 # It names a file to which a compiler adds the key of each schedule that it applies.
 APPLIED_VARIABLE: Final = "GCNSCHED_APPLIED"
 HEAD: Final = r"(?P<key>[!-~]+ [!-~]+ [0-9a-f]{32}) (?P<level>O[0-3])"
@@ -26,7 +28,8 @@ _HEAD_BYTES: Final = 64
 _UNIQUE_SUFFIX: Final = re.compile(r"\.(?:intern|static)\..*", re.DOTALL)
 # Format 1 has neither of the parts in the middle, and its lines may stand in a later file.
 _LINE: Final = re.compile(
-    rf"{HEAD}(?: \((?P<evidence>[^()]*)\))?(?: from (?P<origins>[!-~]+))? {STEPS} [0-9a-f]{{8}}"
+    rf"{HEAD}(?: \((?P<evidence>[^()]*)\))?(?: from (?P<origins>[!-~]+))?"
+    rf" (?:{STEPS}|{NO_ORDER}) [0-9a-f]{{8}}"
 )
 _CONFLICT: Final = re.compile(r"([<=>|])\1{6,}(?: .*)?")
 _CONFLICT_CURE: Final = (
@@ -50,9 +53,18 @@ class StoredSchedule(Struct, frozen=True, order=True):
         return self.key.split()[1]
 
     @property
+    def is_measured(self) -> bool:
+        return self.evidence.startswith(MEASURED)
+
+    @property
     def schedule(self) -> str:
         """The line as the plug-in gets it."""
         return f"{self.key} {self.level} {self.steps}"
+
+
+def orders_in(lines: Iterable[StoredSchedule]) -> list[StoredSchedule]:
+    """Those that a compiler is to apply."""
+    return [line for line in lines if line.steps != NO_ORDER]
 
 
 def encode_schedules(schedules: Iterable[StoredSchedule]) -> bytes:
@@ -84,10 +96,11 @@ def read_bytes(path: Path) -> bytes:
 def parse_schedules(data: bytes, path: Path) -> list[StoredSchedule]:
     """The file's schedules, one for each key.
 
-    A merge may leave the lines in any order, and several for one function.
+    A merge may leave the lines in any order, and several for one function, of which a measured
+    one counts.
     """
     by_key: dict[str, StoredSchedule] = {}
-    for each in sorted(_parsed(_lines(data), path)):
+    for each in sorted(_parsed(_lines(data), path), key=lambda e: (e.key, not e.is_measured, e)):
         first = by_key.setdefault(each.key, each)
         by_key[each.key] = replace(first, origins=tuple(sorted({*first.origins, *each.origins})))
     return list(by_key.values())
@@ -135,6 +148,5 @@ def _parsed(lines: list[str], path: Path) -> Iterator[StoredSchedule]:
             if parts is None or with_checksum(line.rpartition(" ")[0]) != line:
                 raise InputError(f"{path}: line {number} is damaged; restore or delete that line")
             origins = tuple(parts["origins"].split(",")) if parts["origins"] else ()
-            yield StoredSchedule(
-                parts["key"], parts["level"], parts["steps"], parts["evidence"] or "", origins
-            )
+            steps, evidence = parts["steps"] or NO_ORDER, parts["evidence"] or ""
+            yield StoredSchedule(parts["key"], parts["level"], steps, evidence, origins)

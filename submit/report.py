@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Route, Row
+from submit.measured.rows import MeasuredRun
+from submit.measured.trace import Trace
 from submit.migration import migrate_rows
 from worker.protocol import Job
 
@@ -58,6 +60,9 @@ class RunInfo(Struct, kw_only=True):
     unselected: list[tuple[str, str]] = []  # the kernels that this left out, with their GPUs
     origins: dict[str, dict[str, Origin]] = {}  # by module and GPU, where orders can ship
     configurations: dict[str, str] = {}  # by module, of Triton's kernels
+    trace: Trace | None = None  # only until the rows have its times
+    measured: MeasuredRun | None = None
+    benchmark_runs: int | None = None  # of `tune`
     schedules: ScheduleChanges | None = None
 
     def input_of(self, module: str) -> list[str]:

@@ -140,6 +140,9 @@ def quality() -> dashboard.Dashboard:
             _nightly("Functions that spill", {_BY_GROUP: metric("spilling_functions")}).description(
                 _NEEDS_FIGURES
             ),
+            _nightly("Measured time of a launch", {_BY_GROUP: metric("measured_seconds")})
+            .unit("s")
+            .description("The geometric mean over kernels, for suites that have a trace."),
             _nightly("Regressions", {"{{suite}}": f"gcnsched_suite_regressions{_SUITE}"}),
             _nightly(
                 "Functions in the suite",

@@ -21,6 +21,7 @@ class Job(Struct, frozen=True, kw_only=True):
     mfma_shadow: bool = False
     emit_mir: bool = False
     emit_asm: bool = False
+    candidates: int = 0  # the most unlike orders of each kernel to keep for `tune`
     llc_args: tuple[str, ...] = ()
     time_limit_seconds: float = 600.0  # for one unit
     memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
@@ -52,6 +53,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     cost: int = 0  # estimated, in IR or MIR instructions
     digest: str = ""  # of all the content that decides the rows; empty if never to be cached
     launches: dict[str, Launch] = {}  # by kernel
+    cold: tuple[str, ...] = ()  # the kernels with too little of a trace's time to be searched
     own_figures: dict[str, Allocated] = {}  # by kernel, from the compiler that made the IR
     own_schedules: dict[str, OwnSchedule] = {}  # by kernel
     stored: tuple[str, ...] = ()  # the schedules that its build has under its kernels' names

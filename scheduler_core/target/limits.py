@@ -172,8 +172,7 @@ def function_limits(
     target = function_subtarget(module.mcpu, attributes, triple)
     extra = _extra_sgprs(target, attributes, calling_convention, triple)
     launch = launch or Launch()
-    given, size = launch.dynamic_lds_bytes, launch.workgroup_size
-    dynamic = module.dynamic_lds_bytes if given is None else given
+    dynamic, size = launch.dynamic_lds(lds_bytes, module.dynamic_lds_bytes), launch.workgroup_size
     return FunctionLimits(target, attributes, calling_convention, lds_bytes, dynamic, extra, size)
 
 

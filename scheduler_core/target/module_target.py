@@ -22,6 +22,13 @@ class Launch(NamedTuple):
     workgroup: Shape | None = None
     grid: Shape | None = None  # in work-groups
     arguments: tuple[int | float | None, ...] = ()  # the explicit ones
+    all_lds_bytes: int | None = None  # as a trace has them, with the static ones
+
+    def dynamic_lds(self, static_bytes: int, usual_bytes: int) -> int:
+        if self.dynamic_lds_bytes is not None:
+            return self.dynamic_lds_bytes
+        traced = self.all_lds_bytes
+        return usual_bytes if traced is None or usual_bytes else max(traced - static_bytes, 0)
 
     @property
     def workgroup_size(self) -> int | None:

@@ -30,6 +30,7 @@ from worker.protocol import Job
 @shared.compiler
 @shared.compile_flags
 @shared.triton
+@shared.measured
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
@@ -50,6 +51,7 @@ def explain(
     compiler: str | None,
     compile_flags: tuple[str, ...],
     triton: Path | None,
+    measured: tuple[Path, ...],
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -82,6 +84,7 @@ def explain(
             compiler,
             compile_flags,
             triton,
+            measured,
         ),
         llc=llc,
         route=route,

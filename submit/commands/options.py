@@ -65,6 +65,7 @@ def input_options(
     compiler: str | None,
     compile_flags: tuple[str, ...],
     triton: Path | None,
+    measured: tuple[Path, ...] = (),
 ) -> "InputOptions":
     from submit.inputs.source import InputOptions
 
@@ -83,6 +84,7 @@ def input_options(
         compiler=compiler,
         compile_flags=flags,
         triton=triton,
+        measured=measured,
     )
 
 
@@ -120,6 +122,13 @@ compiler = option(
 )
 triton = option(
     "--triton", type=Path, metavar="PYTHON", help="The interpreter with the Triton of a cache."
+)
+measured = option(
+    "--measured",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A profiler's trace, or a folder of them: real times and launches.",
 )
 compile_flags = option(
     "--compile-flags", multiple=True, metavar="FLAGS", help="For source files, as in the build."

@@ -48,7 +48,7 @@ def schedules(
     import msgspec
 
     from scheduler_core.options import Options
-    from scheduler_core.schedule_file import read_schedules
+    from scheduler_core.schedule_file import orders_in, read_schedules
     from submit.output.delivery import tell_failures
     from submit.run.driver import run
     from submit.run.request import Request
@@ -77,7 +77,7 @@ def schedules(
             jobs=jobs,
             use_cache=not no_cache,
             cache_dir=cache_dir,
-            stored=tuple(line.schedule for line in lines),
+            stored=tuple(line.schedule for line in orders_in(lines)),
         )
         with progress_bar() as progress:
             report = run(request, progress)

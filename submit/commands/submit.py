@@ -3,7 +3,7 @@
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from click import Choice, IntRange, argument, command, option
 
@@ -52,6 +52,7 @@ _HINTS = _OPTIONS.hint_thresholds
 @shared.compiler
 @shared.compile_flags
 @shared.triton
+@shared.measured
 @shared.optimise
 @shared.opt_level
 @option("--verify", is_flag=True, help="Compile with llc for figures after register allocation.")
@@ -145,7 +146,13 @@ _HINTS = _OPTIONS.hint_thresholds
 )
 @option("--detach", is_flag=True, help="With --redis: print the run's id and return.")
 @option("--suite", metavar="NAME", help="With --redis: publish metrics under this name.")
-def submit(
+def submit(detach: bool, **options: Any) -> int:
+    """Schedule every function, and report its occupancy and what limits it."""
+    request, outputs = request_of(**options)
+    return _detach(request, outputs) if detach else _wait(request, outputs)
+
+
+def request_of(
     inputs: tuple[str, ...],
     mcpu: tuple[str, ...],
     strategy: tuple[str, ...],
@@ -157,6 +164,7 @@ def submit(
     compiler: str | None,
     compile_flags: tuple[str, ...],
     triton: Path | None,
+    measured: tuple[Path, ...],
     optimise: bool,
     opt_level: int | None,
     verify: bool,
@@ -189,10 +197,8 @@ def submit(
     no_cache: bool,
     cache_dir: Path | None,
     redis: str | None,
-    detach: bool,
     suite: str | None,
-) -> int:
-    """Schedule every function, and report its occupancy and what limits it."""
+) -> tuple["Request", "Outputs"]:
     from submit.output.delivery import Outputs
     from submit.run.collect import Destinations
     from submit.run.request import Request, default_strategies
@@ -238,6 +244,7 @@ def submit(
             compiler,
             compile_flags,
             triton,
+            measured,
         ),
         function=function,
         job=job,
@@ -260,7 +267,7 @@ def submit(
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     outputs = Outputs(json=json, html=html, destinations=request.destinations, table_rows=top)
-    return _detach(request, outputs) if detach else _wait(request, outputs)
+    return request, outputs
 
 
 def _wait(request: "Request", outputs: "Outputs") -> int:

@@ -12,7 +12,7 @@ from typing import Final
 from scheduler_core.results import Allocated, Basis, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import FINDINGS, LAUNCH, is_ours, measured_order
+from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, is_ours, measured_order
 from submit.compare.model import Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
@@ -29,7 +29,8 @@ _AFTER: Final[dict[Stage, str]] = {
 
 def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
-    if "failed" in (old.status, new.status):
+    metrics = [name for name in metrics if name != MEASURED]
+    if "failed" in (old.status, new.status) or (not metrics and _is_same_code(old, new, basis)):
         return None
     if not _UNRELATED.isdisjoint(metrics) and _UNRELATED.union([LAUNCH]).issuperset(metrics):
         return None
@@ -56,6 +57,11 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     guilty = stages[max(range(len(stages)), key=lambda index: (added[index], index))]
     trail = ", ".join(f"{_AFTER[stage]} {olds[stage]} → {news[stage]}" for stage in stages)
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
+
+
+def _is_same_code(old: Row, new: Row, basis: Basis) -> bool:
+    before, after = (each and each.untimed() for each in (old.figures(basis), new.figures(basis)))
+    return before == after and old.fingerprint == new.fingerprint
 
 
 def _excess_grew(better: Row, worse: Row, basis: Basis) -> bool:

@@ -10,7 +10,8 @@ from submit.compare.built_times import time_changed
 from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
 from submit.compare.matching import Function, match_functions, unnumbered
-from submit.compare.metrics import LAUNCH, METRICS, measure, shared_basis
+from submit.compare.measured import measured_warnings, with_measured
+from submit.compare.metrics import LAUNCH, MEASURED, METRICS, measure, shared_basis
 from submit.compare.model import Change, Comparison, Lone, Match, Total
 from submit.compare.pairing import (
     Pair,
@@ -22,6 +23,8 @@ from submit.compare.pairing import (
 )
 from submit.compare.warnings import blind_spots, run_warnings, waiver_warnings
 from submit.report import Report
+
+_Sample = tuple[tuple[float, float], float]  # the old and the new value, and the harm
 
 
 def compare(
@@ -38,7 +41,7 @@ def compare(
     if basis == "shipped" and not ships_ours(old, new):
         basis = "llvm"
     time_changed(matching.pairs, old.run, new.run)
-    pairs = list(pair_rows(matching.pairs, strategy_pairs, basis))
+    pairs = with_measured(list(pair_rows(matching.pairs, strategy_pairs, basis)))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
     hurt, traded, helped, changed = _sort_out(pairs, gates)
@@ -69,6 +72,7 @@ def compare(
         warnings=[
             *run_warnings(old, new, pairs, strategy_pairs),
             *blind_spots(pairs, matching),
+            *measured_warnings(pairs),
             *waiver_warnings(old, new, gates),
         ],
     )
@@ -86,7 +90,7 @@ def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
     """The hurt, those that traded, the helped, and those that changed in other ways."""
     hurt, traded, helped, changed = [], [], [], []
     for pair in pairs:
-        harms = {name: METRICS[name].harm(*values) for name, values in pair.values.items()}
+        harms = pair.harms()
         harms[FAILURE] = (pair.new.status == "failed") - (pair.old.status == "failed")
         if not any(harms.values()) and _match(pair) == "same":
             continue
@@ -132,6 +136,8 @@ def _change(pair: Pair, harms: dict[str, float]) -> Change:
         basis=pair.basis,
         metrics={name: values for name, values in pair.values.items() if harms[name]},
         status=(old.status, new.status),
+        launches=new.measured.launches if new.measured else 0,
+        configuration=new.configuration,
         error=new.error,
     )
 
@@ -152,7 +158,8 @@ def _add_causes(change: Change, pair: Pair, worse: list[str]) -> None:
 def _match(pair: Pair) -> Match:
     if pair.old.name != pair.new.name:
         return "renamed"
-    return "same" if unnumbered(pair.old.module) == unnumbered(pair.new.module) else "moved"
+    is_in_place = unnumbered(pair.old.module) == unnumbered(pair.new.module)
+    return "same" if is_in_place or pair.new.configuration else "moved"
 
 
 def _severity(change: Change) -> tuple[float, ...]:
@@ -164,6 +171,7 @@ def _severity(change: Change) -> tuple[float, ...]:
         change.regression,
         (new_status == "failed") - (old_status == "failed"),
         harms.get("can_launch", 0),
+        harms.get(MEASURED, 0) * change.launches,
         harms.get("vgpr_spills", 0),
         harms.get("excess", 0),
         harms.get("waves", 0) / max(old_waves, 1),
@@ -201,26 +209,23 @@ def _trouble(lone: Lone) -> tuple[bool, bool, float]:
 
 
 def _totals(pairs: Sequence[Pair]) -> list[Total]:
-    samples: defaultdict[tuple[Basis, str], list[tuple[float, float]]] = defaultdict(list)
+    samples: defaultdict[tuple[Basis, str], list[_Sample]] = defaultdict(list)
     for pair in pairs:
-        for name, values in pair.values.items():
-            samples[pair.basis, name].append(values)
+        for name, harm in pair.harms().items():
+            samples[pair.basis, name].append((pair.values[name], harm))
     order = sorted(samples, key=lambda key: (key[0] == "estimate", list(METRICS).index(key[1])))
     return [_total(basis, name, samples[basis, name]) for basis, name in order]
 
 
-def _total(basis: Basis, name: str, samples: list[tuple[float, float]]) -> Total:
-    harm = METRICS[name].harm
-    affected = [sample for sample in samples if harm(*sample)]
-    hurt = sum(harm(*sample) > 0 for sample in affected)
+def _total(basis: Basis, name: str, samples: list[_Sample]) -> Total:
     return Total(
         metric=name,
         basis=basis,
         functions=len(samples),
-        helped=len(affected) - hurt,
-        hurt=hurt,
-        all=_sums(samples),
-        affected=_sums(affected),
+        helped=sum(harm < 0 for _, harm in samples),
+        hurt=sum(harm > 0 for _, harm in samples),
+        all=_sums([values for values, _ in samples]),
+        affected=_sums([values for values, harm in samples if harm]),
     )
 
 

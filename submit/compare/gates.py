@@ -9,7 +9,7 @@ from typing import Annotated, Final, Literal
 from msgspec import Meta, Struct
 
 from scheduler_core.results import Basis, Row
-from submit.compare.metrics import FINDINGS, LAUNCH, TIMES
+from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, TIMES
 from submit.support.names import demangle, short_name
 
 Gate = Literal["harm", "waves", "spills", "scratch", "failures", "compile-time"]
@@ -48,6 +48,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_clocks: _Count | None = None
     max_launch_seconds: _Seconds | None = None
     max_compile_seconds: _Seconds | None = None
+    max_measured_nanoseconds: _Seconds | None = None
     may_fail: bool = False
     until: date | None = None
 
@@ -62,7 +63,8 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.min_waves is None and not self.may_fail and not self._ceilings():
             raise ValueError(
                 "a waiver needs a budget: min_waves, max_vgpr_spills, max_sgpr_spills, "
-                "max_scratch_bytes, max_clocks, max_launch_seconds, max_compile_seconds or may_fail"
+                "max_scratch_bytes, max_clocks, max_launch_seconds, max_measured_nanoseconds, "
+                "max_compile_seconds or may_fail"
             )
 
     def expired(self) -> bool:
@@ -93,6 +95,7 @@ class Waiver(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             "sgpr_spills": self.max_sgpr_spills,
             "scratch_bytes": self.max_scratch_bytes,
             LAUNCH: self.max_launch_seconds,
+            MEASURED: self.max_measured_nanoseconds,
             "compile_seconds": self.max_compile_seconds,
             **dict.fromkeys(TIMES, self.max_clocks),
         }
@@ -124,6 +127,8 @@ class Gates(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         waivers = [w for w in self.waivers if not w.expired() and any(map(w.names, rows))]
         reasons = []
         failing = set(worse) if "harm" in self.fail_on else watched(self.fail_on) & set(worse)
+        if MEASURED in failing:  # the rest only explains it
+            failing &= {MEASURED, "can_launch", "dynamic_stack"}
         if not failing.isdisjoint(watched(("waves", "spills", "scratch"))):
             # Whoever waives those accepts the time that they cost.
             failing -= {*TIMES, LAUNCH, "scratch-access", "agpr-copies"}

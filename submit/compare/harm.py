@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from submit.compare.metrics import FINDINGS, LAUNCH, METRICS, TIMES
+from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, TIMES
 from submit.compare.pairing import Pair
 
 SPILLS: Final = ("vgpr_spills", "excess", "sgpr_spills")
@@ -26,7 +26,21 @@ class Judgement(NamedTuple):
 
 
 def judge_harm(pair: Pair) -> Judgement:
-    moved = {name: METRICS[name].harm(*values) for name, values in pair.values.items()}
+    """A measured time outranks all that the model says, which then only explains it."""
+    moved = pair.harms()
+    modelled = _by_model(pair, moved)
+    if MEASURED not in moved:
+        return modelled
+    fatal = [name for name in modelled.harmful if name in ("can_launch", "dynamic_stack")]
+    losses = [
+        name for name in (*modelled.harmful, *modelled.traded) if name not in (*TIMES, LAUNCH)
+    ]
+    if moved[MEASURED] > 0 or fatal:
+        return Judgement([MEASURED] * (moved[MEASURED] > 0) + losses, [], [])
+    return Judgement([], losses, [MEASURED] * (moved[MEASURED] < 0))
+
+
+def _by_model(pair: Pair, moved: dict[str, float]) -> Judgement:
     worse = [name for name in ("waves", *SPILLS) if moved.get(name, 0) > 0]
     gained = [name for name in ("can_launch", "waves", *SPILLS) if moved.get(name, 0) < 0]
     harmful = [name for name in ("can_launch", "dynamic_stack") if moved.get(name, 0) > 0]

@@ -32,6 +32,7 @@ class Metric(Struct, frozen=True):
 SAME_FOR_ALL_STRATEGIES: Final = ("shipped", "llvm", "control")
 TIMES: Final = ("cached", "memory")
 LAUNCH: Final = "launch_seconds"
+MEASURED: Final = "measured_nanoseconds"
 FINDINGS: Final[dict[str, str]] = {
     "scratch-access": "scratch accesses",
     "agpr-copies": "AGPR copies in loops",
@@ -43,6 +44,7 @@ FINDINGS: Final[dict[str, str]] = {
     "dispatch-packet": "reads of the dispatch packet",
 }
 METRICS: Final[dict[str, Metric]] = {
+    MEASURED: Metric("measured time"),
     "can_launch": Metric("kernels that can launch", higher_is_better=True),
     "waves": Metric("waves", higher_is_better=True),
     "vgpr_spills": Metric("VGPR spills"),
@@ -82,6 +84,7 @@ def measure(row: Row, basis: Basis) -> dict[str, float]:
     if time := time_of(row, basis):
         values |= {"cached": time.cached, "memory": time.memory}
     values[LAUNCH] = figures.launch.seconds if figures and figures.launch else None
+    values[MEASURED] = row.measured.nanoseconds if row.measured else None
     order = measured_order(row, basis)
     values["cycles"] = order.cycles if order else None
     if basis in SAME_FOR_ALL_STRATEGIES:

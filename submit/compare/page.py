@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from scheduler_core.results import Basis
 from submit.compare.hot_loop import loop_changes
-from submit.compare.metrics import LAUNCH, METRICS
+from submit.compare.metrics import LAUNCH, MEASURED, METRICS
 from submit.compare.model import Change, Comparison, Lone, Total
 from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
@@ -25,6 +25,10 @@ _BASES: Final[dict[Basis, str]] = {
     "control": "LLVM's schedule sent through MIR, after register allocation (control)",
     "final": "our schedule, after register allocation (final)",
     "estimate": "estimates from before register allocation; --verify gives real ones",
+}
+_SHOWN: Final[dict[str, Callable[[float], str]]] = {
+    LAUNCH: duration,
+    MEASURED: lambda nanoseconds: duration(nanoseconds / 1e9),
 }
 _MOST_PASSES: Final = 3
 _TROUBLES: Final = ("vgpr_spills", "excess", "sgpr_spills")
@@ -154,11 +158,11 @@ def _function(change: Change, links: NightLinks | None) -> Cell:
     place = f"{change.module}, {change.mcpu}"
     if change.basis in ("final", "estimate") or change.error:
         place += ", " + " → ".join(dict.fromkeys((change.old_strategy, change.strategy)))
-    details = [place]
+    details = [place, *filter(None, [change.configuration])]
     if change.old_name != change.name:
         same_when_short = short_name(change.old_name) == short_name(change.name)
         details.append(f"was {change.old_name if same_when_short else short_name(change.old_name)}")
-    if change.old_module != change.module:
+    if change.old_module != change.module and not change.configuration:
         details.append(f"was in {change.old_module}")
     return Cell(short_name(change.name), tuple(details), links=function_links(change, links))
 
@@ -170,7 +174,7 @@ def what_moved(change: Change) -> Cell:
     rest = ", ".join(move for name, move in moves.items() if name not in leading)
     if change.status[0] != change.status[1]:
         text, rest = ("now fails", change.error or "") if change.error else ("no longer fails", "")
-    elif moves and change.basis == "estimate":
+    elif moves and change.basis == "estimate" and leading != [MEASURED]:
         text += " (estimate)"
     details = (rest, *_standing(change))
     tone: Tone = "bad" if change.regression else "plain"
@@ -187,7 +191,7 @@ def _move(metric: str, old: float, new: float) -> str:
         return "can launch again" if new else "can no longer launch"
     if metric == "dynamic_stack":
         return "stack is now dynamic" if new else "stack is no longer dynamic"
-    show = duration if metric == LAUNCH else _number
+    show = _SHOWN.get(metric, _number)
     return f"{METRICS[metric].label} {show(old)} → {show(new)}"
 
 
@@ -253,7 +257,7 @@ def _totals(totals: Sequence[Total]) -> Iterator[Table]:
 
 
 def _total_row(total: Total) -> tuple[Cell, ...]:
-    show = duration if total.metric == LAUNCH else _number
+    show = _SHOWN.get(total.metric, _number)
     return (
         Cell(METRICS[total.metric].label),
         Cell(f"{total.helped:,}", tone="good" if total.helped else "plain"),

@@ -10,6 +10,7 @@ from scheduler_core.results import Basis, Row
 from submit.compare.matching import Function
 from submit.compare.metrics import (
     LAUNCH,
+    MEASURED,
     METRICS,
     SAME_FOR_ALL_STRATEGIES,
     TIMES,
@@ -29,6 +30,16 @@ class Pair(Struct, frozen=True):
     basis: Basis
     values: dict[str, tuple[float, float]]  # of the metrics that both rows have
     times: Times
+    measured_noise: float = 0.0  # as a share of the time
+
+    def harms(self) -> dict[str, float]:
+        """By metric, how much worse the new row is: below 0 if better, and 0 within the noise."""
+        found = {name: METRICS[name].harm(*values) for name, values in self.values.items()}
+        if MEASURED in found and abs(found[MEASURED]) <= self.measured_noise * min(
+            self.values[MEASURED]
+        ):
+            found[MEASURED] = 0
+        return found
 
 
 def pair_strategies(old: Report, new: Report, chosen: tuple[str, str] | None) -> StrategyPairs:
@@ -113,5 +124,7 @@ def pair_of(old: Row, new: Row, wanted: Basis) -> Pair:
     if old.cycle_model != new.cycle_model:
         values.pop("cycles", None)
     times = times_of(old, new, basis) if old.status == new.status == "ok" else Times({})
-    values = {n: each for n, each in values.items() if n not in (*TIMES, LAUNCH)} | times.values
+    values = {
+        n: each for n, each in values.items() if n not in (*TIMES, LAUNCH, MEASURED)
+    } | times.values
     return Pair(old, new, basis, {name: values[name] for name in METRICS if name in values}, times)

@@ -138,6 +138,7 @@ def _sources(question: Question, toolchains: Toolchains) -> list[Source | BuiltM
                 cache=cache,
                 jobs=core_count(),
                 job=question.job,
+                trace=options.read_trace(),
             )
         )
     if question.module is not None and sources:  # in a folder, its name has started with a path

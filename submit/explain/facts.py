@@ -99,6 +99,7 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
 
 def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -> FunctionFacts:
     (shard,) = _shards(source, [name], job, route)
+    shard = replace(shard, units=tuple(replace(unit, cold=()) for unit in shard.units))
     result = run_isolating(runner, shard, replace(job, emit_mir=True))
     (row,) = result.rows
     if row.failure == "input":

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, convert
 
 from scheduler_core.target.module_target import Launch, Shape
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
+from submit.measured.trace import Trace
 from submit.support.names import demangle
 
 _Sizes = int | str | tuple[int, ...]  # such as 256, "16x16" or [16, 16]
@@ -56,9 +57,9 @@ def rules_in(arguments: Sequence[str]) -> list[LaunchRule]:
     return convert(figures, list[LaunchRule])
 
 
-def launch_of(rules: Sequence[LaunchRule], symbol: str) -> Launch:
-    """A kernel's launch. For each of its figures, the last rule that gives it wins."""
-    launch = Launch()
+def launch_of(rules: Sequence[LaunchRule], symbol: str, trace: Trace | None = None) -> Launch:
+    """A kernel's launch. Each figure is of the last rule that gives it, or else the trace's."""
+    launch = trace.launch_of(symbol) if trace else Launch()
     for rule in rules:
         if rule.names(symbol):
             launch = Launch(
@@ -66,6 +67,7 @@ def launch_of(rules: Sequence[LaunchRule], symbol: str) -> Launch:
                 _shape(rule.workgroup_size) or launch.workgroup,
                 _shape(rule.grid) or launch.grid,
                 _values(rule.arguments) or launch.arguments,
+                launch.all_lds_bytes,
             )
     return launch
 

@@ -28,6 +28,7 @@ from submit.inputs.prepare import Preparer
 from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
 from submit.inputs.toolchains import Toolchains
+from submit.measured.trace import Trace
 from submit.support.cache import Cache
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
@@ -53,6 +54,7 @@ def load_sources(
     jobs: int = 1,
     job: Job | None = None,
     allows_flag: Callable[[str], bool] = lambda _: True,
+    trace: Trace | None = None,
 ) -> Iterator[Source | BuiltModule]:
     """One for each module and GPU, read only when it is asked for, the largest file first.
 
@@ -60,7 +62,7 @@ def load_sources(
     Only a bad GPU among the options raises InputError.
     """
     targets.check_gpus(options.mcpus)
-    loader = _Loader(options, toolchains, problems, cache)
+    loader = _Loader(Preparer(options, trace), toolchains, problems, cache)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
     yield from loader.files([each for each in arguments if builds[each] is None])
@@ -88,13 +90,13 @@ def load_sources(
 
 class _Loader:
     def __init__(
-        self, options: InputOptions, toolchains: Toolchains, problems: Problems, cache: Cache | None
+        self, preparer: Preparer, toolchains: Toolchains, problems: Problems, cache: Cache | None
     ) -> None:
-        self._options = options
+        self._options = preparer.options
         self._toolchains = toolchains
         self._problems = problems
         self._cache = cache
-        self._preparer = Preparer(options)
+        self._preparer = preparer
 
     def build(
         self,

@@ -20,6 +20,7 @@ from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.ir.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
 from submit.inputs.problems import Outcome
 from submit.inputs.source import InputOptions, Source
+from submit.measured.trace import Trace
 from worker.llvm.triton import Triton
 from worker.plugin.remarks import Outcome as ScheduleOutcome
 
@@ -32,10 +33,12 @@ _PRELINK: Final = (
 class Preparer:
     """Serves one run, in which it gives each module a name of its own."""
 
-    def __init__(self, options: InputOptions) -> None:
+    def __init__(self, options: InputOptions, trace: Trace | None) -> None:
+        self._trace = trace
         self.options = options
         self._names: set[tuple[str, str]] = set()
         self._sizes_lds = any(rule.dynamic_lds is not None for rule in options.launches)
+        self._sizes_lds |= trace is not None and trace.has_lds
 
     def sources(
         self,
@@ -86,6 +89,7 @@ class Preparer:
                 llvm_version=newest_version(each.llvm_version for each in parts),
                 dynamic_lds_bytes=lds or 0,
                 launches=options.launches,
+                trace=None if parts[0].configuration else self._trace,
                 configuration=parts[0].configuration,
             )
 
@@ -135,6 +139,7 @@ class Preparer:
             mir=module.mir if text is module.text else None,
             warnings=(*module.warnings, *warnings, *([_PRELINK] if module.prelink else [])),
             launches=options.launches,
+            trace=self._trace,
             own_kernels=own_kernels,
             own_schedules=own_schedules,
             own_code=own_code,

@@ -11,6 +11,7 @@ from scheduler_core.mir.module import MirModule
 from scheduler_core.target.module_target import ModuleTarget
 from submit.inputs.code.code_object import BuiltKernel, CodeObject
 from submit.inputs.launches import LaunchRule
+from submit.measured.trace import Trace
 from worker.llvm.toolchain import Toolchain
 from worker.plugin.remarks import Outcome
 
@@ -30,8 +31,17 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     triton: Path | None = None  # the interpreter
     compile_flags: tuple[str, ...] = ()
     directory: Path = Path()  # that those flags are relative to
+    measured: tuple[Path, ...] = ()  # the files and folders of a trace
     line_tables: bool = False  # to add to whatever is compiled from source
     keeps_code: bool = False  # of code objects, so that it can be timed
+
+    def read_trace(self) -> Trace | None:
+        """Raises InputError."""
+        if not self.measured:
+            return None
+        from submit.measured.files import read_trace  # few runs need its parsers
+
+        return read_trace(self.measured)
 
     def as_arguments(self) -> list[str]:
         """These options as on the command line, apart from the GPUs."""
@@ -44,6 +54,7 @@ class InputOptions(Struct, frozen=True, kw_only=True):
         }
         words = [f"--{name}={value}" for name, value in given.items() if value is not None]
         words += [word for rule in self.launches for word in rule.as_arguments()]
+        words += [f"--measured={path.absolute()}" for path in self.measured]
         return words + ["--optimise"] * self.optimise
 
 
@@ -57,6 +68,7 @@ class Source(Struct, frozen=True, kw_only=True):
     mir: MirModule | None = None  # the text by function, if reading has already split it
     warnings: tuple[str, ...] = ()
     launches: tuple[LaunchRule, ...] = ()
+    trace: Trace | None = None
     own_kernels: dict[str, BuiltKernel] = {}  # as the compiler that made the IR built them
     own_schedules: OwnSchedules = {}
     stored: Sequence[str] | None = None  # the schedules that its build applies, where that is known

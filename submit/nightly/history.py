@@ -42,6 +42,7 @@ class Totals(Struct, kw_only=True):
     spilled_vgprs: int | None
     scratch_bytes: int
     clocks: int | None  # from memory: the geometric mean
+    measured_nanoseconds: int | None = None  # of one launch: the same mean
 
 
 class Night(Struct, kw_only=True):

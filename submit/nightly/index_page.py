@@ -13,6 +13,7 @@ _TRENDS: Final = {
     "spilled_vgprs": "Spilled VGPRs",
     "scratch_bytes": "Scratch bytes",
     "clocks": "Modelled clocks",
+    "measured_nanoseconds": "Measured ns",
 }
 _WIDTH: Final = 300
 _HEIGHT: Final = 50
@@ -37,18 +38,20 @@ def totals_of(rows: list[Row], basis: Basis) -> Totals:
         spilled_vgprs=quality.spilled_vgprs if quality.allocated else None,
         scratch_bytes=quality.scratch_bytes,
         clocks=round(quality.clocks["memory"]) if quality.clocks else None,
+        measured_nanoseconds=round(s * 1e9) if (s := quality.measured_seconds) else None,
     )
 
 
 def render_index(suite: str, history: History) -> str:
     nights = history.index.nights
+    trends = {key: trend for key in _TRENDS if (trend := _trend(nights, key))}
     return render_template(
         "nights.html.j2",
         suite=suite,
         nights=nights[::-1],
         baseline=history.baseline,
-        columns=_TRENDS,
-        trends=list(filter(None, (_trend(nights, key) for key in _TRENDS))),
+        columns={key: _TRENDS[key] for key in _TRENDS if key in trends or "measured" not in key},
+        trends=trends.values(),
         compared={
             each.name for each in nights if (history.folder / each.name / "compare.html").exists()
         },

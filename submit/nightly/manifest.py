@@ -34,6 +34,7 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     compiler: _Path | None = None
     compile_flags: tuple[str, ...] = ()
     triton: _Path | None = None
+    measured: _Path | tuple[_Path, ...] = ()
     optimise: bool = False
     opt_level: Literal[1, 2, 3] | None = None
     verify: bool = False
@@ -95,6 +96,7 @@ def read_manifest(path: Path) -> Manifest:
 def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) -> Request:
     """Paths are relative to `base`, the manifest's folder."""
     suite = manifest.suites[name]
+    traces = [suite.measured] if isinstance(suite.measured, str) else suite.measured
     return Request(
         inputs=tuple(_input(base, pattern) for pattern in suite.inputs),
         input_options=InputOptions(
@@ -106,6 +108,7 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
             compiler=str(_program(base, suite.compiler)) if suite.compiler else None,
             compile_flags=suite.compile_flags,
             triton=_program(base, suite.triton) if suite.triton else None,
+            measured=tuple(base / each for each in traces),
             directory=base.absolute(),
         ),
         function=suite.function,

@@ -23,6 +23,11 @@ def clocks_cell(line: RowSummary) -> str:
     return f"~{time.cached} {f'~{time.memory}':>7}" if time else ""
 
 
+def measured_cell(line: RowSummary) -> str:
+    measured = line.row.measured
+    return f"{duration(measured.nanoseconds / 1e9)} {measured.share:5.0%}" if measured else ""
+
+
 def launch_cell(line: RowSummary) -> str:
     """Only for a grid that the user has given, since another's seconds say little."""
     launch = line.lead.launch

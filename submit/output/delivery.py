@@ -25,7 +25,7 @@ class Outputs(Struct, frozen=True, kw_only=True):
     json: Path | None = None
     html: Path | None = None
     destinations: Destinations = Destinations()
-    table_rows: int
+    table_rows: int | None  # None for no table at all
 
     @property
     def files(self) -> list[Path]:
@@ -84,7 +84,7 @@ def _write(report: Report, outputs: Outputs) -> Iterator[str]:
             write_output(path, data)
         except InputError as error:
             yield str(error)
-    if STDOUT not in outputs.files:
+    if STDOUT not in outputs.files and outputs.table_rows is not None:
         from submit.output.table import print_table
 
         print_table(report, outputs.table_rows)

@@ -67,7 +67,16 @@ class RowSummary:
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling
         trouble = not self.flags.cannot_launch, -self.spills, -self.flags.scratch_bytes
-        return *trouble, not row.kernel, -share_lost, -row.instructions, row_key(row)
+        time = -row.measured.share if row.measured else 0
+        return (
+            trouble[0],
+            time,
+            *trouble[1:],
+            not row.kernel,
+            -share_lost,
+            -row.instructions,
+            row_key(row),
+        )
 
 
 def summarise(rows: Iterable[Row], basis: Basis = "shipped") -> list[RowSummary]:

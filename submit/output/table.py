@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from submit.output import cells
+from submit.output.agreement import agreement_of
 from submit.output.row_summary import RowSummary, summarise
 from submit.report import Report
 from submit.support.names import demangle, printable, short_name
@@ -24,7 +25,7 @@ _ESTIMATED: Final = "~ estimated before register allocation; --verify gives real
 _VERIFIED: Final = "Figures are llc's. llvm: a direct compile. {control}~ estimated."
 _SHIPPED: Final = "Bold figures, single ones and the counts below are of what ships: {whose}."
 _COMPARED: Final = (
-    "Times are modelled, not measured: if loads hit the cache, and if they go to memory."
+    "Times vs LLVM are modelled, not measured: if loads hit the cache, and if they go to memory."
 )
 _UNCOMPARED: Final = "Clocks for each wave are modelled, and not compared with LLVM's schedule."
 _BUILT: Final = (
@@ -56,6 +57,8 @@ def print_table(report: Report, most_rows: int) -> None:
             console.print(Text(_SHIPPED.format(whose=whose), style="dim"))
         if any(map(_has_time, shown)):
             console.print(Text(_COMPARED if verified else _UNCOMPARED, style="dim"))
+        if agreement := agreement_of(report.functions):
+            console.print(Text(agreement.sentence(), style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
 
 
@@ -66,7 +69,11 @@ def _peers(verified: bool, shown: Sequence[RowSummary]) -> tuple[str, ...]:
         return ()
     if not verified:
         return ("llvm",) if any(row.llvm for row in scheduled) else ("input",)
-    return ("llvm",) if all(row.route != "mir" for row in scheduled) else ("llvm", "ctrl")
+    return (
+        ("llvm",)
+        if all(row.route in ("plugin", "triton") for row in scheduled)
+        else ("llvm", "ctrl")
+    )
 
 
 def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
@@ -109,6 +116,7 @@ def _columns(
         columns.append(_Column("strategy", lambda line: line.row.strategy))
     if any(line.row.shipped for line in shown):
         columns.append(_Column("ships", cells.ships_cell))
+    columns.append(_Column("measured\nlaunch share", cells.measured_cell, True))
     sides = "\n" + " ".join([*peers, "ours"]) if peers else ""
     columns += [
         _Column(f"waves{sides}", partial(cells.waves_cell, peers), True),

@@ -10,13 +10,18 @@ from msgspec import Struct
 from scheduler_core.driver.callees import charge_callees
 from scheduler_core.errors import InputError
 from scheduler_core.results import WARNING, Row
+from submit.measured.rows import add_measured
+from submit.measured.trace import Trace
 from submit.report import Report, RunInfo, row_key
 from submit.run.configurations import mark_configurations
 from submit.run.emitted import EmittedFiles
 from submit.run.shipping import save_schedules
 from submit.support.files import write_under
+from submit.support.names import short_name
 from worker.cache_directory import default_directory
 from worker.protocol import ShardResult
+
+_MOST_NAMED = 5
 
 
 class Destinations(Struct, frozen=True, kw_only=True):
@@ -47,6 +52,8 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
     mark_configurations(rows, info.configurations)
     if info.function is not None:
         rows = _without_callees(rows, re.compile(info.function), info)
+    if info.trace:
+        _add_times(rows, info, info.trace)
     if info.options.verify:
         routes = {row.route for row in rows}
         info.route = "plugin" if "plugin" in routes else "triton" if "triton" in routes else "mir"
@@ -58,6 +65,21 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
     info.finished = info.finished or time.time()
     info.warnings = list(dict.fromkeys([*info.warnings, *_warnings(rows), *emitted.warnings()]))
     return report
+
+
+def _add_times(rows: list[Row], info: RunInfo, trace: Trace) -> None:
+    info.trace = None
+    try:
+        info.measured = add_measured(rows, trace, is_whole=info.function is None)
+    except InputError as error:  # the rows are still worth having
+        info.input_errors.append(str(error))
+        return
+    if (others := info.measured.unmatched) and info.function is None:
+        names = "; ".join(map(short_name, others[:_MOST_NAMED])) + "; …" * (
+            len(others) > _MOST_NAMED
+        )
+        share = f"{1 - info.measured.share:.0%} of the measured time"
+        info.warnings.append(f"{share} is of kernels that match no row: {names}")
 
 
 def _without_callees(rows: list[Row], wanted: re.Pattern[str], info: RunInfo) -> list[Row]:

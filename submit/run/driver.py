@@ -106,6 +106,7 @@ class _Run:
             suite=request.suite,
             mcpus=request.input_options.mcpus,
             function=request.function,
+            trace=request.trace or request.input_options.read_trace(),
             started=time.time(),
         )
 
@@ -236,6 +237,7 @@ class _Run:
             jobs=request.jobs or core_count(),
             job=request.job,
             allows_flag=self._allows_flag,
+            trace=self.info.trace,
         ):
             if isinstance(source, BuiltModule):
                 self._note_built(source)

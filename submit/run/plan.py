@@ -155,9 +155,12 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
 
     Whoever gives flags for llc asks what those do, and not what another compiler did.
     """
-    if not (source.launches or source.own_kernels or source.own_schedules or stored):
+    if not (
+        source.launches or source.trace or source.own_kernels or source.own_schedules or stored
+    ):
         return unit
-    launches = {name: launch_of(source.launches, name) for name in unit.kernels}
+    trace = None if source.configuration else source.trace  # configurations share a name
+    launches = {name: launch_of(source.launches, name, trace) for name in unit.kernels}
 
     def figures(kernel: BuiltKernel) -> Allocated:
         launch, lds = launches[kernel.metadata.name], source.target.dynamic_lds_bytes
@@ -169,7 +172,8 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
     scheduled = {name: source.own_schedules[name] for name in own if name in source.own_schedules}
     return replace(
         unit,
-        launches=launches if source.launches else {},
+        launches=launches if source.launches or source.trace else {},
+        cold=tuple(filter(source.trace.is_cold, unit.kernels)) if source.trace else (),
         own_figures={n: figures(source.own_kernels[n]) for n in own if n in source.own_kernels},
         own_schedules={
             name: OwnSchedule(fate=outcome.fate, cause=outcome.cause, figures=figures(kernel))

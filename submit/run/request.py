@@ -8,6 +8,7 @@ from scheduler_core.options import Options, Strategy
 from scheduler_core.results import Route
 from submit.inputs.source import InputOptions
 from submit.inputs.toolchains import Toolchains
+from submit.measured.trace import Trace
 from submit.run.collect import Destinations
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
@@ -28,10 +29,11 @@ class Request(Struct, frozen=True, kw_only=True):
     suite: str | None = None
     destinations: Destinations = Destinations()
     stored: tuple[str, ...] | None = None  # schedules to apply, in place of those of the builds
+    trace: Trace | None = None  # in place of that of the input options
 
     @property
     def ships(self) -> bool:
-        return self.destinations.schedules is not None or self.stored is not None
+        return bool(self.destinations.schedules or self.job.candidates) or self.stored is not None
 
     def toolchains(self, usual: Toolchain | None = None) -> Toolchains:
         options, allows_triton = self.input_options, self.route is None

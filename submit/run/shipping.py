@@ -4,6 +4,7 @@ from pathlib import Path
 
 from scheduler_core.errors import InputError
 from submit.report import Report
+from submit.schedules.survey import key_of
 from submit.schedules.update import Winners, update_schedules
 
 _NEEDS_IR = "MIR gives no schedules; submit the IR"
@@ -24,7 +25,7 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
     if prunes and not is_whole:
         run.warnings.append(f"{path} is not pruned, since not every input and function succeeded")
     try:
-        run.schedules = update_schedules(path, report, winners, prunes and is_whole)
+        run.schedules, taken = update_schedules(path, report, winners, prunes and is_whole)
     except InputError as error:
         run.input_errors.append(str(error))
         return
@@ -33,6 +34,7 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
         function, origin = (row.module, row.name, row.mcpu), run.origin_of(row)
         if (
             function in winners
+            and key_of(row) in taken
             and row.status == "ok"
             and (not origin or origin.takes_new_schedules)
         ):

@@ -1,7 +1,8 @@
-"""What a schedule is expected to gain, in words for whoever reviews the file."""
+"""What a schedule gains or is expected to, in words for whoever reviews the file."""
 
 from scheduler_core.model.objective import running_waves
 from scheduler_core.results import Row
+from scheduler_core.schedule_file import MEASURED
 
 
 def evidence_of(row: Row) -> str:
@@ -9,12 +10,18 @@ def evidence_of(row: Row) -> str:
     ours, theirs = row.final, row.llvm if row.route == "triton" else row.control or row.llvm
     if ours is None or theirs is None:
         return ""
+    if row.tuned and row.tuned.outcome != "faster":
+        return f"{MEASURED} on {row.mcpu}: none of {row.tuned.tried} orders is faster than LLVM's"
     parts = []
-    if ours.time and theirs.time:
+    if row.tuned and row.tuned.interval:
+        low, high = row.tuned.interval
+        change = f"{row.tuned.change:+.1%}, from {low:+.1%} to {high:+.1%}"
+        parts.append(f"{MEASURED} time on {row.mcpu} {change}")
+    elif ours.time and theirs.time:
         cached = ours.time.cached / max(theirs.time.cached, 1) - 1
         memory = ours.time.memory / max(theirs.time.memory, 1) - 1
         parts.append(f"modelled time {cached:+z.0%} cached and {memory:+z.0%} from memory")
-    if ours.launch and theirs.launch:
+    if ours.launch and theirs.launch and not row.tuned:
         parts.append(f"{ours.launch.seconds / theirs.launch.seconds - 1:+z.0%} for the launch")
     parts.append(f"spills {theirs.vgpr_spills or 0} to {ours.vgpr_spills or 0}")
     parts.append(f"waves {running_waves(row, theirs)} to {running_waves(row, ours)}")

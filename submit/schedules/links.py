@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from scheduler_core.schedule_file import parse_schedules, read_bytes
+from scheduler_core.schedule_file import orders_in, parse_schedules, read_bytes
 from submit.support.files import write_output
 from worker.plugin.schedule_table import encode_table
 
@@ -27,7 +27,7 @@ _LINK: Final = re.compile(r"llvm-[^/]*-[0-9a-f]{12}/[0-9a-f]{16,}\.so$")
 def link_to(plugin: Path, file: Path) -> Path:
     """A name for the plug-in under which it applies `file` as it is now. Raises InputError."""
     data, path = read_bytes(file), os.fsencode(file.absolute())
-    table = encode_table(each.schedule for each in parse_schedules(data, file))
+    table = encode_table(each.schedule for each in orders_in(parse_schedules(data, file)))
     link = plugin.with_name(f"{_digest(path)}{_digest(table)}.so")
     write_output(link.with_suffix(".schedules"), table)
     write_output(link.with_suffix(".source"), b"%d %s" % (zlib.crc32(data), path))

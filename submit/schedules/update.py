@@ -13,8 +13,14 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Row
-from scheduler_core.schedule_file import StoredSchedule, encode_schedules, read_schedules
+from scheduler_core.results import NOT_SEARCHED, Row
+from scheduler_core.schedule_file import (
+    NO_ORDER,
+    StoredSchedule,
+    encode_schedules,
+    orders_in,
+    read_schedules,
+)
 from submit.report import Report, ScheduleChanges
 from submit.schedules.evidence import evidence_of
 from submit.schedules.survey import Survey
@@ -32,20 +38,27 @@ def stored_in(path: Path) -> list[StoredSchedule]:
     return read_schedules(path)
 
 
-def update_schedules(path: Path, report: Report, winners: Winners, prunes: bool) -> ScheduleChanges:
-    """Merges a run's winners into the file. Raises InputError, and then the file is as it was."""
+def update_schedules(
+    path: Path, report: Report, winners: Winners, prunes: bool
+) -> tuple[ScheduleChanges, set[str]]:
+    """Merges a run's winners into the file, and also gives the keys that it has taken.
+
+    Raises InputError, and then the file is as it was.
+    """
     survey = Survey(report, path)
     found = _lines_of(report, winners, survey)
     with _turn_to_write(path):
         old = {line.key: line for line in stored_in(path)}
         kept = {key: left for key, line in old.items() if (left := _rest(line, survey, prunes))}
+        outranked = {key for key in found.keys() & kept.keys() if kept[key].is_measured}
+        found = {k: line for k, line in found.items() if line.is_measured or k not in outranked}
         for key, line in found.items():
             earlier = old[key].origins if key in old and not prunes else ()
             found[key] = replace(line, origins=tuple(sorted({*line.origins, *earlier})))
         new = kept | found
         if new != old or not old:
             write_output(path, encode_schedules(new.values()))
-    return _changes(path, old, new, survey)
+    return _changes(path, old, new, survey), {line.key for line in orders_in(found.values())}
 
 
 def _lines_of(report: Report, winners: Winners, survey: Survey) -> Lines:
@@ -53,8 +66,11 @@ def _lines_of(report: Report, winners: Winners, survey: Survey) -> Lines:
     lines: Lines = {}
     for row in report.functions:
         if row.strategy == "best" and (schedule := winners.get((row.module, row.name, row.mcpu))):
-            parts = parse_schedule(schedule)
-            own = StoredSchedule(parts["key"], parts["level"], parts["steps"], evidence_of(row))
+            if not (row.tuned and schedule.endswith(NO_ORDER)):
+                parse_schedule(schedule)  # a worker's line must not damage the file
+            name, gpu, fingerprint, level, steps = schedule.split(" ", 4)
+            evidence = evidence_of(row)
+            own = StoredSchedule(f"{name} {gpu} {fingerprint}", level, steps, evidence)
             line = lines.setdefault(own.key, own)
             if origin := survey.origin_of(row):
                 lines[own.key] = replace(line, origins=(*line.origins, origin))
@@ -64,7 +80,7 @@ def _lines_of(report: Report, winners: Winners, survey: Survey) -> Lines:
 def _rest(line: StoredSchedule, survey: Survey, prunes: bool) -> StoredSchedule | None:
     """What remains of an old line, unless the run has found a new one with its key."""
     if rows := survey.rows_by_key.get(line.key):
-        return None if any(map(_is_judged, rows)) else line
+        return None if any(map(_is_judged, rows)) and not line.is_measured else line
     if prunes and not survey.is_left_out(line):
         return None
     edited = {each for each in survey.outdated_origins(line) if survey.has_namesake(line, each)}
@@ -73,7 +89,8 @@ def _rest(line: StoredSchedule, survey: Survey, prunes: bool) -> StoredSchedule 
 
 
 def _is_judged(row: Row) -> bool:
-    return row.strategy == "best" and row.final is not None and row.advice is not None
+    is_searched = row.strategy == "best" and NOT_SEARCHED not in row.notes
+    return is_searched and row.final is not None and row.advice is not None
 
 
 def _changes(path: Path, old: Lines, new: Lines, survey: Survey) -> ScheduleChanges:

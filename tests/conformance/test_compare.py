@@ -52,7 +52,7 @@ def test_a_scheduler_flag_and_a_source_change_are_told_apart(tmp_path):
     ]
     assert change["blame"]["stage"] == "scheduler"
 
-    (change,) = hurt(base, run(tmp_path / "capped.json", tmp_path / "moved.ll"))
+    (change,) = hurt(base, run(tmp_path / "capped.json", tmp_path / "moved.ll"), "--fail-on=waves")
     assert change["metrics"]["waves"] == [waves, remarks(capped, "gfx908")["smooth"]["Occupancy"]]
     assert (change["old_name"], change["name"]) == ("stencil", "smooth")
     assert change["blame"]["stage"] == "before scheduling"

@@ -68,7 +68,7 @@ def test_explain_leads_with_the_finding_and_finds_its_line_without_debug_flags()
     source, *rest = options("bank_conflict", "gfx950", "-DPAD=0")
     said = gcnsched("explain", source, "scores", *rest).stdout.split("\n\n")[1]
     line = 1 + next(n for n, text in enumerate(source.read_text().split("\n")) if "mfma" in text)
-    assert said.startswith("Findings\n  Bank conflicts in 32 accesses to LDS, the worst 16-way")
+    assert said.startswith("Findings\n  Bank conflicts in 32 accesses to LDS, the worst 8-way")
     assert f"bank_conflict.hip:{line}, loop .LBB" in said
 
 

@@ -1,10 +1,13 @@
 """Workers and runs are pinned to their very code, and not to a version number."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
+import gcnsched_triton
 import worker
 from tests.support.cli import start_gcnsched
 from tests.support.redis import wait_for
@@ -14,7 +17,10 @@ from tests.support.redis import wait_for
 def checkout(tmp_path):
     """Another copy of the worker's code, and the environment that runs it."""
     copy = shutil.copytree(Path(worker.__file__).parent, tmp_path / "checkout" / "worker")
-    return copy / "stages" / "evaluate.py", {"PYTHONPATH": str(copy.parent)}
+    shutil.copytree(Path(gcnsched_triton.__file__).parent, copy.with_name("gcnsched_triton"))
+    return copy / "stages" / "evaluate.py", {
+        "PYTHONPATH": os.pathsep.join([str(copy.parent), *sys.path])
+    }
 
 
 def test_a_worker_stops_when_its_install_changes(rig, checkout):

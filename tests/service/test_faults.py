@@ -166,7 +166,7 @@ def test_a_function_that_takes_its_slot_down_is_split_off(rig, module, undisturb
     def kill_slot_once_it_works():
         [token] = wait_for(holds_the_culprit)
         renewed = redis.zscore("gcnsched:leases", token)
-        wait_for(lambda: redis.zscore("gcnsched:leases", token) != renewed)
+        wait_for(lambda: renewed is None or redis.zscore("gcnsched:leases", token) != renewed)
         if not redis.hexists("gcnsched:holds", token):  # it was only splitting the shard
             return kill_slot_once_it_works()
         slots = children(worker.celery())

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import gcnsched
-from tests.support.examples import FOLDER
 from tests.support.replay import flags_for, outcomes, run
 
 STORED = Path(__file__).parent
@@ -20,7 +19,15 @@ def file(tmp_path):
 def applied(file):
     flags = flags_for(file, "llc-22")
     builds = [
-        run("llc-22", "-O3", f"-mcpu={mcpu}", *flags, FOLDER / f"{name}.ll", "-o", "-")
+        run(
+            "llc-22",
+            "-O3",
+            f"-mcpu={mcpu}",
+            *flags,
+            STORED / "schedules-1" / f"{name}.ll",
+            "-o",
+            "-",
+        )
         for name, mcpu in (("gemm", "gfx90a"), ("attention", "gfx942"))
     ]
     return [(list(outcomes(done).values()), done.stdout) for done in builds]
@@ -30,7 +37,7 @@ def test_a_schedule_file_applies_before_and_after_an_update_that_rewrites_it(fil
     before = applied(file)
     assert [said for said, _ in before] == [["applied"]] * 2
     assert "2 schedules." in gcnsched("schedules", file).stdout
-    told = gcnsched("submit", FOLDER / "gemm.ll", "--emit-schedules", file).stderr
+    told = gcnsched("submit", STORED / "schedules-1" / "gemm.ll", "--emit-schedules", file).stderr
     assert "0 added, 1 replaced (sgemm<8, 8> on gfx90a), 1 kept, 0 dropped" in told
     assert applied(file)[1] == before[1]
 

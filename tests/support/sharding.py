@@ -8,6 +8,7 @@ from scheduler_core.target.module_target import ModuleTarget
 from submit.inputs.source import Source
 from submit.run.plan import plan
 from tests.support.llc import tool
+from worker.llvm.toolchain import Embedded
 from worker.protocol import Job
 
 TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
@@ -23,7 +24,14 @@ def printed(ir):
 
 def source(text, name="m.ll", mcpu="gfx90a", **fields):
     kind = "mir" if re.search(r"^---", text, re.MULTILINE) else "ir"
-    return Source(name=name, origin=name, kind=kind, text=text, target=ModuleTarget(mcpu, **fields))
+    return Source(
+        name=name,
+        origin=name,
+        kind=kind,
+        text=text,
+        target=ModuleTarget(mcpu, **fields),
+        toolchain=Embedded(),
+    )
 
 
 def shards(text, *, verify=False, **options):

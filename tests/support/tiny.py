@@ -36,7 +36,9 @@ def tiny_module(*names, mcpu="gfx906", extra=""):
 def largest_shards(toolchain, text, job, mcpu):
     kind = "mir" if text.startswith("---") else "ir"
     text = text if kind == "mir" else toolchain.read_ir(text.encode())
-    source = Source(name="m", origin="m", kind=kind, text=text, target=ModuleTarget(mcpu))
+    source = Source(
+        name="m", origin="m", kind=kind, text=text, target=ModuleTarget(mcpu), toolchain=toolchain
+    )
     return list(plan([source], job, shard_cost=10**9))
 
 

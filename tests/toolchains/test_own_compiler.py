@@ -39,6 +39,8 @@ def configure(folder, clang, flags):
         struct dim3 {{ unsigned x, y, z; }};
         extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
         #include "{SOURCE}"
+        #include "{SOURCE.with_name("stencil.hip")}"
+        #include "{SOURCE.with_name("gemm.hip")}"
     """)
     (folder / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.25)
@@ -56,7 +58,7 @@ def configure(folder, clang, flags):
 def built(build):
     done = run("cmake", "--build", build)
     (file,) = build.rglob("attention.hip.o")
-    return submit(file, "--verify")["functions"][0]["llvm"], done
+    return {row["name"]: row["llvm"] for row in submit(file, "--verify")["functions"]}, done
 
 
 def same_code(one, other):
@@ -73,18 +75,20 @@ def test_figures_are_the_builds_and_its_schedule_gives_final(major, more, tmp_pa
     clang, file = llvm_program("clang++", major), tmp_path / "s"
     build = configure(tmp_path, clang, f"{FLAGS} {more}")
     report = submit(build, "--emit-schedules", file, env=wrong_llcs)
-    (row,) = report["functions"]
+    rows = rows_by_name(report)
+    stored = {name for name, row in rows.items() if row["schedule"]}
+    assert stored
     assert report["run"]["llvm_build"].startswith(f"clang-{major}.")
     assert report["run"]["warnings"] == []
-    assert same_code(built(build)[0], row["llvm"])
+    assert all(same_code(each, rows[name]["llvm"]) for name, each in built(build)[0].items())
 
     ours = gcnsched("flags", file, "--compiler", clang, "--remarks").stdout.strip()
     figures, done = built(configure(tmp_path, clang, f"{FLAGS} {more} {ours}"))
-    assert set(outcomes(done).values()) == {"applied"}
-    assert same_code(figures, row["final"])
-    (row,) = submit(build, "--verify", env=wrong_llcs)["functions"]
-    assert row["schedule"] == "applied"
-    assert same_code(figures, row["shipped"])
+    assert outcomes(done) == dict.fromkeys(stored, "applied")
+    again = rows_by_name(submit(build, "--verify", env=wrong_llcs))
+    for name in stored:
+        assert same_code(figures[name], rows[name]["final"])
+        assert same_code(figures[name], again[name]["shipped"])
 
 
 @pytest.mark.parametrize("major", CLANGS)

@@ -32,7 +32,8 @@ started=$!
 container=$(buildah from localhost/gcnsched)
 inside() { buildah run --volume "$work/socket:/socket" --volume "$PWD/examples:/examples:ro" \
     --env GCNSCHED_REDIS=unix:///socket/redis --env XDG_CACHE_HOME=/tmp "$container" -- "$@"; }
-inside sh -c 'gcnsched worker & gcnsched submit /examples/attention.ll --emit-schedules /socket/found
+inside sh -c 'gcnsched worker &
+    timeout 120 gcnsched submit /examples/attention.ll --emit-schedules /socket/found
     status=$?; kill $!; wait; exit $status'
 grep -q "^attention gfx942" "$work/socket/found"
 echo "The image's worker has served a search."

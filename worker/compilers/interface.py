@@ -75,6 +75,10 @@ class Compiler(ABC):
         """
 
     @abstractmethod
+    def other_schedule(self, strategy: str) -> dict[str, Staged]:
+        """Each function as another of LLVM's strategies schedules it; none if LLVM lacks it."""
+
+    @abstractmethod
     def before_allocation(self) -> dict[str, Staged]:
         """Each function once the passes inserted after LLVM's scheduler have formed clauses."""
 

@@ -99,6 +99,15 @@ class LlcCompiler(Compiler):
     def llvm_schedule(self) -> dict[str, Staged]:
         return {each.name: Staged(each) for each in self.llvm_mir().documents}
 
+    def other_schedule(self, strategy: str) -> dict[str, Staged]:
+        flags = strategy_flags(self.llc, [strategy])
+        return self._scheduled_with(flags) if flags else {}
+
+    def _scheduled_with(self, flags: Sequence[str]) -> dict[str, Staged]:
+        stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
+        module = self._dump(self._input, [*self._start, *flags, f"-stop-before={stop}"])
+        return {each.name: Staged(each) for each in module.documents}
+
     def before_allocation(self) -> dict[str, Staged]:
         stop = "-stop-after=machine-scheduler"
         module = self._dump(repair(self.llvm_mir()).text(), [*_RESUME, stop])

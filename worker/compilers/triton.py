@@ -14,7 +14,7 @@ from scheduler_core.errors import IllegalScheduleError, InputError
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.mir.module import MirModule
 from scheduler_core.schedule_file import stored_name
-from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders
+from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
 from worker.llvm.triton import GRAPH, ORDINARY, Triton
@@ -65,6 +65,9 @@ class TritonCompiler(LlcCompiler):
     def strategy_flags(self, names: Sequence[str]) -> list[str]:
         known = names if self._triton.description.takes_attributes else ()
         return [f'llvm_fn_attrs="amdgpu-sched-strategy={name}"' for name in known]
+
+    def other_schedule(self, strategy: str) -> dict[str, Staged]:
+        return self._scheduled_with([f"-amdgpu-sched-strategy={strategy}"])
 
     def waves_request(self, waves: int) -> tuple[str, str]:
         return f"{waves},{waves}", f"waves_per_eu={waves}"

@@ -34,7 +34,4 @@ def how_to_get_headers(program: Path, version: str) -> str:
         return f"install {'rocm-llvm-dev' if has_llc else 'amdrocm-llvm-devel'}"
     if any((folder / "conda-meta").is_dir() for folder in program.parents[:2]):
         return f"install llvmdev={version} from conda-forge"
-    major = version.partition(".")[0]
-    if f"llvm-{major}" in program.parts or program.name.endswith(f"-{major}"):
-        return f"install llvm-{major}-dev"
-    return "install the development files of that LLVM"
+    return f"install llvm-{version.partition('.')[0]}-dev"

@@ -19,6 +19,7 @@ from worker.protocol import Job, Shard, ShardResult
 from worker.stages.advice import advised, ships
 from worker.stages.allocator_rounds import settle_searches
 from worker.stages.baseline import compile_baseline, with_baseline
+from worker.stages.candidates import with_candidates
 from worker.stages.failures import attach_reproducers
 from worker.stages.own_figures import with_own_figures
 from worker.stages.rows import Rows
@@ -95,6 +96,8 @@ def _verified(
         if any(row.final and ships(row, scheduled) for row in rows.ok("best")):
             rows = verifier.confirmed(rows, scheduled.orders(printed["best"]))
         rows = advised(rows, scheduled, compiler, deadline)
+        if job.candidates:
+            rows = with_candidates(rows, scheduled, compiler, printed)
     return rows, printed, files
 
 

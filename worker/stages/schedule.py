@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.driver.pipeline import ModuleScheduler
@@ -13,7 +15,7 @@ from scheduler_core.errors import InputError, MirError
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
-from scheduler_core.results import Failure, Row
+from scheduler_core.results import NOT_SEARCHED, Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
 from worker.compilers.interface import Compiled, Lowered, Orders
 from worker.errors import WorkFailed
@@ -57,6 +59,7 @@ class ScheduledShard:
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self.clocks = KernelClocks(shard.launches)
         self.too_large_to_verify: list[str] = []
+        self._cold = {name for unit in shard.units for name in unit.cold}
         self._models: dict[Document, FunctionModel] = {}
         self._before: dict[str, Document] = {}
         self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
@@ -119,6 +122,8 @@ class ScheduledShard:
         """Why the compiler is not given the row's order, if it is not."""
         if self.shard.route == "mir":
             return None
+        if row.strategy == "best" and row.name in self._cold:
+            return NOT_SEARCHED
         if self.shard.route == "triton" and not self._identities:
             return "left to Triton's scheduler, since MIR loses the registers of a kernel's calls"
         if row.name not in self._identities:
@@ -153,7 +158,10 @@ class ScheduledShard:
             faults.strike(evaluation.analysis)
             if self.job.verify and evaluation.analysis.is_kernel:
                 self.clocks.add(name, evaluation.analysis.limits)
-            evaluation.run(self.job.options, self.clocks.profile(direct, name) if direct else None)
+            options = (
+                replace(self.job.options, effort=1) if name in self._cold else self.job.options
+            )
+            evaluation.run(options, self.clocks.profile(direct, name) if direct else None)
             self._keep(name, evaluation)
             if self.job.verify:
                 self._models[document] = evaluation.model

@@ -110,6 +110,22 @@ class Search:
             self._tighten(tried, figures.vgpr or 0, spills)
         return wins
 
+    def alternatives(self) -> list[tuple[str, FunctionSchedule]]:
+        """Unlike orders, for a GPU to choose among if the model is wrong. Each has a label."""
+        known = sorted(self._compiled + self._pool, key=lambda each: each.score)
+        timed = [(each, each.schedule.usages().time(each.waves)) for each in known]
+        by_waves = {each.waves: each.schedule for each in reversed(known)}
+        found = [
+            ("for far memory", min(timed, key=lambda each: each[1].memory)[0].schedule),
+            ("for near memory", min(timed, key=lambda each: each[1].cached)[0].schedule),
+            *[(f"for {waves} waves", by_waves[waves]) for waves in sorted(by_waves, reverse=True)],
+        ]
+        return [(label, pinned(schedule)) for label, schedule in found]
+
+    def like(self, order: list[int]) -> FunctionSchedule:
+        """The legal schedule that is nearest to an order of LLVM's."""
+        return in_order(self._given, order)
+
     def _falls_back(self) -> bool:
         """Makes LLVM's order the last candidate, if all of ours have come out worse."""
         theirs, self._last_resort = self._last_resort, None

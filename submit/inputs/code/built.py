@@ -19,6 +19,7 @@ from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget
 from submit.inputs.code.code_object import BuiltKernel, CodeObject
 from submit.inputs.code.kernel_code import CodeReader, KernelCode
 from submit.inputs.launches import LaunchRule, launch_of
+from submit.measured.trace import Trace
 
 if TYPE_CHECKING:
     from scheduler_core.launch.execution import Execution
@@ -39,6 +40,7 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
     llvm_version: str
     dynamic_lds_bytes: int
     launches: tuple[LaunchRule, ...]
+    trace: Trace | None = None
     configuration: str | None = None
     path: Path | None = None
     is_part: bool = False
@@ -80,7 +82,7 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
                 yield built
 
     def _row(self, module: str, kernel: BuiltKernel, code: KernelCode | None) -> BuiltRow:
-        launch = launch_of(self.launches, kernel.metadata.name)
+        launch = launch_of(self.launches, kernel.metadata.name, self.trace)
         limits = limits_of(kernel, launch, self.dynamic_lds_bytes)
         figures = figures_of(kernel, limits)
         execution = _execution(kernel, code, launch, limits) if code else None
@@ -117,9 +119,9 @@ def limits_of(kernel: BuiltKernel, launch: Launch, usual_lds_bytes: int) -> Func
     metadata = kernel.metadata
     most = min(metadata.max_flat_workgroup_size, MAX_WORKGROUP_SIZE)
     least = min(prod(metadata.reqd_workgroup_size or ()), most)
-    dynamic = usual_lds_bytes if launch.dynamic_lds_bytes is None else launch.dynamic_lds_bytes
     sizes = f"{least},{least if metadata.reqd_workgroup_size else most}"
     lds = metadata.group_segment_fixed_size
+    dynamic = launch.dynamic_lds(lds, usual_lds_bytes)
     return _limits(kernel.target, sizes, lds, dynamic, launch.workgroup_size)
 
 

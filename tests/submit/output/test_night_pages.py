@@ -157,7 +157,8 @@ def test_the_detail_follows_the_filter_and_the_keyboard_stays_in_view(many):
     page.focus("#table")
     for _ in range(30):
         page.keyboard.press("ArrowDown")
-        line, table = (page.locator(each).bounding_box() for each in (SELECTED, "#table"))
+        boxes = "all => all.map(each => document.querySelector(each).getBoundingClientRect())"
+        line, table = page.evaluate(boxes, [SELECTED, "#table"])  # a scroll draws the rows anew
         assert max(table["y"], 0) <= line["y"] <= min(table["y"] + table["height"], 800) - 29
 
 

@@ -17,6 +17,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <atomic>
@@ -92,13 +93,13 @@ static void remarkUnused(const MachineFunction &Function, const Twine &Outcome) 
 }
 
 /// The steps stored for this very function. Empty if there are none.
-static Expected<StringRef> storedSteps(const MachineFunction &Function) {
+static Expected<StringRef> storedSteps(const MachineFunction &Function, std::string &Hash) {
   static const ScheduleFile File(schedulePath());
   const std::string Key = keyOf(Function);
   Expected<StringRef> Namesake = File.find(Key);
   if (!Namesake || Namesake->empty())
     return Namesake;
-  const std::string Hash = Fingerprint(Function).hex();
+  Hash = Fingerprint(Function).hex();
   Expected<StringRef> Own = File.find(Key + Hash + " ");
   if (!Own)
     return Own;
@@ -127,10 +128,24 @@ static StringRef objectionTo(const Order &New, const Order &Old,
   return Objection.empty() ? MemoryOrderCheck(Context, Old).objection(New) : Objection;
 }
 
+/// `gcnsched tune` believes a measurement only if the build has told it so.
+static void logApplied(const std::string &Key) {
+  const char *Path = getenv("GCNSCHED_APPLIED");
+  if (!Path || !*Path)
+    return;
+  std::error_code Failure;
+  raw_fd_ostream Log(Path, Failure, sys::fs::OF_Append);
+  if (!Failure)
+    Log << Key + "\n";
+  Log.flush();
+  Log.clear_error();
+}
+
 static bool applyStoredOrder(const MachineSchedContext &Context) {
   MachineFunction &Function = *Context.MF;
   remarkOnChangedSource(Function.getFunction().getContext());
-  Expected<StringRef> Steps = storedSteps(Function);
+  std::string Hash;
+  Expected<StringRef> Steps = storedSteps(Function, Hash);
   if (!Steps) {
     static std::atomic<bool> Told; // lld compiles on several threads.
     const std::string Cause = toString(Steps.takeError());
@@ -151,6 +166,7 @@ static bool applyStoredOrder(const MachineSchedContext &Context) {
   }
   Replay(Function, Old, std::move(*New)).apply(*Context.LIS);
   resumeVerifier(Function);
+  logApplied(keyOf(Function) + Hash);
   OptimizationRemark Remark(PassName, "Applied", &Function.getFunction());
   Function.getFunction().getContext().diagnose(Remark << about(Function, "applied"));
   return true;

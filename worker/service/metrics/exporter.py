@@ -173,7 +173,14 @@ def _suite_quality(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
     scratch = GaugeMetricFamily(
         "gcnsched_suite_scratch_bytes", "Scratch for each lane, over all kernels.", labels=labels
     )
+    measured = GaugeMetricFamily(
+        "gcnsched_suite_measured_seconds",
+        "Measured time of one launch: the geometric mean over kernels.",
+        labels=labels,
+    )
     for values, group in groups:
+        if group.measured_seconds is not None:
+            measured.add_metric(values, group.measured_seconds)
         scratch.add_metric(values, group.scratch_bytes)
         for loads, mean_clocks in group.clocks.items():
             clocks.add_metric([*values, loads], mean_clocks)
@@ -183,7 +190,7 @@ def _suite_quality(suites: dict[str, SuiteRun]) -> Iterator[Metric]:
         if total := sum(count for _, count in group.kernels_by_waves):
             all_waves = sum(waves * count for waves, count in group.kernels_by_waves)
             mean.add_metric([*values, figures], all_waves / total)
-    yield from (kernels, mean, clocks, scratch)
+    yield from (kernels, mean, clocks, measured, scratch)
     for field, meaning in _SPILL_GAUGES.items():
         family = GaugeMetricFamily(f"gcnsched_suite_{field}", meaning, labels=labels)
         for values, group in groups:

@@ -32,6 +32,7 @@ class Quality(Struct, kw_only=True):
     spilled_sgprs: int
     scratch_bytes: int = 0  # for each lane, over all kernels
     clocks: dict[str, float] = {}  # by where loads hit: the geometric mean over kernels
+    measured_seconds: float | None = None  # of one launch: the same mean
 
 
 class NightFacts(Struct, frozen=True, kw_only=True):
@@ -137,7 +138,9 @@ def quality_of(mcpu: str, strategy: str, rows: list[Row], basis: Basis) -> Quali
         waves = Counter(estimated_waves(row) for row in rows if row.kernel)
         scratch = sum(row.stack.private_bytes for row in rows if row.kernel and row.stack)
         times = [row.estimated_time for row in rows if row.estimated_time]
+    measured = [row.measured.nanoseconds / 1e9 for row in rows if row.measured]
     return Quality(
+        measured_seconds=geometric_mean(measured) if measured else None,
         mcpu=mcpu,
         strategy=strategy,
         allocated=bool(real),

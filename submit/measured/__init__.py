@@ -1,0 +1,1 @@
+"""Times that a GPU has measured: reading traces, and finding their kernels among ours."""

@@ -1,0 +1,97 @@
+"""Gives rows their measured times, and holds two measurements of a kernel against each other."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import hypot, prod, sqrt
+from typing import Final, NamedTuple
+
+from msgspec import Struct
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Measured, MeasuredLaunches, Row
+from submit.measured.trace import Trace
+from submit.support.names import demangle
+
+_RANGE_IN_DEVIATIONS: Final = 1.35  # between the quartiles of a normal distribution
+_MOST_INDEPENDENT: Final = 10  # launches of one run share its clocks and its temperature
+_OF_THE_RUNTIME: Final = "__amd_rocclr_"
+
+
+class MeasuredRun(Struct, kw_only=True):
+    gpu: str
+    share: float  # of the trace's time, that the rows have
+    unmatched: list[str]  # the trace's other kernels, those with the most time first
+
+
+class Ratio(NamedTuple):
+    value: float  # of the new time to the old
+    error: float  # its standard error, as far as the launches of one run can show that
+
+
+def add_measured(rows: Sequence[Row], trace: Trace, is_whole: bool) -> MeasuredRun:
+    """Raises InputError for a trace of another GPU or, if the rows are `is_whole`, program."""
+    built_for = sorted({row.mcpu for row in rows if row.kernel})
+    gpus = [mcpu for mcpu in built_for if trace.could_be_of(mcpu)]
+    if built_for and not gpus:
+        kinds = " and ".join(trace.gpus), " and ".join(built_for)
+        raise InputError(
+            "--measured: the trace is of {}, and the kernels are for {}".format(*kinds)
+        )
+    found: defaultdict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.kernel and row.mcpu in gpus and (name := trace.name_of(row.name)):
+            found[name].append(row)
+    if any(len({row.mcpu for row in each}) > 1 for each in found.values()):
+        raise InputError(f"--measured: the trace may be of {' or '.join(gpus)}; choose with --mcpu")
+    matched = {name: own for name, each in found.items() if (own := _launched(each, trace, name))}
+    unmatched = [n for n in trace.kernels if n not in matched and _OF_THE_RUNTIME not in n]
+    unmatched.sort(key=lambda name: -trace.kernels[name].share)
+    if not matched and is_whole and built_for:
+        example = demangle(unmatched[0]) if unmatched else "the runtime's own"
+        raise InputError(
+            f"--measured: the trace is of another program, with kernels like {example}"
+        )
+    for name, own in matched.items():
+        for row in own:
+            row.measured = trace.kernels[name]
+    return MeasuredRun(
+        gpu=" and ".join(sorted({own[0].mcpu for own in matched.values()})),
+        share=round(sum(trace.kernels[name].share for name in matched), 4),
+        unmatched=unmatched,
+    )
+
+
+def _launched(rows: list[Row], trace: Trace, name: str) -> list[Row]:
+    """Those that the name stands for. None if it was cut so short that it fits several kernels."""
+    if len({demangle(row.name).partition(" (.")[0] for row in rows}) > 1:
+        return []
+    size = trace.kernels[name].shapes[0].workgroup_size
+
+    def may_be(row: Row) -> bool:
+        launch = row.llvm.launch if row.llvm and row.configuration else None
+        return launch is None or size is None or prod(launch.workgroup_size) == prod(size)
+
+    return list(filter(may_be, rows))
+
+
+def ratio_of(old: Measured, new: Measured) -> Ratio | None:
+    """Like launches are compared, and weighed by their time. None if the work has changed."""
+    before = {each.shape: each for each in reversed(old.shapes)}
+    pairs = [(before[each.shape], each) for each in new.shapes if each.shape in before]
+    if not pairs:  # another tile gives another grid for the same work
+        if old.launches != new.launches and None not in (old.shapes[0].grid, new.shapes[0].grid):
+            return None
+        return Ratio(
+            new.nanoseconds / old.nanoseconds, hypot(*map(_error, (old.shapes[0], new.shapes[0])))
+        )
+    times = [(a.launches * a.nanoseconds, a.launches * b.nanoseconds) for a, b in pairs]
+    total = sum(each for each, _ in times)
+    errors = [
+        time / total * hypot(_error(a), _error(b))
+        for (time, _), (a, b) in zip(times, pairs, strict=True)
+    ]
+    return Ratio(sum(each for _, each in times) / total, sum(errors))
+
+
+def _error(launches: MeasuredLaunches) -> float:
+    return launches.spread / _RANGE_IN_DEVIATIONS / sqrt(min(launches.launches, _MOST_INDEPENDENT))

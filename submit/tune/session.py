@@ -1,0 +1,219 @@
+"""One `tune`: a first run, the search, the race, and the schedule file."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from math import expm1, log
+from pathlib import Path
+from statistics import median
+from typing import Final
+
+from msgspec.structs import replace
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Allocated, Candidate, Row, Tuned
+from scheduler_core.schedule_file import NO_ORDER, StoredSchedule, encode_schedules, orders_in
+from submit.measured.rows import ratio_of
+from submit.measured.trace import Trace
+from submit.report import Report
+from submit.run.driver import run
+from submit.run.request import Request
+from submit.run.shipping import save_schedules
+from submit.schedules.survey import key_of
+from submit.schedules.update import stored_in
+from submit.support.console import progress_bar, tell
+from submit.support.files import write_under
+from submit.tune.benchmark import SCHEDULES_VARIABLE, Benchmark, Run
+from submit.tune.journal import Journal, open_journal
+from submit.tune.race import LLVM, MOST_CANDIDATES, Kernel, Outcome, Race, Trial
+from worker.cache_directory import default_directory
+
+_STORED: Final = "the stored order"
+_NOT_APPLIED: Final = (
+    f"the command has compiled no kernel with ${SCHEDULES_VARIABLE}. It must build with "
+    "`gcnsched flags` of that file, or install it in Triton, with the compiler and options of the "
+    "inputs"
+)
+
+
+def tune(request: Request, command: str, most_runs: int, run_seconds: float) -> Report:
+    """Raises InputError or ServiceError, and then the schedule file is as it was."""
+    file = request.destinations.schedules
+    assert file is not None
+    try:
+        cache = request.cache_dir or default_directory()
+    except OSError as error:
+        raise InputError(f"tune needs a folder for its measurements: {error}") from None
+    with open_journal(cache / "tune", (command, str(file), request.inputs)) as journal:
+        session = _Session(request, Benchmark(command, journal.folder, run_seconds), journal, file)
+        report = session.finish(
+            most_runs, request.destinations.reproducers or cache / "reproducers"
+        )
+        if report.run.schedules:
+            journal.discard()
+        return report
+
+
+class _Session:
+    def __init__(
+        self, request: Request, benchmark: Benchmark, journal: Journal, file: Path
+    ) -> None:
+        self._request = request
+        self._benchmark = benchmark
+        self._journal = journal
+        self._file = file
+        self._stored = {line.key: line for line in orders_in(stored_in(file))}
+        self._rows: dict[str, list[Row]] = defaultdict(list)  # by key
+        self._candidates: dict[str, list[Candidate]] = {}
+        self._ambiguous: set[str] = set()
+        self._failures: dict[tuple[str, int], Run] = {}
+        self._race: Race | None = None
+
+    def finish(self, most_runs: int, reproducers: Path) -> Report:
+        first = self._run([])
+        if first.trace is None:
+            raise _broken(first)
+        report = self._search(first.trace)
+        counts = {key: len(each) for key, each in self._candidates.items()}
+        self._race = race = Race(counts, self._measure, most_runs - 1)
+        race.finish()
+        report.run.benchmark_runs = len(self._journal.runs)
+        winners = {}
+        for key, kernel in race.kernels.items():
+            tuned = self._judged(key, kernel, reproducers)
+            for row in self._rows[key]:
+                row.tuned = tuned
+                if line := self._line_for(row, kernel):
+                    winners[row.module, row.name, row.mcpu] = line
+        for row in report.functions:
+            row.candidates, row.advice = (), None  # no line goes on the word of the model
+        save_schedules(report, winners, self._file, self._request.destinations.prunes)
+        return report
+
+    def _search(self, trace: Trace) -> Report:
+        request = self._request
+        job = replace(request.job, candidates=MOST_CANDIDATES)
+        destinations = replace(request.destinations, schedules=None, prunes=False)
+        given = request.input_options.read_trace()
+        with progress_bar() as progress:
+            asked = replace(request, job=job, destinations=destinations, trace=given or trace)
+            report = run(asked, progress)
+        if not any(row.measured for row in report.functions):
+            causes = [each.removeprefix("--measured: ") for each in report.run.input_errors]
+            raise InputError("; ".join(causes) or "the command launches no kernel of the inputs")
+        for row in report.functions:
+            if row.measured and row.identity and row.strategy == "best":
+                self._rows[key_of(row)].append(row)
+        for key, (row, *_) in self._rows.items():
+            candidates = list(row.candidates)
+            if (stored := self._stored.get(key)) and row.final and candidates:
+                same = [each for each in candidates if each.schedule == stored.schedule]
+                own = Candidate(label=_STORED, schedule=stored.schedule, figures=Allocated())
+                others = [each for each in candidates if each not in same]
+                candidates = [*(same or [own]), *others][:MOST_CANDIDATES]
+            if candidates:
+                self._candidates[key] = candidates
+        return report
+
+    def _measure(self, trial: Trial) -> Outcome:
+        ours = {key: self._line(key, order) for key, order in trial.items() if order != LLVM}
+        others = [line for key, line in self._stored.items() if key not in self._candidates]
+        result = self._run([*others, *ours.values()])
+        first, applied = self._journal.runs[0].trace, set(result.applied)
+        if result.trace is None or first is None:
+            if not ours:
+                raise _broken(result)
+            self._failures |= {(key, trial[key]): result for key in ours}
+            return None
+        if ours and not any(each.applied for each in self._journal.runs):
+            self._journal.discard()
+            raise InputError(_NOT_APPLIED)
+        names = Counter(key.rpartition(" ")[0] for key in applied)
+        self._ambiguous |= {key for key in applied if names[key.rpartition(" ")[0]] > 1}
+        outcome = {}
+        for key in trial.keys() - self._ambiguous:
+            symbol = self._rows[key][0].name
+            old, new = (
+                each.kernels.get(each.name_of(symbol) or "") for each in (first, result.trace)
+            )
+            if old and new and (key in applied) == (key in ours) and (ratio := ratio_of(old, new)):
+                outcome[key] = log(ratio.value)
+        return outcome
+
+    def _run(self, lines: Sequence[StoredSchedule]) -> Run:
+        def run_now() -> Run:
+            self._tell_progress()
+            return self._benchmark.run(lines)
+
+        return self._journal.answer(lines, run_now)
+
+    def _tell_progress(self) -> None:
+        runs, race = self._journal.runs, self._race
+        if runs and self._journal.resumed == len(runs):
+            tell(f"resuming after run {len(runs)}")
+        if race is None:
+            tell("run 1: finding the hot kernels")
+            return
+        left = max(race.planned - race.runs + 1, 1)
+        time = timedelta(seconds=round(left * median(each.seconds for each in runs)))
+        racing = sum(bool(kernel.left) for kernel in race.kernels.values())
+        tell(f"run {len(runs) + 1} of {len(runs) + left}: {racing:,} kernels; up to {time} left")
+
+    def _line(self, key: str, order: int) -> StoredSchedule:
+        level, steps = self._candidates[key][order].schedule.removeprefix(f"{key} ").split(" ", 1)
+        return StoredSchedule(key, level, steps)
+
+    def _judged(self, key: str, kernel: Kernel, reproducers: Path) -> Tuned:
+        saved = tuple(self._save_reproducer(key, order, reproducers) for order in kernel.failing)
+        tuned, found = (
+            Tuned(outcome="not faster", tried=kernel.tried, reproducers=saved),
+            kernel.result(),
+        )
+        if key in self._ambiguous:
+            return replace(tuned, outcome="ambiguous")
+        if not (kernel.tried or saved):
+            return replace(tuned, outcome="unfinished" if kernel.left else "not applied")
+        if found is None:
+            return replace(tuned, outcome="unfinished") if kernel.left else tuned
+        low, high = (round(expm1(found.bound(each)), 4) for each in (0.025, 0.975))
+        return replace(
+            tuned,
+            outcome="faster" if kernel.wins() else "not faster",
+            label=self._candidates[key][kernel.left[0]].label,
+            change=round(expm1(found.value), 4),
+            interval=(low, high),
+        )
+
+    def _line_for(self, row: Row, kernel: Kernel) -> str | None:
+        """An earlier measured gain stands, unless this time has told against it."""
+        assert row.tuned is not None
+        candidates, stored = self._candidates[key_of(row)], self._stored.get(key_of(row))
+        if row.tuned.outcome == "faster":
+            winner = candidates[kernel.left[0]]
+            row.final = winner.figures
+            return winner.schedule
+        still_leads = kernel.left[:1] == [0] and (row.tuned.change or 0) < 0
+        if stored and stored.is_measured and still_leads:
+            return None
+        is_judged = row.tuned.outcome == "not faster" or (stored and 0 in kernel.failing)
+        return f"{row.identity} {NO_ORDER}" if is_judged else None
+
+    def _save_reproducer(self, key: str, order: int, folder: Path) -> str:
+        name, _, fingerprint = key.split()
+        stem = f"{re.sub(r'[^A-Za-z0-9_]+', '_', name)[:60]}-{fingerprint[:10]}-{order}"
+        write_under(folder, f"{stem}.schedules", encode_schedules([self._line(key, order)]))
+        failed = self._failures[key, order]
+        write_under(folder, f"{stem}.log", f"{failed.output}\nIt {failed.failure}.\n".encode())
+        script = os.fsencode(self._benchmark.script_for(f"{stem}.schedules"))
+        path = write_under(folder, f"{stem}.sh", script)
+        path.chmod(0o755)
+        return str(path.absolute())
+
+
+def _broken(run: Run) -> InputError:
+    said = run.output.strip().rpartition("\n")[2]
+    return InputError(
+        f"even with no order on trial, the command {run.failure}" + f": {said}" * bool(said)
+    )

@@ -1,0 +1,112 @@
+"""Keeps a few unlike orders of each hot kernel, all fit to ship, for `tune` to try on a GPU."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, zip_longest
+from typing import Final
+
+from scheduler_core.errors import InputError, SelfCheckError
+from scheduler_core.mir.parser import parse_function
+from scheduler_core.results import Candidate, Row
+from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.sched.search.seed import matched_order
+from worker.compilers.guard import Guard
+from worker.compilers.interface import Compiled, Compiler
+from worker.errors import LlvmError
+from worker.stages.attempts import attempt
+from worker.stages.rows import Rows
+from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
+from worker.stages.verify import is_unfit_to_ship
+from worker.stages.waits import early_reads
+
+_STRATEGIES: Final = ("max-ilp", "iterative-minreg", "max-memory-clause")
+# The model may be wrong, but hardly by this much.
+_HOPELESS: Final = 1.5
+_INSTRUCTION: Final = re.compile(r"^\t[a-z][^;\n]*", re.MULTILINE)
+
+_Offer = tuple[str, Printed]
+
+
+def with_candidates(
+    old: Rows, scheduled: ScheduledShard, compiler: Compiler, printed: PrintedOrders
+) -> Rows:
+    rows = old.copy()
+    hot = {row.name: row for row in rows.ok("best") if _can_be_tuned(row, scheduled)}
+    offers = {n: _offers(row, scheduled, compiler, printed["best"][n]) for n, row in hot.items()}
+    seen = {name: {_code(compiler.direct(), name)} for name in hot}
+    guard = Guard(scheduled.shard, compiler)
+    while wanted := _next_offers(offers, hot, scheduled.job.candidates):
+        orders = scheduled.orders({name: order for name, (_, order) in wanted.items()})
+        compiled = attempt(scheduled.shard, partial(compiler.finish, orders, "after every pass"))
+        if isinstance(compiled, LlvmError):
+            continue
+        if compiler.route == "triton" and guard.differences(compiled):
+            continue
+        unsafe = early_reads(compiled, scheduled.shard.mcpu, in_all=True)
+        for name, (label, order) in wanted.items():
+            row, code = hot[name], _code(compiled, name)
+            if name not in unsafe and code not in seen[name] and order.line:
+                seen[name].add(code)
+                figures = scheduled.clocks.figures(compiled, name)
+                candidate = Candidate(label=label, schedule=order.line, figures=figures)
+                row.candidates += (candidate,) * _has_a_chance(candidate, row)
+    return rows
+
+
+def _can_be_tuned(row: Row, scheduled: ScheduledShard) -> bool:
+    is_lossy = row.route == "triton" and bool(scheduled.known_losses)
+    is_refused = is_lossy or scheduled.left_to_llvm(row) or is_unfit_to_ship(row)
+    return row.kernel and row.final is not None and row.identity is not None and not is_refused
+
+
+def _next_offers(
+    offers: dict[str, Iterator[_Offer]], rows: dict[str, Row], most: int
+) -> dict[str, _Offer]:
+    wanting = [name for name in offers if len(rows[name].candidates) < most]
+    return {name: offer for name in wanting if (offer := next(offers[name], None))}
+
+
+def _offers(
+    row: Row, scheduled: ScheduledShard, compiler: Compiler, best: Printed
+) -> Iterator[_Offer]:
+    """The model's choice, and then our other orders and LLVM's in turn. None comes twice."""
+    yield "the model's choice", best
+    ours, lines = scheduled.searches[row.name].search().alternatives(), {best.line}
+
+    def printed(schedules: Iterator[tuple[str, FunctionSchedule]]) -> Iterator[_Offer]:
+        for label, schedule in schedules:
+            with suppress(SelfCheckError):  # the others are still worth trying
+                if (order := scheduled.print(row, schedule)).line not in lines:
+                    lines.add(order.line)
+                    yield label, order
+
+    both = zip_longest(printed(iter(ours)), printed(_llvms(row.name, scheduled, compiler)))
+    yield from filter(None, chain.from_iterable(both))
+
+
+def _llvms(
+    name: str, scheduled: ScheduledShard, compiler: Compiler
+) -> Iterator[tuple[str, FunctionSchedule]]:
+    evaluation = scheduled.searches[name]
+    for strategy in _STRATEGIES:
+        staged = attempt(
+            scheduled.shard, partial(compiler.other_schedule, strategy), is_optional=True
+        )
+        if not isinstance(staged, LlvmError) and name in staged:
+            with suppress(InputError):
+                theirs = parse_function(staged[name].document, scheduled.scheduler.instructions)
+                order = matched_order(evaluation.analysis.function, theirs)
+                yield f"like LLVM's {strategy}", evaluation.search().like(order)
+
+
+def _code(compiled: Compiled, name: str) -> tuple[str, ...]:
+    function = compiled.function(name)
+    return tuple(_INSTRUCTION.findall(function.assembly)) if function else ()
+
+
+def _has_a_chance(candidate: Candidate, row: Row) -> bool:
+    ours, theirs = candidate.figures.launch, row.llvm.launch if row.llvm else None
+    is_hopeless = ours and theirs and ours.seconds > _HOPELESS * theirs.seconds
+    return candidate.figures.can_launch is not False and not is_hopeless
