@@ -1,0 +1,104 @@
+"""`tune` from end to end, with a command that really builds with the plug-in."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from scheduler_core.schedule_file import orders_in, read_schedules
+from tests.support import benchmark
+from tests.support.cli import gcnsched, start_gcnsched
+from tests.support.examples import FOLDER, example_ir
+from tools.quality.inner_loops import loop_cycles
+
+ROOT = str(FOLDER.parent)
+
+
+def arguments(example, truth, runs):
+    module, gpu = FOLDER / f"{example}.ll", example_ir(example)[1]
+    command = shlex.join([sys.executable, benchmark.__file__, str(module), gpu, truth])
+    command = f'PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(ROOT)} {command}'
+    return "tune", module, "--emit-schedules=s", "--benchmark", command, f"--runs={runs}"
+
+
+def tune(folder, *given, **options):
+    done = gcnsched(*arguments(*given), "--json=result", cwd=folder, **options)
+    return done, json.loads((folder / "result").read_text())["functions"]
+
+
+def test_what_ships_is_faster_by_llvm_mca_and_no_modelled_search_replaces_it(tmp_path):
+    done, (row,) = tune(tmp_path, "attention", "mca", 16)
+    assert (row["tuned"]["outcome"], row["tuned"]["tried"]) == ("faster", 5)
+    assert "left" in done.stderr and "1 of 1 kernels are faster" in done.stdout
+    module, gpu = FOLDER / "attention.ll", example_ir("attention")[1]
+    flags = shlex.split(gcnsched("flags", tmp_path / "s", "--compiler=llc-22").stdout)
+    ours = benchmark.output_of("llc-22", "-O3", f"-mcpu={gpu}", module, *flags, "-o", "-")
+    truth = loop_cycles(ours, gpu) / loop_cycles((tmp_path / "llvm.s").read_text(), gpu) - 1
+    assert truth < 0
+    assert row["tuned"]["change"] == pytest.approx(truth, abs=0.02)
+    before = (tmp_path / "s").read_text()
+    assert f"measured time on {gpu} {row['tuned']['change']:+.1%}, from " in before
+    gcnsched("submit", module, "--emit-schedules", tmp_path / "s")
+    assert (tmp_path / "s").read_text() == before
+
+
+def test_where_the_model_is_wrong_its_order_goes_and_never_comes_back(tmp_path):
+    search = "submit", FOLDER / "attention.ll", "--emit-schedules", tmp_path / "s"
+    gcnsched(*search)
+    assert orders_in(read_schedules(tmp_path / "s"))
+    _, (row,) = tune(tmp_path, "attention", "1.3", 9)
+    assert row["tuned"]["outcome"] == "not faster"
+    gcnsched(*search)
+    assert not orders_in(read_schedules(tmp_path / "s"))
+
+
+def test_a_failing_order_is_saved_and_never_ships(tmp_path):
+    name = next(
+        iter(benchmark.kernels_of(benchmark.output_of("llc-22", FOLDER / "nbody.ll", "-o=-")))
+    )
+    env = {"IS_WRONG_WITH": name}
+    done, rows = tune(tmp_path, "nbody", "0.7", 9, env=env, status=1)
+    assert name not in [each.name for each in orders_in(read_schedules(tmp_path / "s"))]
+    script = next(row for row in rows if row["name"] == name)["tuned"]["reproducers"][0]
+    assert script in done.stderr
+    again = subprocess.run(
+        [script], env=os.environ | env, capture_output=True, text=True, check=False
+    )
+    assert (again.returncode, again.stderr) == (1, f"{name} gives wrong results\n")
+
+
+def test_after_a_crash_no_run_is_repeated(tmp_path):
+    given = arguments("nbody", "0.7", 9)
+    process = start_gcnsched(*given, cwd=tmp_path, env={"INTERRUPTS_RUN": "4"})
+    (tmp_path / "pid").write_text(str(process.pid))
+    process.communicate()
+    assert (process.returncode, (tmp_path / "s").exists()) == (-9, False)
+    done = gcnsched(*given, "--json=-", cwd=tmp_path)
+    assert "resuming after run 4" in done.stderr
+    assert (
+        len((tmp_path / "runs").read_text()) == json.loads(done.stdout)["run"]["benchmark_runs"] + 1
+    )
+    assert orders_in(read_schedules(tmp_path / "s"))
+
+
+def test_a_command_that_ignores_the_schedules_is_told_so(tmp_path):
+    env = {"IGNORES_SCHEDULES": ""}
+    done = gcnsched(*arguments("nbody", "0.7", 9), cwd=tmp_path, env=env, status=2)
+    assert "has compiled no kernel with $GCNSCHED_SCHEDULES" in done.stderr
+    assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo no GPU; exit 3", "exited with status 3: no GPU"),
+        ("true", "left no times in $GCNSCHED_TIMES"),
+        ("sleep 60", "took over 0.5 s"),
+    ],
+)
+def test_a_command_that_gives_no_times_is_refused_at_once(command, cause, tmp_path):
+    options = "--emit-schedules=s", "--benchmark", command, "--run-time-limit=0.5"
+    assert cause in gcnsched("tune", FOLDER / "saxpy.ll", *options, cwd=tmp_path, status=2).stderr
