@@ -8,7 +8,7 @@ from typing import Final, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from scheduler_core.target.limiter import Limiter
+from scheduler_core.target.limiter import BudgetSource, Limiter
 
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 NOT_SEARCHED: Final = "not searched, since it has next to none of the measured time"
@@ -309,6 +309,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     label: str
     schedule: str  # its line
     figures: Allocated
+    listing: "Listing | None" = None
 
 
 class Tuned(Struct, frozen=True, kw_only=True):
@@ -328,6 +329,22 @@ class Rank(Struct, frozen=True, kw_only=True):
     place: int  # from 1
     of: int
     relative_time: float  # to that of the first
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    """The vector registers that a function may have before it spills."""
+
+    registers: int
+    set_by: BudgetSource
+    attributes: dict[str, str] = {}  # those of its IR that bear on registers
+
+
+class Listing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A kernel's final instructions, for showing two versions side by side."""
+
+    digest: str
+    wave_size: int
+    packed: bytes = b""  # the text under Zstandard; empty where it is kept elsewhere
 
 
 class Row(Struct, kw_only=True):
@@ -352,6 +369,7 @@ class Row(Struct, kw_only=True):
     fingerprint: str | None = None  # of the instructions, without symbol names
     hints: Hints | None = None
     occupancy: Occupancy | None = None
+    budget: Budget | None = None
     before: Estimate | None = None
     after: Estimate | None = None
     estimated_time: Time | None = None  # of a kernel in our order, at the waves that we forecast
@@ -375,6 +393,7 @@ class Row(Struct, kw_only=True):
     notes: tuple[str, ...] = ()
     mir: MirFiles | None = None
     asm: str | None = None
+    listings: dict[str, Listing] = {}  # by the name of their figures: llvm, final or shipped
     timing: Timing = field(default_factory=Timing)
     # Only a migration sets these two.
     cycle_model: Literal["gcnsched", "llvm"] = "gcnsched"
@@ -385,6 +404,18 @@ class Row(Struct, kw_only=True):
         if basis == "shipped":
             return self.shipped or self.llvm
         return {"llvm": self.llvm, "control": self.control, "final": self.final}.get(basis)
+
+    def set_listing(self, basis: Basis, listing: Listing | None) -> None:
+        """Leaves alone the copies of this row, which share its dictionary."""
+        others = {name: each for name, each in self.listings.items() if name != basis}
+        self.listings = others | {basis: listing} if listing else others
+
+    def listing(self, basis: Basis = "shipped") -> Listing | None:
+        """The code that has those figures."""
+        if self.is_built or (basis == "shipped" and not self.shipped):
+            return self.listings.get("llvm")
+        is_written = basis == "shipped" and self.schedule == "written"
+        return self.listings.get("final" if is_written else basis)
 
     @property
     def is_built(self) -> bool:

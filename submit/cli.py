@@ -24,6 +24,7 @@ _COMMANDS: Final = {
     "schedules": ("schedules", "List a schedule file, and find its stale lines."),
     "explain": ("explain", "Say what limits one function, and what would help."),
     "compare": ("compare", "List what got worse or better between two runs."),
+    "reduce": ("reduce", "Turn a regression or a crash into a small bug report."),
     "nightly": ("nightly", "Run suites, and hold each against its last good night."),
     "occupancy": ("occupancy", "Calculate occupancy from counts of registers and LDS."),
     "worker": ("worker", "Serve a cluster's runs."),

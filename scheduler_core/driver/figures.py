@@ -12,9 +12,10 @@ from scheduler_core.dag.function_analysis import FunctionAnalysis
 from scheduler_core.mir.function import Function
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.model.register_limits import RegisterLimits
-from scheduler_core.results import Curve, Estimate, FixedRegisters, Occupancy, Regions
+from scheduler_core.results import Budget, Curve, Estimate, FixedRegisters, Occupancy, Regions
 from scheduler_core.sched.occupancy_record import OccupancyRecord
 from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.target.attributes import OF_REGISTERS
 from scheduler_core.target.instructions import UNKNOWN
 from scheduler_core.target.limits import FunctionLimits
 
@@ -66,6 +67,11 @@ def occupancy(record: OccupancyRecord, after: Estimate, fixed: FixedRegisters | 
         launch_size=limits.launch_size,
         can_launch=limits.can_launch(vgpr, agpr),
     )
+
+
+def budget(limits: FunctionLimits) -> Budget:
+    given = {name: limits.attributes[name] for name in OF_REGISTERS if name in limits.attributes}
+    return Budget(registers=limits.vgpr_budget, set_by=limits.budget_limiter(), attributes=given)
 
 
 def regions(analysis: FunctionAnalysis, schedule: FunctionSchedule) -> Regions:

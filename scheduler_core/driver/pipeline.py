@@ -110,6 +110,7 @@ class ModuleScheduler:
             instructions=function.size(),
             fingerprint=figures.fingerprint(function),
             stack=stack_of(function),
+            budget=figures.budget(analysis.limits),
         )
 
     def _limits(self, function: Function) -> FunctionLimits:

@@ -1,6 +1,5 @@
 """One kernel's final code, run for one launch: its times, its findings and its profile."""
 
-import re
 from math import prod
 from typing import Final, final
 
@@ -15,7 +14,7 @@ from scheduler_core.launch.hot_loop import hot_loop
 from scheduler_core.launch.prices import HARSH, KIND, USUAL, Pricing
 from scheduler_core.launch.residency import Residency, Resources
 from scheduler_core.launch.timing import LaunchTimer
-from scheduler_core.model.assembly import Assembly
+from scheduler_core.model.assembly import SCRATCH_ACCESS, Assembly
 from scheduler_core.model.costs import CACHE, cost_table
 from scheduler_core.model.path import bounded
 from scheduler_core.model.usages import Usages, usages_of
@@ -34,8 +33,6 @@ _PRESUMED: Final[dict[int, Assumption]] = {
     CALLS: "calls",
     UNFINISHED: "unfinished",
 }
-# A kernel's scratch has the first four SGPRs for its descriptor, unless its accesses are flat.
-_SCRATCH: Final = re.compile(r"scratch_|buffer_.*, s\[0:3\], ")
 
 
 @final
@@ -115,7 +112,7 @@ class Execution:
         scratch_bytes, hardware = 0.0, self.table.hardware
         for index, block in enumerate(blocks if figures.scratch_bytes else []):
             for at in range(block.first, block.end):
-                if costs[at].unit == CACHE and _SCRATCH.match(other.line(at)):
+                if costs[at].unit == CACHE and SCRATCH_ACCESS.match(other.line(at)):
                     size = float(costs[at].busy) * hardware.first_level_bytes / hardware.simds
                     scratch_bytes += self.sample.counts[index] * size
         return self._time(self._usages(other, scratch_bytes), figures)

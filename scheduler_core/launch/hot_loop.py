@@ -49,7 +49,8 @@ def hot_loop(
     for index in own[header]:
         for at in range(code.blocks[index].first, code.blocks[index].end):
             if costs[at].issue:
-                kind = _kind(costs[at], demands.get(at), code.assembly.line(at))
+                is_scratch = at in demands and demands[at].is_scratch
+                kind = kind_of(costs[at], code.assembly.line(at), is_scratch)
                 counts[kind] = counts.get(kind, 0.0) + sample.counts[index] / sample.counts[header]
     return LoopMix(
         label=code.assembly.block_name(header),
@@ -58,8 +59,8 @@ def hot_loop(
     )
 
 
-def _kind(cost: Cost, demand: Demand | None, line: str) -> str:
-    if demand is not None and demand.is_scratch:
+def kind_of(cost: Cost, line: str, is_scratch: bool) -> str:
+    if is_scratch:
         return "scratch"
     if cost.unit == VALU and line.startswith("v_accvgpr"):
         return "agpr-copy"

@@ -22,6 +22,8 @@ from scheduler_core.model.costs import (
 )
 from scheduler_core.model.program import Program
 
+# A kernel's scratch has the first four SGPRs for its descriptor, unless its accesses are flat.
+SCRATCH_ACCESS: Final = re.compile(r"scratch_|buffer_.*, s\[0:3\], ")
 _LABEL: Final = re.compile(r"\.LBB[\w.$]*")
 _POSITION: Final = re.compile(r"(.*?):([1-9]\d{0,8})(?::\d+)?(?: \])*")
 _COUNT: Final = re.compile(r"(vm|lgkm)cnt\((\d{1,4})\)")
@@ -35,7 +37,7 @@ _NO_RESULT: Final = re.compile("^(?:s_cmp|s_bitcmp|v_cmpx|exp|s_set)|store|write
 _STOPS: Final = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc")
 _LDS_RESULT: Final = re.compile("read|load|rtn|permute|swizzle")
 # SGPRs, VGPRs and AGPRs each have this many slots. Those of the SGPRs leave room for VCC.
-_MOST_REGISTERS: Final = 1024
+FILE_SLOTS: Final = 1024
 _VCC: Final = 512
 
 
@@ -62,7 +64,7 @@ class _Mnemonic:
 @final
 class Assembly:
     def __init__(self, text: str, table: CostTable) -> None:
-        self.program = Program([], 3 * _MOST_REGISTERS)
+        self.program = Program([], 3 * FILE_SLOTS)
         self.labels: list[str] = []  # by block; a block that is only fallen into has none
         self.sources: list[str] = []  # by instruction: its `.loc` comment, if there is one
         self._spans = vec[i64]()  # where each instruction starts and ends
@@ -166,8 +168,8 @@ class Assembly:
         first = last = _decimal(text, at + 2 if second == ord("[") else at + 1, end)
         if second == ord("["):
             last = _decimal(text, text.find(":", at, end) + 1 or end, end)
-        if 0 <= first <= last < _MOST_REGISTERS:
-            self.program.add_operand(file * _MOST_REGISTERS + first, last - first + 1, writes)
+        if 0 <= first <= last < FILE_SLOTS:
+            self.program.add_operand(file * FILE_SLOTS + first, last - first + 1, writes)
 
     def _open_block(self, label: str) -> None:
         blocks = self.program.blocks

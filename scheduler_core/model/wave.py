@@ -134,6 +134,27 @@ class Wave:
     def wait(self, counter: i64, remaining: i64) -> None:
         self.now = max(self.now, self._end_of(counter, self._issued[counter] - 1 - remaining))
 
+    def in_flight(self, kind: i64) -> i64:
+        """The accesses that have not ended, on the counter of that kind."""
+        counter, count = self._counter[kind], i64(0)
+        last = self._issued[counter] - 1
+        while count < _RING - 1 and self._end_of(counter, last - count) > self.now:
+            count += 1
+        return count
+
+    def awaited(self, waits: i64) -> i64:
+        """The counter that holds up a wait for longest."""
+        found, latest = i64(LOAD), i64(0)
+        for counter in range(COUNTERS):
+            remaining = (waits >> 8 * counter & 255) - 1
+            end = self._end_of(counter, self._issued[counter] - 1 - remaining)
+            if remaining >= 0 and end > latest:
+                found, latest = counter, end
+        return found
+
+    def unit_is_free_at(self, unit: i64) -> i64:
+        return self._free_at[unit]
+
     def finish(self) -> None:
         """Waits for every access, since a wave keeps its place until its stores have ended."""
         for counter in range(COUNTERS):

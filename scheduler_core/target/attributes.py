@@ -10,6 +10,8 @@ WORKGROUP_SIZE: Final = "amdgpu-flat-work-group-size"
 WAVES_PER_EU: Final = "amdgpu-waves-per-eu"
 NUM_VGPR: Final = "amdgpu-num-vgpr"
 AGPR_ALLOC: Final = "amdgpu-agpr-alloc"
+NO_AGPR: Final = "amdgpu-no-agpr"  # what older LLVMs have in place of that
+OF_REGISTERS: Final[tuple[str, ...]] = (WORKGROUP_SIZE, WAVES_PER_EU, NUM_VGPR, AGPR_ALLOC, NO_AGPR)
 
 
 class WavesPerEu(NamedTuple):

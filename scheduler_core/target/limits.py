@@ -9,7 +9,6 @@ from scheduler_core.target import occupancy
 from scheduler_core.target.attributes import (
     AGPR_ALLOC,
     NUM_VGPR,
-    WAVES_PER_EU,
     WORKGROUP_SIZE,
     WavesPerEu,
     default_workgroup_size,
@@ -19,9 +18,9 @@ from scheduler_core.target.attributes import (
     waves_per_eu,
 )
 from scheduler_core.target.conventions import ENTRY_POINTS, KERNELS
-from scheduler_core.target.limiter import Limiter
+from scheduler_core.target.limiter import BudgetSource, Limiter
 from scheduler_core.target.module_target import Launch, ModuleTarget
-from scheduler_core.target.processors import Subtarget, subtarget
+from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget, subtarget
 
 DEFAULT_TRIPLE: Final = "amdgcn-amd-amdhsa"
 _REGISTERS_PER_FILE: Final = 256
@@ -134,14 +133,24 @@ class FunctionLimits:
         rounded = occupancy.hardware_range(self.target, self.lds_bytes, self.launch_sizes)
         return rounded if rounded != (self.true_range() or self.range) else None
 
-    def budget_source(self) -> str:
-        """The attribute or default that set `vgpr_budget`, as a phrase."""
+    def budget_limiter(self) -> BudgetSource:
+        """What has set `vgpr_budget`."""
         if self.vgpr_budget != occupancy.max_vgprs(self.target, self.min_waves):
-            return self._quote(NUM_VGPR)
+            return "num-vgpr"
         if self.vgpr_budget == self.target.addressable_vgprs:
+            return "hardware"
+        unasked = waves_per_eu(self.target, {}, self.workgroup_size).least
+        if self.min_waves > unasked:
+            return "waves-per-eu"
+        return "unbounded" if self.workgroup_size == (1, MAX_WORKGROUP_SIZE) else "workgroup"
+
+    def budget_source(self) -> str:
+        """The same as a phrase."""
+        limiter = self.budget_limiter()
+        if limiter == "hardware":
             return f"all that a wave can address on {self.target.name}"
-        if self.requested_waves is not None and self.waves_ignored is None:
-            return self._quote(WAVES_PER_EU)
+        if limiter in ("num-vgpr", "waves-per-eu"):
+            return self._quote(f"amdgpu-{limiter}")
         need = f"one work-group needs {self.min_waves} waves per EU"
         if requested_workgroup_size(self.attributes) is not None:
             return f"{self._quote(WORKGROUP_SIZE)}: {need}"

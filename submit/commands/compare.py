@@ -39,6 +39,7 @@ Figures = Literal["auto", "shipped", "llvm", "control", "final", "estimate"]
 )
 @shared.html
 @shared.top
+@shared.cache_dir
 def compare(
     old: Path,
     new: Path,
@@ -50,10 +51,14 @@ def compare(
     markdown: Path | None,
     html: Path | None,
     top: int,
+    cache_dir: Path | None,
 ) -> int:
     """List what got worse or better between two runs. Exit 1 on a regression."""
+    from submit.code_diff.store import ListingStore
     from submit.compare import comparison, files, page, text
+    from submit.compare.code import changed_code
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
+    from submit.inputs.files import as_text
     from submit.report import read_report
     from submit.support.files import STDOUT, check_files, write_output
     from submit.support.toml import read_toml
@@ -66,9 +71,13 @@ def compare(
         fail_on=_gates(fail_on),
         waivers=read_toml(waivers, WaiverFile, WAIVERS_FORMAT).waivers if waivers else (),
     )
-    result = comparison.compare(read_report(old), read_report(new), gates, _strategies(strategy))
+    before, after = read_report(old), read_report(new)
+    result = comparison.compare(before, after, gates, _strategies(strategy))
+    result.files = as_text(old.absolute()), as_text(new.absolute())
+    store = ListingStore([old, new], cache_dir)
+    code = changed_code(result, before, after, store, ("old", "new")) if html else None
     for form, path in outputs.items():
-        write_output(path, files.render(result, form, top).encode())
+        write_output(path, files.render(result, form, top, code=code).encode())
     if STDOUT not in outputs.values():
         text.print_page(page.lay_out(result, top))
     return EXIT_FINDINGS if result.regressions else EXIT_OK

@@ -1,14 +1,20 @@
 """`gcnsched explain`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from click import Choice, argument, command, option
 
 from scheduler_core.options import STRATEGIES, Options, Strategy
-from scheduler_core.results import Route
+from scheduler_core.results import Route, Row
 from submit.commands import options as shared
+from submit.output.next_step import OWN_COMPILER, explain_arguments
 from submit.support.status import EXIT_FINDINGS, EXIT_OK
 from worker.protocol import Job
+
+if TYPE_CHECKING:
+    from submit.explain.question import Question
+    from submit.report import RunInfo
 
 
 @command()
@@ -37,8 +43,58 @@ from worker.protocol import Job
 @shared.llc
 @shared.llc_arg
 @shared.route
+@option(
+    "--against",
+    metavar="OLD.json",
+    help=f"Show it beside its version in that run; with `{OWN_COMPILER}`, ours beside LLVM's.",
+)
 @shared.json
-def explain(
+def explain(against: str | None, json: Path | None, **options: Any) -> int:
+    """Say why a function has its occupancy, and what would raise it."""
+    import msgspec
+
+    from submit.explain import explanation
+    from submit.explain.against import against_llvm, against_run
+    from submit.explain.facts import Failed
+    from submit.explain.text import render
+    from submit.output.delivery import Outputs, check_outputs
+    from submit.report import read_report
+    from submit.support.console import tell
+    from submit.support.files import STDOUT, write_output
+
+    earlier = Path(against) if against and against != OWN_COMPILER else None
+    check_outputs(Outputs(json=json, table_rows=0), [options["input"], *filter(None, [earlier])])
+    report = read_report(earlier) if earlier else None
+    options["verify"] |= bool(against)
+    question = question_of(**options)
+    try:
+        answer = explanation.explain(question)
+    except Failed as failure:
+        tell(f"{question.function} failed: {failure}")
+        return EXIT_FINDINGS
+    if against:
+        row = answer.row
+        found = (
+            against_run(question, row, report, earlier) if report and earlier else against_llvm(row)
+        )
+        answer = msgspec.structs.replace(answer, against=found)
+    answer.row.listings = {}
+    if json:
+        write_output(json, msgspec.json.encode(answer) + b"\n")
+    if json != STDOUT:
+        print(render(answer))
+    return EXIT_OK
+
+
+def recorded_question(run: "RunInfo", row: Row) -> "Question":
+    """The function of a row, as that run has read and compiled it."""
+    words = explain_arguments(run, row.module, row.name, row.mcpu, row.strategy)
+    options = explain.make_context("explain", words).params
+    return question_of(**{k: v for k, v in options.items() if k not in ("against", "json")})
+
+
+def question_of(
+    *,
     input: str,
     function: str,
     module: str | None,
@@ -58,20 +114,10 @@ def explain(
     llc: Path | None,
     llc_arg: tuple[str, ...],
     route: Route | None,
-    json: Path | None,
-) -> int:
-    """Say why a function has its occupancy, and what would raise it."""
-    import msgspec
+) -> "Question":
+    from submit.explain.question import Question
 
-    from submit.explain import explanation
-    from submit.explain.facts import Failed
-    from submit.explain.text import render
-    from submit.output.delivery import Outputs, check_outputs
-    from submit.support.console import tell
-    from submit.support.files import STDOUT, write_output
-
-    check_outputs(Outputs(json=json, table_rows=0), [input])
-    question = explanation.Question(
+    return Question(
         input=input,
         function=function,
         module=module,
@@ -89,13 +135,3 @@ def explain(
         llc=llc,
         route=route,
     )
-    try:
-        answer = explanation.explain(question)
-    except Failed as failure:
-        tell(f"{function} failed: {failure}")
-        return EXIT_FINDINGS
-    if json:
-        write_output(json, msgspec.json.encode(answer) + b"\n")
-    if json != STDOUT:
-        print(render(answer))
-    return EXIT_OK

@@ -266,7 +266,14 @@ def request_of(
     )
     # Unwind as for Ctrl-C, so that no draft of an output file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    outputs = Outputs(json=json, html=html, destinations=request.destinations, table_rows=top)
+    outputs = Outputs(
+        json=json,
+        html=html,
+        destinations=request.destinations,
+        table_rows=top,
+        use_cache=not no_cache,
+        cache_dir=cache_dir,
+    )
     return request, outputs
 
 

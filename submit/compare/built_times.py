@@ -22,8 +22,8 @@ from submit.report import RunInfo
 def time_changed(pairs: Sequence[tuple[Function, Function]], old: RunInfo, new: RunInfo) -> None:
     """Fills in the times of those rows. The new side's are of no use without the old side's."""
     changed = [(a.row, b.row) for a, b in pairs if has_other_code(a.row, b.row)]
-    _time([before for before, _ in changed], old)
-    _time([after for before, after in changed if before.llvm and before.llvm.launch], new)
+    time_rows([before for before, _ in changed], old)
+    time_rows([after for before, after in changed if before.llvm and before.llvm.launch], new)
 
 
 def has_other_code(old: Row, new: Row) -> bool:
@@ -33,7 +33,8 @@ def has_other_code(old: Row, new: Row) -> bool:
     return (old.fingerprint, old.occupancy) != (new.fingerprint, new.occupancy)
 
 
-def _time(rows: Iterable[Row], run: RunInfo) -> None:
+def time_rows(rows: Iterable[Row], run: RunInfo) -> None:
+    """Fills in the times and the code of those that are compiled code and have none."""
     by_file: defaultdict[str, list[Row]] = defaultdict(list)
     for row in rows:
         if row.is_built and row.llvm and not row.llvm.launch and row.fingerprint:
@@ -74,3 +75,4 @@ def _time_part(
             timed = timed_figures(kernel, codes[row.name], launch_of(rules, row.name), lds_bytes)
             if timed.untimed() == row.llvm:
                 row.llvm = timed
+                row.set_listing("llvm", codes[row.name].packed(kernel))

@@ -7,6 +7,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Basis
 from submit.compare.blame import blame
 from submit.compare.built_times import time_changed
+from submit.compare.causes import cause_of
 from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
 from submit.compare.matching import Function, match_functions, unnumbered
@@ -44,7 +45,9 @@ def compare(
     pairs = with_measured(list(pair_rows(matching.pairs, strategy_pairs, basis)))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")
-    hurt, traded, helped, changed = _sort_out(pairs, gates)
+    hurt, traded, helped, changed = _sort_out(
+        pairs, gates, old.run.llvm_build == new.run.llvm_build
+    )
     added = [_added(function, basis, gates) for function in matching.added]
     input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
     regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
@@ -86,7 +89,7 @@ def _require(basis: Basis, old: Report, new: Report) -> Basis:
     return basis
 
 
-def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
+def _sort_out(pairs: Sequence[Pair], gates: Gates, is_same_llvm: bool) -> tuple[list[Change], ...]:
     """The hurt, those that traded, the helped, and those that changed in other ways."""
     hurt, traded, helped, changed = [], [], [], []
     for pair in pairs:
@@ -96,11 +99,13 @@ def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
             continue
         change, (worse, given_up, better) = _change(pair, harms), _judged(pair, harms, gates)
         _add_causes(change, pair, [*worse, *given_up])
+        change.decisive = worse or [*given_up, *better]
         if worse:
             values = {name: value for name, (_, value) in pair.values.items()}
             values |= measure(pair.new, pair.basis)  # a budget is for its own launch
             change.regression, change.waiver = gates.judge((pair.old, pair.new), worse, values)
             change.blame = blame(pair.old, pair.new, pair.basis, worse, worse=True)
+            change.cause = cause_of(change, pair.old, pair.new, is_same_llvm)
             hurt.append(change)
         elif given_up:
             traded.append(change)
@@ -109,7 +114,6 @@ def _sort_out(pairs: Sequence[Pair], gates: Gates) -> tuple[list[Change], ...]:
             helped.append(change)
         else:
             changed.append(change)
-        change.decisive = worse or [*given_up, *better]
     return hurt, traded, helped, changed
 
 
@@ -212,7 +216,8 @@ def _totals(pairs: Sequence[Pair]) -> list[Total]:
     samples: defaultdict[tuple[Basis, str], list[_Sample]] = defaultdict(list)
     for pair in pairs:
         for name, harm in pair.harms().items():
-            samples[pair.basis, name].append((pair.values[name], harm))
+            if pair.new.kernel or name != "scratch_bytes":  # a kernel's has its callees'
+                samples[pair.basis, name].append((pair.values[name], harm))
     order = sorted(samples, key=lambda key: (key[0] == "estimate", list(METRICS).index(key[1])))
     return [_total(basis, name, samples[basis, name]) for basis, name in order]
 

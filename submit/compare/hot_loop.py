@@ -3,21 +3,8 @@
 from typing import Final
 
 from scheduler_core.results import LoopMix
+from submit.code_diff.words import KINDS
 
-_KINDS: Final = {
-    "valu": "vector instructions",
-    "salu": "scalar instructions",
-    "matrix": "matrix instructions",
-    "transcendental": "transcendental instructions",
-    "lds": "LDS accesses",
-    "load": "loads",
-    "store": "stores",
-    "scalar-load": "scalar loads",
-    "scratch": "scratch accesses",
-    "agpr-copy": "AGPR copies",
-    "wait": "waits",
-    "barrier": "barriers",
-}
 _MOST_NAMED: Final = 4
 
 
@@ -25,11 +12,11 @@ def loop_changes(old: LoopMix | None, new: LoopMix | None) -> str:
     """The largest changes first; empty if there are none."""
     if old is None or new is None:
         return "" if old == new else "it now has a hot loop" if new else "its hot loop is gone"
-    counts = {k: (old.instructions.get(k, 0), new.instructions.get(k, 0)) for k in _KINDS}
+    counts = {k: (old.instructions.get(k, 0), new.instructions.get(k, 0)) for k in KINDS}
     moved = sorted(counts, key=lambda kind: -abs(counts[kind][1] - counts[kind][0]))
     words = [f"trips {old.trips:,} → {new.trips:,}"] * (old.trips != new.trips)
     words += [
-        "{} {:,} → {:,}".format(_KINDS[kind], *counts[kind])
+        "{} {:,} → {:,}".format(KINDS[kind], *counts[kind])
         for kind in moved[:_MOST_NAMED]
         if counts[kind][0] != counts[kind][1]
     ]

@@ -41,6 +41,7 @@ class Change(Struct, kw_only=True):
     configuration: str | None = None
     error: str | None = None
     blame: Blame | None = None
+    cause: str | None = None  # of its harm, in the same words for all that share it
     regression: bool = False  # it fails a gate, and no waiver covers it
     waiver: str | None = None  # the reason given by the waiver that covers it
     since: str | None = None  # in nightly runs, the first night that showed the regression
@@ -76,6 +77,7 @@ class Comparison(Struct, kw_only=True):
     format: int = FORMAT
     old: RunInfo
     new: RunInfo
+    files: tuple[str, str] | None = None  # the paths of the two
     basis: Basis
     compared: int
     regressions: int

@@ -1,12 +1,14 @@
 """A comparison in words and tables, ready for the terminal, Markdown or HTML."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, Literal
 
 from msgspec import Struct
 
 from scheduler_core.results import Basis
+from submit.compare.causes import shared_causes
 from submit.compare.hot_loop import loop_changes
 from submit.compare.metrics import LAUNCH, MEASURED, METRICS
 from submit.compare.model import Change, Comparison, Lone, Total
@@ -31,6 +33,7 @@ _SHOWN: Final[dict[str, Callable[[float], str]]] = {
     MEASURED: lambda nanoseconds: duration(nanoseconds / 1e9),
 }
 _MOST_PASSES: Final = 3
+_MOST_NAMED: Final = 5
 _TROUBLES: Final = ("vgpr_spills", "excess", "sgpr_spills")
 
 
@@ -40,11 +43,13 @@ class Cell(Struct, frozen=True):
     tone: Tone = "plain"
     causes: tuple[str, ...] = ()  # each on a line of its own
     links: tuple[tuple[str, str], ...] = ()  # for HTML: each one's words and address
+    place: tuple[str, str, str] | None = None  # of a function whose code a page may show
 
 
 class NightLinks(Struct, frozen=True):
     """What a comparison's page links to. It lies in a night's folder, beside other nights."""
 
+    night: str
     baseline: str | None
     first_seen: dict[tuple[str, str, str], str] = {}  # the nights of functions that it lacks
 
@@ -63,13 +68,13 @@ class Page(Struct, frozen=True, kw_only=True):
     facts: dict[str, str]
     warnings: list[str]
     tables: list[Table]
-    next_step: str | None  # a command
-    navigation: dict[str, str]
+    next_steps: dict[str, str]  # commands, by their labels
 
 
 def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None) -> Page:
     """Arranges a comparison in tables, with at most `limit` rows in each."""
     tables = [
+        _shared(comparison.hurt, limit),
         _changes("Hurt", comparison.hurt, limit, links),
         _errors("Inputs that can no longer be read", comparison.input_errors),
         _errors("Inputs that have vanished", comparison.vanished),
@@ -97,8 +102,7 @@ def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None)
         },
         warnings=comparison.warnings,
         tables=[table for table in tables if table.rows or table.left_out],
-        next_step=_next_step(comparison),
-        navigation=_navigation(links) if links else {},
+        next_steps=dict(_next_steps(comparison)),
     )
 
 
@@ -117,11 +121,6 @@ def function_links(item: Change | Lone, links: NightLinks | None) -> tuple[tuple
     return tuple(found.items())
 
 
-def _navigation(links: NightLinks) -> dict[str, str]:
-    baseline = {"Baseline": f"../{links.baseline}/report.html"} if links.baseline else {}
-    return {"All nights": "../index.html", "All functions": "report.html"} | baseline
-
-
 def _headline(comparison: Comparison) -> Cell:
     count = comparison.regressions
     if comparison.nothing_in_common:
@@ -138,11 +137,33 @@ def _describe_run(run: RunInfo) -> str:
     return f"{run.id}: {llvm}; {how}" if run.id else "none"
 
 
-def _next_step(comparison: Comparison) -> str | None:
-    change = next((each for each in comparison.hurt if each.regression and not each.error), None)
-    if change is None:
-        return None
-    return explain_command(comparison.new, change.module, change.name, change.mcpu, change.strategy)
+def _next_steps(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    regressions = [each for each in comparison.hurt if each.regression]
+    old, new, files = comparison.old, comparison.new, comparison.files
+    if change := next((each for each in regressions if not each.error), None):
+        against = files[0] if files and change.basis != "estimate" else None
+        function = change.module, change.name, change.mcpu, change.strategy
+        yield "Next", explain_command(new, *function, against=against)
+    compilers = {(each.llvm_build, each.options.llc_args) for each in (old, new)}
+    if regressions and files and len(compilers) > 1 and comparison.basis in ("llvm", "shipped"):
+        change = regressions[0]
+        options = f"--mcpu={change.mcpu}", f"--module={change.module}", "-o", "reduced.ll"
+        yield (
+            "For a bug report",
+            shlex.join(["gcnsched", "reduce", *options, "--", *files, change.name]),
+        )
+
+
+def _shared(changes: Sequence[Change], limit: int) -> Table:
+    rows: list[tuple[Cell, ...]] = []
+    for cause, group in shared_causes(changes).items():
+        names = [short_name(each.name) for each in group[:_MOST_NAMED]]
+        names += ["…"] * (len(group) > _MOST_NAMED)
+        rows.append((Cell(f"{len(group):,} regressions", ("; ".join(names),)), Cell(cause)))
+    left_out = max(len(rows) - limit, 0)
+    return Table(
+        title="Shared causes", columns=("Functions", "Cause"), rows=rows[:limit], left_out=left_out
+    )
 
 
 def _changes(title: str, changes: Sequence[Change], limit: int, links: NightLinks | None) -> Table:
@@ -164,7 +185,12 @@ def _function(change: Change, links: NightLinks | None) -> Cell:
         details.append(f"was {change.old_name if same_when_short else short_name(change.old_name)}")
     if change.old_module != change.module and not change.configuration:
         details.append(f"was in {change.old_module}")
-    return Cell(short_name(change.name), tuple(details), links=function_links(change, links))
+    return Cell(
+        short_name(change.name),
+        tuple(details),
+        links=function_links(change, links),
+        place=(change.module, change.name, change.mcpu),
+    )
 
 
 def what_moved(change: Change) -> Cell:
@@ -196,6 +222,8 @@ def _move(metric: str, old: float, new: float) -> str:
 
 
 def _causes(change: Change) -> Iterator[str]:
+    if change.cause and '"amdgpu-' in change.cause:
+        yield change.cause
     if change.work != 1:
         yield f"for equal work: a work-item now writes {change.work:.3g} times as much"
     for finding in change.findings:

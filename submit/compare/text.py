@@ -33,8 +33,8 @@ def print_page(page: Page) -> None:
                 say(Text.assemble("  ", Text(_NEW_LINE).join(filter(None, map(_text, row)))))
         if table.left_out:
             say(Text(f"  {_left_out(table)}", "dim"))
-    if page.next_step:
-        say(Text(f"\nNext: {printable(page.next_step)}"))
+    for label, command in page.next_steps.items():
+        say(Text(f"\n{label}: {printable(command)}"))
 
 
 def render_markdown(page: Page) -> str:
@@ -43,8 +43,8 @@ def render_markdown(page: Page) -> str:
     lines += [f"- **Warning:** {markdown_text(warning)}" for warning in page.warnings]
     for table in page.tables:
         lines += ["", f"### {table.title}", "", *_markdown_table(table)]
-    if page.next_step:
-        lines += ["", "Next:", "", f"    {printable(page.next_step)}"]
+    for label, command in page.next_steps.items():
+        lines += ["", f"{label}:", "", f"    {printable(command)}"]
     return "\n".join(lines) + "\n"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from scheduler_core.target import occupancy
-from scheduler_core.target.attributes import AGPR_ALLOC, WAVES_PER_EU, WORKGROUP_SIZE
+from scheduler_core.target.attributes import AGPR_ALLOC, NO_AGPR, WAVES_PER_EU, WORKGROUP_SIZE
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
 from submit.explain import sentences
 from submit.explain.facts import FunctionFacts
@@ -12,7 +12,6 @@ from submit.explain.peak_lines import describe_place
 from submit.explain.sentences import count
 from submit.support.names import short_name
 
-STALE_NO_AGPR: Final = "amdgpu-no-agpr"
 _MOST_VARIABLES: Final = 3
 
 
@@ -165,11 +164,11 @@ def _growth(facts: FunctionFacts) -> Iterator[str]:
 
 def _stale_attribute(facts: FunctionFacts) -> Iterator[str]:
     llvm = facts.row.llvm
-    stale = STALE_NO_AGPR in facts.limits.attributes and AGPR_ALLOC not in facts.limits.attributes
+    stale = NO_AGPR in facts.limits.attributes and AGPR_ALLOC not in facts.limits.attributes
     honoured = llvm is not None and llvm.agpr == 0
     if stale and _is_split(facts) and not honoured:
         yield (
-            f'It has "{STALE_NO_AGPR}", which newer LLVMs ignore: half its budget is kept for '
+            f'It has "{NO_AGPR}", which newer LLVMs ignore: half its budget is kept for '
             f'AGPRs. Replace that attribute with "{AGPR_ALLOC}"="0".'
         )
 

@@ -1,48 +1,32 @@
 """Gathers all that `explain` says of one function."""
 
 from contextlib import closing
-from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from scheduler_core.analysis.findings import HotSpots, Peak
-from scheduler_core.errors import InputError
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Allocated, Finding, LaunchTime, Route, Row, Time
+from scheduler_core.results import Allocated, Finding, LaunchTime, Row, Time
 from submit.explain import timing
+from submit.explain.against import Against
 from submit.explain.built import NEEDS_IR, built_causes, usage_of
 from submit.explain.causes import causes, cuts
 from submit.explain.facts import FunctionFacts, examine
 from submit.explain.figure_lines import aligned, counts, register_lines, size_range, wave_lines
 from submit.explain.fixes import Fix, Trials, try_fixes
-from submit.explain.lookup import find_function
+from submit.explain.question import Question, function_of
 from submit.explain.sentences import cut_for_next_wave
-from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.kernel_code import CodeReader
-from submit.inputs.source import InputOptions, Source
 from submit.run.configurations import speak_triton
 from submit.run.route import RouteChoice
-from submit.support.cache import DiskCache
 from submit.support.console import warn
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.handle import Runner
-from worker.runner.pool import core_count
 
 FORMAT: Final = 1
-
-
-class Question(Struct, frozen=True, kw_only=True):
-    input: str
-    function: str
-    module: str | None = None
-    job: Job  # with one strategy
-    input_options: InputOptions = InputOptions()
-    llc: Path | None = None
-    route: Route | None = None
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -60,17 +44,13 @@ class Explanation(Struct, frozen=True, kw_only=True):
     fixes_tried: int
     fixes: list[Fix]
     notes: list[str]
+    against: Against | None = None
 
 
 def explain(question: Question) -> Explanation:
     """Evaluates one function, and says what limits it. Raises InputError, or `facts.Failed`."""
     job = question.job
-    options = question.input_options
-    toolchains = Toolchains(
-        job, question.llc, options.compiler, options.triton, allows_triton=question.route is None
-    )
-    with closing(toolchains):
-        source, name = find_function(_sources(question, toolchains), question.function)
+    with function_of(question) as (source, name):
         if isinstance(source, BuiltModule):
             return _explain_built(source, name, CodeReader(question.llc))
         with closing(Runner(source.toolchain)) as runner:
@@ -123,34 +103,6 @@ def _explain_built(module: BuiltModule, name: str, reader: CodeReader) -> Explan
         fixes=[],
         notes=[*row.notes, NEEDS_IR],
     )
-
-
-def _sources(question: Question, toolchains: Toolchains) -> list[Source | BuiltModule]:
-    problems = Problems()
-    options = replace(question.input_options, line_tables=True, keeps_code=True)
-    with DiskCache() as cache:
-        sources = list(
-            load_sources(
-                [question.input],
-                options,
-                toolchains=toolchains,
-                problems=problems,
-                cache=cache,
-                jobs=core_count(),
-                job=question.job,
-                trace=options.read_trace(),
-            )
-        )
-    if question.module is not None and sources:  # in a folder, its name has started with a path
-        wanted = question.module
-        sources = [each for each in sources if f"/{wanted}".endswith(f"/{each.name}")]
-        if not sources:
-            raise InputError(f"{question.input} has no module '{wanted}'")
-    if problems.errors and not sources:
-        raise InputError("; ".join(problems.errors))
-    for message in [*problems.errors, *toolchains.warnings]:
-        warn(message)
-    return sources
 
 
 def _timed(row: Row) -> Allocated:

@@ -98,7 +98,7 @@ class FunctionFacts(Struct, frozen=True, kw_only=True):
 
 
 def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -> FunctionFacts:
-    (shard,) = _shards(source, [name], job, route)
+    (shard,) = shards_of(source, [name], job, route)
     shard = replace(shard, units=tuple(replace(unit, cold=()) for unit in shard.units))
     result = run_isolating(runner, shard, replace(job, emit_mir=True))
     (row,) = result.rows
@@ -143,7 +143,7 @@ def examine(runner: Runner, source: Source, name: str, job: Job, route: Route) -
     )
 
 
-def _shards(source: Source, names: Sequence[str], job: Job, route: Route) -> list[Shard]:
+def shards_of(source: Source, names: Sequence[str], job: Job, route: Route) -> list[Shard]:
     pattern = rf"\A(?:{'|'.join(map(re.escape, names))})\Z"
     planned = plan([source], job, function_pattern=pattern, route_of=lambda _: route)
     return [item for item in planned if not isinstance(item, ShardResult)]
@@ -164,7 +164,7 @@ def _usage(summary: RowSummary, limits: FunctionLimits) -> Usage:
 
 
 def _rows(runner: Runner, source: Source, names: list[str], job: Job, route: Route) -> list[Row]:
-    shards = _shards(source, names, job, route) if names else []
+    shards = shards_of(source, names, job, route) if names else []
     return [row for shard in shards for row in run_isolating(runner, shard, job).rows]
 
 

@@ -16,22 +16,29 @@ _Candidate = tuple[Source | BuiltModule, str]
 
 
 def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Candidate:
-    """Finds it by its symbol, else its demangled name, else a part of either. Raises InputError."""
+    """Raises InputError."""
     candidates = [(source, name) for source in sources for name in _defined(source)]
+    symbols = named_by(wanted, [name for _, name in candidates])
+    found = [candidate for candidate in candidates if candidate[1] in symbols]
+    if len(found) > 1 and not _differ_only_in_features(found):
+        raise InputError(f"'{wanted}' is ambiguous: {_choices(found)}")
+    return found[0]
+
+
+def named_by(wanted: str, symbols: Sequence[str]) -> set[str]:
+    """By symbol, else by demangled name, else by a part of either. Raises InputError for none."""
     tests: list[Callable[[str], bool]] = [
         lambda name: wanted == name,
         lambda name: wanted in (demangle(name), short_name(name)),
         lambda name: wanted in name or wanted in demangle(name),
     ]
     for test in tests:
-        if found := [candidate for candidate in candidates if test(candidate[1])]:
-            if len(found) > 1 and not _differ_only_in_features(found):
-                raise InputError(f"'{wanted}' is ambiguous: {_choices(found)}")
-            return found[0]
-    names = list(dict.fromkeys(short_name(name) for _, name in candidates))
+        if found := set(filter(test, symbols)):
+            return found
+    names = list(dict.fromkeys(map(short_name, symbols)))
     if close := difflib.get_close_matches(wanted, names):
         raise InputError(f"no function '{wanted}'; did you mean {' or '.join(close)}?")
-    raise InputError(f"no function '{wanted}'; the input defines {_some(names) or 'none'}")
+    raise InputError(f"no function '{wanted}'; the input defines {some(names) or 'none'}")
 
 
 def _differ_only_in_features(found: Sequence[_Candidate]) -> bool:
@@ -54,11 +61,11 @@ def _choices(found: Sequence[_Candidate]) -> str:
     symbols = list(dict.fromkeys(name for _, name in found))
     if len(symbols) > 1:
         short = list(dict.fromkeys(map(short_name, symbols)))
-        return f"choose from {_some(short if len(short) == len(symbols) else symbols)}"
+        return f"choose from {some(short if len(short) == len(symbols) else symbols)}"
     places = [f"{source.name} for {source.mcpu}" for source, _ in found]
-    return f"it is in {_some(places)}; name one file, or one GPU with --mcpu"
+    return f"it is in {some(places)}; name one file, or one GPU with --mcpu"
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return "; ".join(names[:_MOST_LISTED]) + more

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from submit.explain.against import Against
 from submit.explain.explanation import Explanation
 from submit.explain.figure_lines import counts
 from submit.explain.peak_lines import describe_peak
 from submit.explain.sentences import count
 from submit.explain.time_lines import change, describe_findings, describe_launch, describe_time
+from submit.output.difference_text import describe_difference
 from submit.support.names import demangle, printable
 
 
@@ -15,7 +17,8 @@ def render(explanation: Explanation) -> str:
     whose = "of LLVM's own compile" if row.final else f"after {row.strategy}"
     whose = "as it was built" if row.is_built else whose
     kind = "kernel" if row.kernel else "function"
-    sections = {
+    sections = _against(explanation.against) if explanation.against else {}
+    sections |= {
         "Findings": list(describe_findings(explanation.findings)),
         "Cause": explanation.causes,
         "Waves per EU": explanation.waves,
@@ -33,6 +36,16 @@ def render(explanation: Explanation) -> str:
         if body:
             lines += ["", title, *(f"  {line}" for line in body)]
     return "\n".join(map(printable, lines))
+
+
+def _against(against: Against) -> dict[str, list[str]]:
+    sections = describe_difference(against.difference) if against.difference else {}
+    where = [f"The cause: {against.cause}."] if against.cause else []
+    for each in against.partings:
+        start = f"after {each.after}" if each.after else "in the input"
+        values = "{:,} → {:,} there, and {:,} → {:,} at the end".format(*each.values, *each.final)
+        where.append(f"{each.measure} first differ {start}: {values}")
+    return {"What changed": [], "Where they part": [*where, *against.notes]} | sections
 
 
 def _fixes(explanation: Explanation) -> Iterator[str]:

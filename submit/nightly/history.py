@@ -2,7 +2,8 @@
 
     history.json   the index below. A night counts only once it is listed there
     NIGHT/         results.json, report.html, compare.json, compare.md, compare.html, and
-                   absent.json, with the last good rows of functions that the night lacks
+                   absent.json, with the last good rows of functions that the night lacks, and
+                   listings.msgpack, with the code that a later night may be held against
     index.html     the nights and their trends
     latest         a link to the newest night
     lock           held by the process that works on the suite
@@ -25,6 +26,7 @@ from msgspec import Meta, Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Basis, Row
+from submit.code_diff.store import FILE_NAME as LISTINGS
 from submit.report import Report, read_report, read_stored
 from submit.support.files import write_output, write_under
 
@@ -33,7 +35,8 @@ RESULTS: Final = "results.json"
 ABSENT: Final = "absent.json"
 _INDEX: Final = "history.json"
 
-NightName = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d\.\d+$")]  # the date and a serial number
+NIGHT_NAME: Final = r"\d{4}-\d\d-\d\d\.\d+"  # the date and a serial number
+NightName = Annotated[str, Meta(pattern=f"^{NIGHT_NAME}$")]
 
 
 class Totals(Struct, kw_only=True):
@@ -56,6 +59,8 @@ class Night(Struct, kw_only=True):
     totals: Totals | None = None
     stale_schedules: int = 0
     adds_functions: bool = True  # it has sound ones that no night since the baseline had
+    neighbours: tuple[NightName | None, NightName | None] = (None, None)  # as its pages have them
+    links: list[NightName] | None = None  # the nights whose functions its pages link to
 
 
 class Index(Struct, kw_only=True):
@@ -97,17 +102,17 @@ class History:
         if self.index.unfinished is None:
             self.index.serial += 1
             self.index.unfinished = f"{date.today()}.{self.index.serial}"
-            self._save()
+            self.save()
         return self.index.unfinished
 
-    def record(self, night: Night, files: dict[str, str], first_bad: dict[str, str]) -> None:
+    def record(self, night: Night, files: dict[str, bytes], first_bad: dict[str, str]) -> None:
         shutil.rmtree(self.folder / night.name, ignore_errors=True)
-        for name, text in files.items():
-            write_under(self.folder / night.name, name, text.encode())
+        for name, data in files.items():
+            write_under(self.folder / night.name, name, data)
         self.index.nights.append(night)
         self.index.unfinished = None
         self.index.first_bad = first_bad
-        self._save()
+        self.save()
         link, latest = self.folder / "latest.new", self.folder / "latest"
         with suppress(OSError):  # some file systems have no links, and the night counts without
             if latest.is_dir() and not latest.is_symlink():  # as `cp -rL` leaves it
@@ -119,20 +124,22 @@ class History:
     def accept(self, night: Night, reason: str) -> None:
         night.verdict, night.reason = "accepted", reason
         self.index.first_bad = {}
-        self._save()
+        self.save()
 
     def prune(self, keep: int) -> None:
         """Keep the last nights, those that are compared with, and each open regression's first."""
+        compared = {e.name for e in (self.baseline, self.latest, *self.nights_that_add()) if e}
         kept = {night.name for night in self.index.nights[-keep:]}
-        kept |= {*self.index.first_bad.values(), *([self.baseline.name] if self.baseline else [])}
-        kept |= {night.name for night in self.nights_that_add()}
+        kept |= {*self.index.first_bad.values(), *compared}
         for night in self.index.nights:
             if night.name not in kept:
                 shutil.rmtree(self.folder / night.name, ignore_errors=True)
+            elif night.name not in compared:
+                (self.folder / night.name / LISTINGS).unlink(missing_ok=True)
         self.index.nights = [night for night in self.index.nights if night.name in kept]
-        self._save()
+        self.save()
 
-    def _save(self) -> None:
+    def save(self) -> None:
         text = msgspec.json.format(msgspec.json.encode(self.index)) + b"\n"
         write_output(self.folder / _INDEX, text)
 

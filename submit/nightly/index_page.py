@@ -4,7 +4,7 @@ from typing import Final, NamedTuple
 
 from scheduler_core.results import Basis, Row
 from submit.nightly.history import History, Night, Totals
-from submit.output.html.pages import render_template
+from submit.output.html.templates import render_template
 from worker.service.metrics.suites import quality_of
 
 FILE_NAME: Final = "index.html"

@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from typing import Final
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
+from submit.code_diff.store import FILE_NAME as LISTINGS
+from submit.code_diff.store import ListingStore, set_aside
 from submit.compare.comparison import compare
 from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
 from submit.compare.page import NightLinks
+from submit.inputs.files import as_text
 from submit.nightly.absent import place_of, still_absent, vanished_inputs, with_returned
 from submit.nightly.first_seen import FirstSeen, with_first_seen
 from submit.nightly.history import ABSENT, RESULTS, History, Night
 from submit.nightly.index_page import totals_of
 from submit.nightly.pages import night_pages
-from submit.output.html.pages import render_report
+from submit.output.html.report_page import OfNight, render_report
+from submit.output.row_summary import needs_a_look
 from submit.report import Report, RunInfo, encode_report
 from submit.run.driver import run
 from submit.run.request import Request
@@ -60,14 +65,17 @@ def run_night(
         verdict="bad",
         stale_schedules=_stale_schedules(report),
     )
-    files, baseline = {RESULTS: encode_report(report).decode()}, history.baseline
+    lean, listings = set_aside(report, needs_a_look)
+    files, baseline = {RESULTS: encode_report(lean)}, history.baseline
+    files |= {LISTINGS: msgspec.msgpack.encode(listings)} if listings else {}
     try:
-        comparison, absent, first_seen = _compare(history, report, gates)
+        old, comparison, absent, first_seen = _compare(history, report, gates)
     except InputError as error:
         night.regressions = 1
-        history.record(
-            night, files | {"report.html": render_report(report)}, history.index.first_bad
-        )
+        files["report.html"] = render_report(
+            report, OfNight(name, {}, gates.basis, {}, None)
+        ).encode()
+        history.record(night, files, history.index.first_bad)
         return Outcome(
             night, report, baseline, f"no comparison: {error}; --accept makes {name} the baseline"
         )
@@ -76,21 +84,24 @@ def run_night(
     night.verdict = "bad" if comparison.regressions else "good"
     night.totals = totals_of(report.functions, gates.basis)
     night.adds_functions = not all(each.regression or each.error for each in comparison.added)
-    files |= night_pages(
-        report, comparison, NightLinks(baseline.name if baseline else None, first_seen)
-    )
+    olds = filter(None, [baseline, *history.nights_that_add()])
+    results = [history.folder.absolute() / each.name / RESULTS for each in (*olds, night)]
+    comparison.files = (as_text(results[0]), as_text(results[-1])) if baseline else None
+    links = NightLinks(name, baseline.name if baseline else None, first_seen)
+    files |= night_pages(old, report, comparison, links, ListingStore(results))
     if absent:
-        files[ABSENT] = encode_report(replace(report, functions=absent)).decode()
+        files[ABSENT] = encode_report(replace(report, functions=absent))
     history.record(night, files, first_bad)
     return Outcome(night, report, baseline, comparison)
 
 
 def _compare(
     history: History, report: Report, gates: Gates
-) -> tuple[Comparison, list[Row], FirstSeen]:
+) -> tuple[Report, Comparison, list[Row], FirstSeen]:
     """Compares tonight with the baseline.
 
-    Also gives the rows to keep of functions that tonight lacks, and the nights of new ones.
+    Also gives what it was compared with, the rows to keep of functions that tonight lacks, and
+    the nights of new ones.
     """
     old, absent = Report(run=RunInfo(id=""), functions=[]), []
     if baseline := history.baseline:
@@ -104,7 +115,7 @@ def _compare(
     ]
     if gates.fail_on:
         comparison.regressions += len(comparison.vanished)
-    return comparison, still_absent(old, absent, comparison), first_seen
+    return old, comparison, still_absent(old, absent, comparison), first_seen
 
 
 def _stale_schedules(report: Report) -> int:

@@ -1,18 +1,23 @@
-"""One night's files, with the links between its pages and to those of other nights."""
+"""One night's files, with the links to functions of other nights."""
 
 from typing import Final
 
+from submit.code_diff.store import ListingStore
+from submit.compare.code import changed_code
 from submit.compare.files import FORMATS, render
+from submit.compare.metrics import LAUNCH, MEASURED
 from submit.compare.model import Change, Comparison, Lone
 from submit.compare.page import NightLinks, function_links, what_moved
 from submit.output.html.entries import Finding
-from submit.output.html.pages import render_report
+from submit.output.html.report_page import OfNight, render_report
 from submit.report import Report
 
 _MARKDOWN_ROWS: Final = 50
 
 
-def night_pages(report: Report, comparison: Comparison, links: NightLinks) -> dict[str, str]:
+def night_pages(
+    old: Report, report: Report, comparison: Comparison, links: NightLinks, store: ListingStore
+) -> dict[str, bytes]:
     items: list[tuple[str, Change | Lone]] = [
         *(("regressed" if each.regression else "hurt", each) for each in comparison.hurt),
         *(("traded", each) for each in comparison.traded),
@@ -20,21 +25,35 @@ def night_pages(report: Report, comparison: Comparison, links: NightLinks) -> di
         *(("regressed", each) for each in comparison.added if each.regression),
     ]
     findings = {(i.module, i.name, i.mcpu): _finding(outcome, i, links) for outcome, i in items}
-    navigation = {"All nights": "../index.html", "Comparison": "compare.html"}
-    page = render_report(report, findings, comparison.basis, navigation)
-    files = {f"compare.{form}": render(comparison, form, _MARKDOWN_ROWS, links) for form in FORMATS}
-    return files | {"report.html": page}
+    code = changed_code(comparison, old, report, store, ("baseline", "tonight"))
+    baseline = comparison.files[0] if comparison.files else None
+    night = OfNight(links.night, findings, comparison.basis, code, baseline)
+    files = {f"compare.{f}": render(comparison, f, _MARKDOWN_ROWS, links, code) for f in FORMATS}
+    files["report.html"] = render_report(report, night, store)
+    return {name: text.encode() for name, text in files.items()}
 
 
 def _finding(outcome: str, item: Change | Lone, links: NightLinks) -> Finding:
     others = tuple(link for link in function_links(item, links) if link[1].startswith("../"))
     if isinstance(item, Lone):
-        trouble = "fails" if item.error else "cannot launch"
-        return Finding(outcome=outcome, change=f"new, and {trouble}", links=others)
+        words = "new, and fails" if item.error else "new, and cannot launch"
+        return Finding(outcome=outcome, headline=words, change=words, share=1, links=others)
     moved, blame = what_moved(item), item.blame
     return Finding(
         outcome=outcome,
+        headline=moved.text,
+        share=_share_that_is_new(item),
         change="; ".join((moved.text, *moved.details, *moved.causes)),
         stage=f"{blame.stage}: {blame.evidence}" if blame else "",
         links=others,
     )
+
+
+def _share_that_is_new(change: Change) -> float:
+    """Of its time, by the best figure that has moved."""
+    if change.error or "can_launch" in change.metrics:
+        return 1
+    for name in (MEASURED, LAUNCH, "memory", "waves"):
+        if values := change.metrics.get(name):
+            return 1 - min(values) / max(values)
+    return 0

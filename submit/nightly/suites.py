@@ -10,6 +10,7 @@ from submit.compare.text import print_page
 from submit.nightly.history import History, Night, open_history
 from submit.nightly.index_page import FILE_NAME, render_index
 from submit.nightly.manifest import read_manifest, request_for
+from submit.nightly.navigation import link_nights
 from submit.nightly.night import Outcome, run_night
 from submit.output.delivery import tell_problems
 from submit.report import Report
@@ -113,6 +114,7 @@ class Suites:
 
 
 def _write_index(name: str, history: History) -> None:
+    link_nights(history)
     write_under(history.folder, FILE_NAME, render_index(name, history).encode())
 
 

@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
+from submit.code_diff.store import set_aside
+from submit.output.row_summary import needs_a_look
 from submit.report import Report, RunInfo, ScheduleChanges, encode_report
 from submit.run.collect import Destinations
 from submit.schedules.update import stored_in
+from submit.support.cache import DiskCache
 from submit.support.console import tell, warn
 from submit.support.files import STDOUT, check_files, check_folder, write_output
 from submit.support.names import short_name
@@ -26,6 +29,8 @@ class Outputs(Struct, frozen=True, kw_only=True):
     html: Path | None = None
     destinations: Destinations = Destinations()
     table_rows: int | None  # None for no table at all
+    use_cache: bool = True  # for the code that the result file leaves out
+    cache_dir: Path | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -74,9 +79,15 @@ def tell_problems(run: RunInfo) -> int:
 
 def _write(report: Report, outputs: Outputs) -> Iterator[str]:
     """Yields the error of each file that cannot be written, and writes the others."""
-    files = {outputs.json: encode_report(report)} if outputs.json else {}
+    files = {}
+    if outputs.json:
+        lean, listings = set_aside(report, needs_a_look)
+        files[outputs.json] = encode_report(lean)
+        if listings and outputs.use_cache:
+            with DiskCache(outputs.cache_dir) as cache:
+                cache.put_many(listings)
     if outputs.html:
-        from submit.output.html.pages import render_report
+        from submit.output.html.report_page import render_report
 
         files[outputs.html] = render_report(report).encode()
     for path, data in files.items():

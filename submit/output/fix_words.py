@@ -2,23 +2,38 @@
 
 from typing import Final
 
+from scheduler_core.target.limiter import BudgetSource
 from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
 from scheduler_core.target.processors import subtarget
 from submit.output.row_summary import RowSummary
 
 CANNOT_LAUNCH: Final = "Its registers or its LDS do not allow one work-group."
+_BUDGETS: Final[dict[BudgetSource, tuple[str, str]]] = {
+    "unbounded": (
+        ", since it has no launch bound",
+        "Give it __launch_bounds__ with the size of its work-groups.",
+    ),
+    "workgroup": (
+        ", which its launch bound sets",
+        "Raise the budget with smaller __launch_bounds__, or keep fewer values live.",
+    ),
+    "waves-per-eu": (', which "amdgpu-waves-per-eu" sets', "Ask for fewer waves, or drop that."),
+    "num-vgpr": (', which "amdgpu-num-vgpr" sets', "Raise or drop that attribute."),
+    "hardware": ("", "Keep fewer values live."),
+}
 
 
 def cause_and_fix(summary: RowSummary) -> tuple[str, str] | None:
-    flags, curve, limiter = summary.flags, summary.row.curve, summary.limiter
+    flags, budget, limiter = summary.flags, summary.row.budget, summary.limiter
     if flags.cannot_launch:
         return CANNOT_LAUNCH, "Launch smaller work-groups, or cut what it uses."
-    if summary.spills:
-        budget = f" of {curve.budget}" if curve else ""
-        cause = f"It needs more vector registers than its budget{budget}."
+    if summary.spills or flags.lacks_launch_bound:
+        need = "It needs more vector registers than its budget"
+        need += f" of {budget.registers}" if budget else ""
         if summary.row.configuration:
-            return cause, "Lower waves_per_eu, take a smaller tile, or share it among more warps."
-        return cause, "Raise the budget with smaller __launch_bounds__, or keep fewer values live."
+            return f"{need}.", "Lower waves_per_eu, take a smaller tile, or use more warps."
+        source, fix = _BUDGETS[budget.set_by if budget else "hardware"]
+        return f"{need}{source}.", fix
     if flags.dynamic_stack:
         cause = "Its stack is dynamic, so its scratch is only a floor."
         return cause, "Remove the recursion, the indirect call or the array of variable size."

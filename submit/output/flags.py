@@ -27,12 +27,18 @@ class Flags:
         self.has_private_array = bool(stack and stack.private_bytes)
         costly = (each.kind for each in real.findings if each.share >= _WORTH_A_FLAG)
         self.findings = list(dict.fromkeys(costly))
+        spills = _either(real.vgpr_spills, row.after.excess if row.after else 0)
+        is_unbounded = row.kernel and row.budget is not None and row.budget.set_by == "unbounded"
+        is_short = spills > 0 or "agpr-copies" in self.findings
+        self.lacks_launch_bound = is_unbounded and is_short and not row.configuration
         running = in_hardware(row, waves, real.sgpr) if real.sgpr else estimated_waves(row)
         self.hardware_waves = running if running and running < waves else None
 
     def words(self) -> Iterator[str]:
         if self.cannot_launch:
             yield "cannot launch"
+        if self.lacks_launch_bound:
+            yield "no launch bound"
         if self.has_private_array:
             yield "array in scratch"
         if self.dynamic_stack:

@@ -64,6 +64,12 @@ class RowSummary:
         theirs = (row.llvm,) if self.ours.time else (row.llvm, row.control)
         return all(other and is_better(row, other, self.ours) for other in theirs)
 
+    @property
+    def is_flagged(self) -> bool:
+        flags = self.flags
+        in_scratch = self.spills or flags.sgpr_spills or flags.scratch_bytes or flags.dynamic_stack
+        return bool(flags.cannot_launch or in_scratch or self.waves_lost or flags.findings)
+
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling
         trouble = not self.flags.cannot_launch, -self.spills, -self.flags.scratch_bytes
@@ -81,3 +87,8 @@ class RowSummary:
 
 def summarise(rows: Iterable[Row], basis: Basis = "shipped") -> list[RowSummary]:
     return [RowSummary(row, row.occupancy, basis) for row in rows if row.occupancy]
+
+
+def needs_a_look(row: Row) -> bool:
+    """Whether it is flagged, or has a schedule of ours that ships or could."""
+    return any(each.is_flagged or each.wins or row.shipped for each in summarise([row]))

@@ -193,6 +193,7 @@ class _Session:
         if row.tuned.outcome == "faster":
             winner = candidates[kernel.left[0]]
             row.final = winner.figures
+            row.set_listing("final", winner.listing)
             return winner.schedule
         still_leads = kernel.left[:1] == [0] and (row.tuned.change or 0) < 0
         if stored and stored.is_measured and still_leads:

@@ -22,7 +22,7 @@ def output_of(*command):
 
 def kernels_of(assembly):
     found = re.findall(r"(?ms)^(\w+): +; @\w+$(.*?)^\.Lfunc_end", assembly)
-    return {name: code for name, code in found}
+    return dict(found)
 
 
 def instructions(code):

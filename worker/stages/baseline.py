@@ -50,6 +50,7 @@ def with_baseline(
     for row in rows.ok():
         row.route = compiler.route
         row.llvm, *control = baseline.figures[row.name]
+        row.set_listing("llvm", scheduled.clocks.listing(baseline.direct, row.name))
         row.control = control[0] if control else None
         row.llvm_stages = stages.get(row.name)
         share = sizes[row.name] / sum_of_sizes

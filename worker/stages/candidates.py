@@ -50,7 +50,12 @@ def with_candidates(
             if name not in unsafe and code not in seen[name] and order.line:
                 seen[name].add(code)
                 figures = scheduled.clocks.figures(compiled, name)
-                candidate = Candidate(label=label, schedule=order.line, figures=figures)
+                candidate = Candidate(
+                    label=label,
+                    schedule=order.line,
+                    figures=figures,
+                    listing=scheduled.clocks.listing(compiled, name),
+                )
                 row.candidates += (candidate,) * _has_a_chance(candidate, row)
     return rows
 

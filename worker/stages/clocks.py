@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.launch.execution import Execution
 from scheduler_core.model.workload import Profile
-from scheduler_core.results import Allocated
+from scheduler_core.results import Allocated, Listing
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
 from worker.compilers.interface import Compiled
+from worker.listings import listing_of
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.kernel_abi import Signature, abi_of, descriptors_in, signatures_in
 
@@ -24,6 +25,7 @@ class KernelClocks:
         self._signatures: dict[str, Signature] | None = None  # no schedule changes them
         self._profiled: dict[str, Execution] = {}
         self._timed: dict[tuple[str, CompiledFunction], Allocated] = {}
+        self._listed: dict[str, Listing] = {}
 
     def add(self, name: str, limits: FunctionLimits) -> None:
         self._limits[name] = limits
@@ -44,6 +46,15 @@ class KernelClocks:
             execution = self.execute(compiled, name)
             self._timed[name, function] = execution.figures() if execution else function.figures
         return self._timed[name, function]
+
+    def listing(self, compiled: Compiled, name: str) -> Listing | None:
+        """None for what is no kernel."""
+        function, limits = compiled.function(name), self._limits.get(name)
+        if function is None or limits is None:
+            return None
+        if function.assembly not in self._listed:
+            self._listed[function.assembly] = listing_of(function.assembly, limits.target.wave_size)
+        return self._listed[function.assembly]
 
     def of_candidate(self, compiled: Compiled, name: str) -> Allocated:
         """Its figures, with the time for a wave that goes the way that LLVM's code went."""

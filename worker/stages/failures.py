@@ -2,10 +2,12 @@
 
 import hashlib
 import re
+import shlex
 from collections.abc import Iterable
 from typing import Final
 
 from scheduler_core.results import Failure, Row
+from scheduler_core.text import readable
 from worker.protocol import Job, Shard, ShardResult
 from worker.stages.split import narrow
 
@@ -55,7 +57,23 @@ def attach_reproducers(shard: Shard, job: Job, result: ShardResult) -> None:
             row.reproducer = _reproducer_name(shard, unit.functions[0])
             if row.reproducer not in result.files:
                 alone = shard if len(shard.units) == 1 else narrow(shard, [unit], job)
-                result.files[row.reproducer] = alone.code
+                result.files[row.reproducer] = _how_to_run(alone, job, row) + alone.code
+
+
+def _how_to_run(shard: Shard, job: Job, row: Row) -> bytes:
+    """Comments for the top of a reproducer. LLVM's own failures need nothing but llc."""
+    flags, level = [*shard.llvm_flags, *job.llc_args], shard.opt_level
+    ours = ["gcnsched", "submit", f"--mcpu={shard.mcpu}", f"--opt-level={level}", "--no-cache"]
+    ours += [f"--strategy={','.join(job.options.strategies)}", *["--verify"] * job.verify]
+    ours += ["--expensive-checks"] * job.options.expensive_checks
+    lines = [f"{row.name} fails: {row.error}", "To see it again, with this file for %s:"]
+    lines.append(f"RUN: {shlex.join(ours + [f'--llc-arg={each}' for each in flags])} %s")
+    if row.failure in ("llvm", "crash", "timeout", "memory") and shard.kind == "ir":
+        lines.append(
+            f"RUN: {shlex.join(['llc', f'-O{level}', f'-mcpu={shard.mcpu}', *flags])} < %s"
+        )
+    mark = ";" if shard.kind == "ir" else "#"
+    return "".join(f"{mark} {' '.join(readable(each).split())}\n" for each in lines).encode()
 
 
 def _reproducer_name(shard: Shard, function: str) -> str:

@@ -29,6 +29,7 @@ def _take_figures(row: Row, own: Allocated, *, is_other: bool) -> None:
     row.llvm = own
     if _agrees(row, ours, own):
         return
+    row.set_listing("llvm", None)
     if ours is not None:
         difference = f"our LLVM gives {_describe(row, ours)}, and the advice goes by that"
     elif is_other and row.occupancy and row.occupancy.achieved != waves:
@@ -45,6 +46,7 @@ def _take_schedule(row: Row, own: OwnSchedule) -> None:
         row.shipped = None
     elif not _agrees(row, row.shipped, own.figures):
         row.shipped = own.figures
+        row.set_listing("shipped", None)
 
 
 def _agrees(row: Row, ours: Allocated | None, own: Allocated) -> bool:

@@ -24,6 +24,7 @@ def with_stored(rows: Rows, scheduled: ScheduledShard, compiler: Compiler) -> Ro
             note_fate(row, *outcome)
             if outcome.fate == "applied":
                 row.shipped = scheduled.clocks.figures(compiled, row.name)
+                row.set_listing("shipped", scheduled.clocks.listing(compiled, row.name))
     return rows
 
 

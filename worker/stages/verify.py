@@ -58,6 +58,7 @@ class Verifier:
             return rows, None
         for row in rows.ok(strategy):
             row.final = self._scheduled.clocks.figures(final, row.name)
+            row.set_listing("final", self._scheduled.clocks.listing(final, row.name))
         shipped: Compiled | None = final
         if job.mfma_shadow:
             rows, shipped = fill_shadows(rows, strategy, self._scheduled, compiler, orders, final)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import WARNING, Allocated, Occupancy, Row
+from scheduler_core.results import WARNING, Allocated, Budget, Occupancy, Row
 from scheduler_core.target import occupancy
 from scheduler_core.target.limiter import Limiter
 from scheduler_core.target.limits import FunctionLimits
@@ -96,7 +96,9 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
             fingerprint=kernel.fingerprint or (code.fingerprint() if code else None),
             occupancy=_occupancy(limits, figures),
             llvm=execution.figures() if execution else figures,
+            budget=_budget(limits, figures),
         )
+        row.set_listing("llvm", code.packed(kernel) if code else None)
         return BuiltRow(row, limits, execution)
 
 
@@ -155,6 +157,14 @@ def _limits(
     return FunctionLimits(
         target, attributes, "amdgpu_kernel", lds_bytes, dynamic_lds_bytes, 0, launch_size
     )
+
+
+@cache
+def _budget(limits: FunctionLimits, figures: Allocated) -> Budget | None:
+    """Compiled code keeps no attributes, so only a kernel that fills its budget tells of it."""
+    used = limits.vector_registers(figures.vgpr or 0, figures.agpr or 0)
+    budget = Budget(registers=limits.vgpr_budget, set_by=limits.budget_limiter())
+    return budget if used >= limits.vgpr_budget else None
 
 
 @cache

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Listing
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.text import code_bytes
 from submit.inputs.code.code_object import BuiltKernel, CodeObject, abis_of
 from submit.inputs.code.disassembly import disassembled
 from submit.inputs.code.listing import listings_in, needs_assembler
+from worker.listings import listing_of
 from worker.llvm.discovery import find_tool
 from worker.process.child_process import run_program
 from worker.process.diagnose import diagnose
@@ -21,6 +23,9 @@ from worker.protocol import Job
 class KernelCode(NamedTuple):
     listing: str
     abi: KernelAbi
+
+    def packed(self, kernel: BuiltKernel) -> Listing:
+        return listing_of(self.listing, kernel.target.wave_size)
 
     def fingerprint(self) -> str:
         """Of its mnemonics, so that a new name or label leaves it alone."""

@@ -6,11 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from scheduler_core.model.objective import launched_waves
-from scheduler_core.results import Basis, Curve, Row
+from scheduler_core.results import Curve, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
 from submit.output.fix_words import cause_and_fix
-from submit.output.row_summary import RowSummary, summarise
+from submit.output.launch_words import duration
+from submit.output.row_summary import RowSummary
 from submit.support.names import demangle, printable, short_name
 
 Flag = Literal["failed", "unlaunchable", "spills", "scratch", "limited", ""]
@@ -20,7 +21,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     """What a comparison has said of a function."""
 
     outcome: str  # regressed, hurt, traded or helped
-    change: str
+    headline: str
+    change: str  # at length
+    share: float = 0.0  # of its time, that is new
     stage: str = ""
     links: tuple[tuple[str, str], ...] = ()
 
@@ -66,16 +69,23 @@ class Entry(Struct, array_like=True, kw_only=True):
     changes: tuple[float, ...] = ()  # of the two times, from LLVM's schedule to ours
     by_waves: tuple[tuple[int, int], ...] = ()
     timed_waves: int = 0
+    budget: int | None = None
+    measured: tuple[str, float] | None = None  # in words, and its share
+    fixable: bool = False
+    gain: str = ""
+    code: int | None = None  # the number of its script element
+    against: str = ""  # an option for `explain`
 
 
-def entries(rows: Sequence[Row], findings: Findings, basis: Basis) -> list[Entry]:
+def entries(
+    rows: Sequence[Row], summaries: Sequence[RowSummary], findings: Findings
+) -> list[tuple[Row, Entry]]:
     """Regressions come first."""
-    summaries = sorted(summarise(rows, basis), key=RowSummary.urgency)
     pairs = [(row, _named(row)) for row in rows if row.status == "failed"]
-    pairs += [(each.row, _measured(each)) for each in summaries]
+    pairs += [(each.row, _with_figures(each)) for each in sorted(summaries, key=RowSummary.urgency)]
     for row, entry in pairs:
         entry.finding = findings.get((row.module, row.name, row.mcpu))
-    return sorted((entry for _, entry in pairs), key=lambda entry: not is_regressed(entry))
+    return sorted(pairs, key=lambda pair: not is_regressed(pair[1]))
 
 
 def is_regressed(entry: Entry) -> bool:
@@ -102,7 +112,7 @@ def _named(row: Row) -> Entry:
         mcpu=row.mcpu,
         strategy=row.strategy,
         kernel=row.kernel,
-        notes=tuple(printable(note) for note in (row.error, *row.notes) if note),
+        notes=tuple(printable(n) for n in (row.error, row.configuration, *row.notes) if n),
     )
 
 
@@ -117,7 +127,7 @@ def _flag(summary: RowSummary) -> Flag:
     return "limited" if summary.waves_lost else ""
 
 
-def _measured(summary: RowSummary) -> Entry:
+def _with_figures(summary: RowSummary) -> Entry:
     row, lead = summary.row, summary.lead
     entry = _named(row)
     entry.flag = _flag(summary)
@@ -136,7 +146,12 @@ def _measured(summary: RowSummary) -> Entry:
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
     entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
     entry.lds = summary.occupancy.lds_bytes
-    entry.curve, entry.advice, entry.other = row.curve, cause_and_fix(summary), _other_side(summary)
+    entry.advice, entry.other = cause_and_fix(summary), _other_side(summary)
+    entry.curve = None if summary.is_llvms else row.curve  # it is of our order
+    entry.budget = row.budget.registers if row.budget else None
+    if measured := row.measured:
+        words = f"{duration(measured.nanoseconds / 1e9)} in each of {measured.launches:,} launches"
+        entry.measured = words, measured.share
     if lead.vgpr is not None:
         entry.allocated = vector_registers(subtarget(row.mcpu), lead.vgpr, lead.agpr or 0)
     if time := summary.time:

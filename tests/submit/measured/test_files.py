@@ -87,7 +87,8 @@ def database():
     sizes = ", ".join(f"{what}_size_{axis}" for what in ("workgroup", "grid") for axis in "xyz")
     with closing(sqlite3.connect(":memory:")) as file:
         file.executescript(f"""
-            CREATE TABLE rocpd_info_agent_0a (name); INSERT INTO rocpd_info_agent_0a VALUES ('gfx90a');
+            CREATE TABLE rocpd_info_agent_0a (name);
+            INSERT INTO rocpd_info_agent_0a VALUES ('gfx90a');
             CREATE TABLE rocpd_info_kernel_symbol_0a (id, kernel_name);
             CREATE TABLE rocpd_kernel_dispatch_0a (kernel_id, start, end, {sizes});""")
         for at, (name, time) in enumerate(LAUNCHES):

@@ -8,7 +8,7 @@ from scheduler_core.results import Curve
 from submit.compare.comparison import compare
 from submit.compare.files import render
 from submit.compare.gates import Gates
-from submit.output.html.pages import render_report
+from submit.output.html.report_page import render_report
 from tests.support.chromium import chromium_tab
 from tests.support.cli import gcnsched
 from tests.support.made_up import allocated, estimate, failed, occupancy, report, row, verified

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from submit.output.html.pages import render_report
+from submit.output.html.report_page import render_report
 from tests.support.chromium import chromium_tab
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER

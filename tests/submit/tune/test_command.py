@@ -32,7 +32,8 @@ def tune(folder, *given, **options):
 def test_what_ships_is_faster_by_llvm_mca_and_no_modelled_search_replaces_it(tmp_path):
     done, (row,) = tune(tmp_path, "attention", "mca", 16)
     assert (row["tuned"]["outcome"], row["tuned"]["tried"]) == ("faster", 5)
-    assert "left" in done.stderr and "1 of 1 kernels are faster" in done.stdout
+    assert "left" in done.stderr
+    assert "1 of 1 kernels are faster" in done.stdout
     module, gpu = FOLDER / "attention.ll", example_ir("attention")[1]
     flags = shlex.split(gcnsched("flags", tmp_path / "s", "--compiler=llc-22").stdout)
     ours = benchmark.output_of("llc-22", "-O3", f"-mcpu={gpu}", module, *flags, "-o", "-")

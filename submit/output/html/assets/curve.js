@@ -1,38 +1,29 @@
-"use strict";
-
-function shape(tag, attributes, text = "") {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.textContent = text;
-  return node;
-}
 
 // Modelled clocks for each wave, against the waves that run at once.
 function drawTimes(byWaves, now) {
-  const [left, right, top, bottom] = [30, 340, 18, 136];
+  const [left, right, top, bottom] = [56, 390, 8, 136];
   const most = Math.max(...byWaves.flat(), 1);
   const x = (waves) => left + ((right - left) * (waves - 1)) / (byWaves.length - 1);
   const y = (clocks) => bottom - ((bottom - top) * clocks) / most;
+  const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
   const title = "Modelled clocks for each wave, by waves at once";
   const svg = shape("svg", { class: "times", viewBox: "0 0 400 154", role: "img", "aria-label": title });
   svg.append(
-    shape("text", { x: left, y: 10 }, `Modelled clocks by waves at once; the top is ${most.toLocaleString("en")}`),
+    ...[0, most / 2, most].map((clocks) => shape("text", { x: left - 6, y: y(clocks) + 4, "text-anchor": "end" }, short(clocks))),
     shape("line", { class: "step", x1: left, x2: right, y1: bottom, y2: bottom }),
     ...byWaves.map((_, at) => shape("text", { x: x(at + 1), y: 150, "text-anchor": "middle" }, at + 1)),
   );
   if (now) svg.append(shape("line", { class: "now", x1: x(now), x2: x(now), y1: top, y2: bottom }));
-  let lastLabel = Infinity;
   ["cached", "memory"].forEach((name, side) => {
     const points = byWaves.map((times, at) => `${x(at + 1)},${y(times[side])}`).join(" ");
-    lastLabel = Math.min(y(byWaves.at(-1)[side]) + 4, lastLabel - 12);
-    svg.append(shape("polyline", { class: name, points }), shape("text", { x: right + 5, y: lastLabel }, name));
+    svg.append(shape("polyline", { class: name, points }));
   });
-  return svg;
+  return chart(title, [["cached", "cached"], ["memory", "from memory"], ["now", "this kernel's waves"]], svg);
 }
 
-// Vector registers before and after scheduling, against the counts at which a wave is lost.
+// Estimated vector registers before and after our scheduling, against the counts at which a wave is lost.
 function drawCurve({ before, after, steps, budget }, allocated) {
-  const [left, right, top, bottom, labelHeight] = [30, 340, 36, 170, 13];
+  const [left, right, top, bottom, labelHeight] = [34, 334, 36, 170, 13];
   const peak = Math.max(...before, ...after, allocated ?? 1);
   const nextStep = Math.min(...steps.map(([, most]) => most).filter((most) => most >= peak));
   const ceiling = 1.04 * (nextStep <= 1.5 * peak ? nextStep : peak);
@@ -76,5 +67,6 @@ function drawCurve({ before, after, steps, budget }, allocated) {
   );
   if (allocated !== null) svg.append(level(allocated, "allocated"));
   if (budget <= ceiling) svg.append(level(budget, "budget"));
-  return svg;
+  const legend = [["before", "unscheduled"], ["after", "our schedule"], ["allocated", "allocated"], ["budget", "budget"]];
+  return chart("Estimated vector registers along the function", legend.filter(([name]) => svg.querySelector(`.${name}`)), svg);
 }

@@ -1,6 +1,5 @@
 
 const FLAGS = { failed: "failed", unlaunchable: "no launch", spills: "spills", scratch: "scratch", limited: "registers" };
-const grouped = new Intl.NumberFormat("en").format;
 
 function figure(row, field, estimated = row.estimated) {
   if (row[field] === null) return "";
@@ -16,10 +15,11 @@ function percent(change) {
   return rounded ? `${rounded > 0 ? "+" : "−"}${Math.abs(rounded)}%` : "";
 }
 
-function badge(row) {
-  if (row.finding?.outcome === "regressed") return element("span", "badge bad", "regressed");
-  if (row.flag) return element("span", `badge ${row.flag}`, FLAGS[row.flag]);
-  return row.win ? element("span", "badge win", "better") : "";
+// Beside a flag, a narrow place has only `short` to say that our schedule is better.
+function badges(row, short = "better") {
+  const isRegressed = row.finding?.outcome === "regressed";
+  const flag = isRegressed ? element("span", "badge bad", "regressed") : row.flag && element("span", `badge ${row.flag}`, FLAGS[row.flag]);
+  return element("span", "badges", flag, row.win ? element("span", "badge win", flag ? short : "better") : "");
 }
 
 function summary(row) {
@@ -47,6 +47,8 @@ function facts(row, command) {
   const list = element("dl", "facts");
   const entries = [
     ["Stage", row.finding?.stage],
+    ["Measured", row.measured?.[0]],
+    ["Ours", row.gain],
     ["Cause", row.advice?.[0]],
     ["Fix", row.advice?.[1]],
     ["Schedule", !row.estimated && row.flag !== "failed" && (row.is_llvms ? "LLVM's" : "ours")],
@@ -55,7 +57,9 @@ function facts(row, command) {
     ["Symbol", row.symbol],
     ["Limited by", row.limit],
     ["Time bound by", row.bound],
-    ["Budget", row.curve && `${row.curve.budget} vector registers`],
+    ["Budget", row.budget && `${row.budget} vector registers`],
+    ["SGPRs", figure(row, "sgpr")],
+    ["LDS", row.lds && `${grouped(row.lds)} bytes`],
     ["Scratch", (row.scratch || row.dynamic_stack) && `${scratch(row)} bytes`],
     ...row.notes.map((note) => [row.flag === "failed" ? "Error" : "Note", note]),
     ["Next", row.flag !== "failed" && element("code", "", command)],
@@ -77,26 +81,29 @@ function address(row) {
   return new URLSearchParams({ module, function: row.symbol || row.name, gpu, strategy });
 }
 
-function card(row, ...more) {
-  const words = element(
+function overview(row, ...more) {
+  return element(
     "div",
     "",
-    element("h3", "", link([bothEnds(row.name, "name"), `#${address(row)}`]), badge(row)),
+    element("h3", "", link([bothEnds(row.name, "name"), `#${address(row)}`]), badges(row)),
     element("p", "muted", [row.module, row.mcpu, row.strategy].join(" · ")),
     element("p", "", summary(row)),
     element("p", "muted", time(row)),
     row.finding ? element("p", row.finding.outcome === "regressed" ? "bad" : "", `${row.finding.outcome}: ${row.finding.change}`) : "",
     ...more,
   );
-  return element("article", "card", words, row.curve ? drawCurve(row.curve, row.allocated) : "");
 }
 
 function details(row, commands) {
   const symbol = row.symbol || row.name;
   const quoted = /^[\w.]+$/.test(symbol) ? symbol : `'${symbol.replaceAll("'", `'"'"'`)}'`;
   const template = commands[[row.module, row.mcpu, row.strategy].join("\n")];
-  const command = template.replace(/ FUNCTION( --|$)/, (_, rest) => ` ${quoted}${rest}`);
-  const article = card(row, facts(row, command));
+  const command = template
+    .replace(/ FUNCTION( --|$)/, (_, rest) => ` ${quoted}${rest}`)
+    .replace("gcnsched explain", (start) => (row.against ? `${start} ${row.against}` : start));
+  const article = element("article", "card", overview(row, facts(row, command)));
+  if (row.curve && row.code === null) article.append(drawCurve(row.curve, row.allocated));
   if (row.by_waves.length > 1) article.append(drawTimes(row.by_waves, row.timed_waves));
+  if (row.code !== null) article.append(drawSides(row.code));
   return article;
 }

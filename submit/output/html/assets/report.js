@@ -1,5 +1,4 @@
 
-const CARDS = 6;
 const VIEWS = {
   all: () => true,
   kernels: (row) => row.kernel,
@@ -8,12 +7,12 @@ const VIEWS = {
   failed: (row) => row.flag === "failed",
   unlaunchable: (row) => row.flag === "unlaunchable",
   spills: (row) => row.flag === "spills",
-  scratch: (row) => row.scratch || row.dynamic_stack,
+  scratch: (row) => row.flag === "scratch",
   limited: (row) => row.flag === "limited",
+  fixable: (row) => row.fixable,
   wins: (row) => row.win,
 };
 const SELECTION = ["module", "function", "gpu", "strategy"];
-const byId = (id) => document.getElementById(id);
 
 function readData() {
   const { fields, rows, commands } = JSON.parse(byId("data").textContent);
@@ -25,48 +24,59 @@ function readData() {
   return { rows: named, commands };
 }
 
+// The width of text in the table's own font, so that nothing is cut whichever font that is.
+function measurer() {
+  const context = document.createElement("canvas").getContext("2d");
+  context.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
+  return (...texts) => Math.ceil(Math.max(...texts.map((text) => context.measureText(text.replace(/\d/g, "0")).width))) + 16;
+}
+
 function columnsFor(rows) {
-  // A column is as wide as its title and its longest figure, so that none is cut.
-  const fits = (title, longest) => `${Math.ceil(Math.max(10 * title.length + 4, 8.4 * longest)) + 14}px`;
+  const fits = measurer();
   const most = (key) => rows.reduce((found, row) => Math.max(found, key(row) ?? 0), 0);
-  const word = (title, meaning, field) => {
-    const width = fits(title, 0.9 * most((row) => row[field].length));
-    return { title, meaning, width, className: "", key: (row) => row[field], show: (row) => row[field] };
+  const word = (rank, title, meaning, field) => {
+    const width = fits(`${title}↑`, ...new Set(rows.map((row) => row[field])));
+    return { rank, title, meaning, width, className: "", key: (row) => row[field], show: (row) => row[field] };
   };
-  const name = (title, meaning, field, width, className) => {
+  const name = (rank, title, meaning, field, width, className) => {
     const key = (row) => row[field].toLowerCase();
-    return { title, meaning, width, className: "", key, show: (row) => bothEnds(row[field], className) };
+    return { rank, title, meaning, width, grows: width, className: "", key, show: (row) => bothEnds(row[field], className) };
   };
-  const number = (title, meaning, key, show, longest = grouped(most(key)).length + 1) =>
-    ({ title, meaning, width: fits(title, longest), className: "number", key, show });
-  const count = (title, meaning, field, estimated) =>
-    most((row) => row[field]) && number(title, meaning, (row) => row[field], (row) => figure(row, field, estimated));
+  const number = (rank, title, meaning, key, show, longest = `~${grouped(most(key))}+`) =>
+    ({ rank, title, meaning, width: fits(`${title}↑`, longest), className: "number", key, show });
+  const count = (rank, title, meaning, field, estimated) =>
+    most((row) => row[field]) && number(rank, title, meaning, (row) => row[field], (row) => figure(row, field, estimated));
   const waves = (row) =>
     element("span", row.win && !row.is_llvms ? "good" : "", row.waves ? `${figure(row, "waves")} of ${row.ceiling}` : "");
   const times = [["Cached", "hit the cache"], ["Memory", "go to memory"]].map(([title, where], at) => {
     const change = (row) => row.changes[at] ?? null;
+    const meaning = `The change in modelled time from LLVM's schedule to ours, if loads ${where}`;
     return rows.some((row) => row.changes.length)
-      ? number(title, `The change in modelled time from LLVM's schedule to ours, if loads ${where}`, change, (row) => percent(change(row)), 7)
-      : count(title, `Modelled clocks for each wave, if loads ${where}`, title.toLowerCase(), true);
+      ? number(5, title, meaning, change, (row) => percent(change(row)), `+${Math.round(100 * most(change))}0%`)
+      : count(5, title, `Modelled clocks for each wave, if loads ${where}`, title.toLowerCase(), true);
   });
-  const flag = "What needs attention most, or that our schedule is better than LLVM's";
+  const flag = "What needs attention most; a star marks that our schedule is better than LLVM's";
+  const share = (row) => row.measured?.[1] ?? null;
+  const showShare = (row) => (row.measured ? `${(100 * share(row)).toFixed(1)}%` : "");
   return [
-    { title: "Flag", meaning: flag, width: "98px", className: "", key: (row) => row.rank, show: badge },
-    name("Function", "Its name, without parameters", "name", "minmax(200px, 3fr)", "name"),
-    name("Module", "The file that it is in", "module", "minmax(130px, 2fr)", "muted"),
-    word("GPU", "The GPU that it is compiled for", "mcpu"),
-    rows.some((row) => row.strategy !== rows[0].strategy) && word("Strategy", "How it was scheduled", "strategy"),
-    number("Waves", "Waves on each SIMD, of the most that its work-group size and LDS allow", (row) => row.waves, waves, 8),
-    count("LLVM", "The waves of LLVM's own schedule", "llvm_waves", false),
-    count("Ours", "The waves of our schedule, where the row is of LLVM's", "our_waves", false),
-    word("Limit", "What keeps it from more waves", "limit"),
-    count("VGPRs", "Vector registers", "vgpr"),
-    count("AGPRs", "Accumulation registers", "agpr"),
-    count("SGPRs", "Scalar registers", "sgpr"),
-    count("Spills", "VGPRs that are spilled; as an estimate, those over the budget", "spills"),
-    count("S-spills", "SGPRs that are spilled", "sgpr_spills"),
-    rows.some(VIEWS.scratch) && number("Scratch", "Bytes for each lane; + marks a dynamic stack", (row) => row.scratch, scratch),
-    count("LDS", "Bytes for each work-group", "lds", false),
+    { rank: 0, title: "Flag", meaning: flag, width: fits("regressed ★") + 16, className: "", key: (row) => row.rank, show: (row) => badges(row, "★") },
+    name(0, "Function", "Its name, without parameters", "name", 170, "name"),
+    name(6, "Module", "The file that it is in", "module", 110, "muted"),
+    word(4, "GPU", "The GPU that it is compiled for", "mcpu"),
+    rows.some((row) => row.strategy !== rows[0].strategy) && word(3, "Strategy", "How it was scheduled", "strategy"),
+    most(share) && number(1, "Measured", "Its share of the time in the trace", share, showShare, "100.0%"),
+    number(0, "Waves", "Waves on each SIMD, of the most that its work-group size and LDS allow", (row) => row.waves, waves, "~16 of 16"),
+    count(8, "LLVM", "The waves of LLVM's own schedule", "llvm_waves", false),
+    count(8, "Ours", "The waves of our schedule, where the row is of LLVM's", "our_waves", false),
+    word(7, "Limit", "What keeps it from more waves", "limit"),
+    count(2, "VGPRs", "Vector registers", "vgpr"),
+    count(9, "AGPRs", "Accumulation registers", "agpr"),
+    count(12, "SGPRs", "Scalar registers", "sgpr"),
+    count(2, "Spills", "VGPRs that are spilled; as an estimate, those over the budget", "spills"),
+    count(11, "S-spills", "SGPRs that are spilled", "sgpr_spills"),
+    rows.some((row) => row.scratch || row.dynamic_stack) &&
+      number(7, "Scratch", "Bytes for each lane; + marks a dynamic stack", (row) => row.scratch, scratch),
+    count(10, "LDS", "Bytes for each work-group", "lds", false),
     ...times,
   ].filter(Boolean);
 }
@@ -76,16 +86,12 @@ function searchText(row) {
   return (row.text ??= [name, signature, symbol, module, mcpu, strategy, limit].join("\n").toLowerCase());
 }
 
-function showFlagged(rows) {
-  const functions = new Map();
-  for (const row of rows.filter(VIEWS.flagged)) {
-    const key = [row.module, row.symbol || row.name, row.mcpu].join("\n");
-    if (!functions.has(key)) functions.set(key, row);
-  }
-  byId("cards").append(...[...functions.values()].slice(0, CARDS).map((row) => card(row)));
-  byId("flagged").hidden = functions.size === 0;
-  byId("more").hidden = functions.size <= CARDS;
-  byId("more").firstChild.textContent = `and ${grouped(functions.size - CARDS)} more`;
+// A tile counts functions, and each has a row for each strategy.
+function counted(shown, all) {
+  const words = `${grouped(shown.length)} of ${grouped(all.length)} rows`;
+  if (all.every((row) => row.strategy === all[0].strategy)) return words;
+  const functions = new Set(shown.map((row) => [row.module, row.symbol || row.name, row.mcpu].join("\n")));
+  return `${grouped(functions.size)} functions in ${words}`;
 }
 
 function selectedBy(state, rows) {
@@ -113,10 +119,12 @@ function main() {
       const words = search.toLowerCase().split(/\s+/).filter(Boolean);
       table.filter((row) => VIEWS[view](row) && words.every((word) => searchText(row).includes(word)));
     }
-    byId("count").value = `${grouped(table.shown.length)} of ${grouped(rows.length)} rows`;
-    const row = selectedBy(now, table.shown) ?? (now.has("function") ? table.shown[0] : null);
+    byId("count").value = counted(table.shown, rows);
+    const isGone = now.has("function") && !selectedBy(now, rows);
+    const row = selectedBy(now, table.shown) ?? (now.has("function") && !isGone ? table.shown[0] : null);
     table.select(row ?? null);
-    byId("details").replaceChildren(row ? details(row, commands) : "");
+    const gone = element("p", "notice", `This run has no function ${now.get("function")} for ${now.get("gpu")}.`);
+    byId("details").replaceChildren(row ? details(row, commands) : isGone ? gone : "");
   }
 
   function change(values, how = "pushState") {
@@ -128,7 +136,7 @@ function main() {
 
   function arrive() {
     render();
-    if (location.hash.length > 1) byId(table.selected ? "details" : "search").scrollIntoView();
+    if (location.hash.length > 1) byId(state().has("function") ? "details" : "search").scrollIntoView();
   }
 
   const table = new Table(byId("table"), columns, rows, {
@@ -136,10 +144,9 @@ function main() {
     step: (row) => change(address(row), "replaceState"),
     click: (row) => {
       change(address(row));
-      byId("details").scrollIntoView({ block: "nearest" });
+      byId("details").querySelector("h3").scrollIntoView({ block: "center" });
     },
   });
-  showFlagged(rows);
   const meanings = columns.flatMap(({ title, meaning }) => [element("dt", "", title), element("dd", "", meaning)]);
   byId("columns").lastChild.append(...meanings);
   byId("search").addEventListener("input", () => change({ q: byId("search").value }, "replaceState"));

@@ -1,12 +1,4 @@
 
-// Strings among the children become text nodes: nothing on this page is parsed as markup.
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-}
-
 // A name that does not fit loses its middle, since those of one template differ at their ends.
 function bothEnds(text, className) {
   const cut = text.length - Math.min(14, text.length >> 1);
@@ -15,10 +7,12 @@ function bothEnds(text, className) {
 }
 
 // A sortable table that keeps only the rows in view in the document.
-// A column is { title, meaning, width, key(row), show(row), className }; a null key sorts last.
+// A column is { title, meaning, width, grows, rank, key(row), show(row), className }; a null key
+// sorts last. Columns that do not fit are left to the details, those of the highest rank first.
 class Table {
   static ROW_HEIGHT = 30;
   static ROWS_DRAWN = 24;
+  static MARGINS = 30; // with a scroll bar
 
   constructor(root, columns, rows, handlers) {
     Object.assign(this, { root, columns, rows, handlers, order: "", sorted: [...rows], shown: [], selected: null });
@@ -26,11 +20,12 @@ class Table {
     this.head = element("div", "head", ...columns.map((column) => this.#heading(column)));
     this.head.setAttribute("role", "row");
     this.body = element("div", "body");
-    root.style.setProperty("--columns", columns.map((column) => column.width).join(" "));
     root.style.setProperty("--row-height", `${Table.ROW_HEIGHT}px`);
     root.append(this.head, this.body);
     root.addEventListener("scroll", () => this.#draw());
     root.addEventListener("keydown", (event) => this.#moveSelection(event));
+    this.#fit();
+    addEventListener("resize", () => this.#fit());
   }
 
   filter(accepts) {
@@ -66,6 +61,17 @@ class Table {
     this.#draw();
   }
 
+  #fit() {
+    let room = this.root.offsetWidth - Table.MARGINS;
+    const ranked = [...this.columns].sort((a, b) => a.rank - b.rank);
+    const fitting = new Set(ranked.filter((column) => (room -= column.width) >= 0 || !column.rank));
+    this.visible = this.columns.filter((column) => fitting.has(column));
+    this.columns.forEach((column, at) => (this.head.children[at].hidden = !fitting.has(column)));
+    const widths = this.visible.map(({ width, grows }) => (grows ? `minmax(0, ${grows}fr)` : `${width}px`));
+    this.root.style.setProperty("--columns", widths.join(" "));
+    this.#draw();
+  }
+
   #heading(column) {
     const button = element("button", column.className, column.title);
     button.setAttribute("role", "columnheader");
@@ -85,7 +91,7 @@ class Table {
 
   #line(row) {
     const line = element("div", "");
-    for (const column of this.columns) {
+    for (const column of this.visible) {
       const cell = line.appendChild(element("div", column.className, column.show(row)));
       cell.setAttribute("role", "gridcell");
       cell.title = cell.textContent;

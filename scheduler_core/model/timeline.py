@@ -1,0 +1,51 @@
+"""One trip through some blocks, for a lone wave whose loads go to memory."""
+
+from typing import Final, NamedTuple
+
+from scheduler_core.model.costs import COUNTERS, LOAD, LOCAL, WAIT, CostTable
+from scheduler_core.model.program import Program
+from scheduler_core.model.wave import Wave, cases
+from scheduler_core.support.arrays import counting
+
+_OF_COUNTER: Final = ("loads", "stores", "lds", "scalar-loads")
+
+
+class Issue(NamedTuple):
+    instruction: int
+    stall: int  # the clocks that the wave waits before it
+    cause: str  # of that: what a counter counts, "unit" or "result"
+    clocks: int  # that it takes to issue
+    loads: int  # in flight afterwards
+
+
+def timeline(program: Program, table: CostTable, blocks: list[int], is_loop: bool) -> list[Issue]:
+    """Of a loop it is the second trip, which has to wait for what the first has started."""
+    wave, order = Wave(program, table, cases(table.hardware)[1]), counting(len(program.costs))
+    wave.enter(is_loop)
+    issues: list[Issue] = []
+    for _ in range(1 + is_loop):
+        issues = []
+        for block in blocks:
+            for at in range(program.blocks[block].first, program.blocks[block].end):
+                cost, start = program.costs[at], wave.now
+                if cost.kind == WAIT:
+                    cause = _cause_of_wait(program, table, wave, at)
+                else:
+                    is_busy = cost.kind < COUNTERS or wave.unit_is_free_at(cost.unit) > start
+                    cause = "unit" if is_busy else "result"
+                wave.run(order, at, at + 1)
+                stall = wave.now - start - cost.issue
+                issues.append(
+                    Issue(at, stall, cause * (stall > 0), cost.issue, wave.in_flight(LOAD))
+                )
+    return issues
+
+
+def _cause_of_wait(program: Program, table: CostTable, wave: Wave, instruction: int) -> str:
+    """Where LDS and scalar loads share a counter, the last access of either kind names it."""
+    counter = wave.awaited(program.waits[instruction])
+    for at in reversed(range(instruction if counter == LOCAL else 0)):
+        kind = program.costs[at].kind
+        if kind < COUNTERS and table.counter(kind) == LOCAL:
+            return _OF_COUNTER[kind]
+    return _OF_COUNTER[counter]

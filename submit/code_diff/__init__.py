@@ -1,0 +1,1 @@
+"""Two versions of a kernel's final code, side by side."""

@@ -1,0 +1,111 @@
+"""All that is shown of two versions of a kernel, whether on a page or in a terminal."""
+
+from collections import Counter
+from typing import Final, NamedTuple
+
+from msgspec import Struct
+
+from scheduler_core.model.objective import running_waves
+from scheduler_core.results import Allocated, Basis, Row
+from submit.code_diff.alignment import Pairs, align, pair_loops
+from submit.code_diff.store import ListingStore
+from submit.code_diff.version import Part, Version
+from submit.code_diff.words import why
+
+_POINTS: Final = 120
+
+
+class Choice(NamedTuple):
+    title: str
+    row: Row
+    basis: Basis
+
+    @property
+    def figures(self) -> Allocated | None:
+        return self.row.llvm if self.row.is_built else self.row.figures(self.basis)
+
+
+class Side(Struct, kw_only=True):
+    title: str
+    figures: Allocated
+    waves: int | None
+    registers: list[int]  # live along the code, each the peak of an equal share of it
+
+
+class Section(Struct, kw_only=True):
+    title: str
+    why: str
+    parts: tuple[Part, Part]
+    pairs: Pairs
+
+    @property
+    def time_difference(self) -> int:
+        old, new = (each.clocks * each.runs for each in self.parts)
+        return abs(new - old)
+
+
+class Difference(Struct, kw_only=True):
+    sides: tuple[Side, Side]
+    is_same_code: bool
+    sections: list[Section]  # those whose time differs most come first
+
+    @property
+    def size(self) -> int:
+        return sum(len(part.lines) for each in self.sections for part in each.parts)
+
+
+def own_choices(row: Row) -> tuple[Choice, Choice]:
+    """LLVM's code against ours. Where there is none of ours, it stands alone."""
+    theirs = Choice("as built" if row.is_built else "LLVM", row, "llvm")
+    ours = Choice("ours", row, "shipped" if row.shipped else "final")
+    return theirs, ours if row.listing(ours.basis) and not row.is_built else theirs
+
+
+def difference_of(old: Choice, new: Choice, store: ListingStore) -> Difference | None:
+    """None unless the code of both is at hand."""
+    before, after = _version(old, store), _version(new, store)
+    if before is None or after is None:
+        return None
+    sides = _side(old, before), _side(new, after)
+    parts = [*pair_loops(before.loops, after.loops), (before.outside, after.outside)]
+    sections = [_section(a, b, sides) for a, b in parts]
+    sections.sort(key=lambda s: (-s.time_difference, -s.parts[1].clocks * s.parts[1].runs))
+    old_code, new_code = (
+        [line.text for part in (*each.loops, each.outside) for line in part.lines]
+        for each in (before, after)
+    )
+    return Difference(sides=sides, is_same_code=old_code == new_code, sections=sections)
+
+
+def _version(choice: Choice, store: ListingStore) -> Version | None:
+    listing, figures = choice.row.listing(choice.basis), choice.figures
+    text = store.text_of(choice.row, listing) if listing else None
+    if not (listing and text and figures):
+        return None
+    return Version(text, choice.row.mcpu, listing.wave_size, figures)
+
+
+def _side(choice: Choice, version: Version) -> Side:
+    figures, live = choice.figures or Allocated(), version.registers
+    step = -(-len(live) // _POINTS) or 1
+    return Side(
+        title=choice.title,
+        figures=figures,
+        waves=running_waves(choice.row, figures),
+        registers=[max(live[at : at + step]) for at in range(0, len(live), step)],
+    )
+
+
+def _section(old: Part | None, new: Part | None, sides: tuple[Side, Side]) -> Section:
+    named = new or old
+    assert named is not None
+    old, new = (each or Part(named.label, named.depth, 0, []) for each in (old, new))
+    title = f"loop {named.label}" if named.label else "outside loops"
+    if named.label and (places := Counter(line.place for line in named.lines if line.place)):
+        title += f" ({places.most_common(1)[0][0]})"
+    return Section(
+        title=title,
+        why=why(title, old, new, (sides[0].waves, sides[1].waves)),
+        parts=(old, new),
+        pairs=align(old.lines, new.lines),
+    )

@@ -1,0 +1,68 @@
+"""The names of kinds and causes, and the one sentence on why two versions differ."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from submit.code_diff.version import Part
+
+KINDS: Final = {
+    "valu": "vector instructions",
+    "salu": "scalar instructions",
+    "matrix": "matrix instructions",
+    "transcendental": "transcendental instructions",
+    "lds": "LDS accesses",
+    "load": "loads",
+    "store": "stores",
+    "scalar-load": "scalar loads",
+    "scratch": "scratch accesses",
+    "agpr-copy": "AGPR copies",
+    "wait": "waits",
+    "barrier": "barriers",
+}
+CAUSES: Final = {
+    "loads": "loads",
+    "stores": "stores",
+    "lds": "LDS",
+    "scalar-loads": "scalar loads",
+    "unit": "a busy unit",
+    "result": "earlier results",
+}
+_NOTICEABLE: Final = 0.02
+
+
+def why(title: str, old: Part, new: Part, waves: tuple[int | None, int | None]) -> str:
+    """The largest reason first: a change of waves, or what has changed in this part."""
+    same = old.runs == new.runs
+    what = "the code outside loops" if not (old.label or new.label) else f"a trip of {title}"
+    trips = "" if same else f", in {old.runs:,} → {new.runs:,} trips"
+    if same and abs(new.clocks - old.clocks) <= _NOTICEABLE * old.clocks:
+        clauses = [f"{what} takes a lone wave about as long as before"]
+    else:
+        reasons = " and ".join(_reasons(old, new))
+        clocks = f"{what} takes a lone wave {old.clocks:,} → {new.clocks:,} clocks{trips}"
+        clauses = [clocks + f", mostly as {reasons}" * bool(reasons)]
+    if waves[0] and waves[1] and waves[0] != waves[1]:
+        by_waves = abs(waves[1] / waves[0] - 1)
+        by_clocks = abs(new.clocks * new.runs / max(old.clocks * old.runs, 1) - 1)
+        clauses.insert(by_waves < by_clocks, f"{waves[0]} → {waves[1]} waves run at once")
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _reasons(old: Part, new: Part) -> Iterator[str]:
+    sign = 1 if new.clocks > old.clocks else -1
+    before, after = old.stalls(), new.stalls()
+    cause = max(CAUSES, key=lambda each: sign * (after[each] - before[each]))
+    waited = after[cause] - before[cause]
+    issued = new.clocks - after.total() - (old.clocks - before.total())
+    a, b = old.counts(), new.counts()
+    if a["scratch"] != b["scratch"] and sign * (b["scratch"] - a["scratch"]) > 0:
+        yield f"it has {a['scratch']:,} → {b['scratch']:,} scratch accesses"
+    elif sign * issued > sign * waited:
+        kind = max(KINDS, key=lambda each: sign * (b[each] - a[each]))
+        yield f"it has {a[kind]:,} → {b[kind]:,} {KINDS[kind]}"
+    if sign * waited >= max(sign * issued, 1):
+        loads = [max((line.loads for line in each.lines), default=0) for each in (old, new)]
+        flight = ", with up to {} → {} in flight".format(*loads)
+        waits = f"it waits {before[cause]:,} → {after[cause]:,} clocks for {CAUSES[cause]}"
+        yield waits + flight * (cause == "loads" and loads[0] != loads[1])

@@ -1,0 +1,169 @@
+"""The HTML report of a run."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import chain, zip_longest
+from math import ceil, floor, log10
+from typing import Final, NamedTuple
+
+from scheduler_core.results import Basis, Row
+from submit.code_diff.difference import Difference, own_choices
+from submit.code_diff.store import ListingStore
+from submit.output.agreement import Agreement, agreement_of
+from submit.output.headlines import Headline, Headlines, Place, place_of
+from submit.output.html.code import code_data, first_differences
+from submit.output.html.entries import Entry, Findings, entries, is_regressed
+from submit.output.html.links import function_link
+from submit.output.html.templates import render_template, script_data
+from submit.output.launch_words import duration
+from submit.output.next_step import OWN_COMPILER, explain_command
+from submit.output.row_summary import summarise
+from submit.report import Report, row_key
+from submit.support.names import printable, short_name
+
+_MOST_HEADLINES: Final = 5
+_MOST_POINTS: Final = 500
+
+
+class OfNight(NamedTuple):
+    name: str
+    findings: Findings  # of its gate
+    basis: Basis
+    differences: Mapping[Place, Difference]  # from the baseline
+    baseline: str | None  # the path of its result file
+
+
+def render_report(
+    report: Report, night: OfNight | None = None, store: ListingStore | None = None
+) -> str:
+    run, basis = report.run, night.basis if night else "shipped"
+    findings = night.findings if night else {}
+    summaries = summarise(report.functions, basis)
+    pairs = entries(report.functions, summaries, findings)
+    lists = Headlines(report.functions, summaries)
+    regressions = {
+        p: (f.headline, f.share) for p, f in findings.items() if f.outcome == "regressed"
+    }
+    worse, fixable, faster = lists.worse(regressions), lists.worth_fixing(), lists.faster()
+    _add_headlines(pairs, fixable, faster)
+    leading = [each.row for each in filter(None, chain(*zip_longest(faster, fixable)))]
+    code = _add_code(pairs, leading, night, store or ListingStore())
+    rows = [entry for _, entry in pairs]
+
+    def count(functions: Iterator[Row]) -> int:
+        return len(set(map(place_of, functions)))
+
+    # Under several strategies, a function is in the charts once, by its most urgent row.
+    functions = list({place_of(row): entry for row, entry in reversed(pairs)}.values())
+    unverified = "--verify holds our schedules against LLVM's."
+    none_faster = "None." if "best" in run.options.options.strategies else "--strategy best looks."
+    headlines = {"regressed": ("Got worse", "bad", "Nothing.", worse)} if night else {}
+    headlines["fixable"] = "Worth fixing", "warn", "Nothing.", fixable
+    if run.has_ir:
+        none = none_faster if run.options.verify else unverified
+        headlines["wins"] = "Faster with our schedule", "good", none, faster
+    agreement = agreement_of(report.functions)
+    return render_template(
+        "report.html.j2",
+        ["elements", "curve", "sides", "table", "details", "report"],
+        run=run,
+        title=f"{run.suite}: {night.name}" if night else run.suite,
+        basis=basis,
+        shipped=count(row for row in report.functions if row.shipped),
+        finished=datetime.fromtimestamp(run.finished, UTC),
+        headlines=headlines,
+        most_headlines=_MOST_HEADLINES,
+        link_to=lambda row: function_link("", *row_key(row)),
+        name_of=lambda row: printable(
+            " ".join([short_name(row.name), row.configuration or ""])
+        ).strip(),
+        rows=len(rows),
+        built=sum(row.is_built for row in report.functions),
+        kernels=sum(each.kernel for each in functions),
+        flags=Counter(flag for flag, _ in {(e.flag, place_of(r)) for r, e in pairs if e.flag}),
+        regressed=count(row for row, entry in pairs if is_regressed(entry)),
+        wins=count(row for row, entry in pairs if entry.win),
+        estimated=sum(row.estimated for row in rows),
+        kernels_by_waves=_kernels_by_waves(functions),
+        limiters=Counter(e.limit for e in functions if e.kernel and e.limit).most_common(),
+        scatter=agreement and _scatter(agreement),
+        data=script_data(
+            {"fields": Entry.__struct_fields__, "rows": rows, "commands": _commands(report)}
+        ),
+        code=[script_data(code_data(each)) for each in code],
+    )
+
+
+def _add_headlines(
+    pairs: Sequence[tuple[Row, Entry]], fixable: list[Headline], faster: list[Headline]
+) -> None:
+    to_fix = {row_key(each.row) for each in fixable}
+    gains = {row_key(each.row): each.words for each in faster}
+    for row, entry in pairs if to_fix or gains else ():
+        entry.fixable, entry.gain = row_key(row) in to_fix, gains.get(row_key(row), "")
+        entry.win = entry.win or bool(entry.gain)
+
+
+def _add_code(
+    pairs: Sequence[tuple[Row, Entry]],
+    leading: list[Row],
+    night: OfNight | None,
+    store: ListingStore,
+) -> list[Difference]:
+    """A kernel that has changed stands against the baseline, and any other against LLVM's code."""
+    changed = night.differences if night else {}
+    others = [*leading, *(row for row, entry in pairs if entry.flag or entry.win or row.shipped)]
+    wanted = (
+        (row_key(r), *own_choices(r)) for r in others if r.listings and place_of(r) not in changed
+    )
+    found: dict[tuple[str, ...], Difference] = {}
+    found.update(changed.items())
+    found |= first_differences(wanted, store)
+    numbers = {key: number for number, key in enumerate(found)}
+    for row, entry in pairs:
+        if row.listings:
+            entry.code = numbers.get(place_of(row), numbers.get(row_key(row)))
+            entry.against = f"--against={OWN_COMPILER}" * entry.win
+        if entry.finding and night and night.baseline:
+            entry.against = shlex.quote(f"--against={night.baseline}")
+    return list(found.values())
+
+
+def _commands(report: Report) -> dict[str, str]:
+    places = sorted({(row.module, row.mcpu, row.strategy) for row in report.functions})
+    return {
+        "\n".join((printable(module), *rest)): explain_command(
+            report.run, module, "FUNCTION", *rest
+        )
+        for module, *rest in places
+    }
+
+
+def _kernels_by_waves(rows: Sequence[Entry]) -> dict[int, int]:
+    counts = Counter(row.waves for row in rows if row.kernel and row.waves)
+    return {waves: counts[waves] for waves in range(1, max(counts, default=0) + 1)}
+
+
+def _scatter(agreement: Agreement) -> dict[str, object]:
+    """Both axes have one logarithmic scale, from 0 to 1."""
+    points = sorted(agreement.points, key=lambda each: -each.measured)[:_MOST_POINTS]
+    powers = [log10(time) for each in points for time in (each.modelled, each.measured)]
+    low = floor(min(powers))
+    span = max(ceil(max(powers)) - low, 1)
+    return {
+        "sentence": agreement.sentence(),
+        "ticks": [
+            (at / span, duration(10.0 ** (low + at))) for at in range(0, span + 1, 1 + span // 5)
+        ],
+        "points": [
+            (
+                round((log10(each.measured) - low) / span, 3),
+                round((log10(each.modelled) - low) / span, 3),
+                f"{printable(short_name(each.name))}: {duration(each.measured)} measured, "
+                f"{duration(each.modelled)} modelled",
+            )
+            for each in points
+        ],
+    }

@@ -1,0 +1,90 @@
+"""What a reduction must keep: a failure, or a figure that plain compiles show to be worse."""
+
+import re
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from scheduler_core.errors import InputError
+from submit.explain.question import PlainCompile
+from submit.reduce.interesting import compiled, figure_in
+from worker.llvm.clang import Clang
+
+_SECONDS: Final = 600
+
+
+class Measure(NamedTuple):
+    """A figure that `grep -E` finds in assembly. The gap may shrink, but only to these limits."""
+
+    label: str
+    pattern: str
+    sign: int = 1  # -1 if less is worse
+    gap: int = 4
+    share: float = 0.1  # of the old figure
+
+
+# The first that has got worse is kept.
+_MEASURES: Final = (
+    Measure("spilled VGPRs", "vgpr_spill_count: +([0-9]+)"),
+    Measure("waves", "; Occupancy: ([0-9]+)", -1, 1, 0),
+    Measure("bytes of scratch", "; ScratchSize: ([0-9]+)"),
+    Measure("spilled SGPRs", "sgpr_spill_count: +([0-9]+)"),
+    Measure("AGPR copies", "^.v_accvgpr_"),
+    Measure("compare-and-swaps", "^.[a-z_]+cmpswap", gap=1),
+    Measure("memory accesses", "^.(global|buffer|flat|ds)_"),
+    Measure("waits", "^.s_wait"),
+    Measure("VGPRs", "; NumVgprs: ([0-9]+)"),
+    Measure("instructions", "^.[sv]_", share=0.05),
+)
+
+
+class Compile(NamedTuple):
+    command: list[str]  # from stdin to stdout
+    version: str
+
+
+class Case(NamedTuple):
+    plain: PlainCompile  # whose LLVM has printed the module, so that both compilers read it
+    module: str
+    old: Compile | None
+    new: Compile
+    failure: str = ""
+    measure: Measure = _MEASURES[0]
+
+
+def case_of(old: PlainCompile | None, new: PlainCompile) -> Case:
+    """Raises InputError unless one module shows it."""
+    before, after = old and _compile(old), _compile(new)
+    if before == after:
+        raise InputError("both runs have the same compiler and flags, so the input is the cause")
+    for plain in sorted(filter(None, (old, new)), key=lambda each: each.llc.major):
+        module = plain.llc.invocation(plain.shard.text, plain.shard.target, ())[1]
+        text = re.sub(r"(?m)^ *uselistorder.*\n", "", module.decode(errors="surrogateescape"))
+        for each in (text, module.decode(errors="surrogateescape")):
+            if case := next(_shown(Case(plain, each, before, after)), None):
+                return case
+    if old is None:
+        raise InputError(
+            f"LLVM {after.version} compiles it, so there is no failure of LLVM's to reduce"
+        )
+    raise InputError("on one and the same module, plain compiles show no regression")
+
+
+def _shown(case: Case) -> Iterator[Case]:
+    old = compiled(case.old.command, case.module, _SECONDS)[0] if case.old else ""
+    new, failure = compiled(case.new.command, case.module, _SECONDS)
+    if old is not None and failure:
+        yield case._replace(failure=failure)
+    for measure in _MEASURES if old and new else ():
+        better, worse = (figure_in(each or "", measure.pattern) for each in (old, new))
+        gap = measure.sign * (worse - better)
+        if gap > 0 and (gap >= measure.share * better / 2 or "spill" in measure.pattern):
+            share = min(measure.share, gap / max(better, 1) * 0.999)
+            yield case._replace(measure=measure._replace(gap=min(measure.gap, gap), share=share))
+
+
+def _compile(plain: PlainCompile) -> Compile:
+    """LLVM's developers would rather have an llc than a clang."""
+    llc = (plain.llc.own_llc if isinstance(plain.llc, Clang) else None) or plain.llc
+    return Compile(
+        llc.invocation(plain.shard.text, plain.shard.target, plain.flags)[0], llc.version
+    )

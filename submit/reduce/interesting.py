@@ -1,0 +1,142 @@
+"""The test that llvm-reduce runs for each candidate: `interesting.py FOLDER CANDIDATE`.
+
+It runs as a script, thousands of times, so it imports nothing but the standard library. It first
+refuses, without compiling, whatever has more undefined behaviour than the original.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+SETTINGS = "settings.json"
+BEST = "best.ll"
+
+_INSTRUCTION = re.compile(r"^  (?!\s|;|#dbg|uselistorder|\]).*", re.MULTILINE)
+_VALUE = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
+_UNDEFINED = {
+    "null pointers": r"\bnull\b",
+    # Vectors and structs are built up from these.
+    "undefined values": r"^(?!.* = (?:insert\w+|shufflevector) ).*\b(?:undef|poison)\b",
+    "divisions by zero": r"= [su](?:div|rem) .*, (?:0|zeroinitializer)(?:,|$)",
+    "unreachable ends": r"^  unreachable",
+    "branches on constants": r"^  br i1 (?:true|false)",
+    "false assumptions": r"@llvm\.assume\(i1 false",
+}
+_EFFECT = re.compile(
+    r"store (?!.*addrspace\([35]\) [^ ]+,)|atomic|cmpxchg|call .*\.store|ret [^v]|\.exp\."
+)
+_CRASH = re.compile(
+    r"Running pass '[^']*' on function|LLVM ERROR: [A-Za-z ]+|Assertion .* failed"
+    r"|error: .*: ([a-z ]+)"
+)
+
+
+def instructions_in(module: str) -> list[str]:
+    return _INSTRUCTION.findall(module)
+
+
+def flaws_of(module: str) -> dict[str, int]:
+    """Counts what makes a module say nothing about a compiler."""
+    code = "\n".join(instructions_in(module))
+    flaws = {name: len(re.findall(each, code, re.MULTILINE)) for name, each in _UNDEFINED.items()}
+    flaws["endless loops"] = sum(map(_endless_loops, module.split("\ndefine ")[1:]))
+    return flaws | {"no effect": int(not _EFFECT.search(code))}
+
+
+def _endless_loops(function: str) -> int:
+    """Counts jumps back over code whose branches depend on nothing that changes there."""
+    lines = function.partition("\n}")[0].split("\n")
+    labels = {f"%{m[1]}": at for at, line in enumerate(lines) if (m := re.match(r"(\S+):", line))}
+    defined = {
+        line.split()[0]: line.partition(" = ")[2] for line in lines if line.startswith("  %")
+    }
+
+    def reached(text: str) -> set[str]:
+        found: set[str] = set()
+        left = _VALUE.findall(text)
+        while left:
+            if (name := left.pop()) in defined and name not in found:
+                found.add(name)
+                left += _VALUE.findall(defined[name])
+        return found
+
+    def changes(name: str) -> bool:
+        text = defined[name]
+        if text.startswith(("phi ", "icmp ", "fcmp ")) or re.search(r"[ ,] ?0(?:,|$)", text):
+            return False
+        return bool(re.search("volatile|atomic|cmpxchg", text)) or name in reached(text)
+
+    count = 0
+    for end, line in enumerate(lines):
+        starts = [labels.get(each, end) for each in re.findall(r"label (%[^,\s]+)", line)]
+        if min(starts, default=end) < end:
+            tests = (
+                e for e in lines[min(starts) : end + 1] if e.startswith(("  br i1", "  switch"))
+            )
+            count += not any(any(map(changes, reached(each))) for each in tests)
+    return count
+
+
+def compiled(command: list[str], module: str, seconds: float) -> tuple[str | None, str]:
+    """The assembly, or None and what tells this failure from others."""
+    quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+    data = module.encode(errors="surrogateescape")
+    try:
+        done = subprocess.run(
+            command, input=data, capture_output=True, env=quiet, timeout=seconds, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return None, ""
+    if done.returncode == 0:
+        return done.stdout.decode(errors="replace"), ""
+    said = [each[1] or each[0] for each in _CRASH.finditer(done.stderr.decode(errors="replace"))]
+    return None, "; ".join([f"status {done.returncode}", *dict.fromkeys(said)])
+
+
+def figure_in(assembly: str, pattern: str) -> int:
+    """The largest number that the pattern captures or, if it captures none, its matches."""
+    found = re.findall(pattern, assembly, re.MULTILINE)
+    return max(map(int, found), default=0) if "([0-9]+)" in pattern else len(found)
+
+
+def _is_interesting(module: str, folder: str) -> bool:
+    with open(os.path.join(folder, SETTINGS)) as file:
+        wanted = json.load(file)
+    if wanted["definition"] not in module:
+        return False
+    if any(count > wanted["flaws"][name] for name, count in flaws_of(module).items()):
+        return False
+    new, failure = compiled(wanted["new"], module, wanted["seconds"])
+    if failure != wanted["failure"] or (new is None) != bool(failure):
+        return False
+    worse = figure_in(new or "", wanted["pattern"]) if not failure else 0
+    if wanted["sign"] > 0 and not failure and worse < wanted["gap"]:
+        return False
+    if not wanted["old"]:
+        return True
+    old, _ = compiled(wanted["old"], module, wanted["seconds"])
+    if old is None or failure:
+        return old is not None
+    better = figure_in(old, wanted["pattern"])
+    return bool(wanted["sign"] * (worse - better) >= max(wanted["gap"], wanted["share"] * better))
+
+
+def main(folder: str, candidate: str) -> int:
+    with open(candidate, errors="surrogateescape") as file:
+        module = file.read()
+    if not _is_interesting(module, folder):
+        return 1
+    best = os.path.join(folder, BEST)
+    with open(best, errors="surrogateescape") as file:
+        before = file.read()
+    if (len(instructions_in(module)), len(module)) < (len(instructions_in(before)), len(before)):
+        with open(own := f"{best}.{os.getpid()}", "w", errors="surrogateescape") as file:
+            file.write(module)
+        os.replace(own, best)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

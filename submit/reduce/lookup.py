@@ -1,0 +1,31 @@
+"""Finds the rows that a user means, in one result file or in two."""
+
+from collections.abc import Sequence
+
+from scheduler_core.errors import InputError
+from scheduler_core.results import Row
+from submit.compare.matching import match_functions
+from submit.explain.lookup import named_by, some
+from submit.report import Report
+from submit.support.names import short_name
+
+
+def rows_of(
+    reports: Sequence[Report], wanted: str, module: str | None, mcpu: str | None
+) -> list[Row]:
+    """One of each report. The name is that in the last. Raises InputError."""
+    rows = [
+        r for r in reports[-1].functions if module in (None, r.module) and mcpu in (None, r.mcpu)
+    ]
+    symbols = named_by(wanted, [row.name for row in rows])
+    found = {(row.module, row.name, row.mcpu): row for row in rows if row.name in symbols}
+    if len(found) > 1:
+        places = [f"{short_name(name)} in {file} for {gpu}" for file, name, gpu in found]
+        raise InputError(f"'{wanted}' is ambiguous: {some(places)}; see --module and --mcpu")
+    (place, new), *_ = found.items()
+    if len(reports) == 1:
+        return [new]
+    for old, other in match_functions(reports[0].functions, reports[1].functions).pairs:
+        if (other.row.module, other.row.name, other.row.mcpu) == place:
+            return [old.row, new]
+    raise InputError(f"the old run has no function like {short_name(new.name)}")

@@ -1,0 +1,34 @@
+"""A kernel's instructions as a row carries them: small, and the same in whichever shard it was."""
+
+import hashlib
+import re
+from typing import Final
+
+import zstandard
+
+from scheduler_core.results import Listing
+from scheduler_core.text import code_bytes, readable
+
+_LINE: Final = re.compile(r"\n(?:\t[a-z].*|\.LBB\w*:|\t\.loc\t.*)")
+_NUMBER: Final = re.compile(r"(?<=\.LBB)\d+(?=_)|(?<=\.Lpost_getpc)\d+|(?<=\t\.loc\t)\d+")
+_MOST_BYTES: Final = 16 << 20
+
+
+def listing_of(assembly: str, wave_size: int) -> Listing:
+    lines = _LINE.findall("\n" + assembly.partition("\n.Lfunc_end")[0])
+    data = code_bytes(_NUMBER.sub("0", "".join(lines)))
+    packed = zstandard.compress(data, 1) if len(data) <= _MOST_BYTES else b""
+    return Listing(digest=_digest(data), wave_size=wave_size, packed=packed)
+
+
+def text_of(listing: Listing, packed: bytes | None) -> str | None:
+    """None unless those bytes are that very listing."""
+    try:
+        data = zstandard.ZstdDecompressor().stream_reader(packed or b"").read(_MOST_BYTES)
+    except zstandard.ZstdError:
+        return None
+    return readable(data.decode(errors="replace")) if _digest(data) == listing.digest else None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
