@@ -12,7 +12,7 @@ from typing import Final
 from scheduler_core.results import Allocated, Basis, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, is_ours, measured_order
+from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, TIMES, is_ours, measured_order
 from submit.compare.model import Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
@@ -53,6 +53,8 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
     if stages[-1] == "allocation" and _excess_grew(*((old, new) if worse else (new, old)), basis):
         lasting[-1] = lasting[-2]  # one register too many causes any number of spills
+    if not any(lasting) and {LAUNCH, *TIMES}.issuperset(metrics):  # registers went the other way
+        return None
     added = [gap - earlier for gap, earlier in zip(lasting, [0, *lasting], strict=False)]
     guilty = stages[max(range(len(stages)), key=lambda index: (added[index], index))]
     trail = ", ".join(f"{_AFTER[stage]} {olds[stage]} → {news[stage]}" for stage in stages)

@@ -26,64 +26,94 @@ _PASSES: Final = (
     "functions",
     "global-variables",
     "named-metadata",
+    "metadata",
     "simplify-conditionals-true",
     "simplify-conditionals-false",
     "unreachable-basic-blocks",
     "instructions",
-    "simplify-cfg",
-    "metadata",
     "simplify-instructions",
+    "simplify-cfg",
 )
-_POLL_SECONDS: Final = 0.5
+_POLL_SECONDS: Final = 0.2
+_FIRST_PATIENCE: Final = 16
+# Of the size before.
+_GOOD_STEP: Final = 0.97
+_GOOD_ROUND: Final = 0.85
 
 
 def reduce(case: Case, seconds: float, on_better: Callable[[str], None]) -> bool:
     """Calls `on_better` with each smaller module. Returns whether it ended in time."""
-    major = case.plain.llc.major
     program = find_tool("llvm-reduce", case.plain.llc.llc)
     if program is None:
-        raise InputError(f"that needs llvm-reduce; install llvm-{major}")
+        raise InputError(f"that needs llvm-reduce; install llvm-{case.plain.llc.major}")
     known = run_program([str(program), "--print-delta-passes"])
     passes = [each for each in _PASSES if each in (known.stdout + known.stderr).split()]
-    deadline = time.monotonic() + seconds
-    with TemporaryDirectory(prefix="gcnsched-") as name:
-        folder = Path(name)
-        best, start = folder / interesting.BEST, folder / "start.ll"
-        best.write_bytes(code_bytes(case.module))
+    with TemporaryDirectory(prefix="gcnsched-") as folder:
+        reduction = _Reduction(program, Path(folder), case, time.monotonic() + seconds, on_better)
+        patience = _FIRST_PATIENCE
+        while time.monotonic() < reduction.deadline:
+            before = reduction.best
+            ended = [reduction.run(each, patience) for each in passes]
+            if all(ended) and reduction.best == before:
+                return True
+            if len(reduction.best) > _GOOD_ROUND * len(before):
+                patience *= 3
+    return False
+
+
+class _Reduction:
+    def __init__(
+        self,
+        program: Path,
+        folder: Path,
+        case: Case,
+        deadline: float,
+        on_better: Callable[[str], None],
+    ) -> None:
+        self.deadline = deadline
+        self.best = code_bytes(case.module)
+        self._folder = folder
+        self._on_better = on_better
+        (folder / interesting.BEST).write_bytes(self.best)
+        (folder / interesting.VERDICTS).mkdir()
         (folder / interesting.SETTINGS).write_text(json.dumps(_settings(case)))
         test = [f"--test-arg={each}" for each in ("-IS", interesting.__file__, folder)]
-        command = [str(program), f"--test={sys.executable}", *test, "--max-pass-iterations=1"]
-        shown = best.read_bytes()
+        self._command = [str(program), f"--test={sys.executable}", *test, "--max-pass-iterations=1"]
 
-        def show_best() -> None:
-            nonlocal shown
-            if (now := best.read_bytes()) != shown:
-                shown = now
-                on_better(code_text(now))
+    def run(self, delta_pass: str, patience: int) -> bool:
+        """Runs one pass, and returns whether it has ended by itself.
 
-        before = b""
-        while before != (before := best.read_bytes()):
-            for each in passes:  # one at a time, so that a pass that crashes costs only itself
-                start.write_bytes(best.read_bytes())
-                given = [*command, f"--delta-passes={each}", str(start), f"-o={folder / 'out.ll'}"]
-                if not _run(given, folder, deadline, show_best):
-                    return False
-    return True
+        Its last tries are its smallest, so it is stopped after `patience` without a good gain.
+        """
+        if time.monotonic() >= self.deadline:
+            return False
+        (self._folder / "start.ll").write_bytes(self.best)
+        command = [*self._command, f"--delta-passes={delta_pass}", "start.ll", "-o=out.ll"]
+        nothing, environment = subprocess.DEVNULL, os.environ | {"TMPDIR": str(self._folder)}
+        child = ChildProcess(
+            command, nothing, environment, self._folder, stdin=nothing, stdout=nothing
+        )
+        size, last_try = len(self.best), self._tries() + patience
+        try:
+            while self._tries() < last_try and time.monotonic() < self.deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    child.process.wait(_POLL_SECONDS)
+                    return True
+                self._take_best()
+                if len(self.best) < _GOOD_STEP * size:
+                    size, last_try = len(self.best), self._tries() + patience
+            return False
+        finally:
+            child.stop()
+            self._take_best()
 
+    def _tries(self) -> int:
+        return len(os.listdir(self._folder / interesting.VERDICTS))
 
-def _run(command: list[str], folder: Path, deadline: float, poll: Callable[[], None]) -> bool:
-    nothing = subprocess.DEVNULL
-    environment = os.environ | {"TMPDIR": str(folder)}
-    child = ChildProcess(command, nothing, environment, folder, stdin=nothing, stdout=nothing)
-    try:
-        while child.process.poll() is None and time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                child.process.wait(_POLL_SECONDS)
-            poll()
-        return child.process.poll() is not None
-    finally:
-        child.stop()
-        poll()
+    def _take_best(self) -> None:
+        if (now := (self._folder / interesting.BEST).read_bytes()) != self.best:
+            self.best = now
+            self._on_better(code_text(now))
 
 
 def _settings(case: Case) -> dict[str, object]:
@@ -91,7 +121,7 @@ def _settings(case: Case) -> dict[str, object]:
     interesting.compiled(case.new.command, case.module, 600)
     name = re.escape(case.plain.name)
     definition = re.search(rf'(?m)^define .*@"?{name}"?\(', case.module)
-    return {
+    wanted: dict[str, object] = {
         "old": case.old and case.old.command,
         "new": case.new.command,
         "failure": case.failure,
@@ -100,3 +130,5 @@ def _settings(case: Case) -> dict[str, object]:
         "seconds": 5 + 10 * (time.monotonic() - started),
         **case.measure._asdict(),
     }
+    # A problem may need a dead value or a null pointer.
+    return wanted | {"prunes": interesting.is_interesting(interesting.pruned(case.module), wanted)}

@@ -4,17 +4,21 @@ It runs as a script, thousands of times, so it imports nothing but the standard 
 refuses, without compiling, whatever has more undefined behaviour than the original.
 """
 
+import hashlib
 import json
 import os
 import re
 import subprocess
 import sys
+from typing import Any
 
 SETTINGS = "settings.json"
 BEST = "best.ll"
+VERDICTS = "verdicts"
 
 _INSTRUCTION = re.compile(r"^  (?!\s|;|#dbg|uselistorder|\]).*", re.MULTILINE)
 _VALUE = re.compile(r'%(?:[\w.$-]+|"[^"]*")')
+_KEPT = re.compile(r"volatile|atomic|cmpxchg| asm |call (?!.*@llvm\.)")
 _UNDEFINED = {
     "null pointers": r"\bnull\b",
     # Vectors and structs are built up from these.
@@ -37,6 +41,46 @@ def instructions_in(module: str) -> list[str]:
     return _INSTRUCTION.findall(module)
 
 
+def pruned(module: str) -> str:
+    """Without the accesses whose address llvm-reduce has removed, and without dead values.
+
+    So most of its candidates become valid, and each that passes is a long step.
+    """
+    first, *functions = module.split("\ndefine ")
+    return "\ndefine ".join([first, *map(_pruned_function, functions)])
+
+
+def _pruned_function(function: str) -> str:
+    body, end, rest = function.partition("\n}")
+    lines = []
+    gone: set[str] = set()
+    for line in body.split("\n"):
+        used = _VALUE.findall(line)
+        is_lost = re.search(r"\bnull\b", line) or not gone.isdisjoint(used)
+        if is_lost and line.startswith(("  %", "  store ")) and " = phi " not in line:
+            gone.update(used[:1] if line.startswith("  %") else ())
+        else:
+            lines.append(line)
+    if not gone.isdisjoint(_VALUE.findall("\n".join(lines))):  # a branch or a phi needs one
+        lines = body.split("\n")
+    pure = {each.split()[0]: each for each in lines if each[:3] == "  %" and not _KEPT.search(each)}
+    roots = (each for each in lines if each[:3] != "  %" or each.split()[0] not in pure)
+    live = _reached("\n".join(roots), pure)
+    kept = (e for e in lines if e[:3] != "  %" or e.split()[0] in live or e.split()[0] not in pure)
+    return "\n".join(kept) + end + rest
+
+
+def _reached(text: str, defined: dict[str, str]) -> set[str]:
+    """The values that some text depends on."""
+    found: set[str] = set()
+    left = _VALUE.findall(text)
+    while left:
+        if (name := left.pop()) in defined and name not in found:
+            found.add(name)
+            left += _VALUE.findall(defined[name])
+    return found
+
+
 def flaws_of(module: str) -> dict[str, int]:
     """Counts what makes a module say nothing about a compiler."""
     code = "\n".join(instructions_in(module))
@@ -53,20 +97,11 @@ def _endless_loops(function: str) -> int:
         line.split()[0]: line.partition(" = ")[2] for line in lines if line.startswith("  %")
     }
 
-    def reached(text: str) -> set[str]:
-        found: set[str] = set()
-        left = _VALUE.findall(text)
-        while left:
-            if (name := left.pop()) in defined and name not in found:
-                found.add(name)
-                left += _VALUE.findall(defined[name])
-        return found
-
     def changes(name: str) -> bool:
         text = defined[name]
         if text.startswith(("phi ", "icmp ", "fcmp ")) or re.search(r"[ ,] ?0(?:,|$)", text):
             return False
-        return bool(re.search("volatile|atomic|cmpxchg", text)) or name in reached(text)
+        return bool(re.search("volatile|atomic|cmpxchg", text)) or name in _reached(text, defined)
 
     count = 0
     for end, line in enumerate(lines):
@@ -75,7 +110,7 @@ def _endless_loops(function: str) -> int:
             tests = (
                 e for e in lines[min(starts) : end + 1] if e.startswith(("  br i1", "  switch"))
             )
-            count += not any(any(map(changes, reached(each))) for each in tests)
+            count += not any(any(map(changes, _reached(each, defined))) for each in tests)
     return count
 
 
@@ -101,9 +136,15 @@ def figure_in(assembly: str, pattern: str) -> int:
     return max(map(int, found), default=0) if "([0-9]+)" in pattern else len(found)
 
 
-def _is_interesting(module: str, folder: str) -> bool:
-    with open(os.path.join(folder, SETTINGS)) as file:
-        wanted = json.load(file)
+def _is_interesting_once(module: str, wanted: dict[str, Any], folder: str) -> bool:
+    """Pruning makes many candidates equal, so each verdict is kept."""
+    verdict = os.path.join(folder, VERDICTS, hashlib.sha256(ascii(module).encode()).hexdigest())
+    if not os.path.islink(verdict):
+        os.symlink(str(is_interesting(module, wanted)), verdict)
+    return os.readlink(verdict) == "True"
+
+
+def is_interesting(module: str, wanted: dict[str, Any]) -> bool:
     if wanted["definition"] not in module:
         return False
     if any(count > wanted["flaws"][name] for name, count in flaws_of(module).items()):
@@ -125,8 +166,11 @@ def _is_interesting(module: str, folder: str) -> bool:
 
 def main(folder: str, candidate: str) -> int:
     with open(candidate, errors="surrogateescape") as file:
-        module = file.read()
-    if not _is_interesting(module, folder):
+        given = file.read()
+    with open(os.path.join(folder, SETTINGS)) as file:
+        wanted = json.load(file)
+    module = pruned(given) if wanted["prunes"] else given
+    if not _is_interesting_once(module, wanted, folder):
         return 1
     best = os.path.join(folder, BEST)
     with open(best, errors="surrogateescape") as file:

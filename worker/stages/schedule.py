@@ -99,7 +99,8 @@ class ScheduledShard:
         """
         line = None
         if self.shard.route != "mir" and not self.left_to_llvm(row):
-            line = f"{self._identities[row.name].start} {schedule.verified().steps()}"
+            steps = schedule.verified().steps()  # none if all of the function is unreachable
+            line = f"{self._identities[row.name].start} {steps}" if steps else None
         return Printed(schedule.document() if self._keeps_documents else None, line)
 
     def orders(self, printed: Mapping[str, Printed]) -> Orders:
