@@ -31,8 +31,7 @@ def timeline(program: Program, table: CostTable, blocks: list[int], is_loop: boo
                 if cost.kind == WAIT:
                     cause = _cause_of_wait(program, table, wave, at)
                 else:
-                    is_busy = cost.kind < COUNTERS or wave.unit_is_free_at(cost.unit) > start
-                    cause = "unit" if is_busy else "result"
+                    cause = "unit" if wave.unit_is_free_at(cost.unit) > start else "result"
                 wave.run(order, at, at + 1)
                 stall = wave.now - start - cost.issue
                 issues.append(

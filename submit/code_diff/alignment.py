@@ -38,7 +38,12 @@ def pair_loops(old: list[Part], new: list[Part]) -> Iterator[tuple[Part | None, 
 def align(old: list[Line], new: list[Line]) -> Pairs:
     """The rows of a side-by-side view. It also marks each line that has no equal beside it."""
     numbers: dict[str, int] = {}
-    a, b = ([numbers.setdefault(_key(each), len(numbers)) for each in side] for side in (old, new))
+    # An edit moves lines, so they count only where the source is evidently the same.
+    by_place = {each.place for each in old} == {each.place for each in new}
+    a, b = (
+        [numbers.setdefault(_key(each, by_place), len(numbers)) for each in side]
+        for side in (old, new)
+    )
     pairs: Pairs = []
     lone: tuple[list[int], list[int]] = [], []
     i = j = 0
@@ -62,11 +67,12 @@ def _mark(lone: list[tuple[Line, int]], elsewhere: Counter[int]) -> None:
             line.mark = "minor" if _COPY_OR_PADDING.match(line.text) else "only"
 
 
-def _key(line: Line) -> str:
+def _key(line: Line, by_place: bool) -> str:
     """An instruction without its encoding, its registers' numbers and its slot of scratch."""
     if line.kind == "scratch":
         return line.text.partition(" ")[0]
-    return _SPELLINGS.sub("s", _NAMES.sub("", line.text))
+    is_placed = by_place and line.kind in ("load", "store", "lds")
+    return _SPELLINGS.sub("s", _NAMES.sub("", line.text)) + line.place * is_placed
 
 
 def _heaviest(loops: list[Part]) -> list[int]:

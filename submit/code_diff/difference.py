@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from scheduler_core.model.objective import running_waves
+from scheduler_core.model.speed import NOISE
 from scheduler_core.results import Allocated, Basis, Row
 from submit.code_diff.alignment import Pairs, align, pair_loops
 from submit.code_diff.store import ListingStore
@@ -39,6 +40,10 @@ class Section(Struct, kw_only=True):
     pairs: Pairs
 
     @property
+    def time(self) -> int:
+        return max(each.clocks * each.runs for each in self.parts)
+
+    @property
     def time_difference(self) -> int:
         old, new = (each.clocks * each.runs for each in self.parts)
         return abs(new - old)
@@ -47,7 +52,7 @@ class Section(Struct, kw_only=True):
 class Difference(Struct, kw_only=True):
     sides: tuple[Side, Side]
     is_same_code: bool
-    sections: list[Section]  # those whose time differs most come first
+    sections: list[Section]  # those whose time differs most come first, and then the hottest
 
     @property
     def size(self) -> int:
@@ -69,7 +74,8 @@ def difference_of(old: Choice, new: Choice, store: ListingStore) -> Difference |
     sides = _side(old, before), _side(new, after)
     parts = [*pair_loops(before.loops, after.loops), (before.outside, after.outside)]
     sections = [_section(a, b, sides) for a, b in parts]
-    sections.sort(key=lambda s: (-s.time_difference, -s.parts[1].clocks * s.parts[1].runs))
+    least = NOISE * sum(each.time for each in sections)
+    sections.sort(key=lambda each: (max(each.time_difference, least), each.time), reverse=True)
     old_code, new_code = (
         [line.text for part in (*each.loops, each.outside) for line in part.lines]
         for each in (before, after)

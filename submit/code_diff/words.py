@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
+from scheduler_core.model.speed import NOISE
 from submit.code_diff.version import Part
 
 KINDS: Final = {
@@ -27,7 +28,6 @@ CAUSES: Final = {
     "unit": "a busy unit",
     "result": "earlier results",
 }
-_NOTICEABLE: Final = 0.02
 
 
 def why(title: str, old: Part, new: Part, waves: tuple[int | None, int | None]) -> str:
@@ -35,8 +35,8 @@ def why(title: str, old: Part, new: Part, waves: tuple[int | None, int | None]) 
     same = old.runs == new.runs
     what = "the code outside loops" if not (old.label or new.label) else f"a trip of {title}"
     trips = "" if same else f", in {old.runs:,} → {new.runs:,} trips"
-    if same and abs(new.clocks - old.clocks) <= _NOTICEABLE * old.clocks:
-        clauses = [f"{what} takes a lone wave about as long as before"]
+    if same and abs(new.clocks - old.clocks) <= NOISE * old.clocks:
+        clauses = [f"{what} takes a lone wave about as long in both"]
     else:
         reasons = " and ".join(_reasons(old, new))
         clocks = f"{what} takes a lone wave {old.clocks:,} → {new.clocks:,} clocks{trips}"

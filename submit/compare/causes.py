@@ -45,7 +45,8 @@ def attribute_cause(old: Row, new: Row, is_same_llvm: bool) -> str | None:
         return None
     agprs = [(row.llvm.agpr or 0) if row.llvm else 0 for row in (old, new)]
     if NO_AGPR in before and AGPR_ALLOC not in after and agprs[1] > agprs[0] and not is_same_llvm:
-        return f'the new LLVM ignores "{NO_AGPR}", which it spells "{AGPR_ALLOC}"="0"'
+        spelling = f'which it spells "{AGPR_ALLOC}"="0"'
+        return f'the new LLVM ignores "{NO_AGPR}", {spelling}, and keeps half the budget for AGPRs'
     # Each LLVM infers some attributes for itself, so between two only a new budget tells.
     if (
         not is_same_llvm

@@ -79,18 +79,7 @@ def tell_problems(run: RunInfo) -> int:
 
 def _write(report: Report, outputs: Outputs) -> Iterator[str]:
     """Yields the error of each file that cannot be written, and writes the others."""
-    files = {}
-    if outputs.json:
-        lean, listings = set_aside(report, needs_a_look)
-        files[outputs.json] = encode_report(lean)
-        if listings and outputs.use_cache:
-            with DiskCache(outputs.cache_dir) as cache:
-                cache.put_many(listings)
-    if outputs.html:
-        from submit.output.html.report_page import render_report
-
-        files[outputs.html] = render_report(report).encode()
-    for path, data in files.items():
+    for path, data in _files(report, outputs):
         try:
             write_output(path, data)
         except InputError as error:
@@ -99,6 +88,19 @@ def _write(report: Report, outputs: Outputs) -> Iterator[str]:
         from submit.output.table import print_table
 
         print_table(report, outputs.table_rows)
+
+
+def _files(report: Report, outputs: Outputs) -> Iterator[tuple[Path, bytes]]:
+    if outputs.json:
+        lean, listings = set_aside(report, needs_a_look)
+        yield outputs.json, encode_report(lean)
+        if listings and outputs.use_cache:
+            with DiskCache(outputs.cache_dir) as cache:
+                cache.put_many(listings)
+    if outputs.html:
+        from submit.output.html.report_page import render_report
+
+        yield outputs.html, render_report(report).encode()
 
 
 def _describe_changes(changes: ScheduleChanges) -> str:

@@ -55,7 +55,8 @@ class Headlines:
             words = f"{spills}{advice[1]}" if spills else " ".join(advice)
             yield self._weighed(row, words, inf if flags.cannot_launch else max(shares))
         elif costly:
-            yield self._weighed(row, f"{costly[0].summary}. {costly[0].cure}", costly[0].share)
+            words = f"{costly[0].summary}. {costly[0].cure}"
+            yield self._weighed(row, words[:1].upper() + words[1:], costly[0].share)
         elif advice:
             times = [memory for _, memory in time.by_waves[summary.waves - 1 :]] if time else []
             share = 1 - times[:2][-1] / max(times[0], 1) if times else 0
@@ -88,7 +89,8 @@ def _gain(summary: RowSummary) -> tuple[str, float]:
     if row.shipped:
         return f"{words}. It ships.", share
     easier = advice and (advice.attribute or advice.flag)
-    cure = f"{easier} gains as much" if easier else "--emit-schedules ships it"
+    how = "ships it" if row.strategy == "best" else "searches for one to ship"
+    cure = f"{easier} gains as much" if easier else f"--emit-schedules {how}"
     return f"{words}; {cure}.", share
 
 

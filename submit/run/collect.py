@@ -78,7 +78,7 @@ def _add_times(rows: list[Row], info: RunInfo, trace: Trace) -> None:
         names = "; ".join(map(short_name, others[:_MOST_NAMED])) + "; …" * (
             len(others) > _MOST_NAMED
         )
-        share = f"{1 - info.measured.share:.0%} of the measured time"
+        share = f"{1 - info.measured.share:.1%} of the measured time"
         info.warnings.append(f"{share} is of kernels that match no row: {names}")
 
 

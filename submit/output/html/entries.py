@@ -71,6 +71,7 @@ class Entry(Struct, array_like=True, kw_only=True):
     timed_waves: int = 0
     budget: int | None = None
     measured: tuple[str, float] | None = None  # in words, and its share
+    unbounded: bool = False  # and short of registers
     fixable: bool = False
     gain: str = ""
     code: int | None = None  # the number of its script element
@@ -99,7 +100,7 @@ def _other_side(summary: RowSummary) -> str:
         return ""
     side, waves = "our schedule" if summary.is_llvms else "LLVM", launched_waves(row, figures)
     counts = f"{figures.vgpr} VGPRs, {figures.vgpr_spills or 0} spilled"
-    return f"{side}: {waves} waves, {counts}" if waves else f"{side}: {counts}"
+    return f"{side}: {waves} wave{'s' * (waves > 1)}, {counts}" if waves else f"{side}: {counts}"
 
 
 def _named(row: Row) -> Entry:
@@ -145,13 +146,14 @@ def _with_figures(summary: RowSummary) -> Entry:
     flags = summary.flags
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
     entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
+    entry.unbounded = flags.lacks_launch_bound
     entry.lds = summary.occupancy.lds_bytes
     entry.advice, entry.other = cause_and_fix(summary), _other_side(summary)
     entry.curve = None if summary.is_llvms else row.curve  # it is of our order
     entry.budget = row.budget.registers if row.budget else None
     if measured := row.measured:
-        words = f"{duration(measured.nanoseconds / 1e9)} in each of {measured.launches:,} launches"
-        entry.measured = words, measured.share
+        each = f"{duration(measured.nanoseconds / 1e9)} for a launch"
+        entry.measured = f"{each}, of {measured.launches:,} in the trace", measured.share
     if lead.vgpr is not None:
         entry.allocated = vector_registers(subtarget(row.mcpu), lead.vgpr, lead.agpr or 0)
     if time := summary.time:

@@ -193,3 +193,11 @@ def test_a_function_that_llvm_removes_gets_a_warning_in_place_of_a_row(tmp_path)
     report = submit(tmp_path / "m.ll", "--verify", "--shard-cost", 0)
     assert [(row["name"], row["status"]) for row in report["functions"]] == [("a", "ok")]
     assert any("newer has no row: LLVM removed" in line for line in report["run"]["warnings"])
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_a_kernel_without_instructions_has_its_row(version, tmp_path):
+    empty = "define amdgpu_kernel void @empty() #0 {\n  unreachable\n}"
+    (tmp_path / "m.ll").write_text(tiny_module("other", extra=empty))
+    report = submit(tmp_path / "m.ll", "--verify", f"--llc=llc-{version}")
+    assert [row["status"] for row in report["functions"]] == ["ok", "ok"]

@@ -379,3 +379,9 @@ class TestCommand:
             "overwrite an input" in gcnsched("compare", *files, "--json", files[1], status=2).stderr
         )
         assert files[1].read_bytes() == before
+
+
+def test_a_callees_scratch_counts_only_in_its_kernel():
+    rows = verified("kernel", spills=4), verified("callee", spills=4, kernel=False)
+    totals = compare(report(*rows), report(*rows), Gates()).totals
+    assert [each.all for each in totals if each.metric == "scratch_bytes"] == [(16, 16)]

@@ -31,7 +31,7 @@ def test_the_table_goes_by_real_time_and_names_what_did_not_match(module, tmp_pa
     done = gcnsched("submit", module, "--measured", trace)
     assert done.stdout.index("hot") < done.stdout.index("cold") < done.stdout.index("absent")
     assert "60%" in done.stdout
-    assert "30% of the measured time is of kernels that match no row: stranger" in done.stderr
+    assert "30.0% of the measured time is of kernels that match no row: stranger" in done.stderr
 
 
 def test_a_trace_gives_the_launch_and_an_option_outranks_it(module, tmp_path):

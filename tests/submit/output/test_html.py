@@ -47,15 +47,20 @@ def test_a_real_run(browser, show, tmp_path):
     assert browser.texts(NAMES)[0] == "nbody"
     assert "shading::shade" in browser.texts(NAMES)
     assert browser.texts(".tile.bad") == ["1likely to spill"]
-    assert "4 waves" in browser.texts("#cards svg text")
+    assert browser.texts("#table .body .badge")[0] == "no bound"
+    assert "__launch_bounds__" in browser.texts("#fixable li")[0]
+    browser.page.click("#fixable a")
+    browser.page.wait_for_selector("#details h3")
+    assert "4 waves" in browser.texts("#details svg text")
     browser.page.screenshot(path=tmp_path / "page.png", full_page=True)
 
 
 def test_curves_are_drawn_to_the_scale_of_the_steps(browser, show):
     curve = Curve(before=(0, 96, 0), after=(0, 80, 0), steps=((5, 96), (6, 80)), budget=96)
     show(render_report(report(row("f", occupancy=occupancy(6), curve=curve))))
-    top = "Math.round(document.querySelector('#cards svg .{}').getBBox().y)".format
-    steps = "[...document.querySelectorAll('#cards .step')].map(n => Math.round(n.getBBox().y))"
+    browser.page.click(NAMES)
+    top = "Math.round(document.querySelector('#details svg .{}').getBBox().y)".format
+    steps = "[...document.querySelectorAll('#details .step')].map(n => Math.round(n.getBBox().y))"
     _, five_waves, six_waves = browser.page.evaluate(steps)
     assert (
         browser.page.evaluate(top("before")) == browser.page.evaluate(top("budget")) == five_waves
@@ -123,3 +128,30 @@ def test_a_hundred_thousand_rows(browser, show):
     assert browser.texts("#count") == ["11 of 100,000 rows"]
     browser.page.fill("#search", "")
     assert browser.page.evaluate("document.querySelectorAll('*').length") < 1000
+
+
+def test_a_link_to_a_function_that_is_gone_says_so(browser, show):
+    show(render_report(report(verified("other"))))
+    browser.page.evaluate("location.hash = 'module=m.bc&function=gone&gpu=gfx90a'")
+    browser.page.wait_for_selector("#details .notice")
+    assert browser.texts("#details") == ["This run has no function gone for gfx90a."]
+
+
+def test_each_tile_has_the_count_of_its_filter(browser, show):
+    private = allocated(scratch_bytes=16)
+    rows = [verified("array", llvm=private), *(verified(f"s{n}", 4, spills=1 + n) for n in (1, 2))]
+    show(render_report(report(*rows, verified("few", waves=4), failed("broken"))))
+    for tile in browser.page.locator(".tile").all():
+        tile.click()
+        browser.page.wait_for_function("() => location.hash == '#show=' + byId('show').value")
+        assert browser.texts("#count") == [f"{tile.locator('b').text_content()} of 5 rows"]
+
+
+def test_with_a_trace_the_first_screen_goes_by_measured_time(browser, show, tmp_path):
+    trace = tmp_path / "trace.csv"
+    trace.write_text("Kernel,Duration,wgr,grd\nnbody,2000,256,1024\nattention,9000000,256,1024\n")
+    inputs = [EXAMPLES / f"{name}.ll" for name in ("nbody", "attention")]
+    show(gcnsched("submit", *inputs, "--verify", "--measured", trace, "--html=-").stdout)
+    assert browser.texts("#fixable a.name") == ["attention", "nbody"]
+    assert "Measured" in browser.texts("#table [role=columnheader]")
+    assert browser.texts("#agreement circle")[0].startswith("attention: 9 ms measured, ")

@@ -1,12 +1,13 @@
 """The pages of real nights in a real browser, at a phone's width and a laptop's."""
 
+import re
 import shlex
 import shutil
 
 import pytest
 
 from submit.output.html.report_page import render_report
-from tests.support.chromium import chromium_tab
+from tests.support.chromium import FAULTS, chromium_tab
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER
 from tests.support.made_up import report, verified
@@ -14,30 +15,6 @@ from tests.support.nights import Nights
 
 NAMES = "#table .body .name"
 SELECTED = '#table [aria-selected="true"]'
-# Anything that runs off the page, any figure that is cut, and any that is broken across lines.
-FAULTS = """() => {
-  const faults = document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : [];
-  for (const cell of document.querySelectorAll(".number, .badge, td, .tile, dd, .scrolls")) {
-    if (cell.scrollWidth > cell.clientWidth + 1 && cell.clientWidth) faults.push(cell.textContent);
-  }
-  for (const text of document.querySelectorAll("svg text")) {
-    const [inner, outer] = [text, text.ownerSVGElement].map((node) => node.getBoundingClientRect());
-    const sides = [inner.right - outer.right, outer.left - inner.left, inner.bottom - outer.bottom];
-    if (Math.max(...sides) > 1) faults.push(text.textContent);
-  }
-  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-  for (let node; (node = walker.nextNode()); ) {
-    if (node.parentElement.closest("script, code")) continue;
-    for (const found of node.data.matchAll(/(?<![\\w.-])\\d[\\d,.]*\\d(?![\\w-])/g)) {
-      const range = new Range();
-      range.setStart(node, found.index);
-      range.setEnd(node, found.index + found[0].length);
-      const lines = new Set([...range.getClientRects()].map((box) => box.top));
-      if (lines.size > 1) faults.push(found[0]);
-    }
-  }
-  return faults;
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +71,7 @@ def test_links_lead_from_the_index_to_the_kernel_and_nothing_is_cut(nights, tab,
     look("index")
     page.get_by_role("link", name=last, exact=True).first.click()
     look("comparison")
-    line = page.locator("tr", has_text="sgemm<4, 8>").first
+    line = page.locator("tr:has(a)", has_text="sgemm<4, 8>").first
     for words, night in (("baseline", good), ("first bad night", first_bad), ("sgemm<4, 8>", last)):
         line.get_by_role("link", name=words).click()
         page.wait_for_selector("#details h3")
@@ -113,19 +90,49 @@ def test_links_lead_from_the_index_to_the_kernel_and_nothing_is_cut(nights, tab,
         assert words in text
 
 
-def test_curves_say_what_they_show(nights, browser):
-    browser.open(nights.history / "latest" / "report.html")
-    row = next(row for row in nights.latest("results.json")["functions"] if row["name"] == "nbody")
-    labels = browser.page.locator("#cards article", has_text="nbody").locator("svg").text_content()
-    assert f"Estimated peak: {row['before']['vgpr']} before scheduling" in labels
-    assert f"Allocated {row['llvm']['vgpr']}; budget 64" in labels
+def test_a_baselines_page_has_the_figures_of_the_comparison(nights, browser):
+    (change, *_), page = nights.latest("compare.json")["hurt"], browser.page
+    browser.open(nights.history / "latest" / "compare.html")
+    page.locator("summary").first.click()
+    page.wait_for_selector(".sides")
+    old, new = change["metrics"]["vgpr"]
+    assert f"VGPRs{old:g}{new:g}" in browser.texts(".figures tr")
+    page.get_by_role("link", name="baseline", exact=True).first.click()
+    page.wait_for_selector("#details h3")
+    assert f" {old:g} VGPRs" in browser.texts("#details p")[1]
+
+
+def test_a_night_has_its_name_its_neighbours_and_what_got_worse(nights, browser):
+    good, first_bad, last = nights.names()
+    browser.open(nights.history / first_bad / "report.html")
+    assert browser.texts("h1") == [f"smoke: {first_bad}"]
+    assert browser.texts("nav a") == ["All nights", f"← {good}", f"{last} →", "Comparison"]
+    browser.page.locator("#regressed a", has_text="sgemm<4, 8>").click()
+    browser.page.wait_for_selector(".sides")
+    assert browser.texts(".pair.titles div") == ["baseline", "tonight"]
+    assert "8 → 5 waves run at once" in browser.texts(".why")[0]
+
+
+def test_no_link_goes_dead_as_nights_are_pruned(tmp_path):
+    nights = Nights(tmp_path / "nights", "keep = 1")
+    # A night that has helped links to its baseline, which it replaces.
+    for waves, status in ((5, 0), (4, 1), (8, 0), (10, 0), (4, 1), (4, 1)):
+        nights.edit(waves)
+        nights.run(status=status)
+        for page in nights.history.glob("**/*.html"):
+            links = re.findall(r'(?:href="|")((?:\.\./)?[\w./-]+\.html)', page.read_text())
+            assert [each for each in links if not (page.parent / each).exists()] == []
+    notes = [each for each in nights.history.glob("20*") if each.name not in nights.names()]
+    assert [each.name[-2:] for each in notes] == [".3"]
 
 
 def test_the_next_step_runs_as_it_is_shown(nights, browser):
     browser.open(nights.history / "latest" / "report.html")
     browser.page.locator(NAMES, has_text="sgemm<4, 8>").click()
     _, *arguments = shlex.split(browser.texts("#details code")[0])
-    assert "achieved   5 in LLVM's own compile" in gcnsched(*arguments, cwd="/").stdout
+    text = gcnsched(*arguments, cwd="/").stdout
+    assert "achieved   5 in LLVM's own compile" in text
+    assert "vector registers first differ after Machine Instruction Scheduler" in text
 
 
 def test_the_address_holds_selection_filter_and_order(many):
@@ -134,8 +141,8 @@ def test_the_address_holds_selection_filter_and_order(many):
     def state():
         return many.texts(NAMES), many.texts("#details h3"), page.input_value("#search")
 
-    page.get_by_role("columnheader", name="VGPRs").click()
-    page.get_by_role("columnheader", name="VGPRs").click()
+    page.get_by_role("columnheader", name="Function").click()
+    page.get_by_role("columnheader", name="Function").click()
     page.fill("#search", "kernels_3")
     before = state()
     page.locator(NAMES).nth(2).click()
@@ -165,7 +172,7 @@ def test_the_detail_follows_the_filter_and_the_keyboard_stays_in_view(many):
 def test_tiles_count_kernels_and_no_flagged_one_is_dropped(many):
     assert many.texts(".tile")[0] == "40kernels"
     assert many.texts(".columns small")[-1] == "40"
-    assert (len(many.texts("#cards article")), many.texts("#more")) == (6, ["and 34 more"])
+    assert (len(many.texts("#fixable li")), many.texts("#fixable .more")) == (5, ["and 35 more"])
     end, cell = (
         many.page.locator(each).first.bounding_box() for each in (f"{NAMES} > :last-child", NAMES)
     )

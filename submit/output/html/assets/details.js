@@ -18,7 +18,8 @@ function percent(change) {
 // Beside a flag, a narrow place has only `short` to say that our schedule is better.
 function badges(row, short = "better") {
   const isRegressed = row.finding?.outcome === "regressed";
-  const flag = isRegressed ? element("span", "badge bad", "regressed") : row.flag && element("span", `badge ${row.flag}`, FLAGS[row.flag]);
+  const words = isRegressed ? "regressed" : row.unbounded ? "no bound" : FLAGS[row.flag];
+  const flag = words ? element("span", `badge ${isRegressed ? "bad" : row.flag || "warn"}`, words) : "";
   return element("span", "badges", flag, row.win ? element("span", "badge win", flag ? short : "better") : "");
 }
 

@@ -55,7 +55,7 @@ function columnsFor(rows) {
       ? number(5, title, meaning, change, (row) => percent(change(row)), `+${Math.round(100 * most(change))}0%`)
       : count(5, title, `Modelled clocks for each wave, if loads ${where}`, title.toLowerCase(), true);
   });
-  const flag = "What needs attention most; a star marks that our schedule is better than LLVM's";
+  const flag = "What needs attention most, such as no launch bound; a star marks that our schedule is better than LLVM's";
   const share = (row) => row.measured?.[1] ?? null;
   const showShare = (row) => (row.measured ? `${(100 * share(row)).toFixed(1)}%` : "");
   return [

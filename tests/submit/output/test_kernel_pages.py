@@ -1,0 +1,110 @@
+"""A kernel's two versions in a real browser."""
+
+import pytest
+
+from tests.support.chromium import FAULTS, chromium_tab
+from tests.support.cli import gcnsched
+from tests.support.examples import FOLDER
+
+# The contrast of each badge's text with what is behind it, as WCAG defines that.
+CONTRASTS = """() => [...document.querySelectorAll(".badge")].map((badge) => {
+  const pixel = document.createElement("canvas").getContext("2d");
+  const luminance = (...colours) => {
+    for (const colour of colours) (pixel.fillStyle = colour), pixel.fillRect(0, 0, 1, 1);
+    const linear = (v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4);
+    const [r, g, b] = [...pixel.getImageData(0, 0, 1, 1).data].map((v) => linear(v / 255));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const [own, card] = [badge, badge.closest(".card")].map((node) => getComputedStyle(node));
+  const ratio = luminance(card.backgroundColor, own.backgroundColor) / luminance(own.color);
+  return Math.max(ratio, 1 / ratio);
+})"""
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    capped = (FOLDER / "nbody.ll").read_text().replace("@nbody", "@capped")
+    limits = '"amdgpu-num-vgpr"="48" "target-cpu"'
+    (folder / "capped.ll").write_text(capped.replace('"target-cpu"', limits))
+    inputs = [FOLDER / f"{name}.ll" for name in ("attention", "nbody", "hash", "saxpy")]
+    options = "--strategy=best", "--verify", "--html", folder / "r.html"
+    gcnsched("submit", *inputs, folder / "capped.ll", *options)
+    return folder / "r.html"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium_tab() as tab:
+        yield tab
+
+
+@pytest.fixture
+def tab(browser, report):
+    browser.page.set_viewport_size({"width": 1280, "height": 800})
+    browser.page.goto("about:blank")
+    browser.open(report)
+    yield browser
+    assert browser.problems == []
+
+
+def select(tab, name):
+    tab.page.locator("#table .name", has_text=name).click()
+    return " ".join(tab.texts("#details article"))
+
+
+def test_the_first_screen_names_the_fixes_and_the_wins(tab):
+    for selector, name in (("#fixable", "nbody"), ("#wins", "attention")):
+        box = tab.page.locator(f"{selector} a", has_text=name).bounding_box()
+        assert box["y"] + box["height"] < 800
+    badges = tab.page.locator("#table [role=row]", has_text="attention").locator(".badge")
+    assert badges.all_text_contents() == ["registers", "★"]
+
+
+def test_attention_opens_on_its_loop_and_says_why_ours_is_faster(tab):
+    select(tab, "attention")
+    (why,) = tab.texts(".why")
+    assert why.startswith("A trip of loop ")
+    assert "clocks for loads, with up to " in why
+    assert tab.texts(".pair.titles div") == ["LLVM", "ours"]
+    assert tab.page.locator(".moved", has_text="global_load").count() > 0
+    assert tab.page.locator(".pair .only", has_text="v_mfma").count() == 0
+    assert tab.page.locator(".plot .for-loads").count() == 2
+    rows = tab.page.locator(".pair").count()
+    tab.page.locator(".code button").first.click()
+    assert tab.page.locator(".pair").count() > rows
+
+
+def test_a_row_and_its_charts_are_of_one_compile(tab):
+    text = select(tab, "hash")
+    assert "12 of 16 waves" in text
+    assert "waves1216" in tab.texts(".figures tr")
+    assert "unscheduled" not in text
+    for chart in tab.page.locator("#details figure").all():
+        assert chart.locator(".legend span").count() > 0
+
+
+def test_the_fix_for_a_spill_is_what_sets_its_budget(tab):
+    assert "Give it __launch_bounds__" in select(tab, "nbody")
+    assert 'which "amdgpu-num-vgpr" sets' in select(tab, "capped")
+    assert "__launch_bounds__" not in " ".join(tab.texts("#details .facts"))
+
+
+def test_only_kernels_that_need_a_look_have_their_code(tab):
+    assert "against" not in select(tab, "saxpy")
+    assert tab.page.locator("script[id^=code]").count() == 4
+
+
+@pytest.mark.parametrize("font", ["Liberation Sans", "DejaVu Sans"])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [390, 1280])
+def test_nothing_is_cut_or_faint(tab, report, width, scheme, font, tmp_path):
+    page = report.read_text().replace("14px/1.45 system-ui", f'14px/1.45 "{font}"')
+    (tmp_path / "r.html").write_text(page)
+    tab.page.set_viewport_size({"width": width, "height": 800})
+    tab.page.emulate_media(color_scheme=scheme)
+    tab.open(tmp_path / "r.html")
+    for name in ("attention", "nbody"):
+        select(tab, name)
+        assert tab.page.evaluate(FAULTS) == []
+    assert min(tab.page.evaluate(CONTRASTS)) >= 4.5
