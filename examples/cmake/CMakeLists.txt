@@ -1,5 +1,5 @@
 # One program, built twice: `gemm_llvm` with LLVM's schedules and `gemm` with the stored ones.
-# docs/guides/ship-schedules.md walks through it.
+# docs/guides/ship-schedules.md walks through it. The target `search` is its first step.
 cmake_minimum_required(VERSION 3.25)
 project(gemm LANGUAGES CXX)
 

@@ -39,7 +39,16 @@ def test_every_dashboard_query_has_data_after_a_real_run(rig, module, tmp_path):
     with Prometheus(tmp_path, exporter.port) as prometheus:
         rig.worker()
         wait_for(lambda: prometheus.query("gcnsched_workers"), what="the first scrape")
-        report = rig.report("submit", module, "--verify", "--suite", "tiny", "--shard-cost", 60)
+        kernel = re.search(r'@"(\w+)"', module.read_text())[1]
+        (tmp_path / "times.csv").write_text(f"kernel,nanoseconds\n{kernel},5000\n")
+        options = (
+            "--verify",
+            "--suite=tiny",
+            "--shard-cost=60",
+            "--measured",
+            tmp_path / "times.csv",
+        )
+        report = rig.report("submit", module, *options)
 
         queries = list(dashboard_queries())
         assert len(queries) > 25

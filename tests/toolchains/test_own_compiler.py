@@ -76,7 +76,7 @@ def test_figures_are_the_builds_and_its_schedule_gives_final(major, more, tmp_pa
     build = configure(tmp_path, clang, f"{FLAGS} {more}")
     report = submit(build, "--emit-schedules", file, env=wrong_llcs)
     rows = rows_by_name(report)
-    stored = {name for name, row in rows.items() if row["schedule"]}
+    stored = {name for name, _ in report["run"]["schedules"]["added"]}
     assert stored
     assert report["run"]["llvm_build"].startswith(f"clang-{major}.")
     assert report["run"]["warnings"] == []
