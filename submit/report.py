@@ -17,6 +17,7 @@ from worker.protocol import Job
 FORMAT: Final = 2
 
 T = TypeVar("T")
+Place = tuple[str, str, str]  # a module, a symbol and a GPU
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -81,6 +82,11 @@ class Report(Struct, kw_only=True):
 
 class _Stamp(Struct):
     format: int
+
+
+def place_of(row: Row) -> Place:
+    """What identifies a function, under whichever strategy."""
+    return row.module, row.name, row.mcpu
 
 
 def row_key(row: Row) -> tuple[str, str, str, str]:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from submit.code_diff.difference import Choice, Difference
 from submit.code_diff.store import ListingStore
 from submit.compare.model import Comparison
-from submit.output.headlines import Place, place_of
 from submit.output.html.code import first_differences
-from submit.report import Report, row_key
+from submit.report import Place, Report, place_of, row_key
 
 
 def changed_code(

@@ -9,7 +9,7 @@ from submit.code_diff.difference import Difference
 from submit.compare.model import Comparison
 from submit.compare.page import NightLinks, lay_out
 from submit.compare.text import render_markdown
-from submit.output.headlines import Place
+from submit.report import Place
 
 Format = Literal["json", "md", "html"]
 FORMATS: Final[tuple[Format, ...]] = ("json", "md", "html")

@@ -1,7 +1,6 @@
 """A comparison in words and tables, ready for the terminal, Markdown or HTML."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, Literal
 
@@ -12,10 +11,10 @@ from submit.compare.causes import shared_causes
 from submit.compare.hot_loop import loop_changes
 from submit.compare.metrics import LAUNCH, MEASURED, METRICS
 from submit.compare.model import Change, Comparison, Lone, Total
+from submit.compare.next_steps import next_steps
 from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
 from submit.output.launch_words import describe_finding, duration
-from submit.output.next_step import explain_command
 from submit.report import RunInfo
 from submit.support.names import short_name
 
@@ -102,7 +101,7 @@ def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None)
         },
         warnings=comparison.warnings,
         tables=[table for table in tables if table.rows or table.left_out],
-        next_steps=dict(_next_steps(comparison)),
+        next_steps=dict(next_steps(comparison)),
     )
 
 
@@ -135,23 +134,6 @@ def _describe_run(run: RunInfo) -> str:
     llvm = " ".join(("LLVM", run.llvm_version, *run.options.llc_args))
     how = ", ".join(run.options.options.strategies) if run.has_ir else "compiled code"
     return f"{run.id}: {llvm}; {how}" if run.id else "none"
-
-
-def _next_steps(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    regressions = [each for each in comparison.hurt if each.regression]
-    old, new, files = comparison.old, comparison.new, comparison.files
-    if change := next((each for each in regressions if not each.error), None):
-        against = files[0] if files and change.basis != "estimate" else None
-        function = change.module, change.name, change.mcpu, change.strategy
-        yield "Next", explain_command(new, *function, against=against)
-    compilers = {(each.llvm_build, each.options.llc_args) for each in (old, new)}
-    if regressions and files and len(compilers) > 1 and comparison.basis in ("llvm", "shipped"):
-        change = regressions[0]
-        options = f"--mcpu={change.mcpu}", f"--module={change.module}", "-o", "reduced.ll"
-        yield (
-            "For a bug report",
-            shlex.join(["gcnsched", "reduce", *options, "--", *files, change.name]),
-        )
 
 
 def _shared(changes: Sequence[Change], limit: int) -> Table:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from scheduler_core.results import Row
 from submit.compare.matching import unnumbered
 from submit.compare.model import Comparison
-from submit.report import Report
+from submit.report import Report, place_of
 
 
 def with_returned(baseline: Report, absent: list[Row], tonight: Report) -> Report:
@@ -35,7 +35,3 @@ def vanished_inputs(comparison: Comparison, tonight: Report) -> list[str]:
     """Modules that give no row any more. One whose functions have all moved has not vanished."""
     present = {unnumbered(row.module) for row in tonight.functions}
     return sorted({unnumbered(each.module) for each in comparison.removed} - present)
-
-
-def place_of(row: Row) -> tuple[str, str, str]:
-    return row.module, row.name, row.mcpu

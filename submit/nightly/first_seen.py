@@ -4,9 +4,8 @@ from msgspec.structs import replace
 
 from scheduler_core.results import Row
 from submit.compare.matching import Function, match_functions
-from submit.nightly.absent import place_of
 from submit.nightly.history import History
-from submit.report import Report
+from submit.report import Report, place_of
 
 FirstSeen = dict[tuple[str, str, str], str]  # by module, symbol and GPU: the night's name
 

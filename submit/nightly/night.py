@@ -16,14 +16,14 @@ from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
 from submit.compare.page import NightLinks
 from submit.inputs.files import as_text
-from submit.nightly.absent import place_of, still_absent, vanished_inputs, with_returned
+from submit.nightly.absent import still_absent, vanished_inputs, with_returned
 from submit.nightly.first_seen import FirstSeen, with_first_seen
 from submit.nightly.history import ABSENT, RESULTS, History, Night
 from submit.nightly.index_page import totals_of
 from submit.nightly.pages import night_pages
 from submit.output.html.report_page import OfNight, render_report
 from submit.output.row_summary import needs_a_look
-from submit.report import Report, RunInfo, encode_report
+from submit.report import Report, RunInfo, encode_report, place_of
 from submit.run.driver import run
 from submit.run.request import Request
 from submit.schedules.update import stored_in

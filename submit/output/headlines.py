@@ -8,8 +8,7 @@ from scheduler_core.results import Row
 from submit.output.fix_words import cause_and_fix
 from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
-
-Place = tuple[str, str, str]  # a module, a symbol and a GPU
+from submit.report import Place, place_of
 
 
 class Headline(NamedTuple):
@@ -17,10 +16,6 @@ class Headline(NamedTuple):
     words: str
     time: str  # of the kernel, by which it was weighed
     stake: tuple[float, float]  # in that time, and as a share of it for kernels that have none
-
-
-def place_of(row: Row) -> Place:
-    return row.module, row.name, row.mcpu
 
 
 class Headlines:

@@ -39,7 +39,7 @@ def test_every_dashboard_query_has_data_after_a_real_run(rig, module, tmp_path):
     with Prometheus(tmp_path, exporter.port) as prometheus:
         rig.worker()
         wait_for(lambda: prometheus.query("gcnsched_workers"), what="the first scrape")
-        kernel = re.search(r'@"(\w+)"', module.read_text())[1]
+        kernel = re.search(r'amdgpu_kernel void @"?(\w+)', module.read_text())[1]
         (tmp_path / "times.csv").write_text(f"kernel,nanoseconds\n{kernel},5000\n")
         options = (
             "--verify",

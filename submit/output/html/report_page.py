@@ -5,26 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
-from math import ceil, floor, log10
 from typing import Final, NamedTuple
 
 from scheduler_core.results import Basis, Row
 from submit.code_diff.difference import Difference, own_choices
 from submit.code_diff.store import ListingStore
-from submit.output.agreement import Agreement, agreement_of
-from submit.output.headlines import Headline, Headlines, Place, place_of
+from submit.output.agreement import agreement_of
+from submit.output.headlines import Headline, Headlines
 from submit.output.html.code import code_data, first_differences
 from submit.output.html.entries import Entry, Findings, entries, is_regressed
 from submit.output.html.links import function_link
+from submit.output.html.scatter import scatter_of
 from submit.output.html.templates import render_template, script_data
-from submit.output.launch_words import duration
 from submit.output.next_step import OWN_COMPILER, explain_command
 from submit.output.row_summary import summarise
-from submit.report import Report, row_key
+from submit.report import Place, Report, place_of, row_key
 from submit.support.names import printable, short_name
 
 _MOST_HEADLINES: Final = 5
-_MOST_POINTS: Final = 500
 
 
 class OfNight(NamedTuple):
@@ -88,7 +86,7 @@ def render_report(
         estimated=sum(row.estimated for row in rows),
         kernels_by_waves=_kernels_by_waves(functions),
         limiters=Counter(e.limit for e in functions if e.kernel and e.limit).most_common(),
-        scatter=agreement and _scatter(agreement),
+        scatter=agreement and scatter_of(agreement),
         data=script_data(
             {"fields": Entry.__struct_fields__, "rows": rows, "commands": _commands(report)}
         ),
@@ -144,26 +142,3 @@ def _commands(report: Report) -> dict[str, str]:
 def _kernels_by_waves(rows: Sequence[Entry]) -> dict[int, int]:
     counts = Counter(row.waves for row in rows if row.kernel and row.waves)
     return {waves: counts[waves] for waves in range(1, max(counts, default=0) + 1)}
-
-
-def _scatter(agreement: Agreement) -> dict[str, object]:
-    """Both axes have one logarithmic scale, from 0 to 1."""
-    points = sorted(agreement.points, key=lambda each: -each.measured)[:_MOST_POINTS]
-    powers = [log10(time) for each in points for time in (each.modelled, each.measured)]
-    low = floor(min(powers))
-    span = max(ceil(max(powers)) - low, 1)
-    return {
-        "sentence": agreement.sentence(),
-        "ticks": [
-            (at / span, duration(10.0 ** (low + at))) for at in range(0, span + 1, 1 + span // 5)
-        ],
-        "points": [
-            (
-                round((log10(each.measured) - low) / span, 3),
-                round((log10(each.modelled) - low) / span, 3),
-                f"{printable(short_name(each.name))}: {duration(each.measured)} measured, "
-                f"{duration(each.modelled)} modelled",
-            )
-            for each in points
-        ],
-    }
