@@ -13,12 +13,11 @@ from setuptools import setup
 # The top level stays uncompiled, and so do these declarations. msgspec needs their annotations
 # at run time, and `--help` must not wait for compiled code.
 UNCOMPILED = {
-    "__init__.py",
-    "abi.py",
-    "findings.py",
-    "limiter.py",
-    "module_target.py",
-    "table_format.py",
+    "analysis/findings.py",
+    "target/abi.py",
+    "target/limiter.py",
+    "target/module_target.py",
+    "target/table_format.py",
 }
 
 
@@ -36,7 +35,7 @@ def extensions():
 
     groups = {}  # one for each subpackage: they build in parallel, and only when changed
     for path in sorted(Path("scheduler_core").glob("*/**/*.py")):
-        if path.name not in UNCOMPILED:
+        if path.name != "__init__.py" and "/".join(path.parts[1:]) not in UNCOMPILED:
             groups.setdefault(path.parts[1], []).append(str(path))
     # With a cache from an earlier build, mypyc crashes on classes shared between groups.
     with tempfile.TemporaryDirectory() as cache:

@@ -10,13 +10,16 @@ from scheduler_core.results import Listing
 from scheduler_core.text import code_bytes, readable
 
 _LINE: Final = re.compile(r"\n(?:\t[a-z].*|\.LBB\w*:|\t\.loc\t.*)")
-_NUMBER: Final = re.compile(r"(?<=\.LBB)\d+(?=_)|(?<=\.Lpost_getpc)\d+|(?<=\t\.loc\t)\d+")
+# These count through the shard. One pattern for all would be much slower.
+_NUMBERED: Final = (".LBB", ".Lpost_getpc", ".loc\t")
 _MOST_BYTES: Final = 16 << 20
 
 
 def listing_of(assembly: str, wave_size: int) -> Listing:
-    lines = _LINE.findall("\n" + assembly.partition("\n.Lfunc_end")[0])
-    data = code_bytes(_NUMBER.sub("0", "".join(lines)))
+    text = "".join(_LINE.findall("\n" + assembly.partition("\n.Lfunc_end")[0]))
+    for start in _NUMBERED:
+        text = re.sub(rf"{re.escape(start)}\d+", f"{start}0", text)
+    data = code_bytes(text)
     packed = zstandard.compress(data, 1) if len(data) <= _MOST_BYTES else b""
     return Listing(digest=_digest(data), wave_size=wave_size, packed=packed)
 
