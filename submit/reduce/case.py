@@ -10,6 +10,7 @@ from submit.reduce.interesting import compiled, figure_in
 from worker.llvm.clang import Clang
 
 _SECONDS: Final = 600
+_ANCHOR: Final = re.compile(r"(?ms)^define [^@\n]*@gcnsched\.anchor\..*?^}\n")
 
 
 class Measure(NamedTuple):
@@ -57,16 +58,23 @@ def case_of(old: PlainCompile | None, new: PlainCompile) -> Case:
     if before == after:
         raise InputError("both runs have the same compiler and flags, so the input is the cause")
     for plain in sorted(filter(None, (old, new)), key=lambda each: each.llc.major):
-        module = plain.llc.invocation(plain.shard.text, plain.shard.target, ())[1]
-        text = re.sub(r"(?m)^ *uselistorder.*\n", "", module.decode(errors="surrogateescape"))
-        for each in (text, module.decode(errors="surrogateescape")):
-            if case := next(_shown(Case(plain, each, before, after)), None):
+        for module in _forms(plain.shard.text, is_for_one=old is None):
+            if case := next(_shown(Case(plain, module, before, after)), None):
                 return case
     if old is None:
         raise InputError(
             f"LLVM {after.version} compiles it, so there is no failure of LLVM's to reduce"
         )
     raise InputError("on one and the same module, plain compiles show no regression")
+
+
+def _forms(shard: str, *, is_for_one: bool) -> Iterator[str]:
+    """The plainest first. Our anchors are no part of the user's code, and not for every LLVM."""
+    own = _ANCHOR.sub("", shard)
+    yield re.sub(r"(?m)^ *uselistorder.*\n", "", own)
+    yield own
+    if is_for_one:
+        yield shard
 
 
 def _shown(case: Case) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from submit.reduce.interesting import flaws_of, instructions_in
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER
 from tests.support.llc import CASES, tool
+from tests.support.tiny import tiny_module
 
 
 def ir_of(source, version, path, *flags):
@@ -107,3 +108,14 @@ def test_a_crash_of_llvm_reduces_to_a_few_instructions(tmp_path):
 def test_what_cannot_be_reduced_is_refused(upgrade, words, cause):
     assert cause in gcnsched("reduce", *words.split(), "-o=x.ll", cwd=upgrade[0], status=2).stderr
     assert not (upgrade[0] / "x.ll").exists()
+
+
+def test_a_shards_anchor_is_no_failure_of_the_newer_compiler(tmp_path):
+    helper = "define internal i32 @helper(i32 %x) noinline {\n  ret i32 %x\n}"
+    module = tiny_module("k", extra=helper).replace("mul i32 %a, %b", "call i32 @helper(i32 %a)")
+    (tmp_path / "m.ll").write_text(module)
+    for version in (19, 22):
+        gcnsched("submit", "m.ll", f"--llc=llc-{version}", f"--json={version}.json", cwd=tmp_path)
+    asking = "reduce", "19.json", "22.json", "k", "-o=x.ll", "--time-limit=0"
+    done = gcnsched(*asking, cwd=tmp_path, status=None)
+    assert "keeping the gap" in done.stderr or "show no regression" in done.stderr
