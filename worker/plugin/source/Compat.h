@@ -31,20 +31,23 @@ namespace gcnsched {
 // Of each pair, the first is preferred where it compiles, since 0 is an int.
 
 template <typename Context>
-auto targetScheduler(Context *Given, int) -> decltype(Given->TM->createMachineScheduler(Given)) {
+auto targetScheduler(Context *Given, int /*Preferred*/)
+    -> decltype(Given->TM->createMachineScheduler(Given)) {
   return Given->TM->createMachineScheduler(Given);
 }
 
-template <typename Context> llvm::ScheduleDAGInstrs *targetScheduler(Context *Given, long) {
+template <typename Context>
+llvm::ScheduleDAGInstrs *targetScheduler(Context *Given, long /*Otherwise*/) {
   return Given->PassConfig->createMachineScheduler(Given);
 }
 
 template <typename Context>
-auto genericScheduler(Context *Given, int) -> decltype(createSchedLive(Given)) {
+auto genericScheduler(Context *Given, int /*Preferred*/) -> decltype(createSchedLive(Given)) {
   return createSchedLive(Given);
 }
 
-template <typename Context> llvm::ScheduleDAGInstrs *genericScheduler(Context *Given, long) {
+template <typename Context>
+llvm::ScheduleDAGInstrs *genericScheduler(Context *Given, long /*Otherwise*/) {
   return createGenericSchedLive(Given);
 }
 
