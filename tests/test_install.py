@@ -12,6 +12,7 @@ import pytest
 
 import scheduler_core
 from tests.support import cli, service
+from tests.support.benchmark import command_for
 from tests.support.cli import stable_rows
 from tests.support.redis import RedisServer
 from tests.support.service import Exporter, Worker
@@ -83,6 +84,25 @@ def test_every_command_runs(tmp_path):
         assert stable_rows(json.loads(Path("cluster.json").read_text())) == stable_rows(local)
         run("submit", "gemm.ll", "--emit-schedules", "app.schedules")
         assert "schedule" in run("schedules", "app.schedules", "gemm.ll")
+        nbody = CHECKOUT / "examples" / "nbody.ll"
+        tuning = (
+            "--emit-schedules=tuned",
+            "--runs=9",
+            "--benchmark",
+            command_for(nbody, "gfx906", "0.7"),
+        )
+        assert "1 of 1 kernels are faster" in run("tune", nbody, *tuning)
+        run(
+            "submit",
+            "gemm.ll",
+            "--verify",
+            "--llc-arg=-amdgpu-sched-strategy=max-ilp",
+            "--json=ilp.json",
+        )
+        assert "[AMDGPU]" in run(
+            "reduce", "cluster.json", "ilp.json", "sgemm<4", "-o=r.ll", "--time-limit=1"
+        )
+        assert "; RUN: " in Path("r.ll").read_text()
         detached = run("submit", "gemm.ll", "--detach").strip()
         assert "sgemm" in run("results", detached)
         assert "done" in run("status", detached)

@@ -16,6 +16,11 @@ from random import Random
 from tools.quality.inner_loops import loop_cycles
 
 
+def command_for(module, gpu, truth):
+    path = f'"${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(str(Path(__file__).parents[2]))}'
+    return f"PYTHONPATH={path} {shlex.join([sys.executable, __file__, str(module), gpu, truth])}"
+
+
 def output_of(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 

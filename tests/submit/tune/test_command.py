@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import subprocess
-import sys
 
 import pytest
 
@@ -14,13 +13,10 @@ from tests.support.cli import gcnsched, start_gcnsched
 from tests.support.examples import FOLDER, example_ir
 from tools.quality.inner_loops import loop_cycles
 
-ROOT = str(FOLDER.parent)
-
 
 def arguments(example, truth, runs):
     module, gpu = FOLDER / f"{example}.ll", example_ir(example)[1]
-    command = shlex.join([sys.executable, benchmark.__file__, str(module), gpu, truth])
-    command = f'PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(ROOT)} {command}'
+    command = benchmark.command_for(module, gpu, truth)
     return "tune", module, "--emit-schedules=s", "--benchmark", command, f"--runs={runs}"
 
 
