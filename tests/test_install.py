@@ -100,7 +100,7 @@ def test_every_command_runs(tmp_path):
             "--json=ilp.json",
         )
         assert "[AMDGPU]" in run(
-            "reduce", "cluster.json", "ilp.json", "sgemm<4", "-o=r.ll", "--time-limit=1"
+            "reduce", "cluster.json", "ilp.json", "sgemm<4", "--output=r.ll", "--time-limit=1"
         )
         assert "; RUN: " in Path("r.ll").read_text()
         detached = run("submit", "gemm.ll", "--detach").strip()

@@ -106,7 +106,10 @@ def test_a_crash_of_llvm_reduces_to_a_few_instructions(tmp_path):
     ],
 )
 def test_what_cannot_be_reduced_is_refused(upgrade, words, cause):
-    assert cause in gcnsched("reduce", *words.split(), "-o=x.ll", cwd=upgrade[0], status=2).stderr
+    assert (
+        cause
+        in gcnsched("reduce", *words.split(), "--output=x.ll", cwd=upgrade[0], status=2).stderr
+    )
     assert not (upgrade[0] / "x.ll").exists()
 
 
@@ -116,6 +119,6 @@ def test_a_shards_anchor_is_no_failure_of_the_newer_compiler(tmp_path):
     (tmp_path / "m.ll").write_text(module)
     for version in (19, 22):
         gcnsched("submit", "m.ll", f"--llc=llc-{version}", f"--json={version}.json", cwd=tmp_path)
-    asking = "reduce", "19.json", "22.json", "k", "-o=x.ll", "--time-limit=0"
+    asking = "reduce", "19.json", "22.json", "k", "--output=x.ll", "--time-limit=0"
     done = gcnsched(*asking, cwd=tmp_path, status=None)
     assert "keeping the gap" in done.stderr or "show no regression" in done.stderr
