@@ -84,6 +84,8 @@ def _shown(case: Case) -> Iterator[Case]:
         yield case._replace(failure=failure)
     for measure in _MEASURES if old and new else ():
         better, worse = (figure_in(each or "", measure.pattern) for each in (old, new))
+        if better is None or worse is None:
+            continue
         gap = measure.sign * (worse - better)
         if gap > 0 and (gap >= measure.share * better / 2 or "spill" in measure.pattern):
             share = min(measure.share, gap / max(better, 1) * 0.999)

@@ -130,10 +130,13 @@ def compiled(command: list[str], module: str, seconds: float) -> tuple[str | Non
     return None, "; ".join([f"status {done.returncode}", *dict.fromkeys(said)])
 
 
-def figure_in(assembly: str, pattern: str) -> int:
-    """The largest number that the pattern captures or, if it captures none, its matches."""
+def figure_in(assembly: str, pattern: str) -> int | None:
+    """The largest number that the pattern captures or, if it captures none, its matches.
+
+    None where llc gives no number, as for a kernel that calls out of the module.
+    """
     found = re.findall(pattern, assembly, re.MULTILINE)
-    return max(map(int, found), default=0) if "([0-9]+)" in pattern else len(found)
+    return max(map(int, found), default=None) if "([0-9]+)" in pattern else len(found)
 
 
 def _is_interesting_once(module: str, wanted: dict[str, Any], folder: str) -> bool:
@@ -152,15 +155,17 @@ def is_interesting(module: str, wanted: dict[str, Any]) -> bool:
     new, failure = compiled(wanted["new"], module, wanted["seconds"])
     if failure != wanted["failure"] or (new is None) != bool(failure):
         return False
-    worse = figure_in(new or "", wanted["pattern"]) if not failure else 0
-    if wanted["sign"] > 0 and not failure and worse < wanted["gap"]:
+    if failure:
+        return (
+            not wanted["old"] or compiled(wanted["old"], module, wanted["seconds"])[0] is not None
+        )
+    worse = figure_in(new or "", wanted["pattern"])
+    if worse is None or (wanted["sign"] > 0 and worse < wanted["gap"]):
         return False
-    if not wanted["old"]:
-        return True
     old, _ = compiled(wanted["old"], module, wanted["seconds"])
-    if old is None or failure:
-        return old is not None
-    better = figure_in(old, wanted["pattern"])
+    better = figure_in(old, wanted["pattern"]) if old else None
+    if better is None:
+        return False
     return bool(wanted["sign"] * (worse - better) >= max(wanted["gap"], wanted["share"] * better))
 
 

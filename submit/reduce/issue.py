@@ -38,7 +38,7 @@ def _outcome(case: Case, side: Compile, module: str) -> str:
     assembly, failure = compiled(side.command, module, 600)
     if assembly is None:
         return f"fails with {failure}"
-    return "compiles it" if case.failure else f"{figure_in(assembly, case.measure.pattern):,}"
+    return "compiles it" if case.failure else f"{figure_in(assembly, case.measure.pattern)}"
 
 
 def _differences(old: Compile, new: Compile) -> str:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from submit.reduce.interesting import flaws_of, pruned
-from tests.support.llc import run_llc
+from submit.reduce.case import Measure
+from submit.reduce.interesting import flaws_of, is_interesting, pruned
+from tests.support.llc import run_llc, tool
 
 KERNEL = """
 define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
@@ -47,3 +48,20 @@ def test_pruning_removes_what_hangs_on_a_lost_address_and_leaves_valid_ir():
     left = pruned(KERNEL.replace("(1) %p, i32 %i", "(1) null, i32 %i"))
     assert [word for word in ("null", "load", "udiv", "store", "phi") if word in left] == ["phi"]
     assert "s_endpgm" in run_llc(left, "gfx90a").stdout
+
+
+def test_a_figure_that_llc_does_not_give_is_no_regression():
+    calling = KERNEL.replace("  ret void", "  call void @other()\n  ret void")
+    commands = [
+        [tool(f"llc-{each}"), "-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx908"] for each in (19, 22)
+    ]
+    module = f"{calling}declare void @other()\n"
+    wanted = dict(zip(("old", "new"), commands, strict=True)) | {
+        "definition": "@k(",
+        "flaws": flaws_of(module),
+        "seconds": 60,
+        "failure": "",
+        **Measure("waves", "; Occupancy: ([0-9]+)", -1, 1, 0)._asdict(),
+    }
+    assert "; Occupancy: occupancy(" in run_llc(module, "gfx908").stdout
+    assert not is_interesting(module, wanted)
