@@ -405,6 +405,10 @@ class Row(Struct, kw_only=True):
             return self.shipped or self.llvm
         return {"llvm": self.llvm, "control": self.control, "final": self.final}.get(basis)
 
+    def leading(self, basis: Basis) -> Allocated | None:
+        """The same, except that compiled code has its one set on any basis."""
+        return self.llvm if self.is_built else self.figures(basis)
+
     def set_listing(self, basis: Basis, listing: Listing | None) -> None:
         """Leaves alone the copies of this row, which share its dictionary."""
         others = {name: each for name, each in self.listings.items() if name != basis}

@@ -115,9 +115,8 @@ class ShardResult(Struct, kw_only=True):
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
     emitted: list[EmittedShard] = []
     schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file
-    is_provisional: bool = (
-        False  # made with cautious tables for want of headers, so not to be cached
-    )
+    # Made with cautious tables for want of headers, and so not to be cached.
+    is_provisional: bool = False
 
     def with_only(self, rows: list[Row]) -> "ShardResult":
         """These of its rows, and their schedules."""

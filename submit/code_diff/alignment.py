@@ -76,7 +76,7 @@ def _key(line: Line, by_place: bool) -> str:
 
 
 def _heaviest(loops: list[Part]) -> list[int]:
-    order = sorted(range(len(loops)), key=lambda at: -loops[at].clocks * loops[at].runs)
+    order = sorted(range(len(loops)), key=lambda at: -loops[at].time)
     return order[:_MOST_CANDIDATES]
 
 

@@ -23,7 +23,7 @@ class Choice(NamedTuple):
 
     @property
     def figures(self) -> Allocated | None:
-        return self.row.llvm if self.row.is_built else self.row.figures(self.basis)
+        return self.row.leading(self.basis)
 
 
 class Side(Struct, kw_only=True):
@@ -41,11 +41,11 @@ class Section(Struct, kw_only=True):
 
     @property
     def time(self) -> int:
-        return max(each.clocks * each.runs for each in self.parts)
+        return max(each.time for each in self.parts)
 
     @property
     def time_difference(self) -> int:
-        old, new = (each.clocks * each.runs for each in self.parts)
+        old, new = (each.time for each in self.parts)
         return abs(new - old)
 
 

@@ -43,6 +43,11 @@ class Part(Struct, dict=True):
     def clocks(self) -> int:
         return sum(line.stall + line.clocks for line in self.lines)
 
+    @property
+    def time(self) -> int:
+        """The clocks of all its runs."""
+        return self.clocks * self.runs
+
     @cached_property
     def mnemonics(self) -> Counter[str]:
         return Counter(line.text.partition(" ")[0] for line in self.lines)

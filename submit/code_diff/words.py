@@ -1,10 +1,12 @@
 """The names of kinds and causes, and the one sentence on why two versions differ."""
 
 from collections.abc import Iterator
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from scheduler_core.model.speed import NOISE
-from submit.code_diff.version import Part
+
+if TYPE_CHECKING:  # `compare` needs only the names, and not the machine model
+    from submit.code_diff.version import Part
 
 KINDS: Final = {
     "valu": "vector instructions",
@@ -30,7 +32,7 @@ CAUSES: Final = {
 }
 
 
-def why(title: str, old: Part, new: Part, waves: tuple[int | None, int | None]) -> str:
+def why(title: str, old: "Part", new: "Part", waves: tuple[int | None, int | None]) -> str:
     """The largest reason first: a change of waves, or what has changed in this part."""
     same = old.runs == new.runs
     what = "the code outside loops" if not (old.label or new.label) else f"a trip of {title}"
@@ -43,20 +45,20 @@ def why(title: str, old: Part, new: Part, waves: tuple[int | None, int | None]) 
         clauses = [clocks + f", mostly as {reasons}" * bool(reasons)]
     if waves[0] and waves[1] and waves[0] != waves[1]:
         by_waves = abs(waves[1] / waves[0] - 1)
-        by_clocks = abs(new.clocks * new.runs / max(old.clocks * old.runs, 1) - 1)
+        by_clocks = abs(new.time / max(old.time, 1) - 1)
         clauses.insert(by_waves < by_clocks, f"{waves[0]} → {waves[1]} waves run at once")
     sentence = "; ".join(clauses)
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _reasons(old: Part, new: Part) -> Iterator[str]:
+def _reasons(old: "Part", new: "Part") -> Iterator[str]:
     sign = 1 if new.clocks > old.clocks else -1
     before, after = old.stalls(), new.stalls()
     cause = max(CAUSES, key=lambda each: sign * (after[each] - before[each]))
     waited = after[cause] - before[cause]
     issued = new.clocks - after.total() - (old.clocks - before.total())
     a, b = old.counts(), new.counts()
-    if a["scratch"] != b["scratch"] and sign * (b["scratch"] - a["scratch"]) > 0:
+    if sign * (b["scratch"] - a["scratch"]) > 0:
         yield f"it has {a['scratch']:,} → {b['scratch']:,} scratch accesses"
     elif sign * issued > sign * waited:
         kind = max(KINDS, key=lambda each: sign * (b[each] - a[each]))

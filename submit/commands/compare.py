@@ -54,9 +54,7 @@ def compare(
     cache_dir: Path | None,
 ) -> int:
     """List what got worse or better between two runs. Exit 1 on a regression."""
-    from submit.code_diff.store import ListingStore
     from submit.compare import comparison, files, page, text
-    from submit.compare.code import changed_code
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
     from submit.inputs.files import as_text
     from submit.report import read_report
@@ -74,8 +72,13 @@ def compare(
     before, after = read_report(old), read_report(new)
     result = comparison.compare(before, after, gates, _strategies(strategy))
     result.files = as_text(old.absolute()), as_text(new.absolute())
-    store = ListingStore([old, new], cache_dir)
-    code = changed_code(result, before, after, store, ("old", "new")) if html else None
+    code = None
+    if html:  # only a page shows code, and that needs the machine model
+        from submit.code_diff.store import ListingStore
+        from submit.compare.code import changed_code
+
+        store = ListingStore([old, new], cache_dir)
+        code = changed_code(result, before, after, store, ("old", "new"))
     for form, path in outputs.items():
         write_output(path, files.render(result, form, top, code=code).encode())
     if STDOUT not in outputs.values():

@@ -30,7 +30,7 @@ _AFTER: Final[dict[Stage, str]] = {
 def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
     metrics = [name for name in metrics if name != MEASURED]
-    if "failed" in (old.status, new.status) or (not metrics and _is_same_code(old, new, basis)):
+    if "failed" in (old.status, new.status) or (not metrics and is_same_code(old, new, basis)):
         return None
     if not _UNRELATED.isdisjoint(metrics) and _UNRELATED.union([LAUNCH]).issuperset(metrics):
         return None
@@ -61,7 +61,7 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
 
 
-def _is_same_code(old: Row, new: Row, basis: Basis) -> bool:
+def is_same_code(old: Row, new: Row, basis: Basis) -> bool:
     before, after = (each and each.untimed() for each in (old.figures(basis), new.figures(basis)))
     return before == after and old.fingerprint == new.fingerprint
 

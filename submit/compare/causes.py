@@ -40,20 +40,15 @@ def shared_causes(changes: Iterable[Change]) -> dict[str, list[Change]]:
 
 
 def attribute_cause(old: Row, new: Row, is_same_llvm: bool) -> str | None:
-    before, after = (row.budget.attributes if row.budget else None for row in (old, new))
-    if before is None or after is None or old.is_built or new.is_built:
+    if old.budget is None or new.budget is None or old.is_built or new.is_built:
         return None
+    before, after = old.budget.attributes, new.budget.attributes
     agprs = [(row.llvm.agpr or 0) if row.llvm else 0 for row in (old, new)]
     if NO_AGPR in before and AGPR_ALLOC not in after and agprs[1] > agprs[0] and not is_same_llvm:
         spelling = f'which it spells "{AGPR_ALLOC}"="0"'
         return f'the new LLVM ignores "{NO_AGPR}", {spelling}, and keeps half the budget for AGPRs'
     # Each LLVM infers some attributes for itself, so between two only a new budget tells.
-    if (
-        not is_same_llvm
-        and old.budget
-        and new.budget
-        and old.budget.registers == new.budget.registers
-    ):
+    if not is_same_llvm and old.budget.registers == new.budget.registers:
         return None
     for name in sorted(before.keys() | after.keys(), reverse=True):
         if before.get(name) != after.get(name):

@@ -1,15 +1,17 @@
 """A comparison in each format that can go to a file."""
 
 from collections.abc import Mapping
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 import msgspec
 
-from submit.code_diff.difference import Difference
 from submit.compare.model import Comparison
 from submit.compare.page import NightLinks, lay_out
 from submit.compare.text import render_markdown
 from submit.report import Place
+
+if TYPE_CHECKING:
+    from submit.code_diff.difference import Difference
 
 Format = Literal["json", "md", "html"]
 FORMATS: Final[tuple[Format, ...]] = ("json", "md", "html")
@@ -21,7 +23,7 @@ def render(
     form: Format,
     limit: int,
     links: NightLinks | None = None,
-    code: Mapping[Place, Difference] | None = None,
+    code: Mapping[Place, "Difference"] | None = None,
 ) -> str:
     """The comparison as JSON, Markdown or HTML.
 

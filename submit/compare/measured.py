@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.results import Row
+from submit.compare.blame import is_same_code
 from submit.compare.metrics import MEASURED, METRICS, SAME_FOR_ALL_STRATEGIES
 from submit.compare.pairing import Pair
 from submit.measured.rows import ratio_of
@@ -56,11 +56,9 @@ def _with_measured(pair: Pair, deviation: float) -> Pair:
 
 def _controls(pairs: Sequence[Pair]) -> list[float]:
     rows = {pair.new.name: (pair.old, pair.new) for pair in pairs}.values()
-    same = [(a, b) for a, b in rows if a.fingerprint == b.fingerprint and _code(a) == _code(b)]
-    ratios = [ratio_of(a.measured, b.measured) for a, b in same if a.measured and b.measured]
+    ratios = [
+        ratio_of(a.measured, b.measured)
+        for a, b in rows
+        if a.measured and b.measured and is_same_code(a, b, "shipped")
+    ]
     return [log(each.value) for each in ratios if each]
-
-
-def _code(row: Row) -> object:
-    figures = row.figures()
-    return figures and figures.untimed()

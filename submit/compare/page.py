@@ -16,7 +16,7 @@ from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
 from submit.output.launch_words import describe_finding, duration
 from submit.report import RunInfo
-from submit.support.names import short_name
+from submit.support.names import first_names, short_name
 
 Tone = Literal["bad", "good", "plain"]
 
@@ -32,7 +32,6 @@ _SHOWN: Final[dict[str, Callable[[float], str]]] = {
     MEASURED: lambda nanoseconds: duration(nanoseconds / 1e9),
 }
 _MOST_PASSES: Final = 3
-_MOST_NAMED: Final = 5
 _TROUBLES: Final = ("vgpr_spills", "excess", "sgpr_spills")
 
 
@@ -139,8 +138,7 @@ def _describe_run(run: RunInfo) -> str:
 def _shared(changes: Sequence[Change], limit: int) -> Table:
     rows: list[tuple[Cell, ...]] = []
     for cause, group in shared_causes(changes).items():
-        names = [short_name(each.name) for each in group[:_MOST_NAMED]]
-        names += ["…"] * (len(group) > _MOST_NAMED)
+        names = first_names([short_name(each.name) for each in group])
         rows.append((Cell(f"{len(group):,} regressions", ("; ".join(names),)), Cell(cause)))
     left_out = max(len(rows) - limit, 0)
     return Table(

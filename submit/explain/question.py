@@ -52,9 +52,8 @@ def function_of(
     question: Question, line_tables: bool = True
 ) -> Iterator[tuple[Source | BuiltModule, str]]:
     """Its module and its symbol. Raises InputError."""
-    options, is_free = question.input_options, question.route is None
-    toolchains = Toolchains(
-        question.job, question.llc, options.compiler, options.triton, allows_triton=is_free
+    toolchains = Toolchains.as_asked(
+        question.job, question.input_options, question.llc, question.route
     )
     with closing(toolchains):
         yield find_function(_sources(question, toolchains, line_tables), question.function)

@@ -10,7 +10,9 @@ from shutil import which
 from typing import Final
 
 from scheduler_core.errors import InputError
+from scheduler_core.results import Route
 from submit.inputs.code.code_object import newest_version
+from submit.inputs.source import InputOptions
 from worker.llvm.clang import Clang
 from worker.llvm.discovery import find_clang, find_toolchain, open_program
 from worker.llvm.flags import check_llc_flags
@@ -48,6 +50,20 @@ class Toolchains:
             _ = self.usual  # a bad one is refused before any input is read
         if triton:
             _ = self._triton
+
+    @classmethod
+    def as_asked(
+        cls,
+        job: Job,
+        options: InputOptions,
+        llc: Path | None,
+        route: Route | None,
+        usual: Toolchain | None = None,
+    ) -> "Toolchains":
+        """Whoever names a route wants one of ours, and not Triton's."""
+        return cls(
+            job, llc, options.compiler, options.triton, usual=usual, allows_triton=route is None
+        )
 
     @classmethod
     def only(cls, toolchain: Toolchain) -> "Toolchains":

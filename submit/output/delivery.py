@@ -17,11 +17,10 @@ from submit.schedules.update import stored_in
 from submit.support.cache import DiskCache
 from submit.support.console import tell, warn
 from submit.support.files import STDOUT, check_files, check_folder, write_output
-from submit.support.names import short_name
+from submit.support.names import first_names, short_name
 from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OK
 
 _MOST_MESSAGES: Final = 20
-_MOST_NAMED: Final = 5
 
 
 class Outputs(Struct, frozen=True, kw_only=True):
@@ -105,8 +104,7 @@ def _files(report: Report, outputs: Outputs) -> Iterator[tuple[Path, bytes]]:
 
 def _describe_changes(changes: ScheduleChanges) -> str:
     def counted(what: str, kernels: list[tuple[str, str]]) -> str:
-        names = [f"{short_name(name)} on {gpu}" for name, gpu in kernels[:_MOST_NAMED]]
-        names += ["…"] * (len(kernels) > _MOST_NAMED)
+        names = first_names([f"{short_name(name)} on {gpu}" for name, gpu in kernels])
         return f"{len(kernels):,} {what}" + (f" ({', '.join(names)})" if names else "")
 
     added, replaced = counted("added", changes.added), counted("replaced", changes.replaced)

@@ -16,7 +16,7 @@ class Flags:
     `real` are the figures after allocation that are shown; estimates fill what they lack.
     """
 
-    def __init__(self, row: Row, real: Allocated, waves: int, waves_lost: int) -> None:
+    def __init__(self, row: Row, real: Allocated, waves: int, waves_lost: int, spills: int) -> None:
         stack, occupancy = row.stack, row.occupancy
         self._fixed = row.fixed_registers if waves_lost else None
         estimate = occupancy is None or occupancy.can_launch
@@ -27,7 +27,6 @@ class Flags:
         self.has_private_array = bool(stack and stack.private_bytes)
         costly = (each.kind for each in real.findings if each.share >= _WORTH_A_FLAG)
         self.findings = list(dict.fromkeys(costly))
-        spills = _either(real.vgpr_spills, row.after.excess if row.after else 0)
         is_unbounded = row.kernel and row.budget is not None and row.budget.set_by == "unbounded"
         is_short = spills > 0 or "agpr-copies" in self.findings
         self.lacks_launch_bound = is_unbounded and is_short and not row.configuration

@@ -22,7 +22,7 @@ class RowSummary:
         self.after = after = row.after or _UNKNOWN
         self.registers = row.fixed_registers or after  # the estimate
         self.ours = (row.shipped if basis == "shipped" else None) or row.final or Allocated()
-        real = row.llvm if row.is_built else row.figures(basis)
+        real = row.leading(basis)
         self.is_estimated = real is None
         self.is_llvms = real is not None and (real is row.llvm or basis == "control")
         self.lead = real or Allocated()
@@ -30,7 +30,7 @@ class RowSummary:
         self.ceiling = min(occupancy.initial, occupancy.range[1])
         self.spills = after.excess if self.lead.vgpr_spills is None else self.lead.vgpr_spills
         self.waves_lost = max(self.ceiling - self.waves, 0)
-        self.flags = Flags(row, self.lead, self.waves, self.waves_lost)
+        self.flags = Flags(row, self.lead, self.waves, self.waves_lost, self.spills)
 
     @property
     def limiter(self) -> str:
@@ -72,12 +72,12 @@ class RowSummary:
 
     def urgency(self) -> tuple[object, ...]:
         row, share_lost = self.row, self.waves_lost / self.ceiling
-        trouble = not self.flags.cannot_launch, -self.spills, -self.flags.scratch_bytes
         time = -row.measured.share if row.measured else 0
         return (
-            trouble[0],
+            not self.flags.cannot_launch,
             time,
-            *trouble[1:],
+            -self.spills,
+            -self.flags.scratch_bytes,
             not row.kernel,
             -share_lost,
             -row.instructions,

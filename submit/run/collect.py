@@ -12,16 +12,14 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import WARNING, Row
 from submit.measured.rows import add_measured
 from submit.measured.trace import Trace
-from submit.report import Report, RunInfo, row_key
+from submit.report import Report, RunInfo, place_of, row_key
 from submit.run.configurations import mark_configurations
 from submit.run.emitted import EmittedFiles
 from submit.run.shipping import save_schedules
 from submit.support.files import write_under
-from submit.support.names import short_name
+from submit.support.names import first_names, short_name
 from worker.cache_directory import default_directory
 from worker.protocol import ShardResult
-
-_MOST_NAMED = 5
 
 
 class Destinations(Struct, frozen=True, kw_only=True):
@@ -46,7 +44,7 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
         rows += result.rows
         for row in result.rows:
             if row.name in result.schedules:
-                winners[row.module, row.name, row.mcpu] = result.schedules[row.name]
+                winners[place_of(row)] = result.schedules[row.name]
     rows.sort(key=row_key)
     charge_callees(rows)
     mark_configurations(rows, info.configurations)
@@ -75,9 +73,7 @@ def _add_times(rows: list[Row], info: RunInfo, trace: Trace) -> None:
         info.input_errors.append(str(error))
         return
     if (others := info.measured.unmatched) and info.function is None:
-        names = "; ".join(map(short_name, others[:_MOST_NAMED])) + "; …" * (
-            len(others) > _MOST_NAMED
-        )
+        names = "; ".join(map(short_name, first_names(others)))
         share = f"{1 - info.measured.share:.1%} of the measured time"
         info.warnings.append(f"{share} is of kernels that match no row: {names}")
 

@@ -36,15 +36,7 @@ class Request(Struct, frozen=True, kw_only=True):
         return bool(self.destinations.schedules or self.job.candidates) or self.stored is not None
 
     def toolchains(self, usual: Toolchain | None = None) -> Toolchains:
-        options, allows_triton = self.input_options, self.route is None
-        return Toolchains(
-            self.job,
-            self.llc,
-            options.compiler,
-            options.triton,
-            usual=usual,
-            allows_triton=allows_triton,
-        )
+        return Toolchains.as_asked(self.job, self.input_options, self.llc, self.route, usual)
 
 
 def default_strategies(emits_schedules: bool) -> tuple[Strategy, ...]:

@@ -1,6 +1,7 @@
 """Symbol names and other text from users' files, made fit to show."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Final
 
@@ -9,6 +10,7 @@ import pycxxfilt
 # Back references let a name grow exponentially as it is expanded. Real ones stay far below this.
 _LONGEST_DEMANGLED: Final = 4096
 _MARKDOWN_SYNTAX: Final = re.compile(r"[\\`*_\[\]<>|~&#@$!:]")
+_MOST_NAMED = 5
 
 
 @lru_cache(maxsize=65536)
@@ -54,3 +56,8 @@ def _without_parameters(name: str) -> str:
         if depth == 0:
             return name[:index]
     return name
+
+
+def first_names(names: Sequence[str]) -> list[str]:
+    """A few of them for a message, with an ellipsis if there are more."""
+    return [*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)]

@@ -17,7 +17,7 @@ from scheduler_core.results import Allocated, Candidate, Row, Tuned
 from scheduler_core.schedule_file import NO_ORDER, StoredSchedule, encode_schedules, orders_in
 from submit.measured.rows import ratio_of
 from submit.measured.trace import Trace
-from submit.report import Report
+from submit.report import Report, place_of
 from submit.run.driver import run
 from submit.run.request import Request
 from submit.run.shipping import save_schedules
@@ -86,7 +86,7 @@ class _Session:
             for row in self._rows[key]:
                 row.tuned = tuned
                 if line := self._line_for(row, kernel):
-                    winners[row.module, row.name, row.mcpu] = line
+                    winners[place_of(row)] = line
         for row in report.functions:
             row.candidates, row.advice = (), None  # no line goes on the word of the model
         save_schedules(report, winners, self._file, self._request.destinations.prunes)

@@ -55,6 +55,12 @@ def configure(folder, clang, flags):
     return folder / "build"
 
 
+def ir_from(major, folder):
+    ir, device = folder / "k.ll", ("--offload-device-only", "-S", "-emit-llvm")
+    run(tool(f"clang++-{major}"), *FLAGS.split(), *device, SOURCE, "-o", ir)
+    return ir
+
+
 def built(build):
     done = run("cmake", "--build", build)
     (file,) = build.rglob("attention.hip.o")
@@ -99,17 +105,7 @@ def test_every_llvm_reads_the_examples(major):
 
 
 def test_ir_goes_to_the_clang_that_made_it_or_says_that_it_does_not(tmp_path):
-    ir = tmp_path / "k.ll"
-    run(
-        tool("clang++-19"),
-        *FLAGS.split(),
-        "--offload-device-only",
-        "-S",
-        "-emit-llvm",
-        SOURCE,
-        "-o",
-        ir,
-    )
+    ir = ir_from(19, tmp_path)
     assert submit(ir)["run"]["llvm_version"].startswith("19.")
     assert submit(ir, "--llc", tool("llc-22"))["run"]["llvm_version"].startswith("22.")
     ir.write_text(
@@ -120,17 +116,7 @@ def test_ir_goes_to_the_clang_that_made_it_or_says_that_it_does_not(tmp_path):
 
 
 def test_ir_of_a_newer_clang_says_so_when_it_does_not_parse(tmp_path):
-    ir = tmp_path / "k.ll"
-    run(
-        tool("clang++-22"),
-        *FLAGS.split(),
-        "--offload-device-only",
-        "-S",
-        "-emit-llvm",
-        SOURCE,
-        "-o",
-        ir,
-    )
+    ir = ir_from(22, tmp_path)
     refusal = gcnsched("submit", ir, "--llc", tool("llc-19"), status=2).stderr
     assert "wrote this IR, and LLVM 19.1.7 is older" in refusal
 

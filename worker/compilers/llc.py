@@ -93,8 +93,7 @@ class LlcCompiler(Compiler):
             raise self._in_users_file(error) from None
 
     def llvm_mir(self) -> MirModule:
-        stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
-        return self._dump(self._input, [*self._start, f"-stop-before={stop}"])
+        return self._after_scheduler(())
 
     def llvm_schedule(self) -> dict[str, Staged]:
         return {each.name: Staged(each) for each in self.llvm_mir().documents}
@@ -104,9 +103,11 @@ class LlcCompiler(Compiler):
         return self._scheduled_with(flags) if flags else {}
 
     def _scheduled_with(self, flags: Sequence[str]) -> dict[str, Staged]:
+        return {each.name: Staged(each) for each in self._after_scheduler(flags).documents}
+
+    def _after_scheduler(self, flags: Sequence[str]) -> MirModule:
         stop = pass_after_scheduler(self.llc, self._shard.target, self._flags)
-        module = self._dump(self._input, [*self._start, *flags, f"-stop-before={stop}"])
-        return {each.name: Staged(each) for each in module.documents}
+        return self._dump(self._input, [*self._start, *flags, f"-stop-before={stop}"])
 
     def before_allocation(self) -> dict[str, Staged]:
         stop = "-stop-after=machine-scheduler"

@@ -43,11 +43,15 @@ def advised(old: Rows, scheduled: ScheduledShard, compiler: Compiler, deadline: 
     return new
 
 
+def may_ship(row: Row, scheduled: ScheduledShard) -> bool:
+    """Whether any order of ours is fit to ship for it, however fast."""
+    is_lossy = row.route == "triton" and bool(scheduled.known_losses)
+    return not (is_lossy or scheduled.left_to_llvm(row) or is_unfit_to_ship(row))
+
+
 def ships(row: Row, scheduled: ScheduledShard) -> bool:
     """Whether our order is fit to ship and wins. Whoever asks for waves gets free ones."""
-    if row.verdict is None or scheduled.left_to_llvm(row) or is_unfit_to_ship(row):
-        return False
-    if row.route == "triton" and scheduled.known_losses:
+    if row.verdict is None or not may_ship(row, scheduled):
         return False
     found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
     if found == "faster":

@@ -15,10 +15,10 @@ from scheduler_core.sched.search.seed import matched_order
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
+from worker.stages.advice import may_ship
 from worker.stages.attempts import attempt
 from worker.stages.rows import Rows
 from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
-from worker.stages.verify import is_unfit_to_ship
 from worker.stages.waits import early_reads
 
 _STRATEGIES: Final = ("max-ilp", "iterative-minreg", "max-memory-clause")
@@ -61,9 +61,8 @@ def with_candidates(
 
 
 def _can_be_tuned(row: Row, scheduled: ScheduledShard) -> bool:
-    is_lossy = row.route == "triton" and bool(scheduled.known_losses)
-    is_refused = is_lossy or scheduled.left_to_llvm(row) or is_unfit_to_ship(row)
-    return row.kernel and row.final is not None and row.identity is not None and not is_refused
+    is_compiled = row.final is not None and row.identity is not None
+    return row.kernel and is_compiled and may_ship(row, scheduled)
 
 
 def _next_offers(

@@ -12,6 +12,7 @@ from scheduler_core.target.processors import subtarget
 from submit.output.fix_words import cause_and_fix
 from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
+from submit.report import place_of
 from submit.support.names import demangle, printable, short_name
 
 Flag = Literal["failed", "unlaunchable", "spills", "scratch", "limited", ""]
@@ -85,7 +86,7 @@ def entries(
     pairs = [(row, _named(row)) for row in rows if row.status == "failed"]
     pairs += [(each.row, _with_figures(each)) for each in sorted(summaries, key=RowSummary.urgency)]
     for row, entry in pairs:
-        entry.finding = findings.get((row.module, row.name, row.mcpu))
+        entry.finding = findings.get(place_of(row))
     return sorted(pairs, key=lambda pair: not is_regressed(pair[1]))
 
 

@@ -9,19 +9,12 @@ from submit.compare.comparison import compare
 from submit.compare.files import render
 from submit.compare.gates import Gates
 from submit.output.html.report_page import render_report
-from tests.support.chromium import chromium_tab
 from tests.support.cli import gcnsched
 from tests.support.made_up import allocated, estimate, failed, occupancy, report, row, verified
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HOSTILE = '</script><!--<img src=x onerror="window.ran=1">&amp;\'{{7*7}}'
 NAMES = "#table .body .name"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium_tab() as tab:
-        yield tab
 
 
 @pytest.fixture

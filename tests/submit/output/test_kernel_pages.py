@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chromium import FAULTS, chromium_tab
+from tests.support.chromium import FAULTS
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER
 
@@ -31,12 +31,6 @@ def report(tmp_path_factory):
     options = "--strategy=best", "--verify", "--html", folder / "r.html"
     gcnsched("submit", *inputs, folder / "capped.ll", *options)
     return folder / "r.html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium_tab() as tab:
-        yield tab
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from submit.output.html.report_page import render_report
-from tests.support.chromium import FAULTS, chromium_tab
+from tests.support.chromium import FAULTS
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER
 from tests.support.made_up import report, verified
@@ -29,12 +29,6 @@ def nights(tmp_path_factory):
     for _ in range(2):
         nights.run(status=1)
     return nights
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium_tab() as tab:
-        yield tab
 
 
 @pytest.fixture(params=[390, 1280])

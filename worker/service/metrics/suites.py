@@ -128,7 +128,7 @@ def _summarise(
 
 def quality_of(mcpu: str, strategy: str, rows: list[Row], basis: Basis) -> Quality:
     """One distribution never mixes llc's figures with estimates."""
-    real = [(row, f) for row in rows if (f := row.llvm if row.is_built else row.figures(basis))]
+    real = [(row, f) for row in rows if (f := row.leading(basis))]
     if real:
         kernels = [(row, figures) for row, figures in real if row.kernel]
         waves = Counter(running_waves(row, figures) for row, figures in kernels)
