@@ -21,6 +21,7 @@ from typing import Any
 from unittest.mock import patch
 
 _KERNEL = re.compile(r"^define amdgpu_kernel .*", re.MULTILINE)
+_FUSIBLE = re.compile(r"^(  %\S+ = f(?:add|sub|mul)) ", re.MULTILINE)
 _STAND_IN = "define amdgpu_kernel void @k("
 
 
@@ -48,7 +49,15 @@ def _describe() -> dict[str, object]:
         "size": os.path.getsize(libtriton.__file__),
         "resumes": hasattr(libtriton.llvm, "translate_mir_to_asm"),
         "takes_attributes": hasattr(HIPOptions, "llvm_fn_attrs"),
+        "code_generator": separate_code_generator(),
     }
+
+
+def separate_code_generator() -> str:
+    """The revision of the second LLVM, with which Triton 3.9 makes its code. Empty if it has none."""
+    from triton.backends.amd import compiler
+
+    return str(getattr(compiler, "get_amd_codegen_revision", str)())
 
 
 def _compile(mode: str, said: dict[str, Any], flags: list[str], text: str) -> str:
@@ -61,7 +70,11 @@ def _compile(mode: str, said: dict[str, Any], flags: list[str], text: str) -> st
     llvm.init_targets()
     if mode == "ordinary":
         return str(backend.make_amdgcn(text, {}, options))
-    machine = _machine(backend, options)
+    *machine, fuses = _machine(backend, options)
+    # That second LLVM fuses only what the IR marks. The global switch would also fuse inside
+    # LLVM's own expansion of functions such as exp, and so change their results.
+    marks_fusion = fuses and bool(separate_code_generator())
+    machine.append(fuses and not marks_fusion)
     _set_options(flags)
     with TemporaryDirectory(prefix="gcnsched-") as folder:
         file = Path(folder, "kernel.txt")
@@ -72,6 +85,8 @@ def _compile(mode: str, said: dict[str, Any], flags: list[str], text: str) -> st
                 backend.make_hsaco(assembly, {}, options)
             return assembly
         text = _KERNEL.sub(lambda line: line[0].replace(" inreg", ""), text)
+        if marks_fusion:
+            text = _FUSIBLE.sub(r"\1 contract ", text)
         if mode == "direct":
             required = _required_arguments(llvm.translate_to_asm)
             return str(llvm.translate_to_asm(text, *machine, *[False] * (required - 6)))

@@ -10,7 +10,7 @@ from msgspec import Struct
 from scheduler_core.results import Allocated
 from scheduler_core.target.processors import subtarget
 from scheduler_core.text import readable
-from worker.llvm.expressions import Symbols
+from scheduler_core.final_code.expressions import Symbols
 
 REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
 

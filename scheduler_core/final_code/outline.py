@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
+from scheduler_core.final_code.expressions import Symbols
 from scheduler_core.target.processors import subtarget
-from worker.llvm.expressions import Symbols
 
 _METADATA: Final = re.compile(
     r"^\t\.amdgpu_(?:pal_)?metadata\n(.*?)^\t\.end_amdgpu_(?:pal_)?metadata$", re.M | re.DOTALL

@@ -1,0 +1,69 @@
+"""Finds the registers that hold nothing of use, so that the proof may forget their stale values.
+
+This only saves work. What is forgotten becomes a value that equals nothing in the other code, so a
+mistake here can make a proof fail, and cannot make one succeed.
+"""
+
+import re
+from functools import cache
+from typing import Final
+
+from librt.vecs import append, vec
+from mypy_extensions import i64
+
+from scheduler_core.final_code.code import Block, Code
+from scheduler_core.final_code.instructions import Instruction
+from scheduler_core.final_code.operands import EXEC, EXEC_BITS, SCALAR_BITS, VECTOR_BITS
+
+_WRITES_PART: Final = re.compile(r"(?!v_(?:mfma|wmma|pk_|cvt_f32))v_\w*(?:16|8_|lane)|\w+_d16")
+
+
+def dead_registers(code: Code) -> list[vec[i64]]:
+    """For each block, those that some instruction writes and that are dead as the block starts."""
+    effects = [_reads_and_kills(code, block) for block in code.blocks]
+    live = [reads for reads, _ in effects]
+    has_changed = True
+    while has_changed:
+        has_changed = False
+        for number in range(len(live) - 1, -1, -1):
+            after = 0
+            for successor in code.blocks[number].successors:
+                after |= live[successor]
+            before = live[number] | after & ~effects[number][1]
+            has_changed = has_changed or before != live[number]
+            live[number] = before
+    written = 0
+    for each in code.instructions:
+        written |= each.writes
+    return [_members(written & ~each & ~(3 << EXEC)) for each in live]
+
+
+def _reads_and_kills(code: Code, block: Block) -> tuple[int, int]:
+    reads = kills = 0
+    depth: i64 = 0  # of the stretches that only some lanes run, and that no branch skips
+    for at in range(block.first, block.end):
+        each = code.instructions[at]
+        reads |= each.reads & ~kills
+        if each.writes & EXEC_BITS:
+            depth = max(depth - 1, 0) if each.opcode.name in ("s_or_b32", "s_or_b64") else depth + 1
+        is_partial = depth > 0 or _writes_part(each)
+        kills |= (each.writes | each.undefines) & (SCALAR_BITS if is_partial else ~0)
+    return reads, kills & (SCALAR_BITS | VECTOR_BITS)
+
+
+def _writes_part(instruction: Instruction) -> bool:
+    is_narrow = "dst_sel" in instruction.modifiers or _names_a_part(instruction.opcode.name)
+    return is_narrow or instruction.is_dpp()
+
+
+@cache
+def _names_a_part(name: str) -> bool:
+    return _WRITES_PART.match(name) is not None
+
+
+def _members(registers: int) -> vec[i64]:
+    members, bits = vec[i64](), bin(registers)
+    for place in range(len(bits) - 2):
+        if ord(bits[len(bits) - 1 - place]) == ord("1"):
+            members = append(members, place)
+    return members
