@@ -6,7 +6,7 @@ It needs only Triton, because the interpreter that has Triton may lack gcnsched.
     describe   A line of JSON about Triton, and then LLVM's own --version
     ordinary   The assembly that Triton makes of IR
     direct     The same by the LLVM that can take MIR, and without preloaded arguments
-    resume     The assembly of scheduled MIR
+    resume     The assembly of scheduled MIR, which is also given to Triton's assembler
     graph      The MIR of IR, followed by LLVM's dependence graphs
 """
 
@@ -20,8 +20,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+ASSEMBLING = "gcnsched: assembling"  # all that follows it on stderr is from the assembler
+
 _KERNEL = re.compile(r"^define amdgpu_kernel .*", re.MULTILINE)
 _FUSIBLE = re.compile(r"^(  %\S+ = f(?:add|sub|mul)) ", re.MULTILINE)
+# For a product that is rounded to 16 bits, the older LLVM adds +0, which turns -0 into +0. The
+# newer one adds -0. Where the source itself adds +0 this edit is wrong, and the proof refuses it.
+_PRODUCT_PLUS_ZERO = re.compile(r"(?m)^(\tv_\w+_mix(?:lo|hi)_f16 (?:[^,\n]+, ){3})0(?=\s)")
 _STAND_IN = "define amdgpu_kernel void @k("
 
 
@@ -54,7 +59,7 @@ def _describe() -> dict[str, object]:
 
 
 def separate_code_generator() -> str:
-    """The revision of the second LLVM, with which Triton 3.9 makes its code. Empty if it has none."""
+    """The revision of the second LLVM, with which Triton 3.9 makes its code; or else nothing."""
     from triton.backends.amd import compiler
 
     return str(getattr(compiler, "get_amd_codegen_revision", str)())
@@ -81,8 +86,10 @@ def _compile(mode: str, said: dict[str, Any], flags: list[str], text: str) -> st
         if mode == "resume":
             file.write_bytes(text.encode())
             assembly = str(llvm.translate_mir_to_asm(str(file), *machine, False))
-            if "-verify-machineinstrs" in flags:  # Triton's assembler may be of another LLVM
-                backend.make_hsaco(assembly, {}, options)
+            if separate_code_generator():
+                assembly = _PRODUCT_PLUS_ZERO.sub(r"\1neg(0)", assembly)
+            print(ASSEMBLING, file=sys.stderr, flush=True)
+            backend.make_hsaco(assembly, {}, options)
             return assembly
         text = _KERNEL.sub(lambda line: line[0].replace(" inreg", ""), text)
         if marks_fusion:

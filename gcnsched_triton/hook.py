@@ -12,6 +12,8 @@ from typing import Any
 from gcnsched_triton.identity import FATE_KEY, HALF, ir_half, options_of
 from scheduler_core.schedule_file import APPLIED_VARIABLE, orders_in, read_schedules
 
+_CURE = "refresh the file with `gcnsched submit CACHE --emit-schedules FILE`"
+
 _Stage = Callable[[str, dict[str, Any]], str]
 
 
@@ -66,10 +68,11 @@ class _Hook:
         try:
             from gcnsched_triton.replay import scheduled_assembly
 
-            assembly = scheduled_assembly(ir, options, arch, self._steps[start])
+            assembly = scheduled_assembly(ir, options, arch, self._steps[start], ordinary)
         except Exception as error:  # no fault of ours may stop the user's program
             metadata[FATE_KEY] = "refused"
-            warnings.warn(f"gcnsched: {name} keeps Triton's schedule: {error}", stacklevel=1)
+            message = f"gcnsched: {name} keeps Triton's schedule: {error}; {_CURE}"
+            warnings.warn(message, stacklevel=1)
             return ordinary
         metadata[FATE_KEY] = "applied"
         if log := os.environ.get(APPLIED_VARIABLE):

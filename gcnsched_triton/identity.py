@@ -21,6 +21,7 @@ _VARIABLE: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+")
 _NODE: Final = re.compile(r"^(![0-9]+) = (.*)\n?", re.MULTILINE)
 _NUMBER: Final = re.compile(r"![0-9]+")
 _OF_DEBUGGING: Final = re.compile(r",? !dbg ![0-9]+|^ *#dbg_.*\n|^!llvm\.(?:dbg|ident).*\n", re.M)
+_FUSION_FLAG: Final = re.compile(r"(?<!arcp) contract(?= )")  # LLVM sets it beside `arcp`
 _IN_MIR: Final = re.compile(r",? debug-(?:location|instr-number) !?[0-9]+|(?<=!)[0-9]+")
 
 
@@ -49,8 +50,10 @@ def ir_half(ir: str, options: str) -> str:
     return _digest(options, *(_NUMBER.sub(renumbered, text) for text in pending))
 
 
-def mir_half(function: str) -> str:
-    return _digest(_IN_MIR.sub("", function.partition("\nbody:")[2]))
+def mir_half(function: str, ir: str) -> str:
+    """The flags by which `codegen` allows fusion are left out, since the options already say it."""
+    body = _IN_MIR.sub("", function.partition("\nbody:")[2])
+    return _digest(body if " contract " in ir else _FUSION_FLAG.sub("", body))
 
 
 def _digest(*parts: str) -> str:

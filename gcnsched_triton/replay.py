@@ -1,31 +1,63 @@
 """From a kernel's IR and a stored order to its assembly, by the way that the search took."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
+from gcnsched_triton.codegen import ASSEMBLING, separate_code_generator
 from gcnsched_triton.edges import memory_edges
 from gcnsched_triton.identity import mir_half
 from scheduler_core.driver.replay import replayed
 from scheduler_core.errors import InputError
+from scheduler_core.final_code.assembly_file import AssemblyFile
+from scheduler_core.final_code.check import judge
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.mir.parser import parse_function
+from scheduler_core.schedule_file import order_in
 from scheduler_core.target.instructions import cautious_tables
 
 _SECONDS: Final = 600  # for each run of LLVM
+_MESSAGE: Final = re.compile(r"\bwarning: (.*)")
 
 
-def scheduled_assembly(ir: str, options: str, arch: str, steps_by_half: Mapping[str, str]) -> str:
-    """Raises InputError if no order is for this very MIR, or if LLVM refuses it."""
-    given = split_module(_codegen("direct", options, ir, "-stop-before=machine-scheduler"))
-    steps = steps_by_half.get(mir_half(given.documents[0].text))
+class _Printed(NamedTuple):
+    output: str
+    messages: str
+
+
+def scheduled_assembly(
+    ir: str, options: str, arch: str, steps_by_half: Mapping[str, str], ordinary: str
+) -> str:
+    """The code of the stored order, once it has passed the check against the `ordinary` code.
+
+    Raises InputError if no order is for this very MIR, or if LLVM or a check refuses it.
+    """
+    given = split_module(_codegen("direct", options, ir, "-stop-before=machine-scheduler").output)
+    function = given.documents[0]
+    steps = steps_by_half.get(mir_half(function.text, ir))
     if steps is None:
-        raise InputError("this Triton selects other instructions than the one that was searched")
-    kept = edges_of(given, arch, _codegen("graph", options, ir))
-    return _codegen("resume", options, replayed(given, arch, steps, kept).text())
+        raise InputError("its order was found for other instructions than are selected now")
+    kept = edges_of(given, arch, _codegen("graph", options, ir).output)
+    ours = _codegen("resume", options, replayed(given, arch, order_in(steps), kept).text())
+    judgement = judge(
+        AssemblyFile(ordinary, arch, f"Triton {sys.modules['triton'].__version__}"),
+        AssemblyFile(ours.output, arch),
+        function.name,
+        bool(separate_code_generator()),
+        assembler_messages(ours.messages),
+    )
+    if judgement.objection:
+        raise InputError(judgement.objection)
+    return ours.output
+
+
+def assembler_messages(stderr: str) -> tuple[str, ...]:
+    """The warnings of Triton's assembler, in what `codegen` has printed."""
+    return tuple(_MESSAGE.findall(stderr.partition(ASSEMBLING)[2]))
 
 
 def edges_of(given: MirModule, arch: str, dump: str) -> dict[int, list[int]]:
@@ -33,7 +65,7 @@ def edges_of(given: MirModule, arch: str, dump: str) -> dict[int, list[int]]:
     return memory_edges(dump, parse_function(given.documents[0], instructions))
 
 
-def _codegen(mode: str, options: str, text: str, *flags: str) -> str:
+def _codegen(mode: str, options: str, text: str, *flags: str) -> _Printed:
     command = [sys.executable, str(Path(__file__).with_name("codegen.py")), mode, options, *flags]
     # Only Triton's folder is handed on: beside the program there may be a `json.py` of its own.
     home = Path(sys.modules["triton"].__path__[0]).parent
@@ -49,4 +81,4 @@ def _codegen(mode: str, options: str, text: str, *flags: str) -> str:
     if done.returncode != 0:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise InputError(f"LLVM failed: {said}")
-    return done.stdout.decode()
+    return _Printed(done.stdout.decode(), done.stderr.decode(errors="replace"))

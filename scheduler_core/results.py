@@ -12,6 +12,7 @@ from scheduler_core.target.limiter import BudgetSource, Limiter
 
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 NOT_SEARCHED: Final = "not searched, since it has next to none of the measured time"
+STORED_ORDER: Final = "the stored order"  # the label of the candidate that a schedule file has
 
 Failure = Literal[
     "input",
@@ -30,6 +31,8 @@ Route = Literal["plugin", "mir", "triton"]  # by which our order reaches the reg
 Fate = Literal["applied", "stale", "refused", "written"]
 # Four sets of figures from after register allocation, and the estimates from before it.
 Basis = Literal["shipped", "llvm", "control", "final", "estimate"]
+# Whether our final code was proved to compute what the compiler's own does.
+Proof = Literal["equal", "unproved"]
 Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 Assumption = Literal[
@@ -236,6 +239,7 @@ class Allocated(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()  # the costliest first
     can_launch: bool | None = None  # of a kernel
     dynamic_stack: bool | None = None  # if so, `scratch_bytes` is only a floor
+    proof: Proof | None = None  # only of our code
 
     @property
     def waves(self) -> int | None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 MAGIC: Final = "gcnsched-schedules"
 END: Final = "end"
 NO_ORDER: Final = "llvm"  # in place of steps: a GPU has found none faster than LLVM's
@@ -21,7 +21,11 @@ MEASURED: Final = "measured"  # starts the evidence of a line that `tune` wrote
 # It names a file to which a compiler adds the key of each schedule that it applies.
 APPLIED_VARIABLE: Final = "GCNSCHED_APPLIED"
 HEAD: Final = r"(?P<key>[!-~]+ [!-~]+ [0-9a-f]{32}) (?P<level>O[0-3])"
-STEPS: Final = r"(?P<steps>[-+/|!@=0-9 ]*[/0-9])"
+# Before the steps stands the outcome of the proof, once the order has passed the check of final
+# code. Lines from formats 1 and 2 have not been through that.
+PROOFS: Final = ("equal", "unproved")
+ORDER: Final = r"[-+/|!@=~0-9 ]*[/0-9]"
+STEPS: Final = rf"(?P<steps>(?:(?:{'|'.join(PROOFS)}) )?{ORDER})"
 
 _HEADER: Final = re.compile(rf"{MAGIC} ([0-9]{{1,9}})")
 _HEAD_BYTES: Final = 64
@@ -57,9 +61,25 @@ class StoredSchedule(Struct, frozen=True, order=True):
         return self.evidence.startswith(MEASURED)
 
     @property
+    def proof(self) -> str | None:
+        first = self.steps.partition(" ")[0]
+        return first if first in PROOFS else None
+
+    @property
     def schedule(self) -> str:
         """The line as the plug-in gets it."""
         return f"{self.key} {self.level} {self.steps}"
+
+
+def with_proof(schedule: str, proof: str | None) -> str:
+    """The line `KEY LEVEL STEPS` with this word before its order, in place of any that it had."""
+    *head, steps = schedule.split(" ", 4)
+    return " ".join([*head, *filter(None, [proof]), order_in(steps)])
+
+
+def order_in(steps: str) -> str:
+    first, _, rest = steps.partition(" ")
+    return rest if first in PROOFS else steps
 
 
 def orders_in(lines: Iterable[StoredSchedule]) -> list[StoredSchedule]:

@@ -26,7 +26,7 @@ from scheduler_core.check.opcodes import (
 from scheduler_core.check.violation import violation
 from scheduler_core.mir.function import DEF, IMPLICIT, KILLED, SYMBOL, UNDEF, Function
 from scheduler_core.support.kinds import InstructionId
-from scheduler_core.target.instructions import BOUNDARY, CALL, FP_EXCEPTION, SIDE_EFFECTS
+from scheduler_core.target.instructions import BOUNDARY, CALL, FP_EXCEPTION, SIDE_EFFECTS, WAVE_MODE
 from scheduler_core.target.registers import SGPR
 
 
@@ -121,7 +121,7 @@ class _Flow:
         self._written: dict[int, int] = {}
         self._rewritten: set[int] = set()
         self._proven: set[int] = set()
-        self._mode_changes = function.count(CALL) > 0
+        self._mode_changes = function.count(CALL | WAVE_MODE) > 0
         names = {opcode.name for opcode in function.opcodes}
         self._has_wave_modes = any(sets_wave_mode(name) for name in names)
         for instruction in range(function.size()):

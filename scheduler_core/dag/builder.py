@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from scheduler_core.analysis.liveness import Liveness
 from scheduler_core.analysis.memory_facts import MemoryFacts
 from scheduler_core.analysis.pressure_profile import PressureProfile
+from scheduler_core.dag.counted_waits import add_counting_edges, waits_for_copies_by_count
 from scheduler_core.dag.edges import Edges
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.memory import add_memory_edges
@@ -38,6 +39,7 @@ class GraphBuilder:
         self._facts = facts
         self._cluster_stores = target.generation >= 11
         self._fenced: i64 = DS | SMEM | (VMEM if target.fences_wait_for_loads else 0)
+        self._counts_copies = waits_for_copies_by_count(function)
         self._pieces = Pieces(function, liveness, profile)
         self._physical = PhysicalDependences(function)
 
@@ -49,6 +51,8 @@ class GraphBuilder:
         values = finder.find(region)
         self._physical.add_edges(region, edges)
         add_memory_edges(function, region, self._facts, edges, self._fenced)
+        if self._counts_copies:
+            add_counting_edges(function, region, edges)
         if region.markers:
             add_barrier_edges(function, region, edges)
         if region.has_pipelines:

@@ -14,6 +14,7 @@ from scheduler_core.analysis.pressure import highest
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.check.rematerialisation import check_rematerialisation
 from scheduler_core.check.schedule import ScheduleChecker
+from scheduler_core.dag.asm_spacing import spacing
 from scheduler_core.dag.builder import GraphBuilder
 from scheduler_core.dag.graph import Graph
 from scheduler_core.dag.regions import find_regions
@@ -112,6 +113,7 @@ class VerifiedSchedule:
         self._reordering = self.profile.reordering()
         analysis.check(self._reordering)
         self._reordering.pins = pins
+        self._reordering.gaps = spacing(analysis.function, order, analysis.limits.target)
 
     def text(self) -> str:
         return print_function(self.analysis.function, self._reordering)

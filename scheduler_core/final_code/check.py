@@ -8,93 +8,117 @@ analysis with the scheduler. It asks that ours
 2. keeps within the registers and the scratch that it asks for;
 3. has the wait states that the hardware needs, and waits for each result before it uses it;
 4. has finished, at each barrier, the accesses that the ordinary code has finished there;
-5. changes modes as the ordinary code does, and is proved to compute the same values.
+5. changes modes as the ordinary code does, and draws no word from the assembler.
 
-The proof is tried for every kernel. It is required where nothing else would notice a difference.
+It also tries to prove that both compute the same values. That is required where no earlier check
+can vouch for them: with inline assembly, and where another LLVM has made the ordinary code.
 """
 
+from collections.abc import Sequence
 from typing import Final, final
 
+from scheduler_core import results
+from scheduler_core.final_code.assembly_file import AssemblyFile, FinalCode
 from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.coverage import uncovered_access
-from scheduler_core.final_code.hazards import (
-    broken_clause,
-    first_hazard,
-    is_too_new,
-    unknown_hazard,
-)
+from scheduler_core.final_code.hazards import broken_clause, is_too_new, unknown_hazard
 from scheduler_core.final_code.launch_state import exceeded_resource, other_start
+from scheduler_core.final_code.outline import Key, outline_differences
 from scheduler_core.final_code.proof.equivalence import Proof
 from scheduler_core.final_code.proof.terms import Unproved
-from scheduler_core.final_code.waits import Waits
 from scheduler_core.target.processors import Subtarget
 
 _MODE_CHANGES: Final = ("s_setreg", "s_round_mode", "s_denorm_mode")
+_PRELOADED: Final = "user_sgpr_kernarg_preload_length"
+_USER_SGPRS: Final = "user_sgpr_count"
 
 
 @final
 class Judgement:
-    def __init__(self, objection: str | None, unproved: str | None) -> None:
-        self.objection = objection  # why the code must not ship
-        self.unproved = unproved  # why it was not proved equal
+    def __init__(self, objection: str | None, unproved: str | None = None) -> None:
+        self.objection = objection  # why the code must not ship, as a clause
+        self.unproved = unproved  # where the proof has failed
 
-    def is_proved(self) -> bool:
-        return self.objection is None and self.unproved is None
-
-
-@final
-class FinalCode:
-    """One function's assembly, with what is known of it alone."""
-
-    def __init__(self, assembly: str, target: Subtarget) -> None:
-        self.code = Code(assembly, target)
-        self.waits = Waits(self.code)
-        # A pair of instructions with which the hardware would compute wrong results.
-        self.fault = self.waits.early_use or first_hazard(self.code)
+    def proof(self) -> results.Proof:
+        return "unproved" if self.objection or self.unproved else "equal"
 
 
-def judge(ordinary: FinalCode, ours: FinalCode, is_by_another_llvm: bool) -> Judgement:
-    """Holds our code of a kernel against the ordinary code, which must have no fault itself.
+def judge(
+    ordinary: AssemblyFile,
+    ours: AssemblyFile,
+    name: str,
+    is_by_another_llvm: bool = False,
+    assembler_messages: Sequence[str] = (),
+) -> Judgement:
+    """Holds our code of one function against the ordinary code."""
+    reference, own = ordinary.function(name), ours.function(name)
+    if reference is None or own is None:
+        return Judgement("one of the two compiles has no code for it")
+    if fault := ordinary.fault_of(name):
+        return Judgement(fault)
+    if assembler_messages:
+        return Judgement(f"the assembler says of our code: {assembler_messages[0]}")
+    objection = (
+        ours.fault_of(name)
+        or other_start(reference.code, own.code)
+        or _other_outline(ordinary, ours, name)
+        or _unchecked_hazard(reference.code, own.code, is_by_another_llvm)
+    )
+    return Judgement(objection) if objection else _proved(reference, own, is_by_another_llvm)
 
-    The caller compares what lies outside the function, with `outline`.
-    """
-    theirs, code = ordinary.code, ours.code
-    objection = ours.fault or other_start(theirs, code) or _unchecked(code, is_by_another_llvm)
-    if objection is None and (clause := broken_clause(code)) and not broken_clause(theirs):
-        objection = clause
-    if objection is not None:
-        return Judgement(objection, None)
+
+def objection_to_another_llvm(target: Subtarget) -> str | None:
+    """Why no code for this GPU can ship that the ordinary compile's own LLVM has not made."""
+    if not is_too_new(target):
+        return None
+    return f"our code would come from an older LLVM, which may lack a workaround for {target.name}"
+
+
+def _other_outline(ordinary: AssemblyFile, ours: AssemblyFile, name: str) -> str | None:
+    expected, found = ordinary.outline(), ours.outline()
+    preloaded, count = Key(name, _PRELOADED), Key(name, _USER_SGPRS)
+    dropped, given = expected.get(preloaded), expected.get(count)
+    if isinstance(dropped, int) and isinstance(given, int) and found.get(preloaded) == 0:
+        expected = expected | {preloaded: 0, count: given - dropped}  # ours loads its arguments
+    for symbol, difference in outline_differences(expected, found):
+        if symbol == name or symbol not in ordinary.texts:
+            return f"unlike in the ordinary compile, {difference}"
+    return None
+
+
+def _unchecked_hazard(theirs: Code, code: Code, is_by_another_llvm: bool) -> str | None:
+    if is_by_another_llvm and (objection := objection_to_another_llvm(code.target)):
+        return objection
+    if statement := unknown_hazard(code):
+        return f"the hazards of '{statement}' on {code.target.name} cannot be checked"
+    clause = broken_clause(code)
+    return clause if clause and not broken_clause(theirs) else None
+
+
+def _proved(reference: FinalCode, own: FinalCode, is_by_another_llvm: bool) -> Judgement:
+    """The proof, and the checks that are sharper with it."""
     proof: Proof | None = None
     unproved: str | None = None
     try:
-        proof = Proof(theirs, code)
+        proof = Proof(reference.code, own.code)
     except Unproved as failure:
         unproved = str(failure)
-        if need := _need_for_proof(theirs, code, is_by_another_llvm):
-            return Judgement(f"{need}, and it is not proved equal: {unproved}", unproved)
-    objection = exceeded_resource(code, proof.spill_bytes() if proof else 0)
+        if need := _need_for_proof(reference.code, own.code, is_by_another_llvm):
+            return Judgement(f"{need}, and our code is not proved equal: {unproved}", unproved)
+    objection = exceeded_resource(own.code, proof.spill_bytes() if proof else 0)
     counterparts = proof.counterparts() if proof else None
     return Judgement(
-        objection or uncovered_access(ordinary.waits, ours.waits, counterparts), unproved
+        objection or uncovered_access(reference.waits, own.waits, counterparts), unproved
     )
-
-
-def _unchecked(code: Code, is_by_another_llvm: bool) -> str | None:
-    if is_by_another_llvm and is_too_new(code.target):
-        return (
-            f"another LLVM makes its code, and may lack a workaround that {code.target.name} needs"
-        )
-    statement = unknown_hazard(code)
-    return statement and f"the hazards of '{statement}' on {code.target.name} are not known"
 
 
 def _need_for_proof(theirs: Code, code: Code, is_by_another_llvm: bool) -> str | None:
     if is_by_another_llvm:
-        return "another LLVM makes its code"
+        return "another LLVM makes the ordinary code"
     if theirs.has_inline_assembly or code.has_inline_assembly:
         return "it has inline assembly"
     if _mode_changes(theirs) != _mode_changes(code):
-        return "it changes modes otherwise than the ordinary code"
+        return "the two codes set other modes"
     return None
 
 

@@ -66,7 +66,7 @@ def outline_of(assembly: str, mcpu: str) -> Outline:
     for statement in _STATEMENT.findall(_INLINE_ASSEMBLY.sub("", _METADATA.sub("", assembly))):
         reader.read(statement.strip())
     for metadata in _METADATA.findall(assembly):
-        import yaml  # only the guard needs it, and it is slow to load
+        import yaml  # most runs do without it, and it is slow to load
 
         reader.read_metadata(yaml.load(metadata, yaml.CBaseLoader), Key("", "metadata "))
     return reader.outline
@@ -98,7 +98,8 @@ class _Reader:
         in_code = self._section.startswith(".text")
         if directive in (".section", ".text", ".data", ".bss"):
             self._section = operands or directive
-            self.outline[Key("", f"section {self._section}")] = True
+            if not self._section.startswith(_UNCOMPARED_SECTIONS):
+                self.outline[Key("", f"section {self._section}")] = True
         elif self._section.startswith(_UNCOMPARED_SECTIONS) or (
             in_code and _OF_THE_CODE.match(statement)
         ):

@@ -17,10 +17,13 @@ class Reordering:
         self.order = order
         self.undef_flips = undef_flips  # by operand: 1 where a def gains or loses `undef`
         self.pins: frozenset[int] = frozenset()  # the instructions that get a barrier before them
+        self.gaps: dict[int, int] = {}  # by instruction: wait states before it, between barriers
 
     def reorders(self, block: Block) -> bool:
         for position in range(block.first, block.end):
             if self.order[position] != position or (self.pins and position in self.pins):
+                return True
+            if self.gaps and position in self.gaps:
                 return True
         return False
 

@@ -11,6 +11,7 @@ from scheduler_core.target.instructions import (
     LOAD,
     SIDE_EFFECTS,
     STORE,
+    WAVE_MODE,
 )
 
 _EXTRA_INFO: Final = re.compile(r'INLINEASM\w* +&(?:"[^"]*"|[^,]*), *(?:(\d+)|([a-z][a-z ]*))')
@@ -19,6 +20,7 @@ _ESCAPE: Final = re.compile(r"\\[0-9A-Fa-f]{2}")
 _ACCESS: Final = re.compile(
     r"(?<![a-z_])(?:global_|t?buffer_|flat_|scratch_|image_|ds_|s_(?:load|buffer|scratch|atomic|mem))"
 )
+_SETS_MODE: Final = re.compile("s_(?:setreg|round_mode|denorm_mode|set_gpr_idx|setvskip)")
 # The word for each bit, from the lowest, and what it means to us.
 _EFFECTS: Final = {
     "sideeffect": SIDE_EFFECTS,
@@ -45,21 +47,31 @@ def asm_flags(text: str, at: int, end: int) -> int:
     return flags
 
 
-def pin_waits(function: Function) -> None:
-    """Makes each wait a boundary, if inline assembly leaves a load unfinished.
+def flag_undeclared_effects(function: Function) -> None:
+    """Makes boundaries of the statements whose effects on others no operand shows.
 
-    No operand ties the readers of such a load to the wait that the author has put before them.
+    One that sets the mode changes all arithmetic after it. And if inline assembly leaves a load
+    unfinished, nothing ties its readers to the wait that the author has put before them.
     """
     if function.count(INLINE_ASM) == 0:
         return
-    texts = [_text_of(function, each) for each in range(function.size())]
-    if any(_leaves_load(function, each, text) for each, text in enumerate(texts) if text):
-        for each, text in enumerate(texts):
-            if "s_wait" in text or function.opcodes[each].name.startswith("S_WAIT"):
-                function.flags[each] |= BOUNDARY
+    texts = [assembly_text(function, each) for each in range(function.size())]
+    leaves_load = any(_leaves_load(function, at, text) for at, text in enumerate(texts) if text)
+    for each, text in enumerate(texts):
+        if _SETS_MODE.search(text):
+            function.flags[each] |= BOUNDARY | WAVE_MODE
+        elif leaves_load and is_wait(function, each):
+            function.flags[each] |= BOUNDARY
 
 
-def _text_of(function: Function, instruction: int) -> str:
+def is_wait(function: Function, instruction: int) -> bool:
+    """Whether it is a wait that the author has written, as a builtin or in inline assembly."""
+    name = function.opcodes[instruction].name
+    return name.startswith("S_WAIT") or "s_wait" in assembly_text(function, instruction)
+
+
+def assembly_text(function: Function, instruction: int) -> str:
+    """In lower case. It is empty for any other instruction."""
     is_assembly = function.flags[instruction] & INLINE_ASM
     found = _TEXT.search(function.line(instruction)) if is_assembly else None
     return _ESCAPE.sub(" ", found[1]).lower() if found else ""

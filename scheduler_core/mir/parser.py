@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from scheduler_core.errors import MirError
 from scheduler_core.mir.function import Block, Function, Source
-from scheduler_core.mir.inline_asm import pin_waits
+from scheduler_core.mir.inline_asm import flag_undeclared_effects
 from scheduler_core.mir.instruction_reader import InstructionReader
 from scheduler_core.mir.module import Document
 from scheduler_core.mir.tokens import SPACE, decimal, name_end, skip_spaces
@@ -52,7 +52,7 @@ class _BodyParser:
         self.reader.finish()
         choose_variants(function)
         self._link_blocks()
-        pin_waits(function)
+        flag_undeclared_effects(function)
         return function
 
     def _read_line(self, start: i64, first: i64, end: i64) -> None:

@@ -12,6 +12,8 @@ from scheduler_core.mir.tokens import skip_spaces
 from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import InstructionId, OperandId
 
+_BARRIER: Final = "SCHED_BARRIER 0"
+_LONGEST_NOP: Final = 8  # wait states
 _DECLARED_ID: Final = re.compile(r"\{ *id: *(\d+), *class:")
 _DEBUG_LINE: Final = re.compile(r"^ +DBG_.*", re.MULTILINE)
 _REGISTER: Final = re.compile(r"%([\w-]+)(?:\.\w+)?(?::\w+)?")
@@ -67,8 +69,10 @@ class _Printer:
         function, given, parts = self._function, self._given, self._parts
         text, number = function.text, function.id_of(instruction)
         done = function.source.text_start[number]
-        if self._reordering.pins and instruction in self._reordering.pins:
-            parts.append(text[done : skip_spaces(text, done, len(text))] + "SCHED_BARRIER 0\n")
+        pins, gaps = self._reordering.pins, self._reordering.gaps
+        if (pins and instruction in pins) or (gaps and instruction in gaps):
+            indent = text[done : skip_spaces(text, done, len(text))]
+            parts += [f"{indent}{line}\n" for line in _gap(gaps.get(instruction, 0))]
         first = function.first_operand[instruction]
         shift = given.first_operand[number] - first
         for operand in range(first, function.first_operand[instruction + 1]):
@@ -129,6 +133,13 @@ class _Printer:
             return "$noreg" if found.group(1) in gone else found.group()
 
         return _DEBUG_LINE.sub(lambda line: _REGISTER.sub(operand, line.group()), text)
+
+
+def _gap(wait_states: int) -> list[str]:
+    """A scheduling barrier and, if there are wait states, those and another barrier."""
+    counts = [min(left, _LONGEST_NOP) for left in range(wait_states, 0, -_LONGEST_NOP)]
+    nops = [f"S_NOP {count - 1}" for count in counts]
+    return [_BARRIER, *nops, _BARRIER] if nops else [_BARRIER]
 
 
 def _register_names(function: Function) -> list[str]:

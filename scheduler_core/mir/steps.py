@@ -15,6 +15,7 @@ from scheduler_core.mir.function import UNDEF, Function
 from scheduler_core.support.arrays import filled
 from scheduler_core.support.kinds import InstructionId
 
+_GAP: Final = re.compile(r"~\d{1,2}")
 _PLAIN_STEP: Final = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?((?:!\d{1,9})*)")
 
 
@@ -30,7 +31,10 @@ def print_steps(function: Function, reordering: Reordering) -> str:
             instruction = reordering.order[position]
             origin = function.origins[instruction]
             suffix = _edits(function, reordering, instruction, versions)
-            if reordering.pins and instruction in reordering.pins:
+            if reordering.gaps and instruction in reordering.gaps:
+                words.append(f"~{reordering.gaps[instruction]}")
+                last = -2
+            elif reordering.pins and instruction in reordering.pins:
                 words.append("|")
                 last = -2
             if origin < 0 or suffix:
@@ -67,8 +71,11 @@ def _edits(
 def read_steps(function: Function, steps: str) -> Reordering:
     """The reverse, for steps that copy nothing. Raises InputError if they do not fit."""
     order, flips, pins = vec[i64](), filled(len(function.register), 0), set[int]()
-    is_pinned = False
+    is_pinned, gap, gaps = False, -1, dict[int, int]()
     for word in steps.split():
+        if _GAP.fullmatch(word):
+            gap = int(word[1:])
+            continue
         if word in ("/", "|"):
             is_pinned = word == "|"
             continue
@@ -79,12 +86,13 @@ def read_steps(function: Function, steps: str) -> Reordering:
         for instruction in range(first, int(found[2] or first) + 1):
             order = append(order, instruction)
         pins.update([first] if is_pinned else [])
-        is_pinned = False
+        gaps.update({first: gap} if gap >= 0 else {})
+        is_pinned, gap = False, -1
         virtual = [each for each in function.operands(first) if function.register[each] >= 0]
         for number in map(int, found[3].split("!")[1:]):
             if number >= len(virtual):
                 raise InputError(f"the step {word} does not fit {function.name}")
             flips[virtual[number]] = 1
     reordering = Reordering(order, flips)
-    reordering.pins = frozenset(pins)
+    reordering.pins, reordering.gaps = frozenset(pins), gaps
     return reordering

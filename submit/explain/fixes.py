@@ -10,9 +10,9 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.check.waits import use_before_wait
+from scheduler_core.final_code.assembly_file import AssemblyFile
 from scheduler_core.ir.attribute_edits import with_attributes
-from scheduler_core.mir.resume.losses import is_early_read_note
+from scheduler_core.mir.resume.losses import is_refused
 from scheduler_core.model.objective import allocated_cost, is_better, launched_waves
 from scheduler_core.model.speed import weighted_log_time
 from scheduler_core.results import Allocated
@@ -137,7 +137,7 @@ def _compile(facts: FunctionFacts, job: Job, trial: _Trial) -> Allocated | None:
     function = compiled.function(name)
     if function is None or function.figures.vgpr is None:
         return None
-    if use_before_wait(function.assembly, facts.limits.target.generation):
+    if AssemblyFile(compiled.assembly, shard.mcpu).likely_fault_of(name):
         return None
     return facts.clocks().figures(compiled, name)
 
@@ -148,8 +148,11 @@ def _our_schedule(facts: FunctionFacts, base: Allocated, runner: Runner, job: Jo
         searching = replace(job, options=replace(job.options, strategies=("best",)))
         (row,) = run_isolating(runner, facts.shard, searching).rows
     theirs = (base,) if base.time else (base, row.control or base)
-    is_fit = not any(map(is_early_read_note, row.notes))
-    if row.final and is_fit and all(is_better(row, other, row.final) for other in theirs):
+    if (
+        row.final
+        and not is_refused(row)
+        and all(is_better(row, other, row.final) for other in theirs)
+    ):
         output = "--emit-schedules FILE" if row.route != "mir" else "--emit-asm DIR"
         change = f"use our schedule: gcnsched submit --strategy best {output}"
         return [_fix(facts, change, row.final, None)]

@@ -12,6 +12,7 @@ from submit.schedules.survey import Standing
 from submit.support.names import printable, short_name
 
 _NO_EVIDENCE: Final = "its gain was not recorded; a refresh adds that"
+_PROOFS: Final = {"equal": "proved equal", "unproved": "not proved equal"}
 _CURE: Final = "Refresh the file with `gcnsched submit INPUT... --emit-schedules FILE --prune`."
 
 
@@ -20,6 +21,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     mcpu: str
     level: str
     evidence: str
+    proof: str | None  # None for a line from before final code was checked
     inputs: list[str]  # from the file's folder
     standing: Standing | None  # None without inputs
 
@@ -33,6 +35,7 @@ def listing(
             mcpu=line.gpu,
             level=line.level,
             evidence=line.evidence,
+            proof=line.proof,
             inputs=sorted({unquote(each.rpartition("#")[0]) for each in line.origins}),
             standing=standings[line.key] if standings else None,
         )
@@ -57,4 +60,5 @@ def render(entries: Sequence[Entry]) -> str:
 def _describe(entry: Entry) -> str:
     place = ", ".join([*entry.inputs, entry.mcpu, f"-{entry.level}"])
     standing = f"{entry.standing}: " if entry.standing else ""
-    return f"{standing}{short_name(entry.name)} ({place}): {entry.evidence or _NO_EVIDENCE}"
+    facts = filter(None, [entry.evidence or _NO_EVIDENCE, _PROOFS.get(entry.proof or "")])
+    return f"{standing}{short_name(entry.name)} ({place}): {'; '.join(facts)}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
+from scheduler_core.mir.resume.losses import has_failed_schedule
 from scheduler_core.results import Row
 from scheduler_core.schedule_file import StoredSchedule, stored_name
 from submit.report import Report
@@ -75,7 +76,8 @@ class Survey:
 
     def _standing(self, line: StoredSchedule, stored: set[str]) -> Standing:
         if rows := self.rows_by_key.get(line.key):
-            return "refused" if any(row.schedule == "refused" for row in rows) else "fits"
+            is_refused = any(row.schedule == "refused" or has_failed_schedule(row) for row in rows)
+            return "refused" if is_refused else "fits"
         if self.is_left_out(line):
             return "not checked"
         # A build would say so too, of a kernel with this name that has no line of its own.

@@ -5,8 +5,8 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Final
 
+from scheduler_core.final_code.outline import Outline, outline_differences, outline_of
 from worker.compilers.interface import Compiled, Compiler
-from worker.llvm.outline import Outline, outline_differences, outline_of
 from worker.llvm.synchronisation import Blocks, first_difference
 from worker.protocol import Shard
 
@@ -40,7 +40,7 @@ class Guard:
 
     @cached_property
     def _direct(self) -> Compiled:
-        return self._compiler.reference()
+        return self._compiler.direct()
 
     @cached_property
     def _outline(self) -> Outline:
@@ -50,4 +50,4 @@ class Guard:
     def _untagged(self) -> Compiled | None:
         """A repair drops the tags that weaken fences, so ours must match a compile without them."""
         text, count = _MEMORY_TAG.subn("", self._shard.text)
-        return self._compiler.for_text(text).reference() if count else None
+        return self._compiler.for_text(text).direct() if count else None

@@ -47,6 +47,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
     functions: dict[str, CompiledFunction]
     cpu_seconds: float
     synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
+    assembler_messages: tuple[str, ...] = ()  # if the compile went on to assemble it
 
     def function(self, name: str) -> CompiledFunction | None:
         return self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
@@ -59,6 +60,12 @@ class Compiled(Struct, frozen=True, kw_only=True):
 class Compiler(ABC):
     route: Route  # through MIR, its code lacks whatever MIR does not say, and needs the guard
     takes_orders = True
+    has_another_llvm = False  # its own code is made by another LLVM than the one that takes orders
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Its kind and version, for a message."""
 
     @abstractmethod
     def lower(self) -> Lowered: ...
@@ -86,9 +93,9 @@ class Compiler(ABC):
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
         """Its own code, with LLVM's scheduler, within `seconds` if they are given."""
 
-    def reference(self) -> Compiled:
-        """The code that its code from MIR must agree with, apart from scheduling."""
-        return self.direct()
+    @abstractmethod
+    def assemble_inline(self, function: str, wave_size: int) -> set[str]:
+        """The assembler's warnings and errors about the inline assembly in a function's code."""
 
     def waves_request(self, waves: int) -> tuple[str, str]:
         """The value of the attribute that asks for these waves, and how a user gives it."""

@@ -9,6 +9,7 @@ from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.results import Route
 from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.errors import LlvmError, LlvmParseError
+from worker.llvm.assembler import inline_assembly_messages
 from worker.llvm.assembly import REMARKS_FLAG, read_functions
 from worker.llvm.flags import pass_after_scheduler, strategy_flags
 from worker.llvm.pass_times import TIME_PASSES
@@ -69,6 +70,13 @@ class LlcCompiler(Compiler):
     def _input(self) -> str:
         text = self._shard.text
         return repair(split_module(text)).text() if self._shard.kind == "mir" else text
+
+    @property
+    def title(self) -> str:
+        return f"{self.llc.kind} {self.llc.version}"
+
+    def assemble_inline(self, function: str, wave_size: int) -> set[str]:
+        return inline_assembly_messages(self.llc, function, self._shard.target, wave_size)
 
     def lower(self) -> Lowered:
         return lowered(self._shard, self.llc, self._flags)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Final
 
 from scheduler_core.mir.module import MirModule, split_module
+from scheduler_core.schedule_file import with_proof
 from scheduler_core.text import code_text
 from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import VERIFIER_FLAGS, LlcCompiler
@@ -17,7 +18,7 @@ from worker.llvm.pass_times import TIME_PASSES
 from worker.plugin.llc import LlcPlugin
 from worker.plugin.paused_llc import PausedLlc
 from worker.plugin.remarks import identities_in, outcomes_in
-from worker.plugin.schedule_table import encode_table
+from worker.plugin.schedule_table import TRIAL, encode_table
 from worker.process.child_process import Finished
 from worker.process.unnamed_file import content_of, path_to, rewrite, unnamed_file
 from worker.protocol import Shard
@@ -74,7 +75,7 @@ class PluginCompiler(LlcCompiler):
         return self._replayed[key]
 
     def finish_until(self, orders: Orders, stop: str) -> MirModule:
-        return split_module(self._run_with(orders.lines.values(), [stop])[0].stdout)
+        return split_module(self._run_with(_trials(orders.lines), [stop])[0].stdout)
 
     def control(self, check: Check) -> Compiled:
         return self.direct(VERIFIER_FLAGS[check])
@@ -86,7 +87,7 @@ class PluginCompiler(LlcCompiler):
         return self.for_text(self._shard.text) if self.llc.reads_mir else None
 
     def _replay(self, schedules: Mapping[str, str], check: Check) -> Compiled:
-        compiled = self._with_schedules(schedules.values(), VERIFIER_FLAGS[check])
+        compiled = self._with_schedules(_trials(schedules), VERIFIER_FLAGS[check])
         outcomes = outcomes_in(compiled.remarks)
         for name, (fate, cause) in outcomes.items():
             if name in schedules and fate != "applied":
@@ -165,6 +166,10 @@ class ForkingCompiler(PluginCompiler):
     def _resumed(self, options: Mapping[str, str], seconds: float | None = None) -> Compiled:
         done, cpu_seconds = self._paused.finish(options, seconds)
         return self._read(self.llc.accepted(done, self._shard.target), cpu_seconds)
+
+
+def _trials(schedules: Mapping[str, str]) -> list[str]:
+    return [with_proof(each, TRIAL) for each in schedules.values()]
 
 
 def _read_stages(handed_over: str) -> tuple[str, Mapping[str, dict[str, Staged]]]:

@@ -8,12 +8,12 @@ from typing import Final
 from msgspec.structs import replace
 
 from gcnsched_triton.identity import ir_half, mir_half
-from gcnsched_triton.replay import edges_of
+from gcnsched_triton.replay import assembler_messages, edges_of
 from scheduler_core.driver.replay import replayed
 from scheduler_core.errors import IllegalScheduleError, InputError
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.mir.module import MirModule
-from scheduler_core.schedule_file import stored_name
+from scheduler_core.schedule_file import order_in, stored_name
 from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
@@ -32,8 +32,16 @@ class TritonCompiler(LlcCompiler):
     route = "triton"
 
     def __init__(self, triton: Triton, shard: Shard) -> None:
-        super().__init__(triton, shard, dumps_synchronisation=True)
+        super().__init__(triton, shard)
         self._triton = triton
+        self.has_another_llvm = bool(triton.description.code_generator)
+
+    @property
+    def title(self) -> str:
+        return f"Triton {self._triton.description.triton}"
+
+    def assemble_inline(self, function: str, wave_size: int) -> set[str]:
+        return set()  # each compile of an order has assembled all of its code
 
     def lower(self) -> Lowered:
         """A kernel with callees gets no identity, since MIR loses the registers of its calls."""
@@ -59,9 +67,6 @@ class TritonCompiler(LlcCompiler):
         }
         return replace(compiled, functions=functions)
 
-    def reference(self) -> Compiled:
-        return super().direct()
-
     def strategy_flags(self, names: Sequence[str]) -> list[str]:
         known = names if self._triton.description.takes_attributes else ()
         return [f'llvm_fn_attrs="amdgpu-sched-strategy={name}"' for name in known]
@@ -79,16 +84,20 @@ class TritonCompiler(LlcCompiler):
         if not orders.lines:
             return self.direct()
         (line,) = orders.lines.values()
-        return self._resume(self._replayed(line), check)
+        return self._assembled(line, check)
 
     def with_stored(self, lines: Sequence[str]) -> Compiled | None:
         """None if no line is for this kernel. Those of its other configurations share its name."""
         own = [line for line in lines if line.startswith(self._key)]
         if not own:
             return None
-        compiled = self._resume(self._replayed(own[0]), "never")
+        compiled = self._assembled(own[0], "never")
         said = f"gcnsched: {self._given.documents[0].name}: schedule applied\n"
         return replace(compiled, remarks=compiled.remarks + said)
+
+    def _assembled(self, line: str, check: Check) -> Compiled:
+        compiled = self._resume(self._replayed(line), check)
+        return replace(compiled, assembler_messages=assembler_messages(compiled.remarks))
 
     @cached_property
     def _given(self) -> MirModule:
@@ -97,7 +106,7 @@ class TritonCompiler(LlcCompiler):
     @cached_property
     def _key(self) -> str:
         shard, function = self._shard, self._given.documents[0]
-        fingerprint = ir_half(shard.text, shard.triton) + mir_half(function.text)
+        fingerprint = ir_half(shard.text, shard.triton) + mir_half(function.text, shard.text)
         return f"{stored_name(function.name)} {shard.mcpu} {fingerprint}"
 
     @cached_property
@@ -106,6 +115,8 @@ class TritonCompiler(LlcCompiler):
 
     def _replayed(self, line: str) -> MirModule:
         try:
-            return replayed(self._given, self._mcpu, parse_schedule(line)["steps"], self._kept)
+            return replayed(
+                self._given, self._mcpu, order_in(parse_schedule(line)["steps"]), self._kept
+            )
         except (InputError, IllegalScheduleError) as error:
             raise LlvmError(f"the hook would refuse it: {error}", "llvm") from None

@@ -7,14 +7,13 @@ from typing import Final
 
 from msgspec import Struct
 
+from scheduler_core.final_code.assembly_file import function_texts
+from scheduler_core.final_code.expressions import Symbols
 from scheduler_core.results import Allocated
 from scheduler_core.target.processors import subtarget
-from scheduler_core.text import readable
-from scheduler_core.final_code.expressions import Symbols
 
 REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
 
-_FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
 _INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
 _INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
 _DYNAMIC_STACK: Final = re.compile(r"\.amdhsa_uses_dynamic_stack (.*)")
@@ -37,10 +36,9 @@ def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, Compiled
         return int(text) if text.isdigit() else symbols().evaluate(text)
 
     remarked = _read_remarks(remarks)
-    _, *parts = _FUNCTION_START.split(assembly)
     return {
         name: _read_function(text, remarked.get(name, {}), number)
-        for name, text in zip(map(readable, parts[::2]), parts[1::2], strict=True)
+        for name, text in function_texts(assembly).items()
     }
 
 

@@ -10,6 +10,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
+from worker.llvm.assembler import TO_OBJECT
 from worker.llvm.toolchain import Llc, beside
 from worker.process.child_process import Finished, run_program
 
@@ -66,9 +67,16 @@ class Clang(Llc):
             return self.own_llc.invocation(text, target._replace(llvm_flags=()), flags)[0]
         machine = [f"-O{target.opt_level}", "-target-cpu", target.mcpu, "-mrelocation-model", "pic"]
         quick = ["-disable-llvm-passes", "-disable-free", "-Rremark-backend-plugin"]
-        given = [word for flag in flags for word in _for_clang(flag)]
+        given = [word for flag in flags if flag != TO_OBJECT for word in _for_clang(flag)]
         start = self._start(text[:4096].encode(errors="replace"))
-        return [*start, *machine, *quick, *given, "-S", *_OF_IR]
+        return [
+            *start,
+            *machine,
+            *quick,
+            *given,
+            "-emit-obj" if TO_OBJECT in flags else "-S",
+            *_OF_IR,
+        ]
 
     def _printed(self, data: bytes, *options: str) -> str:
         command = [*self._start(data), *options, "-emit-llvm", "-emit-llvm-uselists", *_OF_IR]

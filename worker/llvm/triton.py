@@ -28,6 +28,7 @@ class Description(Struct, frozen=True):
     size: int  # of its library
     resumes: bool  # it can compile MIR
     takes_attributes: bool  # it has the option llvm_fn_attrs
+    code_generator: str  # the revision of the second LLVM that makes its code, if it has one
     llvm: str = ""
 
 
@@ -59,7 +60,10 @@ class Triton(Llc):
 
     @functools.cached_property
     def build(self) -> str:
-        return f"triton-{self.description.triton}-{self.description.size:x}"
+        said = self.description
+        return "-".join(
+            filter(None, ["triton", said.triton, f"{said.size:x}", said.code_generator])
+        )
 
     @property
     def locator(self) -> str:

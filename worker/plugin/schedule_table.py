@@ -11,7 +11,10 @@ from typing import Final
 from scheduler_core.errors import InputError
 from scheduler_core.schedule_file import END, HEAD, MAGIC, STEPS, with_checksum
 
-_SCHEDULE: Final = re.compile(f"{HEAD} {STEPS}")
+# In place of the outcome of the proof: the search compiles this order so that it can check it.
+TRIAL: Final = "trial"
+
+_SCHEDULE: Final = re.compile(f"{HEAD} (?:{TRIAL} )?{STEPS}")
 
 
 def encode_table(schedules: Iterable[str]) -> bytes:

@@ -9,6 +9,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from scheduler_core.final_code.assembly_file import AssemblyFile
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Advice, Row
@@ -19,7 +20,6 @@ from worker.stages.attempts import attempt
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.verify import is_unfit_to_ship
-from worker.stages.waits import early_reads
 
 # Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
 _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
@@ -100,8 +100,9 @@ class _Trials:
             for row in rows:
                 row.notes += (f"no advice on {what}, since LLVM fails with it: {compiled.cause}",)
             return []
-        unsafe = early_reads(compiled, shard.mcpu, in_all=False)
-        return [r for r in rows if r.name not in unsafe and _matches(r, self._scheduled, compiled)]
+        file = AssemblyFile(compiled.assembly, shard.mcpu)
+        matching = [row for row in rows if _matches(row, self._scheduled, compiled)]
+        return [row for row in matching if not file.likely_fault_of(row.name)]
 
 
 def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled) -> bool:

@@ -3,7 +3,7 @@
 A round is one llc run, in which every function that is still undecided tries its next candidate.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from time import process_time
@@ -16,7 +16,7 @@ from scheduler_core.mir.parser import parse_function
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Allocated
 from scheduler_core.sched.search.seed import matched_order
-from worker.compilers.interface import Check, Compiler
+from worker.compilers.interface import Check, Compiled, Compiler
 from worker.errors import LlvmError
 from worker.stages.attempts import attempt
 from worker.stages.baseline import Baseline
@@ -65,6 +65,9 @@ class _Rounds:
             compiled = attempt(scheduled.shard, partial(compiler.finish, orders, check))
             if isinstance(compiled, LlvmError):
                 break  # if the leader is refused too, the final compile reports it
+            for name in self._refused(compiled, candidates):
+                self._undecided[name].search().reject()
+                del candidates[name]
             for name, printed in candidates.items():
                 with self._timed(name):
                     figures = scheduled.clocks.of_candidate(compiled, name)
@@ -72,6 +75,15 @@ class _Rounds:
                         self.printed[name] = printed
         for name, evaluation in self._undecided.items():
             self._settle(name, evaluation, self._baseline.figures.get(name, ()))
+
+    def _refused(self, compiled: Compiled, names: Iterable[str]) -> list[str]:
+        """The candidates that could not ship, so that a slower one that can may still win.
+
+        Where the ordinary code has a fault none can, and the search goes on for its figures.
+        """
+        check = self._baseline.final_check
+        asked = [n for n in names if check.is_often_refused(n) and not check.compilers_fault(n)]
+        return [name for name, each in check.judge(compiled, asked).items() if each.objection]
 
     def _next_candidates(self) -> dict[str, Printed]:
         candidates = {}

@@ -12,6 +12,7 @@ from worker.compilers.interface import Compiled, Compiler, Staged
 from worker.errors import LlvmError
 from worker.llvm.pass_times import slowest_passes
 from worker.stages.attempts import attempt
+from worker.stages.final_check import FinalCheck, note_refusal
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
@@ -26,6 +27,7 @@ class Baseline(NamedTuple):
     schedule: dict[str, Staged]
     # By function, what a win must beat: `llvm` and, if llc could compile it, `control`.
     figures: dict[str, tuple[Allocated, ...]]
+    final_check: FinalCheck  # against `direct`
 
 
 def compile_baseline(scheduled: ScheduledShard, compiler: Compiler) -> Baseline:
@@ -36,7 +38,7 @@ def compile_baseline(scheduled: ScheduledShard, compiler: Compiler) -> Baseline:
         name: tuple(scheduled.clocks.figures(run, name) for run in runs)
         for name in scheduled.rows.of
     }
-    return Baseline(direct, schedule, figures)
+    return Baseline(direct, schedule, figures, FinalCheck(compiler, scheduled.shard.mcpu))
 
 
 def with_baseline(
@@ -64,6 +66,8 @@ def with_baseline(
             row.notes += (_CALLS_NOTE,)
         if reason := scheduled.left_to_llvm(row):
             row.notes += (reason,)
+        if fault := baseline.final_check.compilers_fault(row.name):
+            note_refusal(row, fault)
     return rows
 
 

@@ -7,19 +7,21 @@ from functools import partial
 from itertools import chain, zip_longest
 from typing import Final
 
+from msgspec.structs import replace
+
 from scheduler_core.errors import InputError, SelfCheckError
 from scheduler_core.mir.parser import parse_function
-from scheduler_core.results import Candidate, Row
+from scheduler_core.results import STORED_ORDER, Candidate, Row
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.sched.search.seed import matched_order
-from worker.compilers.guard import Guard
+from scheduler_core.schedule_file import with_proof
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.stages.advice import may_ship
 from worker.stages.attempts import attempt
+from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
-from worker.stages.waits import early_reads
 
 _STRATEGIES: Final = ("max-ilp", "iterative-minreg", "max-memory-clause")
 # The model may be wrong, but hardly by this much.
@@ -30,33 +32,35 @@ _Offer = tuple[str, Printed]
 
 
 def with_candidates(
-    old: Rows, scheduled: ScheduledShard, compiler: Compiler, printed: PrintedOrders
+    old: Rows,
+    scheduled: ScheduledShard,
+    compiler: Compiler,
+    printed: PrintedOrders,
+    check: FinalCheck,
 ) -> Rows:
     rows = old.copy()
     hot = {row.name: row for row in rows.ok("best") if _can_be_tuned(row, scheduled)}
     offers = {n: _offers(row, scheduled, compiler, printed["best"][n]) for n, row in hot.items()}
     seen = {name: {_code(compiler.direct(), name)} for name in hot}
-    guard = Guard(scheduled.shard, compiler)
     while wanted := _next_offers(offers, hot, scheduled.job.candidates):
         orders = scheduled.orders({name: order for name, (_, order) in wanted.items()})
         compiled = attempt(scheduled.shard, partial(compiler.finish, orders, "after every pass"))
         if isinstance(compiled, LlvmError):
             continue
-        if compiler.route == "triton" and guard.differences(compiled):
-            continue
-        unsafe = early_reads(compiled, scheduled.shard.mcpu, in_all=True)
+        judged = check.judge(compiled, wanted)
         for name, (label, order) in wanted.items():
             row, code = hot[name], _code(compiled, name)
-            if name not in unsafe and code not in seen[name] and order.line:
+            if not judged[name].objection and code not in seen[name] and order.line:
                 seen[name].add(code)
-                figures = scheduled.clocks.figures(compiled, name)
+                proof = judged[name].proof()
                 candidate = Candidate(
                     label=label,
-                    schedule=order.line,
-                    figures=figures,
+                    schedule=with_proof(order.line, proof),
+                    figures=replace(scheduled.clocks.figures(compiled, name), proof=proof),
                     listing=scheduled.clocks.listing(compiled, name),
                 )
-                row.candidates += (candidate,) * _has_a_chance(candidate, row)
+                if label == STORED_ORDER or _has_a_chance(candidate, row):
+                    row.candidates += (candidate,)
     return rows
 
 
@@ -75,7 +79,10 @@ def _next_offers(
 def _offers(
     row: Row, scheduled: ScheduledShard, compiler: Compiler, best: Printed
 ) -> Iterator[_Offer]:
-    """The model's choice, and then our other orders and LLVM's in turn. None comes twice."""
+    """Any stored order, the model's choice, and then our others and LLVM's in turn."""
+    for line in (line for unit in scheduled.shard.units for line in unit.stored):
+        if line.startswith(f"{row.identity} "):
+            yield STORED_ORDER, Printed(None, with_proof(line, None))
     yield "the model's choice", best
     ours, lines = scheduled.searches[row.name].search().alternatives(), {best.line}
 

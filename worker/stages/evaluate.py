@@ -9,6 +9,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.mir.resume.repairs import Repairs, repair
 from scheduler_core.results import MirFiles
+from scheduler_core.schedule_file import with_proof
 from scheduler_core.text import code_bytes, readable
 from worker.compilers.choice import compiler_for
 from worker.compilers.interface import Compiler
@@ -82,8 +83,9 @@ def _verified(
     if not compiler.takes_orders:
         return with_baseline(scheduled.rows, scheduled, compiler, baseline), scheduled.printed, {}
     rows, printed = settle_searches(scheduled, compiler, baseline, check)
-    rows = with_stored(with_baseline(rows, scheduled, compiler, baseline), scheduled, compiler)
-    verifier, files = Verifier(scheduled, compiler, baseline.direct), {}
+    rows = with_baseline(rows, scheduled, compiler, baseline)
+    rows = with_stored(rows, scheduled, compiler, baseline.final_check)
+    verifier, files = Verifier(scheduled, compiler, baseline.final_check), {}
     if job.emit_mir and shard.kind == "mir":
         files[_llvm_mir(shard)] = repair(compiler.llvm_mir()).text()
     for strategy in job.options.strategies:
@@ -93,11 +95,11 @@ def _verified(
             for row in rows.ok(strategy):
                 row.asm = path
     if "best" in job.options.strategies:
-        if any(row.final and ships(row, scheduled) for row in rows.ok("best")):
-            rows = verifier.confirmed(rows, scheduled.orders(printed["best"]))
+        if winners := [r.name for r in rows.ok("best") if r.final and ships(r, scheduled)]:
+            rows = verifier.confirmed(rows, scheduled.orders(printed["best"]), winners)
         rows = advised(rows, scheduled, compiler, deadline)
         if job.candidates:
-            rows = with_candidates(rows, scheduled, compiler, printed)
+            rows = with_candidates(rows, scheduled, compiler, printed, baseline.final_check)
     return rows, printed, files
 
 
@@ -146,8 +148,8 @@ def _result(
     result.emitted = emitted_shard(shard, job, scheduled.scheduler.ir.index if files else None)
     for row in result.rows:  # these may quote code
         row.error, row.notes = row.error and readable(row.error), tuple(map(readable, row.notes))
-        wins = row.final and row.advice and row.advice.use != "llvm"
-        if wins and (line := printed[row.strategy][row.name].line):
-            result.schedules[row.name] = line
+        wins = row.advice and row.advice.use != "llvm"
+        if wins and row.final and (line := printed[row.strategy][row.name].line):
+            result.schedules[row.name] = with_proof(line, row.final.proof)
     attach_reproducers(shard, job, result)
     return result

@@ -12,15 +12,18 @@ from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError, MirError
+from scheduler_core.final_code.check import objection_to_another_llvm
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.results import NOT_SEARCHED, Failure, Row
 from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.target.processors import subtarget
 from worker.compilers.interface import Compiled, Lowered, Orders
 from worker.errors import WorkFailed
 from worker.llvm.flags import turns_off_alias_analysis
 from worker.llvm.toolchain import Toolchain
+from worker.llvm.triton import Triton
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
 from worker.stages.clocks import KernelClocks
@@ -60,6 +63,10 @@ class ScheduledShard:
         self.clocks = KernelClocks(shard.launches)
         self.too_large_to_verify: list[str] = []
         self._cold = {name for unit in shard.units for name in unit.cold}
+        has_two_llvms = isinstance(toolchain, Triton) and toolchain.description.code_generator
+        self._objection_to_triton = has_two_llvms and objection_to_another_llvm(
+            subtarget(shard.mcpu)
+        )
         self._models: dict[Document, FunctionModel] = {}
         self._before: dict[str, Document] = {}
         self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
@@ -127,6 +134,8 @@ class ScheduledShard:
             return NOT_SEARCHED
         if self.shard.route == "triton" and not self._identities:
             return "left to Triton's scheduler, since MIR loses the registers of a kernel's calls"
+        if self.shard.route == "triton" and self._objection_to_triton:
+            return f"left to Triton's scheduler, since {self._objection_to_triton}"
         if row.name not in self._identities:
             return "LLVM does not schedule this function, so neither does the plug-in"
         if row.strategy == "best" and not row.kernel:

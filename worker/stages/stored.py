@@ -1,15 +1,22 @@
 """Finds what becomes of the schedules that a build applies, and the figures that they give."""
 
+from msgspec.structs import replace
+
+from scheduler_core.final_code.check import Judgement
+from scheduler_core.mir.resume.losses import failed_schedule_note
 from scheduler_core.results import WARNING, Fate, Row
-from worker.compilers.interface import Compiler
+from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.plugin.remarks import outcomes_in
 from worker.stages.attempts import attempt
+from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
 
-def with_stored(rows: Rows, scheduled: ScheduledShard, compiler: Compiler) -> Rows:
+def with_stored(
+    rows: Rows, scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck
+) -> Rows:
     """Fills in `schedule` and, where it applies, `shipped`."""
     lines = [line for unit in scheduled.shard.units for line in unit.stored]
     compiled = attempt(scheduled.shard, lambda: compiler.with_stored(lines)) if lines else None
@@ -21,11 +28,25 @@ def with_stored(rows: Rows, scheduled: ScheduledShard, compiler: Compiler) -> Ro
         if isinstance(compiled, LlvmError):
             note_fate(row, "refused", f"llc fails with it: {compiled.cause}")
         elif outcome := outcomes.get(row.name):
-            note_fate(row, *outcome)
             if outcome.fate == "applied":
-                row.shipped = scheduled.clocks.figures(compiled, row.name)
-                row.set_listing("shipped", scheduled.clocks.listing(compiled, row.name))
+                _note_applied(row, scheduled, compiled, check.judge(compiled, [row.name])[row.name])
+            else:
+                note_fate(row, *outcome)
     return rows
+
+
+def _note_applied(
+    row: Row, scheduled: ScheduledShard, compiled: Compiled, judgement: Judgement
+) -> None:
+    """The hook makes this check for itself. The plug-in never sees final code, and so cannot."""
+    if judgement.objection and row.route == "triton":
+        note_fate(row, "refused", judgement.objection)
+        return
+    note_fate(row, "applied", "")
+    row.shipped = replace(scheduled.clocks.figures(compiled, row.name), proof=judgement.proof())
+    row.set_listing("shipped", scheduled.clocks.listing(compiled, row.name))
+    if judgement.objection:
+        row.notes += (failed_schedule_note(judgement.objection),)
 
 
 def note_fate(row: Row, fate: Fate, cause: str) -> None:

@@ -5,19 +5,22 @@ neighbours. A unit that stands alone keeps whatever figures can be had, and its 
 where our schedule is to blame.
 """
 
+from collections.abc import Collection
 from functools import partial
 from typing import Final
 
-from scheduler_core.mir.resume.losses import early_read_note, is_early_read_note, is_withheld
+from msgspec.structs import replace
+
+from scheduler_core.mir.resume.losses import is_refused
 from scheduler_core.results import WARNING, Row
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Check, Compiled, Compiler, Orders
 from worker.errors import LlvmError, WorkFailed
 from worker.stages.attempts import attempt
+from worker.stages.final_check import FinalCheck, note_judgement, note_refusal
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.shadow import fill_shadows
-from worker.stages.waits import early_reads
 
 _TOO_LARGE: Final = "llc's verifier would need too much memory for it, so no order of ours ships"
 _UNVERIFIED: Final = f"{WARNING}even LLVM's own code fails its verifier, so no order of ours ships"
@@ -37,18 +40,19 @@ def quick_check(scheduled: ScheduledShard) -> Check:
 
 def is_unfit_to_ship(row: Row) -> bool:
     is_unverified = any(note.startswith((_TOO_LARGE, _UNVERIFIED)) for note in row.notes)
-    needs_mir = row.route == "triton" and is_withheld(row)
-    return is_unverified or needs_mir or any(map(is_early_read_note, row.notes))
+    return is_unverified or is_refused(row)
 
 
 class Verifier:
-    def __init__(self, scheduled: ScheduledShard, compiler: Compiler, direct: Compiled) -> None:
+    def __init__(
+        self, scheduled: ScheduledShard, compiler: Compiler, final_check: FinalCheck
+    ) -> None:
         self._scheduled = scheduled
         self._compiler = compiler
         self._guard = Guard(scheduled.shard, compiler)
+        self._final_check = final_check
         is_thorough = scheduled.job.emits or scheduled.job.options.expensive_checks
         self._check: Check = "after every pass" if is_thorough else quick_check(scheduled)
-        self._llvms_early_reads = early_reads(direct, scheduled.shard.mcpu, in_all=False)
 
     def with_final(self, rows: Rows, strategy: str, orders: Orders) -> tuple[Rows, str | None]:
         """Fills in `final`. Also returns the assembly, if that is fit to run."""
@@ -57,55 +61,49 @@ class Verifier:
         if final is None:
             return rows, None
         for row in rows.ok(strategy):
-            row.final = self._scheduled.clocks.figures(final, row.name)
+            row.final = replace(self._scheduled.clocks.figures(final, row.name), proof="unproved")
             row.set_listing("final", self._scheduled.clocks.listing(final, row.name))
         shipped: Compiled | None = final
         if job.mfma_shadow:
             rows, shipped = fill_shadows(rows, strategy, self._scheduled, compiler, orders, final)
-        waits = self._waits_in_time(rows, strategy, shipped or final, in_all=job.emits)
-        went_through_mir = compiler.route == "mir" or (compiler.route == "triton" and orders.lines)
-        if went_through_mir or shipped is not final:
-            fit = self._passes_guard(rows, strategy, shipped or final)
-            return rows, shipped.assembly if shipped and fit and waits else None
-        if job.emit_mir and (other := compiler.through_mir()):  # the user may compile that
+        is_fit = shipped is not None
+        if compiler.route == "mir" or shipped is not final:
+            is_fit &= self._passes_guard(rows, strategy, shipped or final)
+        elif job.emit_mir and (other := compiler.through_mir()):  # the user may compile that
             resumed = self._compile(rows, strategy, other, orders, self._check)
-            if resumed:
-                self._passes_guard(rows, strategy, resumed)
-                self._waits_in_time(rows, strategy, resumed, in_all=True)
-        return rows, final.assembly if waits else None
+            if resumed and self._passes_guard(rows, strategy, resumed):
+                self._passes_final_check(rows, strategy, resumed)
+        if is_fit and shipped and self._check == "after every pass":
+            is_fit = self._passes_final_check(rows, strategy, shipped)
+        return rows, shipped.assembly if shipped and is_fit else None
 
-    def confirmed(self, rows: Rows, orders: Orders) -> Rows:
-        """Has llc verify each pass on orders of `best` that may ship.
+    def confirmed(self, rows: Rows, orders: Orders, winners: Collection[str]) -> Rows:
+        """Puts the winning orders of `best` through llc's verifier and the check of final code.
 
-        If it fails, they lose `final`.
+        If the verifier fails, they lose `final`.
         """
         rows = rows.copy()
         if self._scheduled.too_large_to_verify and self._check != "after every pass":
             for row in rows.ok("best"):
                 row.notes += (_TOO_LARGE,)
         elif final := self._compile(rows, "best", self._compiler, orders, "after every pass"):
-            self._waits_in_time(rows, "best", final, in_all=True)
-            if self._compiler.route == "triton":
-                self._passes_guard(rows, "best", final)
+            for name, judgement in self._final_check.judge(final, winners).items():
+                note_judgement(rows.of[name]["best"], judgement)
         else:
             for row in rows.ok("best"):
                 row.final = None
         return rows
 
-    def _waits_in_time(self, rows: Rows, strategy: str, ours: Compiled, *, in_all: bool) -> bool:
-        """Whether no function reads a register before its wait, in our order or in LLVM's.
-
-        An emitted file holds the callees too, so one of those concerns every row.
-        """
-        found = early_reads(ours, self._scheduled.shard.mcpu, in_all=in_all)
-        found |= self._llvms_early_reads
+    def _passes_final_check(self, rows: Rows, strategy: str, ours: Compiled) -> bool:
+        """Whether all of an emitted file is fit to run. A fault in a callee concerns every row."""
+        judged = self._final_check.judge(ours, ours.functions)
+        refused = {name: each.objection for name, each in judged.items() if each.objection}
         for row in rows.ok(strategy):
-            name = row.name if row.name in found else min(found, default=row.name)
-            if name in found and (name == row.name or self._scheduled.job.emits):
-                cause = found[name] if name == row.name else f"{name}: {found[name]}"
-                note = early_read_note(cause, name in self._llvms_early_reads)
-                row.notes = tuple(dict.fromkeys((*row.notes, note)))
-        return not found
+            if own := judged.get(row.name.removeprefix("\1")):
+                note_judgement(row, own)
+            if refused and not is_refused(row):
+                note_refusal(row, f"{min(refused)}: {refused[min(refused)]}")
+        return not refused
 
     def _compile(
         self, rows: Rows, strategy: str, compiler: Compiler, orders: Orders, check: Check

@@ -9,7 +9,8 @@ from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs
 from scheduler_core.results import WARNING, Row
 
 _UNFIT: Final = f"{WARNING}do not run code made from this MIR: "
-_EARLY_READ: Final = f"{WARNING}nothing ships, since a register is read before its wait"
+_REFUSED: Final = f"{WARNING}nothing ships, since "
+_FAILED_SCHEDULE: Final = f"{WARNING}the build applies a stored order that may be wrong, since "
 _NAMED_BARRIER: Final = 'target("amdgcn.named.barrier"'
 
 
@@ -17,17 +18,27 @@ def unfit_note(causes: list[str]) -> str:
     return _UNFIT + "; ".join(causes)
 
 
-def early_read_note(cause: str, is_llvms: bool) -> str:
-    return f"{_EARLY_READ} in {'the code of LLVM itself' if is_llvms else 'our order'}: {cause}"
+def refusal_note(objection: str) -> str:
+    return _REFUSED + objection
 
 
-def is_early_read_note(note: str) -> bool:
-    return note.startswith(_EARLY_READ)
+def is_refused(row: Row) -> bool:
+    """Whether the check of final code has objected to its order, or to its compiler's code."""
+    return any(note.startswith(_REFUSED) for note in row.notes)
+
+
+def failed_schedule_note(objection: str) -> str:
+    return f"{_FAILED_SCHEDULE}{objection}; refresh the file with --emit-schedules, and rebuild"
+
+
+def has_failed_schedule(row: Row) -> bool:
+    """Whether its build applies a stored order that the check of final code objects to."""
+    return any(note.startswith(_FAILED_SCHEDULE) for note in row.notes)
 
 
 def is_withheld(row: Row) -> bool:
     """Whether its MIR would make wrong code, and so is given to nobody."""
-    return any(note.startswith((_UNFIT, _EARLY_READ)) for note in row.notes)
+    return any(note.startswith((_UNFIT, _REFUSED)) for note in row.notes)
 
 
 def known_losses(module: MirModule) -> dict[str, list[str]]:

@@ -110,6 +110,11 @@ class Search:
             self._tighten(tried, figures.vgpr or 0, spills)
         return wins
 
+    def reject(self) -> None:
+        """Drops the latest candidate, whose final code must not ship."""
+        self._compiled.append(self._pool.pop(0))
+        self._rounds_left -= 1
+
     def alternatives(self) -> list[tuple[str, FunctionSchedule]]:
         """Unlike orders, for a GPU to choose among if the model is wrong. Each has a label."""
         known = sorted(self._compiled + self._pool, key=lambda each: each.score)

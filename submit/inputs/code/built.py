@@ -99,6 +99,8 @@ class BuiltModule(Struct, frozen=True, kw_only=True):
             budget=_budget(limits, figures),
         )
         row.set_listing("llvm", code.packed(kernel) if code else None)
+        if code and (fault := code.fault(kernel, self.llvm_version)):
+            row.notes = (f"{WARNING}{fault}",)
         return BuiltRow(row, limits, execution)
 
 

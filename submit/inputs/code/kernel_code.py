@@ -23,9 +23,19 @@ from worker.protocol import Job
 class KernelCode(NamedTuple):
     listing: str
     abi: KernelAbi
+    has_inline_assembly: bool  # somewhere in its file
 
     def packed(self, kernel: BuiltKernel) -> Listing:
         return listing_of(self.listing, kernel.target.wave_size)
+
+    def fault(self, kernel: BuiltKernel, llvm_version: str) -> str | None:
+        """A missing wait or wait state. Only code that is prone to those is read for them."""
+        from scheduler_core.final_code.assembly_file import FinalCode, is_delicate
+
+        if not (self.has_inline_assembly or is_delicate(self.listing)):
+            return None
+        whose = f"the code of LLVM {llvm_version} itself" if llvm_version else "its compiler's code"
+        return FinalCode(self.listing, kernel.target).fault(whose)
 
     def fingerprint(self) -> str:
         """Of its mnemonics, so that a new name or label leaves it alone."""
@@ -48,7 +58,10 @@ class CodeReader(NamedTuple):
                 sizes = {k.metadata.name: k.size for k in kernels if k.target.wave_size == size}
                 listings |= disassembled(objdump, part.code or b"", sizes, size, self.seconds)
         abis = abis_of(text or part.code or b"")
-        return {n: KernelCode(each, abis[n]) for n, each in listings.items() if each and n in abis}
+        is_inline = isinstance(part.code, str) and "#ASMSTART" in part.code
+        return {
+            n: KernelCode(e, abis[n], is_inline) for n, e in listings.items() if e and n in abis
+        }
 
     def _expanded(self, text: str, target_id: str) -> str:
         if not needs_assembler(text):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.llc import CASES, run_llc
 from tests.support.processes import wrapped_llc
 from tests.worker.stages.test_verify import verify
-from worker.llvm.outline import outline_differences, outline_of
+from scheduler_core.final_code.outline import outline_differences, outline_of
 from worker.llvm.synchronisation import Block, first_difference
 
 MODULE = """

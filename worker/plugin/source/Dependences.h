@@ -199,7 +199,7 @@ private:
 class DependenceCheck {
 public:
   DependenceCheck(const MachineSchedContext &Context, const Order &Old, const Order &New)
-      : Context(Context), Old(Old), New(New) {}
+      : Context(Context), Old(Old), New(New), ChangesMode(changesMode(*Context.MF)) {}
 
   /// Why the new order may not replace the old one. Empty if it may.
   StringRef objection() {
@@ -217,6 +217,17 @@ public:
   }
 
 private:
+  /// If so, a copy of floating-point arithmetic may round otherwise than its origin.
+  static bool changesMode(const MachineFunction &Function) {
+    for (const MachineBasicBlock &Block : Function)
+      for (const MachineInstr &Each : Block.instrs())
+        for (const StringRef Text : {nameOf(Each), assemblyOf(Each)})
+          for (const StringRef Word : {"s_setreg", "s_round_mode", "s_denorm_mode"})
+            if (Each.isCall() || Text.contains_insensitive(Word))
+              return true;
+    return false;
+  }
+
   bool placesEachOnce() {
     for (const auto &[Block, Steps] : zip(*Context.MF, New)) {
       bool Ended = false;
@@ -248,7 +259,8 @@ private:
       if (Operand.isReg() && Operand.getReg().isVirtual())
         Repeated.insert(Operand.getReg());
       else if (Operand.isReg() && Operand.getReg() && !Target.isConstantPhysReg(Operand.getReg()))
-        if (Operand.isDef() || !Context.MF->getRegInfo().isReserved(Operand.getReg()))
+        if (Operand.isDef() || !Context.MF->getRegInfo().isReserved(Operand.getReg()) ||
+            (ChangesMode && StringRef(Target.getName(Operand.getReg())) == "MODE"))
           return false;
     }
     return !Instruction.isBundle() && !Instruction.mayLoadOrStore() && !isBoundary(Instruction) &&
@@ -284,6 +296,7 @@ private:
   const MachineSchedContext &Context;
   const Order &Old;
   const Order &New;
+  bool ChangesMode;
   DenseSet<const MachineInstr *> Kept;
   DenseSet<Register> Repeated;
 };

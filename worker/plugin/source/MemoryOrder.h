@@ -10,7 +10,6 @@
 #include "Steps.h"
 
 #include "llvm/ADT/DenseSet.h"
-#include "llvm/IR/InlineAsm.h"
 #include "llvm/Support/Regex.h"
 
 #include <map>
@@ -67,7 +66,7 @@ private:
       if (effectOf(Past) != Effect::Barrier)
         return;
       ++Barriers;
-      if (nameOf(Past).starts_with("S_WAIT") || textOf(Past).contains_insensitive("s_wait"))
+      if (nameOf(Past).starts_with("S_WAIT") || assemblyOf(Past).contains_insensitive("s_wait"))
         ++Waits;
     }
   };
@@ -83,7 +82,7 @@ private:
     static const Regex Memory("(^|[^a-z_])(global_|t?buffer_|flat_|scratch_|image_|ds_|s_(load|"
                               "buffer|scratch|atomic|mem))",
                               Regex::IgnoreCase);
-    const StringRef Text = textOf(Instruction);
+    const StringRef Text = assemblyOf(Instruction);
     const size_t LastWait = Text.rfind_insensitive("s_wait");
     return !Text.empty() &&
            Memory.match(LastWait == StringRef::npos ? Text : Text.substr(LastWait));
@@ -93,12 +92,6 @@ private:
     return any_of(const_mi_bundle_ops(Instruction), [&](const MachineOperand &Operand) {
       return Operand.isReg() && Unseen.contains(Operand.getReg());
     });
-  }
-
-  static StringRef textOf(const MachineInstr &Instruction) {
-    return Instruction.isInlineAsm()
-               ? Instruction.getOperand(InlineAsm::MIOp_AsmString).getSymbolName()
-               : "";
   }
 
   Accesses Oracle;

@@ -6,6 +6,7 @@
 #include "Accesses.h"
 #include "Compat.h"
 #include "Dependences.h"
+#include "FinalCheck.h"
 #include "Fingerprint.h"
 #include "Forks.h"
 #include "MemoryOrder.h"
@@ -156,6 +157,10 @@ static bool applyStoredOrder(const MachineSchedContext &Context) {
   }
   if (Steps->empty())
     return false;
+  if (const std::string Doubt = consumeProof(*Steps, Function); !Doubt.empty()) {
+    remarkUnused(Function, "refused: " + Doubt);
+    return false;
+  }
   const Order Old = currentOrder(Function);
   std::optional<Order> New = readOrder(*Steps, Old);
   const StringRef Objection =

@@ -27,8 +27,10 @@ public:
       // The allocator finds a block's prologue by its first instructions, so none goes among them.
       bool IsPastPrologue = false;
       for (const Step &Each : Steps) {
-        if (Each.IsPinned && IsPastPrologue && !Each.Origin->isTerminator())
-          appendBarrier(Block);
+        if (Each.Gap && !Each.Origin->isTerminator())
+          appendGap(Block, *Each.Gap);
+        else if (Each.IsPinned && IsPastPrologue && !Each.Origin->isTerminator())
+          appendGap(Block, 0);
         append(Block, Each);
         IsPastPrologue |= Each.Origin->mayLoadOrStore() || Each.Origin->isConvergent();
       }
@@ -86,7 +88,8 @@ private:
     });
   }
 
-  void appendBarrier(MachineBasicBlock &Block) {
+  /// A scheduling barrier and, if there are wait states, those and another barrier.
+  void appendGap(MachineBasicBlock &Block, unsigned WaitStates) {
     const TargetInstrInfo &Opcodes = *Function.getSubtarget().getInstrInfo();
     static const unsigned Barrier = [&] {
       unsigned Opcode = 0;
@@ -94,6 +97,10 @@ private:
         ++Opcode;
       return Opcode;
     }();
+    BuildMI(&Block, DebugLoc(), Opcodes.get(Barrier)).addImm(0);
+    if (WaitStates == 0)
+      return;
+    Opcodes.insertNoops(Block, Block.end(), WaitStates);
     BuildMI(&Block, DebugLoc(), Opcodes.get(Barrier)).addImm(0);
   }
 

@@ -7,6 +7,7 @@
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBundle.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/IR/InlineAsm.h"
 
 #include <optional>
 #include <utility>
@@ -27,6 +28,13 @@ inline StringRef nameOf(const MachineInstr &Instruction) {
   return Instruction.getMF()->getSubtarget().getInstrInfo()->getName(Instruction.getOpcode());
 }
 
+/// Empty for any other instruction than inline assembly.
+inline StringRef assemblyOf(const MachineInstr &Instruction) {
+  return Instruction.isInlineAsm()
+             ? Instruction.getOperand(InlineAsm::MIOp_AsmString).getSymbolName()
+             : "";
+}
+
 /// What a step does to one operand that is a virtual register.
 struct OperandEdit {
   unsigned Version = 0; // Any other stands for a new register of the same class.
@@ -38,6 +46,7 @@ struct Step {
   bool IsCopy = false;
   SmallVector<OperandEdit, 0> Edits; // One for each virtual register operand, or none.
   bool IsPinned = false;             // A scheduling barrier goes before it.
+  std::optional<uint8_t> Gap;        // So many wait states go before it, between two barriers.
 
   /// Calls Visit with each operand of Instruction, which is the origin or a clone, and its edit.
   template <typename Visitor> void forEachRegister(MachineInstr &Instruction, Visitor Visit) const {
@@ -61,7 +70,7 @@ inline Order currentOrder(MachineFunction &Function) {
     std::vector<Step> &Steps = Blocks.emplace_back();
     for (MachineInstr &Instruction : Block)
       if (!Instruction.isDebugInstr())
-        Steps.push_back({&Instruction, false, {}});
+        Steps.push_back({&Instruction, false, {}, false, {}});
   }
   return Blocks;
 }
@@ -94,6 +103,7 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
       Instructions.push_back(Each.Origin);
   Order Blocks(1);
   bool IsPinned = false;
+  std::optional<uint8_t> Gap;
   for (StringRef Word : split(Text, ' ')) {
     if (Word == "/") {
       Blocks.emplace_back();
@@ -101,6 +111,11 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     }
     if (Word == "|") {
       IsPinned = true;
+      continue;
+    }
+    if (Word.consume_front("~")) {
+      if (Word.getAsInteger(10, Gap.emplace()))
+        return std::nullopt;
       continue;
     }
     const bool IsCopy = Word.consume_front("+");
@@ -113,7 +128,7 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     if (Last < First || Last >= Instructions.size())
       return std::nullopt;
     for (size_t Number = First; Number <= Last; ++Number)
-      Blocks.back().push_back({Instructions[Number], IsCopy, {}, std::exchange(IsPinned, false)});
+      Blocks.back().push_back({Instructions[Number], IsCopy, {}, std::exchange(IsPinned, false), std::exchange(Gap, std::nullopt)});
     if (!Word.empty() && !readEdits(Word, Blocks.back().back()))
       return std::nullopt;
   }

@@ -1,0 +1,54 @@
+// Refuses an order that only a check of its final code could vouch for, unless it has had one.
+//
+// The plug-in runs before registers, waits and wait states exist. So it cannot tell what an order
+// does to inline assembly, or to a wait that counts accesses. gcnsched checks the final code of
+// each order that it stores, and says so with a word before the steps. Earlier releases did not.
+
+#ifndef GCNSCHED_FINALCHECK_H
+#define GCNSCHED_FINALCHECK_H
+
+#include "Steps.h"
+
+#include <string>
+
+namespace gcnsched {
+using namespace llvm;
+
+/// Whether it is a builtin wait that lets some of a counter's accesses go on, and not all or none.
+inline bool isCountedWait(const MachineInstr &Instruction) {
+  const StringRef Name = nameOf(Instruction);
+  if (!Name.starts_with("S_WAIT") || !Name.contains("CNT") || Name.contains("DEPCTR"))
+    return false;
+  const MachineOperand &Last = Instruction.getOperand(Instruction.getNumExplicitOperands() - 1);
+  const uint64_t Bits = Last.isImm() ? Last.getImm() : 1;
+  if (Name != "S_WAITCNT")
+    return Bits != 0;
+  // The bits of vmcnt and of lgkmcnt, from the manuals of each instruction set.
+  const StringRef Gpu = Instruction.getMF()->getSubtarget().getCPU();
+  const bool IsRdna3 = Gpu.starts_with("gfx1") && !Gpu.starts_with("gfx10");
+  const uint64_t Vector = IsRdna3 ? 0xFC00 : 0xC00F;
+  const uint64_t Local = IsRdna3 ? 0x03F0 : Gpu.starts_with("gfx10") ? 0x3F00 : 0x0F00;
+  const auto IsPartial = [&](uint64_t Field) { return (Bits & Field) && (~Bits & Field); };
+  return IsPartial(Vector) || IsPartial(Local);
+}
+
+/// Takes the outcome of the proof off a line's steps. Returns why it must be refused, if it must.
+inline std::string consumeProof(StringRef &Steps, const MachineFunction &Function) {
+  // A trial is compiled by the search itself, which then checks its code.
+  if (Steps.consume_front("equal ") || Steps.consume_front("trial "))
+    return "";
+  const bool IsChecked = Steps.consume_front("unproved ");
+  for (const MachineBasicBlock &Block : Function)
+    for (const MachineInstr &Each : Block.instrs())
+      if (Each.isInlineAsm() || (!IsChecked && isCountedWait(Each)))
+        return std::string("the kernel has ") +
+               (Each.isInlineAsm() ? "inline assembly" : "a counted wait") +
+               ", and the final code of this order was never checked; refresh the file with "
+               "`gcnsched submit INPUT --emit-schedules FILE`, or with `gcnsched tune` if the line "
+               "is measured";
+  return "";
+}
+
+} // namespace gcnsched
+
+#endif

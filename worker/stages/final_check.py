@@ -1,0 +1,71 @@
+"""Puts compiled orders through the check of final code, and notes the outcome on their rows."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from scheduler_core.final_code.assembly_file import AssemblyFile, is_delicate
+from scheduler_core.final_code.check import Judgement, judge
+from scheduler_core.mir.resume.losses import refusal_note
+from scheduler_core.results import Row
+from worker.compilers.interface import Compiled, Compiler
+
+
+class FinalCheck:
+    """The reference is always the compiler's own code for the shard, made without us."""
+
+    def __init__(self, compiler: Compiler, mcpu: str) -> None:
+        self._compiler = compiler
+        self._mcpu = mcpu
+        self._ordinary = AssemblyFile(compiler.direct().assembly, mcpu, compiler.title)
+        self._judged: dict[str, Judgement] = {}  # by our code, which several compiles may share
+
+    def is_often_refused(self, name: str) -> bool:
+        """Whether a search should ask about each of its candidates, and not only the winner."""
+        text = self._ordinary.texts.get(_symbol(name), "")
+        return self._compiler.has_another_llvm or is_delicate(text)
+
+    def compilers_fault(self, name: str) -> str | None:
+        return self._ordinary.likely_fault_of(_symbol(name))
+
+    def judge(self, ours: Compiled, names: Iterable[str]) -> dict[str, Judgement]:
+        file = AssemblyFile(ours.assembly, self._mcpu)
+        return {name: self._judge(ours, file, _symbol(name)) for name in names}
+
+    def _judge(self, ours: Compiled, file: AssemblyFile, symbol: str) -> Judgement:
+        text = file.texts.get(symbol, "")
+        if text not in self._judged or ours.assembler_messages:
+            messages = ours.assembler_messages or self._new_messages(file, symbol)
+            self._judged[text] = judge(
+                self._ordinary, file, symbol, self._compiler.has_another_llvm, messages
+            )
+        return self._judged[text]
+
+    def _new_messages(self, file: AssemblyFile, symbol: str) -> list[str]:
+        """What the assembler says of our inline assembly, and not of the ordinary code's."""
+        if symbol not in file.texts or symbol not in self._ordinary.texts:
+            return []
+        ask, wave_size = self._compiler.assemble_inline, file.target(symbol).wave_size
+        said = ask(file.texts[symbol], wave_size)
+        return sorted(said - ask(self._ordinary.texts[symbol], wave_size)) if said else []
+
+
+def note_judgement(row: Row, judgement: Judgement) -> None:
+    if row.final:
+        row.final = replace(row.final, proof=judgement.proof())
+    if judgement.objection:
+        note_refusal(row, judgement.objection)
+    elif judgement.unproved:
+        _note(row, f"our code is not proved equal to the ordinary code: {judgement.unproved}")
+
+
+def note_refusal(row: Row, objection: str) -> None:
+    _note(row, refusal_note(objection))
+
+
+def _note(row: Row, note: str) -> None:
+    row.notes = tuple(dict.fromkeys((*row.notes, note)))
+
+
+def _symbol(name: str) -> str:
+    return name.removeprefix("\1")  # which means "do not mangle"
