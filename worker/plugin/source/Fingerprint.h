@@ -18,6 +18,7 @@
 #include "llvm/IR/Operator.h"
 #include "llvm/Support/LEB128.h"
 #include "llvm/Support/SHA256.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace gcnsched {
 using namespace llvm;
@@ -44,7 +45,10 @@ public:
 private:
   void addTarget() {
     add(LLVM_VERSION_MAJOR, Target.getTargetTriple().getOS(), Target.getCPU());
-    add(Function.getDataLayout().getStringRepresentation());
+    // lld keeps the spelling that it gives an older LLVM's layout, where llc takes the target's.
+    const DataLayout &Own = Function.getDataLayout();
+    const DataLayout Usual = Function.getTarget().createDataLayout();
+    add((Own == Usual ? Usual : Own).getStringRepresentation());
     for (size_t Bit = 0; Bit < Target.getFeatureBits().size(); ++Bit)
       if (Target.getFeatureBits()[Bit])
         add(Bit + 1);

@@ -13,6 +13,7 @@
 #include "ScheduleFile.h"
 #include "Source.h"
 #include "Steps.h"
+#include "UseLists.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -72,11 +73,27 @@ static std::string escaped(StringRef Name) {
   return Word;
 }
 
-/// The first two words of a function's line.
-static std::string keyOf(const MachineFunction &Function) {
+/// The first two words of a function's line, or only the first if the GPU is not known.
+static std::string keyOf(StringRef Symbol, StringRef Gpu) {
   // clang ends the name of a static kernel with a hash of its command line, which has our flags.
-  const StringRef Name = Function.getName().split(".intern.").first.split(".static.").first;
-  return escaped(Name) + " " + Function.getSubtarget().getCPU().str() + " ";
+  const StringRef Name = Symbol.split(".intern.").first.split(".static.").first;
+  return escaped(Name) + " " + (Gpu.empty() ? "" : Gpu.str() + " ");
+}
+
+static std::string keyOf(const MachineFunction &Function) {
+  return keyOf(Function.getName(), Function.getSubtarget().getCPU());
+}
+
+static const ScheduleFile &scheduleFile() {
+  static const ScheduleFile File(schedulePath());
+  return File;
+}
+
+/// A file that cannot be read is reported later, by the scheduler.
+static bool hasSchedule(const Function &Kernel) {
+  const StringRef Gpu = Kernel.getFnAttribute("target-cpu").getValueAsString();
+  const auto Line = expectedToOptional(scheduleFile().find(keyOf(Kernel.getName(), Gpu)));
+  return Line && !Line->empty();
 }
 
 static std::string levelOf(const MachineFunction &Function) {
@@ -94,7 +111,7 @@ static void remarkUnused(const MachineFunction &Function, const Twine &Outcome) 
 
 /// The steps stored for this very function. Empty if there are none.
 static Expected<StringRef> storedSteps(const MachineFunction &Function, std::string &Hash) {
-  static const ScheduleFile File(schedulePath());
+  const ScheduleFile &File = scheduleFile();
   const std::string Key = keyOf(Function);
   Expected<StringRef> Namesake = File.find(Key);
   if (!Namesake || Namesake->empty())
@@ -225,6 +242,8 @@ extern "C" LLVM_ATTRIBUTE_VISIBILITY_DEFAULT PassPluginLibraryInfo llvmGetPassPl
   Info.APIVersion = LLVM_PLUGIN_API_VERSION;
   Info.PluginName = PassName;
   Info.PluginVersion = "1";
-  Info.RegisterPassBuilderCallbacks = [](PassBuilder &) {};
+  Info.RegisterPassBuilderCallbacks = [](PassBuilder &Passes) {
+    orderUsesAfterLinking(Passes, hasSchedule);
+  };
   return Info;
 }
