@@ -3,14 +3,14 @@
 import argparse
 
 from scheduler_core.target.table_format import encode_tables, shipped_file
-from worker.plugin.host import find_host
+from worker.llvm.program import find_program, identify
 from worker.tables.generate import generate_tables
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llc", nargs="?", default="llc-22")
-    host = find_host(parser.parse_args().llc)
+    host = identify(find_program(parser.parse_args().llc))
     tables = generate_tables(host)
     shipped_file(host.major).write_bytes(encode_tables(tables))
     print(f"{len(tables.models)} processors, {len(tables.opcodes)} groups of opcodes")

@@ -3,6 +3,9 @@
 import errno
 import os
 from pathlib import Path
+from typing import Final
+
+PLUGIN_VARIABLE: Final = "GCNSCHED_PLUGIN_DIR"
 
 
 def default_directory() -> Path:
@@ -18,3 +21,8 @@ def default_directory() -> Path:
     if not (home.is_absolute() and home.is_dir()):
         raise FileNotFoundError(errno.ENOENT, "there is no home folder; set GCNSCHED_CACHE_DIR")
     return home / ".cache" / "gcnsched"
+
+
+def plugin_directory() -> Path:
+    """The folder for what is made once for each build of LLVM. Raises FileNotFoundError."""
+    return Path(os.environ.get(PLUGIN_VARIABLE) or default_directory() / "plugins").absolute()

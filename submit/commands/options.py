@@ -8,6 +8,7 @@ from click import STRING, Choice, Context, FloatRange, IntRange, Parameter, Para
 
 from scheduler_core.errors import InputError
 from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
+from submit.support.files import program_path
 from worker.protocol import Job
 
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ def output_file(name: str) -> Path:
     The names of standard output mean `-`, so that a file behind it is not replaced.
     """
     return Path("-" if name in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1") else name)
+
+
+def program(name: str) -> Path:
+    """The program that an option names."""
+    return program_path(name, Path())
 
 
 def input_options(
@@ -118,10 +124,13 @@ arguments = option(
     help="The kernel's arguments in order, with _ for one that is not given; may be repeated.",
 )
 compiler = option(
-    "--compiler", metavar="PATH", help="The clang of source files and IR. Default: found by itself."
+    "--compiler",
+    type=lambda name: str(program(name)),
+    metavar="PATH",
+    help="The clang of source files, and the clang, llc or ld.lld of IR. Default: found by itself.",
 )
 triton = option(
-    "--triton", type=Path, metavar="PYTHON", help="The interpreter with the Triton of a cache."
+    "--triton", type=program, metavar="PYTHON", help="The interpreter with the Triton of a cache."
 )
 measured = option(
     "--measured",
@@ -144,7 +153,7 @@ opt_level = option(
     metavar="LEVEL",
     help="The build's, as in -O2. Default: what the IR records, or else 3.",
 )
-llc = option("--llc", type=Path, metavar="PATH", help="Use this llc or clang for all inputs.")
+llc = option("--llc", type=program, metavar="PATH", help="Use this llc or clang for all inputs.")
 llc_arg = option(
     "--llc-arg", multiple=True, metavar="ARG", help="A flag for every llc run; may be repeated."
 )

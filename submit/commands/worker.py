@@ -15,7 +15,7 @@ from submit.commands import options as shared
 @option("--jobs", type=IntRange(1), metavar="N", help="Runners. Default: all cores.")
 @option(
     "--llc",
-    type=Path,
+    type=shared.program,
     multiple=True,
     metavar="PATH",
     help="An llc to offer beside the embedded LLVM; may be repeated. "

@@ -14,6 +14,7 @@ from scheduler_core.target.processors import subtarget
 from submit.inputs import triton
 from submit.inputs.builds.database import FILE_NAME
 from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
+from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.code.built import BuiltModule
@@ -24,6 +25,7 @@ from submit.inputs.content import Unusable, map_file
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.ir import targets
 from submit.inputs.ir.modules import HostModule, Module, ModuleReader
+from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.prepare import Preparer
 from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
@@ -35,6 +37,12 @@ from worker.protocol import Job
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _ONLY_CODE: Final = "has the figures of its compiled code alone, since its IR cannot be read"
+_SAVED_BY_LLD: Final = ".precodegen.bc"
+_LEVEL_OF_LLD: Final = 2
+_LINK_LEVEL: Final = (
+    "does not record the level of its link, so -O{} is assumed, and a schedule may be stale at "
+    "another; pass -O. A direct ld.lld has -O2 unless it is given --lto-O3"
+)
 _NOT_RECOGNISED: Final = {
     "empty": "the file is empty",
     "unknown": (
@@ -62,7 +70,7 @@ def load_sources(
     Only a bad GPU among the options raises InputError.
     """
     targets.check_gpus(options.mcpus)
-    loader = _Loader(Preparer(options, trace), toolchains, problems, cache)
+    loader = _Loader(Preparer(options, trace), toolchains, problems, cache, allows_flag)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
     yield from loader.files([each for each in arguments if builds[each] is None])
@@ -81,7 +89,7 @@ def load_sources(
         if commands:
             compiled = itertools.islice(results, len(commands))
             outcome = Outcome(problems)  # many files that are compiled as HIP have no function
-            yield from loader.build(commands, compiled, outcome, allows_flag)
+            yield from loader.build(commands, compiled, outcome)
             if not outcome.fruitful:
                 gpus = " or ".join(options.mcpus) or "an AMD GPU"
                 problems.errors.append(f"{as_text(argument)}: compiles no function for {gpus}")
@@ -90,8 +98,14 @@ def load_sources(
 
 class _Loader:
     def __init__(
-        self, preparer: Preparer, toolchains: Toolchains, problems: Problems, cache: Cache | None
+        self,
+        preparer: Preparer,
+        toolchains: Toolchains,
+        problems: Problems,
+        cache: Cache | None,
+        allows_flag: Callable[[str], bool],
     ) -> None:
+        self._allows_flag = allows_flag
         self._options = preparer.options
         self._toolchains = toolchains
         self._problems = problems
@@ -103,7 +117,6 @@ class _Loader:
         commands: list[NamedCommand],
         compiled: Iterable[list[DeviceIr] | InputError],
         outcome: Outcome,
-        allows_flag: Callable[[str], bool],
     ) -> Iterator[Source]:
         for (name, command, path), result in zip(commands, compiled, strict=True):
             origin, modules = as_text(command.source), []
@@ -112,9 +125,10 @@ class _Loader:
                 continue
             for ir in result:
                 try:
-                    clang = str(command.directory / ir.job.arguments[0])
-                    reader = ModuleReader(self._toolchains.of_compiler(clang), self._cache)
-                    modules.append(module_of(command, ir, reader, allows_flag))
+                    reader = ModuleReader(self._toolchains.of_compiler(ir.clang), self._cache)
+                    module = module_of(command, ir, reader)
+                    self._give_flags(module, [*ir.job.llvm_flags, *self._toolchains.flags_for_all])
+                    modules.append(module)
                 except InputError as error:
                     outcome.refuse(origin, error)
             for source in self._preparer.sources(modules, name, origin, outcome, as_built=True):
@@ -198,12 +212,31 @@ class _Loader:
                 raise
             self._problems.warnings.append(f"{origin}: {_ONLY_CODE}: {error}")
             return [_launched(each, launch) for each in objects]
+        if launch:
+            self._give_flags(module, self._toolchains.flags_for_all)
+        elif module.kind == "ir":
+            self._give_flags(module, self._toolchains.flags_for_ir)
+            self._give_link_level(module, file)
         module.own_code, module.launch = own_code, launch
         module.is_tritons = launch is not None or bool(path and triton.is_ir_name(path.name))
         if launch:
             module.dynamic_lds_bytes = launch.shared
             module.gpus = module.gpus or ([launch.arch] if launch.arch else [])
         return [module]
+
+    def _give_flags(self, module: Module, words: Sequence[str]) -> None:
+        module.llvm_flags, warnings = llvm_flags(
+            words, lambda flag: self._allows_flag(flag) and module.toolchain.takes(flag)
+        )
+        module.warnings += warnings
+
+    def _give_link_level(self, module: Module, file: InputFile) -> None:
+        """A linker makes code at a level of its own, and its IR does not record that."""
+        is_for_lld = self._toolchains.names_lld
+        if self._options.opt_level or not (is_for_lld or _SAVED_BY_LLD in file.name):
+            return
+        module.opt_level = _LEVEL_OF_LLD if is_for_lld else opt_level_of(module.text)
+        module.warnings.append(_LINK_LEVEL.format(module.opt_level))
 
     def _toolchain_for(self, payload: Payload, launch: triton.Launch | None) -> Toolchain:
         options = self._options

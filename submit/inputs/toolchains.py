@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from shutil import which
 from typing import Final
 
 from scheduler_core.errors import InputError
@@ -16,6 +15,7 @@ from submit.inputs.source import InputOptions
 from worker.llvm.clang import Clang
 from worker.llvm.discovery import find_clang, find_toolchain, open_program
 from worker.llvm.flags import check_llc_flags
+from worker.llvm.program import Program, find_program, identify
 from worker.llvm.toolchain import Llc, Toolchain, release_of
 from worker.llvm.triton import Triton
 from worker.protocol import Job
@@ -44,7 +44,7 @@ class Toolchains:
         self._python = triton
         self._given = usual
         self._allows_triton = allows_triton and not (llc or job.llc_args or job.mfma_shadow)
-        self._of_compiler: Callable[[str], Toolchain] = cache(self._choose_for_compiler)
+        self._of_compiler: Callable[[Program], Toolchain] = cache(self._choose_for_compiler)
         self._of_version: Callable[[str], Toolchain] = cache(self._choose_for_version)
         if llc:
             _ = self.usual  # a bad one is refused before any input is read
@@ -67,27 +67,44 @@ class Toolchains:
 
     @classmethod
     def only(cls, toolchain: Toolchain) -> "Toolchains":
-        return cls(Job(), Path("given"), usual=toolchain)
+        toolchains = cls(Job(), Path("given"), usual=toolchain)
+        toolchains._named = None
+        return toolchains
 
     @cached_property
     def usual(self) -> Toolchain:
         """For a module whose maker is unknown or not at hand. Raises InputError."""
         if self._given:
             return self._given
-        toolchain = find_toolchain(self._llc, self._job.needs_llc)
+        named = self._named if self._llc else None
+        toolchain = open_program(named) if named else find_toolchain(None, self._job.needs_llc)
         if isinstance(toolchain, Llc):
             check_llc_flags(toolchain, self._job.llc_args)
         return toolchain
 
-    def of_compiler(self, clang: str) -> Toolchain:
+    @property
+    def flags_for_ir(self) -> tuple[str, ...]:
+        """The flags for LLVM that the named clang's launcher adds. We run that clang without it."""
+        return self._named.flags if self._named and self._named.kind == "clang" else ()
+
+    @property
+    def flags_for_all(self) -> tuple[str, ...]:
+        """Those that the modules of a build or of Triton get too."""
+        return self.flags_for_ir if self._llc else ()
+
+    @property
+    def names_lld(self) -> bool:
+        return self._named is not None and self._named.kind == "lld"
+
+    def of_compiler(self, clang: Program) -> Toolchain:
         return self.usual if self._llc else self._of_compiler(clang)
 
     def of_ir(self, data: bytes) -> Toolchain:
         """Linked libraries of bitcode name their clangs too, and none is newer than the last."""
         if self._llc:
             return self.usual
-        if self._compiler:
-            return self._of_compiler(which(self._compiler) or self._compiler)
+        if self._named:
+            return self._of_compiler(self._named)
         version = newest_version(each.decode() for each in set(_PRODUCER.findall(data)))
         return self._of_version(version) if version else self.usual
 
@@ -109,9 +126,15 @@ class Toolchains:
             self.usual.close()
 
     @cached_property
+    def _named(self) -> Program | None:
+        """The program that the user has named for IR. Raises InputError."""
+        name = self._llc or self._compiler
+        return identify(find_program(name)) if name else None
+
+    @cached_property
     def _triton(self) -> Triton | None:
         if self._python:
-            triton = Triton(Path(which(self._python) or self._python).absolute())
+            triton = Triton(find_program(self._python))
             _ = triton.description
             return triton
         try:
@@ -120,15 +143,18 @@ class Toolchains:
         except InputError:
             return None
 
-    def _choose_for_compiler(self, program: str) -> Toolchain:
-        own = open_program(Path(program))
+    def _choose_for_compiler(self, program: Program) -> Toolchain:
+        own = open_program(program)
         beside = own.own_llc if isinstance(own, Clang) else None
-        if self._given and self._stands_for(self._given, own, beside):
+        candidates = [each for each in (own, beside) if each]
+        if self._given and self._stands_for(self._given, candidates):
             return self._given
-        for toolchain in filter(None, (own, beside)):
+        for toolchain in candidates:
             if all(map(toolchain.takes, self._job.llc_args)):
                 check_llc_flags(toolchain, self._job.llc_args)
                 return toolchain
+        if self._compiler:  # No other may answer, so this says which flag it refuses.
+            check_llc_flags(own, self._job.llc_args)
         return self._other(own.version, "that does not take the flags of --llc-arg")
 
     def _choose_for_version(self, version: str) -> Toolchain:
@@ -137,8 +163,8 @@ class Toolchains:
                 return self.usual
         except InputError:  # this machine may have only its maker
             pass
-        if (found := find_clang(version)) and found.llc:
-            return self._of_compiler(str(found.llc))
+        if found := find_clang(version):
+            return self._of_compiler(found.program)
         return self._other(version, "name that clang with --compiler")
 
     def _other(self, version: str, cure: str) -> Toolchain:
@@ -146,7 +172,8 @@ class Toolchains:
         self.warnings[f"the answers are about {whose}; {cure}"] = None
         return self.usual
 
-    @staticmethod
-    def _stands_for(given: Toolchain, own: Llc, beside: Llc | None) -> bool:
-        is_same_release = own.release is not None and own.release == given.release
-        return is_same_release or given.build in (each.build for each in (own, beside) if each)
+    def _stands_for(self, given: Toolchain, own: list[Llc]) -> bool:
+        """Another build of the same release may answer, but not for one that the user has named."""
+        if given.build in (each.build for each in own):
+            return True
+        return not self._compiler and own[0].release is not None and own[0].release == given.release

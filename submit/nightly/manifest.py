@@ -13,6 +13,7 @@ from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.run.collect import Destinations
 from submit.run.request import Request, default_strategies
+from submit.support.files import program_path
 from submit.support.toml import read_toml
 from worker.protocol import Job
 
@@ -105,15 +106,15 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
             optimise=suite.optimise,
             opt_level=suite.opt_level,
             launches=suite.launches,
-            compiler=str(_program(base, suite.compiler)) if suite.compiler else None,
+            compiler=str(program_path(suite.compiler, base)) if suite.compiler else None,
             compile_flags=suite.compile_flags,
-            triton=_program(base, suite.triton) if suite.triton else None,
+            triton=program_path(suite.triton, base) if suite.triton else None,
             measured=tuple(base / each for each in traces),
             directory=base.absolute(),
         ),
         function=suite.function,
         job=suite.job(),
-        llc=_program(base, suite.llc) if suite.llc else None,
+        llc=program_path(suite.llc, base) if suite.llc else None,
         route=suite.route,
         destinations=Destinations(
             schedules=base / suite.emit_schedules if suite.emit_schedules else None,
@@ -128,7 +129,3 @@ def _input(base: Path, pattern: str) -> Path:
     """An input's path or pattern below `base`, in whose name a bracket is no wildcard."""
     is_glob = glob.has_magic(pattern) and not (base / pattern).exists()
     return Path(glob.escape(str(base)) if is_glob else base) / pattern
-
-
-def _program(base: Path, name: str) -> Path:
-    return base / name if "/" in name else Path(name)

@@ -27,6 +27,7 @@ from submit.support.cache import Cache, DiskCache
 from submit.support.console import Progress, no_progress, warn
 from worker.cache_entry import entries_of
 from worker.llvm.toolchain import Toolchain
+from worker.llvm.watch import Watch
 from worker.plugin.build import NoHeaders
 from worker.plugin.llc import plugin_in
 from worker.protocol import Shard, ShardResult
@@ -39,6 +40,10 @@ if TYPE_CHECKING:
 
 _NEEDS_IR = (
     "compiled code gives figures alone; for schedules, give the build's compile_commands.json"
+)
+_UNSEEN = (
+    "cannot be seen from this machine, so its rows are not cached, and this run's name for it "
+    "may be that of another build"
 )
 
 
@@ -83,7 +88,7 @@ def resume(run_id: str, redis: str, progress: Progress) -> None:
 def _llc_arguments(llc: Path | None) -> list[str]:
     if llc is None:
         return []
-    return [f"--llc={as_text(llc.absolute() if llc.exists() else llc)}"]
+    return [f"--llc={as_text(llc)}"]
 
 
 class _Run:
@@ -91,6 +96,7 @@ class _Run:
         self._request = request
         self._resources = resources
         self._used: dict[str, Toolchain] = {}  # by build
+        self._watches: dict[str, Watch] = {}  # by build
         self._rows_planned = 0
         self._allows_flag: Callable[[str], bool] = lambda _: True
         self._disk_cache = (
@@ -152,7 +158,7 @@ class _Run:
 
         routes = self._routes(require_plugin)
         self.info.route = routes.for_ir(reader) if request.job.verify else None
-        started = journal or Journal.start(Submission.of(request, self.info, reader.llc))
+        started = journal or Journal.start(Submission.of(request, self.info))
         cache = cluster.cache() if request.use_cache else None
         planned = self._plan(
             request.toolchains(reader), cache, routes, lambda t: (llvm if t is reader else t).build
@@ -179,7 +185,10 @@ class _Run:
         job = self._request.job
         pool = Pool(usual, job, self._request.jobs or core_count(), self._used)
         for shard, result in self._resources.enter_context(pool).results(planned):
-            if shard and cache:  # at once, so that an interrupted run resumes
+            if shard:
+                self._watches[shard.llvm_build].check("run again")
+            # This is stored at once, so that an interrupted run resumes.
+            if shard and cache and self._used[shard.llvm_build].is_identified:
                 cache.put_many(entries_of(shard, result, job, shard.llvm_build))
             yield result
 
@@ -243,7 +252,7 @@ class _Run:
                 self._note_built(source)
             else:
                 self.info.has_ir = True
-                self._used.setdefault(source.toolchain.build, source.toolchain)
+                self._note_toolchain(source.toolchain)
                 if source.configuration:
                     self.info.configurations[source.name] = source.configuration
                 if routes.of(source) != "mir":
@@ -256,6 +265,13 @@ class _Run:
             yield source
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors
+
+    def _note_toolchain(self, toolchain: Toolchain) -> None:
+        if toolchain.build in self._used:
+            return
+        self._used[toolchain.build], self._watches[toolchain.build] = toolchain, Watch(toolchain)
+        if not toolchain.is_identified:
+            self.info.warnings.append(f"the compiler behind {toolchain.llc} {_UNSEEN}")
 
     def _note_origin(self, source: Source) -> None:
         target, flags = source.target, self._request.job.llc_args

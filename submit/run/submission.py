@@ -18,6 +18,7 @@ from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.report import RunInfo
 from submit.run.request import Request
+from worker.llvm.program import find_program
 
 
 class Submission(Struct, frozen=True, kw_only=True):
@@ -36,28 +37,30 @@ class Submission(Struct, frozen=True, kw_only=True):
     opt_level: int | None = None
     route: Route | None = None
     launches: tuple[LaunchRule, ...] = ()
+    compiler: bytes | None = None
+    triton: bytes | None = None
 
     @classmethod
-    def of(cls, request: Request, info: RunInfo, llc: Path | None) -> Self:
-        """Records a request so that it can be resumed.
-
-        `llc` is the program that it was found to mean.
-        """
+    def of(cls, request: Request, info: RunInfo) -> Self:
+        """Records a request so that it can be resumed, under any PATH."""
+        options = request.input_options
         inputs = [p if p == STDIN else os.path.abspath(p) for p in map(str, request.inputs)]
         return cls(
             info=info,
             inputs=tuple(map(os.fsencode, inputs)),
             inputs_stamp=_stamp(inputs),
-            mcpus=request.input_options.mcpus,
+            mcpus=options.mcpus,
             function=request.function,
-            dynamic_lds_bytes=request.input_options.dynamic_lds_bytes,
-            optimise=request.input_options.optimise,
-            llc=os.fsencode(llc) if llc and request.llc else None,
+            dynamic_lds_bytes=options.dynamic_lds_bytes,
+            optimise=options.optimise,
+            llc=_found(request.llc),
+            compiler=_found(options.compiler),
+            triton=_found(options.triton),
             use_cache=request.use_cache,
             shard_cost=request.shard_cost,
-            opt_level=request.input_options.opt_level,
+            opt_level=options.opt_level,
             route=request.route or ("plugin" if request.ships else None),
-            launches=request.input_options.launches,
+            launches=options.launches,
         )
 
     def request(self) -> Request:
@@ -75,6 +78,8 @@ class Submission(Struct, frozen=True, kw_only=True):
                 optimise=self.optimise,
                 opt_level=self.opt_level,
                 launches=self.launches,
+                compiler=os.fsdecode(self.compiler) if self.compiler else None,
+                triton=Path(os.fsdecode(self.triton)) if self.triton else None,
             ),
             function=self.function,
             job=self.info.options,
@@ -83,6 +88,10 @@ class Submission(Struct, frozen=True, kw_only=True):
             shard_cost=self.shard_cost,
             route=self.route,
         )
+
+
+def _found(name: str | Path | None) -> bytes | None:
+    return os.fsencode(find_program(name)) if name else None
 
 
 def _stamp(inputs: Sequence[str]) -> str | None:

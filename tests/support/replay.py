@@ -8,8 +8,9 @@ import tempfile
 from tests.support.cli import gcnsched
 from tests.support.core import load
 from tests.support.llc import lower, tool
+from worker.llvm.program import find_program, identify
 from worker.plugin.build import plugin_for
-from worker.plugin.host import find_host
+from worker.plugin.host import loading_flags
 from worker.plugin.remarks import identities_in
 from worker.plugin.schedule_table import encode_table
 
@@ -35,12 +36,13 @@ def outcomes(done):
 
 def llc_with(schedules, text, mcpu, *flags, version=22):
     """llc on IR or MIR, given schedules as the plug-in gets them."""
-    host = find_host(tool(f"llc-{version}"))
+    host = identify(find_program(tool(f"llc-{version}")))
     with tempfile.NamedTemporaryFile() as table:
         table.write(encode_table(schedules))
         table.flush()
-        ours = [*host.flags(plugin_for(host), remarks=True), f"-gcnsched-schedules={table.name}"]
-        return run(host.program, "-O3", f"-mcpu={mcpu}", *ours, *flags, "-o", "-", stdin=text)
+        ours = loading_flags("llc", plugin_for(host), remarks=True)
+        ours.append(f"-gcnsched-schedules={table.name}")
+        return run(host.path, "-O3", f"-mcpu={mcpu}", *ours, *flags, "-o", "-", stdin=text)
 
 
 def identities(text, mcpu, *flags, version=22):

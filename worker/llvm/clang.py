@@ -3,14 +3,12 @@
 import functools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Final
 
-from scheduler_core.errors import InputError
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
-from worker.llvm.toolchain import Llc, beside
+from worker.llvm.toolchain import Llc
 from worker.process.child_process import Finished, run_program
 
 _TRIPLE: Final = re.compile(rb'target triple = "([^"]+)"')
@@ -27,18 +25,11 @@ _SPELLINGS: Final = {
 class Clang(Llc):
     kind = "clang"
 
-    def __init__(self, path: Path, version: str) -> None:
-        super().__init__(path)
-        self.version = version
-
     @functools.cached_property
     def own_llc(self) -> Llc | None:
         """The llc of the same LLVM, which alone can read MIR."""
-        path = beside(self.llc, "llc")
-        try:
-            return llc if path and (llc := Llc(path)).version == self.version else None
-        except InputError:
-            return None
+        llc = self.program.sibling("llc")
+        return Llc(llc.path, llc) if llc else None
 
     @property
     def reads_mir(self) -> bool:
@@ -62,7 +53,8 @@ class Clang(Llc):
     def _command(self, text: str, target: ModuleTarget, flags: Sequence[str]) -> list[str]:
         if "-x=mir" in flags:
             if self.own_llc is None:
-                raise LlvmError(f"MIR needs an llc, and there is none beside {self.llc}", "llvm")
+                clang = self.program.executable
+                raise LlvmError(f"MIR needs an llc, and there is none beside {clang}", "llvm")
             return self.own_llc.invocation(text, target._replace(llvm_flags=()), flags)[0]
         machine = [f"-O{target.opt_level}", "-target-cpu", target.mcpu, "-mrelocation-model", "pic"]
         quick = ["-disable-llvm-passes", "-disable-free", "-Rremark-backend-plugin"]
@@ -79,7 +71,8 @@ class Clang(Llc):
         named = _TRIPLE.search(ir) or re.search(
             rb"(amdg(?:cn|pu[.\w]*)-\w*-(?:amd\w{3}|mesa3d))", ir
         )
-        return [str(self.llc), "-cc1", "-triple", named[1].decode() if named else DEFAULT_TRIPLE]
+        triple = named[1].decode() if named else DEFAULT_TRIPLE
+        return [*self.program.command, "-cc1", "-triple", triple]
 
 
 def _for_clang(flag: str) -> list[str]:

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from scheduler_core.errors import InputError
@@ -10,9 +11,12 @@ from scheduler_core.options import STRATEGIES
 from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
 from worker.llvm.toolchain import Llc
+from worker.process.child_process import Finished
 
 _ANY_GPU: Final = ModuleTarget("gfx900")
+_TRIAL_GPUS: Final = (_ANY_GPU, ModuleTarget("gfx942"), ModuleTarget("gfx1250"))
 LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
+_DEFAULT_STRATEGY: Final = "max-occupancy"
 _STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
 _OUR_FLAGS: Final = re.compile(
     r"--?(?:o|x|mcpu|filetype|run-pass|passes|(?:start|stop)-(?:before|after))(?:=.*)?"
@@ -41,19 +45,27 @@ _OLDER_SCHEDULERS: Final = {
 
 def strategy_flags(llc: Llc, strategies: Sequence[str]) -> list[str]:
     """The flag that selects each of LLVM's strategies, for those that this llc has."""
-    if _has_named_strategies(llc):
+    if _has_strategy(llc, "iterative-minreg"):
         return [f"-amdgpu-sched-strategy={name}" for name in strategies]
     return [f"-misched={_OLDER_SCHEDULERS[n]}" for n in strategies if n in _OLDER_SCHEDULERS]
 
 
 @functools.cache
-def _has_named_strategies(llc: Llc) -> bool:
-    """An LLVM that has the flag passes over a name that it lacks, so only its code can tell."""
-    try:
-        named = llc.run(_SENSITIVE, _ANY_GPU, ["-amdgpu-sched-strategy=iterative-minreg"])
-        return named.stdout != llc.run(_SENSITIVE, _ANY_GPU, []).stdout
-    except LlvmError:
-        return False
+def _has_strategy(llc: Llc, name: str) -> bool:
+    """An LLVM that has the flag passes over a name that it lacks, so only its answers can tell.
+
+    A strategy that it has gives other code than the default, or else warns of the wrong GPU.
+    """
+    for target in _TRIAL_GPUS:
+        with suppress(LlvmError):
+            if _trial(llc, target, f"-amdgpu-sched-strategy={name}") != _trial(llc, target):
+                return True
+    return False
+
+
+@functools.cache
+def _trial(llc: Llc, target: ModuleTarget, *flags: str) -> Finished:
+    return llc.run(_SENSITIVE, target, flags)
 
 
 def turns_off_alias_analysis(flags: Sequence[str]) -> bool:
@@ -70,14 +82,17 @@ def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
     for flag in flags:
         if is_set_by_us(flag):
             raise InputError(f"--llc-arg {flag}: gcnsched sets this itself")
-        strategy = _STRATEGY_FLAG.fullmatch(flag)
-        if strategy and strategy[1] not in LLVM_STRATEGIES:  # llc would use its default
-            raise InputError(f"--llc-arg {flag}: LLVM has only {', '.join(LLVM_STRATEGIES)}")
     if flags:
         try:
             pass_after_scheduler(llc, _ANY_GPU, tuple(flags))
         except LlvmError as error:
             raise InputError(f"--llc-arg: {error.cause}") from None
+    for named in filter(None, map(_STRATEGY_FLAG.fullmatch, flags)):
+        if named[1] != _DEFAULT_STRATEGY and not _has_strategy(llc, named[1]):
+            raise InputError(
+                f"--llc-arg {named[0]}: {llc.kind} {llc.version} has no such strategy, and would "
+                f"use {_DEFAULT_STRATEGY}"
+            )
 
 
 @functools.cache

@@ -18,13 +18,12 @@ def rocm_folders() -> list[Path]:
 
 def tool_of(program: Path, name: str) -> Path:
     """Another program of the same LLVM. ROCm's wheels keep those for developers apart."""
-    tool = program.resolve().with_name(name)
+    tool = program.with_name(name)
     apart = Path(*(_ROCM_HEADER_WHEEL if each == _ROCM_WHEEL else each for each in tool.parts))
     return apart if apart.exists() else tool
 
 
 def how_to_get_headers(program: Path, version: str) -> str:
-    program = program.resolve()
     if _ROCM_WHEEL in program.parts or _ROCM_HEADER_WHEEL in program.parts:
         return "install the wheel rocm-sdk-devel, and run `rocm-sdk init`"
     if any(

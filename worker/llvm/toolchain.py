@@ -1,10 +1,9 @@
 """The LLVM that a module goes through: what it can do, the embedded one, and an llc."""
 
 import functools
-import hashlib
 import importlib
-import os
 import re
+import shlex
 import signal
 import threading
 from abc import ABC, abstractmethod
@@ -18,13 +17,13 @@ from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.text import code_bytes
 from worker.errors import LlvmError, LlvmParseError, WorkFailed
-from worker.llvm.identity import file_identity, llvm_libraries
+from worker.llvm.identity import Stamp, stamp_of
+from worker.llvm.program import Program, identify
 from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose, error_message
 from worker.process.python_child import PythonChild
 
 _EMBEDDED_RELEASE: Final = "22.1"  # pyproject.toml pins llvmlite
-_OWN_NAME: Final = re.compile(r"llc|clang(?:\+\+)?")
 _RELEASE: Final = re.compile(r"(\d+\.[1-9])\.\d+")
 _ANY_GPU: Final = ModuleTarget("gfx900")
 # Instruction selection depends on the order of use lists, which text loses unless it says them.
@@ -43,7 +42,7 @@ _LARGE_MODULE_BYTES: Final = 32 << 20
 
 
 class Toolchain(ABC):
-    llc: Path | None = None  # the program that compiles, which may be a clang
+    llc: Path | None = None  # the program that compiles, as it was named; it may be a clang
     kind = "LLVM"
 
     @property
@@ -63,7 +62,22 @@ class Toolchain(ABC):
     @property
     def locator(self) -> str:
         """By which another process of this machine opens it."""
-        return str(self.llc or "")
+        return ""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those that may be replaced while it is in use."""
+        return ()
+
+    @functools.cached_property
+    def stamps(self) -> list[Stamp]:
+        """Of `files`, as they were when it was first watched. A forked process inherits them."""
+        return list(map(stamp_of, self.files))
+
+    @property
+    def is_identified(self) -> bool:
+        """Whether `build` is sure to change when the compiler does, so that rows may be cached."""
+        return True
 
     @property
     @abstractmethod
@@ -198,43 +212,51 @@ class Llc(Toolchain):
     llc: Path
     kind = "llc"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, program: Program | None = None) -> None:
+        """`program` is what `path` has been found to be, if that is known already."""
         self.llc = path
+        self._program_found = program
         self._takes: dict[str, bool] = {}
 
     @functools.cached_property
-    def version(self) -> str:
-        try:
-            return self.version_in(run_program([str(self.llc), "--version"]).stdout)
-        except OSError as error:
-            raise InputError(f"{self.llc}: {error.strerror}") from None
+    def program(self) -> Program:
+        return self._program_found or identify(self.llc)
 
-    def version_in(self, banner: str) -> str:
-        found = re.search(r"LLVM version (\S+)", banner)
-        if found is None:
-            raise InputError(f"{self.llc}: not an llc or a clang: --version names no LLVM version")
-        if "amdgcn" not in banner and "amdgpu" not in banner:
-            raise InputError(f"{self.llc}: built without the AMDGPU back end")
-        return found[1]
+    @functools.cached_property
+    def version(self) -> str:
+        return self.program.version
 
     @functools.cached_property
     def build(self) -> str:
-        files = (self.llc, *llvm_libraries(self.llc))
-        identities = b"".join(map(file_identity, files))
-        return f"{self.kind}-{self.version}-{hashlib.sha256(identities).hexdigest()[:12]}"
+        return f"{self.kind}-{self.version}-{self.program.digest()}"
+
+    @property
+    def locator(self) -> str:
+        return shlex.join([str(self.llc), *self.program.variables])
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.program.files
+
+    @property
+    def is_identified(self) -> bool:
+        return self.program.is_seen
+
+    def has_back_end(self) -> bool:
+        return "amdgcn" in self.program.banner or "amdgpu" in self.program.banner
 
     def read_ir(self, data: bytes) -> str:
         if self._opt:
-            return self._for_client([str(self._opt), "-S", _KEEP_USE_LISTS], data).stdout
+            return self._for_client([*self._opt, "-S", _KEEP_USE_LISTS], data).stdout
         # Slower, but a build tree may hold nothing besides llc.
         flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
-        dump = self._for_client([str(self.llc), *flags], data).stderr
+        dump = self._for_client([*self.program.command, *flags], data).stderr
         return dump[dump.find("; ModuleID") :]
 
     def optimise(self, text: str, target: ModuleTarget) -> str:
         if self._opt is None:
-            raise InputError(f"cannot optimise: there is no opt beside {self.llc}")
-        command = [str(self._opt), "-S", _KEEP_USE_LISTS, f"-O{target.opt_level}"]
+            raise InputError(f"cannot optimise: there is no opt beside {self.program.executable}")
+        command = [*self._opt, "-S", _KEEP_USE_LISTS, f"-O{target.opt_level}"]
         command.append(f"-mcpu={target.mcpu}")
         return self._for_client(command, text.encode()).stdout
 
@@ -269,7 +291,7 @@ class Llc(Toolchain):
         triple = [] if "target triple = " in text else [f"-mtriple={DEFAULT_TRIPLE}"]
         # Without -mcpu, llc reports occupancy for a generic GPU whatever the functions say.
         machine = [f"-O{target.opt_level}", f"-mcpu={target.mcpu}", *triple]
-        return [str(self.llc), *machine, *flags, "-o", "-"]
+        return [*self.program.command, *machine, *flags, "-o", "-"]
 
     def accepted(self, finished: Finished, target: ModuleTarget) -> Finished:
         """The run if it succeeded. Otherwise raises LlvmError with the cause."""
@@ -286,8 +308,9 @@ class Llc(Toolchain):
         return finished
 
     @functools.cached_property
-    def _opt(self) -> Path | None:
-        return beside(self.llc, "opt")
+    def _opt(self) -> list[str] | None:
+        path = self.program.beside("opt")
+        return self.program.start(path) if path else None
 
     @functools.cached_property
     def _skips_anchors(self) -> bool:
@@ -307,13 +330,6 @@ class Llc(Toolchain):
 def release_of(version: str) -> str | None:
     found = _RELEASE.fullmatch(version)
     return found[1] if found else None
-
-
-def beside(program: Path, name: str) -> Path | None:
-    """Another program of the same LLVM, with any version that is in the first one's name."""
-    program = program.resolve()
-    tools = program.with_name(_OWN_NAME.sub(name, program.name, 1)), program.with_name(name)
-    return next((each for each in tools if each != program and os.access(each, os.X_OK)), None)
 
 
 def _refusal(report: str) -> str:

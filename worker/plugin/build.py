@@ -1,7 +1,6 @@
 """Builds the plug-in against the headers of a host's own LLVM, once for each build of that."""
 
 import fcntl
-import hashlib
 import os
 import shlex
 import shutil
@@ -9,15 +8,14 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.cache_directory import default_directory
-from worker.llvm.identity import file_identity, llvm_libraries
-from worker.llvm.installation import how_to_get_headers
-from worker.plugin.host import Host
+from worker.cache_directory import PLUGIN_VARIABLE, plugin_directory
+from worker.llvm.identity import digest_of, file_identity
+from worker.llvm.installation import how_to_get_headers, tool_of
+from worker.llvm.program import Program
 from worker.plugin.trial import try_plugin
 from worker.process.child_process import run_program
 
 SOURCE: Final = Path(__file__).with_name("source")
-DIRECTORY_VARIABLE: Final = "GCNSCHED_PLUGIN_DIR"
 
 _OLDEST_MAJOR: Final = 19
 _HEADER: Final = "llvm/CodeGen/MachineScheduler.h"
@@ -27,46 +25,64 @@ class NoHeaders(InputError):
     """The usual reason to have no plug-in, and no sign of a fault."""
 
 
-def plugin_for(host: Host) -> Path:
-    """The library, built and tried in this host. Raises InputError."""
+def plugin_for(host: Program, built_for: Program | None = None) -> Path:
+    """The library, built and tried in this host. Raises InputError.
+
+    A linker gets the one that was `built_for` the clang which runs it.
+    """
     if host.major < _OLDEST_MAJOR:
-        raise NoHeaders(f"{host.program} is LLVM {host.major}; the plug-in needs 19 or later")
+        raise NoHeaders(f"{host.path} is LLVM {host.major}; the plug-in needs 19 or later")
     try:
-        folder = plugin_directory() / _build_name(host)
+        folder = plugin_directory() / _build_name(built_for or host)
         plugin = folder / "plugin.so"
-        passed = folder / f"passed-{host.kind}-{_digest([file_identity(host.program)])}"
+        passed = folder / f"passed-{host.kind}-{host.digest()}"
         if not (passed.exists() and plugin.exists()):
             _provide(host, plugin, passed)
     except OSError as error:
         raise InputError(
             f"cannot keep the plug-in in {error.filename or 'the cache'}: {error.strerror}; "
-            f"set {DIRECTORY_VARIABLE} to another folder"
+            f"set {PLUGIN_VARIABLE} to another folder"
         ) from error
     return plugin
 
 
-def compile_flags(host: Host) -> list[str]:
+def linker_objection(clang: Program) -> str | None:
+    """Why the lld that this clang runs must not be given its plug-in, if that is so."""
+    lld = clang.linker()
+    if lld is None:
+        return f"{clang.path} finds no ld.lld"
+    if not lld.shares_llvm_with(clang):
+        return f"{clang.path} links with {lld.path}, which is of another build of LLVM"
+    try:
+        plugin_for(lld, built_for=clang)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def compile_flags(host: Program) -> list[str]:
     """What C++ needs to fit this host's LLVM. Raises NoHeaders."""
-
-    def ask(question: str) -> str:
-        return run_program([str(host.tool("llvm-config")), question]).stdout.strip()
-
     # One from PATH may belong to another build, with another layout of its classes.
     if not (
-        os.access(host.tool("llvm-config"), os.X_OK)
-        and ask("--version").startswith(host.version)
-        and Path(ask("--includedir"), _HEADER).exists()
+        os.access(tool_of(host.executable, "llvm-config"), os.X_OK)
+        and llvm_config(host, "--version").startswith(host.number)
+        and Path(llvm_config(host, "--includedir"), _HEADER).exists()
     ):
         raise NoHeaders(
-            f"the plug-in needs the headers of LLVM {host.version}, and their llvm-config beside "
-            f"{host.program.resolve()}; {how_to_get_headers(host.program, host.version)}"
+            f"the plug-in needs the headers of LLVM {host.number}, and their llvm-config beside "
+            f"{host.executable}; {how_to_get_headers(host.executable, host.number)}"
         )
     # --cxxflags leaves this out, though the layout of the scheduler's classes depends on it.
-    assertions = "-UNDEBUG" if ask("--assertion-mode") == "ON" else "-DNDEBUG"
-    return [*shlex.split(ask("--cxxflags")), assertions]
+    assertions = "-UNDEBUG" if llvm_config(host, "--assertion-mode") == "ON" else "-DNDEBUG"
+    return [*shlex.split(llvm_config(host, "--cxxflags")), assertions]
 
 
-def _provide(host: Host, plugin: Path, passed: Path) -> None:
+def llvm_config(host: Program, *questions: str) -> str:
+    command = host.start(tool_of(host.executable, "llvm-config"))
+    return run_program([*command, *questions]).stdout.strip()
+
+
+def _provide(host: Program, plugin: Path, passed: Path) -> None:
     flags = [] if plugin.exists() else compile_flags(host)
     plugin.parent.mkdir(parents=True, exist_ok=True)
     with plugin.with_name("lock").open("w") as lock:
@@ -81,31 +97,26 @@ def _provide(host: Host, plugin: Path, passed: Path) -> None:
         passed.touch()
 
 
-def compile_cxx(host: Host, source: Path, flags: list[str], output: Path) -> None:
-    usual = shutil.which("c++") or shutil.which(host.tool("clang++")) or "c++"
+def compile_cxx(host: Program, source: Path, flags: list[str], output: Path) -> None:
+    usual = shutil.which("c++") or shutil.which(tool_of(host.executable, "clang++")) or "c++"
     compiler = shlex.split(os.environ.get("CXX", "")) or [usual]
     if shutil.which(compiler[0]) is None:
         raise InputError(f"the plug-in needs a C++ compiler, and there is no {compiler[0]}")
     environment = os.environ | {"TMPDIR": str(output.parent)}  # a killed compiler leaves its files
-    done = run_program([*compiler, str(source), *flags, "-o", str(output)], b"", environment)
+    # Unless it is told the language, hipcc takes C++ for HIP, and links HIP's runtime to it.
+    inputs = ["-x", "c++", str(source), "-x", "none", "-Wl,--as-needed"]
+    done = run_program([*compiler, *inputs, *flags, "-o", str(output)], b"", environment)
     if done.status != 0:
         lines = done.stderr.splitlines() or [f"status {done.status}"]
         cause = next((line for line in lines if "error" in line), lines[-1])
         raise InputError(
-            f"{compiler[0]} cannot build {source.name} for LLVM {host.version}: {cause}"
+            f"{compiler[0]} cannot build {source.name} for LLVM {host.number}: {cause}"
         )
 
 
-def plugin_directory() -> Path:
-    return Path(os.environ.get(DIRECTORY_VARIABLE) or default_directory() / "plugins").absolute()
-
-
-def _build_name(host: Host) -> str:
+def _build_name(host: Program) -> str:
     """The programs that share a libLLVM share the plug-in too."""
-    llvm = [file_identity(file) for file in llvm_libraries(host.program) or [host.program]]
+    shared = [file for file in host.libraries if file.name.startswith("libLLVM")]
+    llvm = [file_identity(file) for file in shared or [host.executable]]
     source = [file.read_bytes() for file in sorted(SOURCE.glob("[A-Z]*"))]
-    return f"llvm-{host.version}-{_digest([*llvm, *source])}"
-
-
-def _digest(parts: list[bytes]) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+    return f"llvm-{host.number}-{digest_of([*llvm, *source])}"

@@ -1,13 +1,11 @@
 """The plug-in for a toolchain that compiles."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
-from worker.llvm.clang import Clang
 from worker.llvm.toolchain import Llc, Toolchain
 from worker.plugin.build import NoHeaders, plugin_for
-from worker.plugin.host import Host, Kind, llc_flags
+from worker.plugin.host import loading_flags
 
 
 class LlcPlugin(NamedTuple):
@@ -16,15 +14,10 @@ class LlcPlugin(NamedTuple):
     hands_over: bool  # its LLVM lets it add passes, so that one compile gives several stages
 
     def flags(self) -> list[str]:
-        return llc_flags(self.library, remarks=True)
+        return loading_flags("llc", self.library, remarks=True)
 
 
 _known: dict[Toolchain, LlcPlugin] = {}
-
-
-def host_of(toolchain: Llc) -> Host:
-    kind: Kind = "clang" if isinstance(toolchain, Clang) else "llc"
-    return Host(kind, toolchain.llc, re.sub(r"[^\d.].*", "", toolchain.version))
 
 
 def plugin_in(toolchain: Toolchain) -> LlcPlugin:
@@ -33,7 +26,7 @@ def plugin_in(toolchain: Toolchain) -> LlcPlugin:
         raise NoHeaders("the plug-in needs an llc; install llvm-22 and llvm-22-dev")
     if toolchain not in _known or is_plugin_gone(toolchain):
         _known.pop(toolchain, None)
-        library = plugin_for(host_of(toolchain))
+        library = plugin_for(toolchain.program)
         _known[toolchain] = LlcPlugin(
             toolchain, library, b"gcnsched-mir-after" in library.read_bytes()
         )

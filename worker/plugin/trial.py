@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.plugin.host import Host, Kind
+from worker.llvm.installation import tool_of
+from worker.llvm.launchers import Kind
+from worker.llvm.program import Program
+from worker.plugin.host import loading_flags
 from worker.plugin.schedule_table import encode_table
 from worker.process.child_process import run_program
 
@@ -24,7 +27,7 @@ _COMPILE: Final[dict[Kind, str]] = {
 _FINGERPRINT: Final = re.compile(r"schedule stale: .*([0-9a-f]{32})")
 
 
-def try_plugin(host: Host, plugin: Path) -> None:
+def try_plugin(host: Program, plugin: Path) -> None:
     """Checks that it finds one schedule stale and applies another. Raises InputError."""
     report = _compile(host, plugin, "0" * 32)
     if fingerprint := _FINGERPRINT.search(report):
@@ -33,7 +36,7 @@ def try_plugin(host: Host, plugin: Path) -> None:
         raise _failure(host, "it applied no schedule")
 
 
-def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
+def _compile(host: Program, plugin: Path, fingerprint: str) -> str:
     """Compiles the trial kernel, and returns all that was printed.
 
     The caller holds the lock of the plug-in's folder, so the names there are free.
@@ -42,7 +45,8 @@ def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
     link.unlink(missing_ok=True)
     link.symlink_to(plugin.name)
     link.with_suffix(".schedules").write_bytes(encode_table([f"trial gfx900 {fingerprint} O3 0"]))
-    command = [str(host.program), *host.flags(link, remarks=True), *_COMPILE[host.kind].split()]
+    command = [*host.command, *loading_flags(host.kind, link, remarks=True)]
+    command += _COMPILE[host.kind].split()
     if host.kind == "lld":
         command.append(str(_bitcode(host, link.with_suffix(".bc"))))
     done = run_program(command, _KERNEL.encode())
@@ -51,15 +55,20 @@ def _compile(host: Host, plugin: Path, fingerprint: str) -> str:
     return done.stdout + done.stderr  # lld prints its remarks on stdout
 
 
-def _bitcode(host: Host, path: Path) -> Path:
-    assembler = host.tool("llvm-as")
-    if not assembler.exists():
-        raise _failure(host, f"there is no {assembler} to make its input")
-    layout = "-data-layout=e-A5"  # lld wants one, and takes the target's in its place
-    run_program([str(assembler), layout, "-o", str(path)], _KERNEL.encode())
+def _bitcode(host: Program, path: Path) -> Path:
+    assembler = tool_of(host.executable, "llvm-as")
+    if assembler.exists():
+        # lld wants a layout, and takes the target's in its place.
+        command = [*host.start(assembler), "-data-layout=e-A5"]
+    elif clang := host.beside("clang"):
+        command = [*host.start(clang), "-cc1", "-triple", "amdgcn-amd-amdhsa", "-emit-llvm-bc"]
+        command += ["-x", "ir", "-"]
+    else:
+        raise _failure(host, f"there is no {assembler}, nor a clang, to make its input")
+    run_program([*command, "-o", str(path)], _KERNEL.encode())
     return path
 
 
-def _failure(host: Host, report: str) -> InputError:
+def _failure(host: Program, report: str) -> InputError:
     cause = report.strip().partition("\n")[0]
-    return InputError(f"the plug-in fails its trial in {host.program}: {cause}")
+    return InputError(f"the plug-in fails its trial in {host.path}: {cause}")

@@ -1,5 +1,6 @@
 """The runner: `python -m worker.runner.main [TOOLCHAIN]` answers shards until stdin closes."""
 
+import functools
 import gc
 import resource
 import sys
@@ -19,11 +20,13 @@ _MIB: Final = 1 << 20
 # over and over.
 _ALLOCATIONS_PER_COLLECTION: Final = 200_000
 
+_open: Final = functools.cache(open_locator)
+
 
 def main() -> None:
     for locator in sys.argv[1:]:
         with suppress(InputError):  # the first shard will say so
-            open_locator(locator).prepare_to_lower()  # while the client is still reading its input
+            _open(locator).prepare_to_lower()  # while the client is still reading its input
     parent = Parent()
     _set_limit(resource.RLIMIT_CORE, 0)
     gc.freeze()
@@ -37,7 +40,7 @@ def _answer(request: RunnerRequest) -> tuple[ShardResult | None, RunnerFailure |
     # Unlike RLIMIT_AS, this leaves out LLVM's mapped code. Each llc inherits it.
     _set_limit(resource.RLIMIT_DATA, request.job.memory_limit_mib * _MIB)
     try:
-        toolchain = open_locator(request.toolchain)
+        toolchain = _open(request.toolchain)
     except InputError as error:
         return None, RunnerFailure(cause=str(error), failure="llvm")
     try:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.table_format import OpcodeGroup, Tables, Timing
-from worker.plugin.build import compile_cxx, compile_flags
-from worker.plugin.host import Host
+from worker.llvm.program import Program
+from worker.plugin.build import compile_cxx, compile_flags, llvm_config
 from worker.process.child_process import run_program
 
 # Bits of TSFlags (SIDefines.h, which LLVM does not install), each with an opcode that has it.
@@ -43,27 +43,26 @@ _PROCESSOR = re.compile(r"(?:^\t|Select the )(\S+)(?:$| processor)", re.MULTILIN
 NUMBERED_REGISTER = re.compile(r"[SVA]GPR\d|TTMP\d")
 
 
-def generate_tables(host: Host, workplace: Path | None = None) -> Tables:
+def generate_tables(host: Program, workplace: Path | None = None) -> Tables:
     """Has an LLVM print its own tables of instructions.
 
     `host` is an llc or a clang, and `workplace` a folder for temporary files. Raises InputError.
     """
     flags = compile_flags(host)
-    config = [str(host.tool("llvm-config")), "--ldflags", "--libs", "--system-libs"]
-    flags += shlex.split(run_program(config).stdout)
+    flags += shlex.split(llvm_config(host, "--ldflags", "--libs", "--system-libs"))
     folders = (flag.removeprefix("-L") for flag in flags.copy() if flag.startswith("-L"))
     flags += [f"-Wl,-rpath,{folder}" for folder in folders]  # they may be off the loader's path
     question = _LIST_PROCESSORS[host.kind].split()
-    listing = run_program([str(host.program), *question]).stderr
+    listing = run_program([*host.command, *question]).stderr
     processors = sorted(set(_PROCESSOR.findall(listing)))
     with tempfile.TemporaryDirectory(dir=workplace) as folder:
         program = Path(folder) / "dump"
         compile_cxx(host, Path(__file__).with_name("dump.cpp"), flags, program)
         # The first processor is the one on which operand layouts are sampled.
-        done = run_program([str(program), "gfx90a", *processors])
+        done = run_program([*host.start(program), "gfx90a", *processors])
     if done.status != 0:
-        raise InputError(f"reading the tables of LLVM {host.version} ended with {done.status}")
-    return build_tables([line.split() for line in done.stdout.splitlines()], host.version)
+        raise InputError(f"reading the tables of LLVM {host.number} ended with {done.status}")
+    return build_tables([line.split() for line in done.stdout.splitlines()], host.number)
 
 
 def opcode_flags(lines: list[list[str]]) -> dict[str, tuple[str, ...]]:

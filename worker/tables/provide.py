@@ -9,10 +9,9 @@ from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.producer import producer_of, tables_for
 from scheduler_core.target.instructions import OpcodeTables, cautious_tables, shipped_tables
 from scheduler_core.target.table_format import SHIPPED_MAJORS, decode_tables, encode_tables
+from worker.cache_directory import plugin_directory
 from worker.llvm.toolchain import Llc, Toolchain
 from worker.llvm.triton import Triton
-from worker.plugin.build import plugin_directory
-from worker.plugin.llc import host_of
 from worker.protocol import Shard
 from worker.tables.generate import generate_tables
 
@@ -54,6 +53,6 @@ def _generated(toolchain: Toolchain) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)  # every runner asks at once
         if not file.exists():
             draft = file.with_suffix(".draft")
-            draft.write_bytes(encode_tables(generate_tables(host_of(toolchain), file.parent)))
+            draft.write_bytes(encode_tables(generate_tables(toolchain.program, file.parent)))
             draft.replace(file)
     return file

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.text import code_bytes
+from submit.inputs.builds.launchers import compiler_position, run_here
 from submit.inputs.content import as_unix_text
 
 FILE_NAME: Final = "compile_commands.json"
-_LAUNCHERS: Final = ("ccache", "sccache", "buildcache", "distcc", "icecc")
 _FOR_GPU: Final = re.compile(
     r"(?:^|[ /])hipcc\S* | -x ?hip | --(?:offload-arch|cuda-gpu-arch|amdgpu-target)=gfx"
     r"| --?target[= ]amd(?:gcn|gpu)|\.hip "
@@ -25,12 +25,24 @@ _DEEPEST_RESPONSE: Final = 8
 class Command(NamedTuple):
     directory: Path
     source: Path
-    arguments: list[str]  # the compiler first
+    arguments: list[str]  # the compiler first, or else its launchers
     is_from_database: bool = False
 
     @property
+    def compiler(self) -> str:
+        word = self.arguments[compiler_position(self.arguments, self.directory)]
+        return str(self.directory / word) if "/" in word else word
+
+    @property
+    def start(self) -> list[str]:
+        """The arguments before the compiler's first option."""
+        words, compiler = self.arguments, compiler_position(self.arguments, self.directory)
+        options = (at for at in range(compiler + 1, len(words)) if words[at].startswith("-"))
+        return words[: next(options, None)]
+
+    @property
     def output(self) -> str:
-        words = self.arguments
+        words = self.arguments[len(self.start) :]
         return words[words.index("-o") + 1] if "-o" in words[:-1] else ""
 
 
@@ -61,11 +73,9 @@ def gpu_commands(database: Path, errors: list[str]) -> list[Command]:
             if _FOR_GPU.search(f"{entry.command} {' '.join(entry.arguments or ())} "):
                 errors.append(f"{entry.file}: cannot read its command: {error}")
             continue
-        while words and Path(words[0]).name in _LAUNCHERS:
-            del words[0]
         if _FOR_GPU.search(" ".join(words) + " "):
             source = Path(os.path.normpath(directory / entry.file))
-            commands.append(Command(directory, source, words, True))
+            commands.append(Command(directory, source, run_here(words, directory), True))
     # The commands of one source are told apart by number, which must not follow the entries' order.
     return sorted(commands, key=lambda each: (each.source, each.output, each.arguments))
 

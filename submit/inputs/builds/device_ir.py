@@ -6,21 +6,24 @@ The build's own objects are never read: nothing tells which command made them.
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Final, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Final, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.processors import fitting_gpu
+from submit.inputs.builds.compilers import BuildCompilers, JobCompiler
 from submit.inputs.builds.database import Command
 from submit.inputs.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
 from submit.inputs.builds.device_link import DeviceLink, Linked
-from submit.inputs.builds.stamps import compiler_stamp, stamp_of
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
+from worker.llvm.identity import stamp_of
+from worker.llvm.launchers import with_variables
+from worker.llvm.program import Program
+from worker.process.child_process import Finished
 from worker.process.unnamed_file import content_of, unnamed_file
 
 _PREREQUISITE: Final = re.compile(rb"(?:\\.|[^\s\\])+")
@@ -37,6 +40,7 @@ class OwnCode(Struct):
 
 class DeviceIr(NamedTuple):
     job: DeviceJob
+    clang: Program
     bitcode: bytes
     unscheduled: OwnCode | None  # by LLVM's scheduler
     scheduled: OwnCode | None  # with our plug-in, if the command loads it
@@ -55,6 +59,7 @@ def compile_all(
     commands: Sequence[Command], options: BuildOptions
 ) -> Iterator[list[DeviceIr] | InputError]:
     """Compiles the commands in parallel, and gives each one's device IR or error in turn."""
+    compilers = BuildCompilers()
 
     def attempt(command: Command) -> list[DeviceIr] | InputError:
         try:
@@ -64,7 +69,10 @@ def compile_all(
                 jobs = [job for job in jobs if job.gpu in chosen]
             if options.line_tables:
                 jobs = [job.with_line_tables() for job in jobs]
-            return [ir for job in jobs for ir in _JobRunner(command, job, options).modules()]
+            runners = (
+                _JobRunner(command, job, compilers.of(command, job), options) for job in jobs
+            )
+            return [ir for runner in runners for ir in runner.modules()]
         except InputError as error:
             return error
         except OSError as error:
@@ -77,9 +85,12 @@ def compile_all(
 
 
 class _JobRunner:
-    def __init__(self, command: Command, job: DeviceJob, options: BuildOptions) -> None:
+    def __init__(
+        self, command: Command, job: DeviceJob, compiler: JobCompiler, options: BuildOptions
+    ) -> None:
         self._command = command
         self._job = job
+        self._compiler = compiler
         self._options = options
 
     def modules(self) -> list[DeviceIr]:
@@ -93,14 +104,16 @@ class _JobRunner:
         own = [
             OwnCode(each.code, each.messages) if each and wanted else None for each in (plain, ours)
         ]
-        return [DeviceIr(job, partition, own[0], own[1]) for partition in plain.partitions]
+        return [
+            DeviceIr(job, self._compiler.program, partition, own[0], own[1])
+            for partition in plain.partitions
+        ]
 
     def _linked(self, link: DeviceLink, bitcode: bytes) -> Linked:
         key = self._key([word for line in link.commands for word in line], [], bitcode)
         if (stored := self._cached(key)) is not None:
             return msgspec.msgpack.decode(stored, type=Linked)
-        directory, seconds = self._command.directory, self._options.seconds
-        linked = link.run(bitcode, partial(run_compiler, directory=directory, seconds=seconds))
+        linked = link.run(bitcode, self._start)
         self._store(key, msgspec.msgpack.encode(linked))
         return linked
 
@@ -108,11 +121,11 @@ class _JobRunner:
         job = self._job
         is_a_build = self._command.is_from_database or job.schedules is not None
         if not (is_a_build and job.makes_code and self._options.wants_own_code):
-            return DeviceIr(job, bitcode, None, None)
+            return DeviceIr(job, self._compiler.program, bitcode, None, None)
         unscheduled = self._own_code(job.without_plugin().for_ir(), bitcode)
         with_remarks = [*job.for_ir(), "-Rpass=gcnsched", "-Rremark-backend-plugin"]
         scheduled = self._own_code(with_remarks, bitcode) if job.schedules else None
-        return DeviceIr(job, bitcode, unscheduled, scheduled)
+        return DeviceIr(job, self._compiler.program, bitcode, unscheduled, scheduled)
 
     def _bitcode(self) -> bytes:
         """The preprocessor runs each time, since a new file can hide a header that was read."""
@@ -144,11 +157,10 @@ class _JobRunner:
 
         Arguments name files too, such as libraries of bitcode, profiles and other plug-ins.
         """
-        directory = self._command.directory
+        directory = self._compiler.directory
         named = [word.rpartition("=")[2] for word in arguments]
         stamps = [(file, stamp_of(directory / file)) for file in (*headers, *named)]
-        program = directory / arguments[0]
-        facts = directory, arguments, compiler_stamp(program) if program.exists() else (), stamps
+        facts = directory, arguments, self._compiler.stamps, stamps
         return "build2-" + hashlib.sha256(repr(facts).encode() + given).hexdigest()
 
     def _cached(self, key: str) -> bytes | None:
@@ -162,9 +174,20 @@ class _JobRunner:
     def _run(self, arguments: list[str], given: bytes = b"") -> tuple[bytes, str]:
         """Runs the compiler, and returns its output and its messages."""
         with unnamed_file() as output:
-            directory, seconds = self._command.directory, self._options.seconds
-            done = run_compiler(arguments, directory, seconds, given, output)
+            done = self._start(arguments, given, output)
             return content_of(output), done.stderr
+
+    def _start(
+        self,
+        arguments: Sequence[str],
+        given: bytes = b"",
+        output: IO[bytes] | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Finished:
+        """Runs one step that the driver has planned, as the command's launchers would have it."""
+        compiler, seconds = self._compiler, self._options.seconds
+        command = with_variables(compiler.program.variables, *arguments)
+        return run_compiler(command, compiler.directory, seconds, given, output, variables)
 
 
 def _prerequisites(rules: bytes) -> list[str]:

@@ -69,6 +69,11 @@ class DeviceJob(NamedTuple):
         return levels[-1] if levels else None
 
     @property
+    def llvm_flags(self) -> list[str]:
+        """Those of whichever step makes the code."""
+        return self.link.llvm_flags if self.link else self.values("-mllvm")
+
+    @property
     def schedules(self) -> Path | None:
         """The schedule file that it applies, if it has the flags of `gcnsched flags`."""
         return next(filter(None, map(_schedules_of, self.arguments)), None)
@@ -112,13 +117,14 @@ def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
 
     Asking the driver keeps all that hipcc adds, and the names of static kernels.
     """
-    compiler, *words = command.arguments
+    start = command.start
+    words = command.arguments[len(start) :]
     kept = [
         word
-        for before, word in zip([compiler, *words], words, strict=False)
+        for before, word in zip(["", *words], words, strict=False)
         if not word.startswith(_DRIVER_OUTPUTS) and before != "-MJ"
     ]
-    planned = run_compiler([compiler, "-###", *kept], command.directory, seconds).stderr
+    planned = run_compiler([*start, "-###", *kept], command.directory, seconds).stderr
     lines = [shlex.split(line) for line in planned.splitlines() if line.startswith(' "')]
     jobs = [
         DeviceJob(
@@ -131,7 +137,8 @@ def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
         if "-cc1" in line[:2] and not _ACTIONS.isdisjoint(line)
     ]
     if not lines:
-        raise InputError(f"{compiler} is no clang, or did not plan a compile: {_cause(planned)}")
+        cause = _cause(planned)
+        raise InputError(f"{command.compiler} is no clang, or did not plan a compile: {cause}")
     return [job for job in jobs if "".join(job.values("-triple")).startswith(("amdgcn", "amdgpu"))]
 
 

@@ -1,10 +1,9 @@
 """The `-mllvm` flags of a build, as flags for the compiles that we make of its IR."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final
 
-from submit.inputs.builds.device_jobs import DeviceJob
 from worker.llvm.flags import is_set_by_us
 
 _NOT_FOR_CODE: Final = re.compile(
@@ -17,10 +16,12 @@ _NOT_FOR_CODE: Final = re.compile(
 )
 
 
-def llvm_flags(job: DeviceJob, can_pass: Callable[[str], bool]) -> tuple[list[str], list[str]]:
-    """The job's `-mllvm` flags that we pass on, and a warning for each of the others."""
+def llvm_flags(
+    words: Sequence[str], can_pass: Callable[[str], bool]
+) -> tuple[list[str], list[str]]:
+    """Those values of `-mllvm` that we pass on, and a warning for each of the others."""
     flags: list[str] = []
-    for word in job.link.llvm_flags if job.link else job.values("-mllvm"):
+    for word in words:
         if flags and not word.startswith("-"):  # the value of the one before
             flags[-1] += f"={word}"
         else:

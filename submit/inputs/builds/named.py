@@ -1,7 +1,7 @@
 """Which arguments are builds or sources, and the modules that their commands give."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from scheduler_core.errors import InputError
 from scheduler_core.schedule_file import read_schedules
 from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
 from submit.inputs.builds.device_ir import DeviceIr, OwnCode
-from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
 from submit.inputs.code.code_object import BuiltKernel, read_code_object
 from submit.inputs.containers.compression import inner_head
@@ -58,27 +57,17 @@ def commands_of(
 def compilers_in(inputs: Sequence[str | Path], options: InputOptions) -> list[str]:
     """The programs that the builds and sources among the inputs run, or that `--compiler` names."""
     named = (commands_of(os.fspath(each), options, Problems()) or () for each in inputs)
-    commands = [each.command for group in named for each in group]
-    found = [str(c.directory / p) if "/" in (p := c.arguments[0]) else p for c in commands]
+    found = [each.command.compiler for group in named for each in group]
     return list(dict.fromkeys(filter(None, [*found, options.compiler])))
 
 
-def module_of(
-    command: Command, ir: DeviceIr, reader: ModuleReader, allows_flag: Callable[[str], bool]
-) -> Module:
-    """The module that one compile has made.
-
-    `allows_flag` says whether a flag may go to whoever runs the job. Raises InputError.
-    """
+def module_of(command: Command, ir: DeviceIr, reader: ModuleReader) -> Module:
+    """The module that one compile has made. Raises InputError."""
     job = ir.job
     module = reader.read(
         Payload(form="bitcode", data=ir.bitcode, prelink=job.is_prelink and not job.link)
     )
     module.opt_level, module.variant = job.opt_level, job.variant(command)
-    module.llvm_flags, warnings = llvm_flags(
-        job, lambda f: allows_flag(f) and module.toolchain.takes(f)
-    )
-    module.warnings += warnings
     if job.schedules:
         module.stored = [each.schedule for each in read_schedules(job.schedules)]
     elif command.is_from_database:

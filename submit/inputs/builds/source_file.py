@@ -1,6 +1,5 @@
 """The command for a HIP or OpenCL source file that is given with its flags."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import Final
@@ -9,6 +8,7 @@ from scheduler_core.errors import InputError
 from submit.inputs.builds.database import Command
 from submit.inputs.source import InputOptions
 from worker.llvm.installation import rocm_folders
+from worker.llvm.program import find_program
 
 SUFFIXES: Final = (".hip", ".cu", ".cl", ".cpp", ".cc", ".cxx")
 _COMPILERS: Final = ("clang++-22", "hipcc", "clang++")
@@ -39,7 +39,7 @@ def commands_for(source: Path, options: InputOptions) -> list[Command]:
             options.directory.absolute(),
             file,
             [
-                os.path.abspath(compiler) if "/" in compiler else compiler,
+                str(find_program(compiler)),
                 "-O3",
                 *language,
                 *flags,

@@ -25,7 +25,7 @@ from submit.inputs.source import OwnSchedules
 from submit.inputs.triton import Launch
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
-from worker.llvm.discovery import CLANG_BANNER
+from worker.llvm.program import CLANG_BANNER
 from worker.llvm.toolchain import Toolchain
 from worker.llvm.triton import Triton
 from worker.tables.provide import has_shipped_tables

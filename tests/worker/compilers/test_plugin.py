@@ -105,9 +105,6 @@ def test_the_verifier_is_spared_only_the_functions_without_an_order(llc, request
 def test_instructions_are_selected_once_and_no_process_stays(tmp_path):
     log = tmp_path / "log"
     llc = find_toolchain(wrapped_llc(tmp_path, f'echo "$*" >>{log}'), verify=True)
-    (tmp_path / "llvm-config").symlink_to(
-        find_toolchain(None, True).llc.resolve().with_name("llvm-config")
-    )
     job = replace(JOB, options=Options(strategies=("none", "max-occupancy", "max-ilp")))
     shard = shard_of(llc, "two kernels", job)
     plugin_in(llc)

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,6 @@ import pytest
 from scheduler_core.errors import InputError
 from scheduler_core.target.module_target import ModuleTarget
 from tests.support.llc import tool
-from tests.support.processes import wrapped_llc
 from tests.support.tiny import tiny_module
 from worker.errors import LlvmError
 from worker.llvm.discovery import find_toolchain
@@ -25,7 +25,9 @@ define i32 @f() {
 
 @pytest.fixture(scope="module", params=["embedded", "llc", "llc without opt"])
 def toolchain(request, tmp_path_factory):
-    llc = wrapped_llc(tmp_path_factory.mktemp("bin"), "") if "without" in request.param else None
+    llc = None
+    if "without" in request.param:
+        llc = Path(shutil.copy(tool("llc-22"), tmp_path_factory.mktemp("bin")))
     found = find_toolchain(llc, verify=request.param != "embedded")
     yield found
     found.close()
@@ -120,7 +122,7 @@ def test_a_gpu_that_llc_would_ignore_is_an_error():
     ("flag", "cause"),
     [
         ("-no-such-flag", "Unknown command line argument '-no-such-flag'"),
-        ("-amdgpu-sched-strategy=max-ipl", "LLVM has only max-occupancy, max-ilp"),
+        ("-amdgpu-sched-strategy=max-ipl", "has no such strategy"),
         ("-O0", "runs no machine scheduler"),
         ("-stop-after=greedy", "sets this itself"),
     ],

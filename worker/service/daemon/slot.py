@@ -14,6 +14,7 @@ from worker.cache_entry import entries_of
 from worker.code_identity import code_version, installed_version
 from worker.errors import Cancelled
 from worker.llvm.toolchain import Toolchain
+from worker.llvm.watch import Watch
 from worker.protocol import Job, Shard, ShardResult, Unit
 from worker.runner.handle import Runner, failed_result, run_isolating
 from worker.service.flags import refuse_unlisted_flags
@@ -56,6 +57,7 @@ class Slot:
         self._toolchains = toolchains
         runners = {toolchain: Runner(toolchain) for toolchain in toolchains.values()}
         self._runners = {pool: runners[toolchain] for pool, toolchain in toolchains.items()}
+        self._watches = {toolchain: Watch(toolchain) for toolchain in runners}
         self._pulse = pulse
 
     def warm_up(self) -> None:
@@ -104,9 +106,11 @@ class Slot:
         result = self._evaluate(claim, shard, spec.job, withdrawn)
         if installed_version() != code_version():  # its runner may have loaded the new code
             raise Cancelled
-        if spec.use_cache:
-            build = self._toolchains[claim.pool].build
-            self._cache.put_many(entries_of(shard, result, spec.job, build))
+        toolchain = self._toolchains[claim.pool]
+        if self._watches[toolchain].has_changed():  # The supervisor is about to end this worker.
+            raise Cancelled
+        if spec.use_cache and toolchain.is_identified:
+            self._cache.put_many(entries_of(shard, result, spec.job, toolchain.build))
         through_outage(partial(self._leases.commit, claim, result), withdrawn=withdrawn)
 
     def _evaluate(

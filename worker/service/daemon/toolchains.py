@@ -1,19 +1,15 @@
 """The LLVM builds that a worker offers. It names them itself; no submission can."""
 
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.llvm.discovery import find_toolchain, open_program
+from worker.llvm.discovery import find_toolchain
 from worker.llvm.toolchain import Toolchain
+from worker.llvm.watch import Watch
 from worker.plugin.llc import plugin_in
-
-# A rebuilt shared library leaves the llc file as it was, and takes a subprocess to notice.
-_FULL_CHECK_SECONDS: Final = 30.0
 
 _log = logging.getLogger(__name__)
 
@@ -28,9 +24,7 @@ class AvailableToolchains:
             with suppress(InputError):
                 found.append(find_toolchain(None, verify=True))
         self.toolchains = list({toolchain.build: toolchain for toolchain in found}.values())
-        self._builds = {each.llc: each.build for each in self.toolchains if each.llc}
-        self._modified = self._read_modified()
-        self._checked = time.monotonic()
+        self._watches = [Watch(each) for each in self.toolchains]
 
     def with_plugin(self) -> list[Toolchain]:
         """Builds it now, so that no shard waits for that."""
@@ -44,20 +38,6 @@ class AvailableToolchains:
         return able
 
     def check_unchanged(self) -> None:
-        """Checks that each llc is still the build that the worker announced.
-
-        Raises InputError: a new llc would answer, and fill the cache, in the old one's name.
-        """
-        modified = self._read_modified()
-        if modified == self._modified and time.monotonic() - self._checked < _FULL_CHECK_SECONDS:
-            return
-        self._modified, self._checked = modified, time.monotonic()
-        for llc, build in self._builds.items():
-            if open_program(llc).build != build:
-                raise InputError(f"{llc} is no longer {build}; start the worker again")
-
-    def _read_modified(self) -> list[int]:
-        try:
-            return [llc.stat().st_ctime_ns for llc in self._builds]
-        except OSError as error:
-            raise InputError(f"{error.filename}: {error.strerror}") from None
+        """Checks that each llc is still the build that the worker announced. Raises InputError."""
+        for watch in self._watches:
+            watch.check("start the worker again")
