@@ -43,9 +43,11 @@ def _describe() -> dict[str, object]:
     from triton._C import libtriton
     from triton.backends.amd.compiler import HIPOptions
 
+    backend = Path(triton.__file__).with_name("backends") / "amd"
+    makers_of_code = backend / "compiler.py", *backend.glob("lib/*.so")
     return {
         "triton": triton.__version__,
-        "size": os.path.getsize(libtriton.__file__),
+        "files": [libtriton.__file__, *map(str, sorted(makers_of_code))],
         "resumes": hasattr(libtriton.llvm, "translate_mir_to_asm"),
         "takes_attributes": hasattr(HIPOptions, "llvm_fn_attrs"),
     }

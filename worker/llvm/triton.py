@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.module_target import ModuleTarget
+from worker.llvm.identity import digest_of, file_identity
 from worker.llvm.toolchain import Llc
 from worker.process.child_process import run_program
 
@@ -25,7 +26,7 @@ GRAPH: Final = f"{_MODE_FLAG}graph"
 
 class Description(Struct, frozen=True):
     triton: str
-    size: int  # of its library
+    files: list[str]  # those that make its code
     resumes: bool  # it can compile MIR
     takes_attributes: bool  # it has the option llvm_fn_attrs
     llvm: str = ""
@@ -59,7 +60,15 @@ class Triton(Llc):
 
     @functools.cached_property
     def build(self) -> str:
-        return f"triton-{self.description.triton}-{self.description.size:x}"
+        return f"triton-{self.description.triton}-{digest_of(map(file_identity, self.files))}"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(map(Path, self.description.files))
+
+    @property
+    def is_identified(self) -> bool:
+        return True
 
     @property
     def locator(self) -> str:
