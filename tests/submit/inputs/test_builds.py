@@ -11,6 +11,7 @@ import pytest
 from tests.submit.inputs.conftest import HIP_SOURCE
 from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.examples import FOLDER
+from tests.support.launchers import script
 from tests.support.llc import tool
 from tests.support.replay import run
 
@@ -31,12 +32,6 @@ def database(folder, *commands, name="compile_commands.json"):
     entries = [{"directory": str(folder), "file": "scale.hip"} | each for each in commands]
     (folder / name).write_text(json.dumps(entries))
     return folder / name
-
-
-def script(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_an_untouched_cmake_build_gives_the_figures_of_its_program(tmp_path):

@@ -6,9 +6,12 @@ import pytest
 
 from scheduler_core.schedule_file import encode_schedules
 from tests.support.cli import gcnsched, submit
+from tests.support.launchers import script
 from tests.support.llc import tool
 from tests.support.replay import flags_for
 from tests.support.tiny import tiny_module
+from worker.llvm.program import find_program, identify
+from worker.plugin.build import compile_cxx
 
 
 @pytest.fixture
@@ -71,3 +74,12 @@ def test_it_finds_the_clang_behind_a_wrapper(file, tmp_path):
 @pytest.mark.parametrize(("name", "cause"), [("g++", "not a clang"), ("absent", "no such program")])
 def test_another_program_is_refused(file, name, cause):
     assert cause in gcnsched("flags", file, "--compiler", name, status=2).stderr
+
+
+def test_a_compiler_that_prefers_hip_builds_plain_cxx(tmp_path, monkeypatch):
+    """As hipcc does, the script makes HIP the language of whatever has no other."""
+    hip = "-x hip --offload-arch=gfx90a -nogpuinc -nogpulib -no-hip-rt"
+    monkeypatch.setenv("CXX", str(script(tmp_path / "hipcc", f'exec clang++-22 {hip} "$@"')))
+    (source := tmp_path / "p.cpp").write_text("#ifdef __HIP__\n#error HIP\n#endif\n")
+    compile_cxx(identify(find_program("llc-22")), source, ["-shared"], tmp_path / "p.so")
+    assert (tmp_path / "p.so").exists()
