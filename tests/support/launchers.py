@@ -28,8 +28,8 @@ def script(path, text):
     return path
 
 
-def stub(path, target):
-    command = [tool("gcc"), "-xc", "-", f'-DTARGET="{target}"', "-o", path]
+def stub(path, target, *flags):
+    command = [tool("gcc"), "-xc", "-", f'-DTARGET="{target}"', "-o", path, *flags]
     subprocess.run(command, input=_STUB, text=True, check=True)
     return path
 

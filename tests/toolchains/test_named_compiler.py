@@ -1,7 +1,9 @@
 """The compiler that answers is the one that was named, and its identity changes when it does."""
 
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,10 +19,11 @@ from tests.support.examples import FOLDER
 from tests.support.launchers import library_of, rebuilt, script, stub
 from tests.support.llc import remarks, tool
 from tests.support.tiny import tiny_module
-from tests.support.toolchains import llvm_program, needs_all
+from tests.support.toolchains import llvm_program, needs_all, with_triton
 from worker.llvm import identity
 from worker.llvm.discovery import find_tool, find_toolchain
 from worker.llvm.flags import LLVM_STRATEGIES, check_llc_flags
+from worker.llvm.triton import Triton
 from worker.llvm.watch import Watch
 from worker.plugin.build import NoHeaders, plugin_for
 from worker.protocol import Job
@@ -125,11 +128,13 @@ def test_cached_rows_do_not_outlive_the_compiler_behind_a_script(module, tmp_pat
 
 @pytest.mark.parametrize("name", ["llc", "clang"])
 def test_one_stub_before_two_compilers_gives_two_identities(name, tmp_path):
+    """This stub loads LLVM's library, as ROCm's amdclang may."""
+    flags = "-Wl,--no-as-needed", "-xnone", library_of("llc-22", "libLLVM")
     usual, other = tmp_path / "usual", tmp_path / "other"
     rebuilt(tool(f"{name}-22"), other / "real")
     usual.mkdir()
     shutil.copy(tool(f"{name}-22"), usual / "real")
-    shutil.copy(stub(usual / name, "real"), other)
+    shutil.copy(stub(usual / name, "real", *flags), other)
     first = build_of(usual / name)
     assert first != build_of(other / name)
     assert first == build_of(usual.rename(tmp_path / "moved") / name)
@@ -235,6 +240,7 @@ def test_launchers_in_a_build_are_understood(tmp_path, patched):
         f"cmake -E env LD_LIBRARY_PATH={patched} -- distcc clang++-22": "by_patched",
         "timeout -s KILL 60 ./CC": "by_patched",
         "./timed --quietly clang++-22": "by_22",
+        "cmake -E time clang++-22": "by_22",
         "env -C below clang++-22": "below_22",
     }
     report = submit(build_with(tmp_path, *expected), "--strategy=none")
@@ -283,3 +289,20 @@ def test_llvm_23_has_coexec_and_llvm_20_no_iterative_strategy():
     check_llc_flags(newer, ["-amdgpu-sched-strategy=coexec"])
     with pytest.raises(InputError, match="has no such strategy"):
         check_llc_flags(older, ["-amdgpu-sched-strategy=iterative-minreg"])
+
+
+def test_a_triton_with_an_edited_back_end_is_another_build(tmp_path, monkeypatch):
+    original = Path(with_triton()["PYTHONPATH"].rpartition(":")[2], "triton")
+    shutil.copytree(
+        original,
+        tmp_path / "triton",
+        copy_function=os.symlink,
+        ignore=shutil.ignore_patterns("*.pyc"),
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    watch = Watch(Triton(Path(sys.executable)))
+    back_end = tmp_path / "triton/backends/amd/compiler.py"
+    text = back_end.read_text()
+    back_end.unlink()
+    back_end.write_text(f"{text}\n# An edit.\n")
+    assert watch.has_changed()

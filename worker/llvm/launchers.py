@@ -1,9 +1,9 @@
 """Sees through whatever starts one of LLVM's programs: a script, hipcc, ccache or a stub in C."""
 
-import mmap
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Final, Literal, NamedTuple
@@ -15,12 +15,19 @@ Variables = tuple[str, ...]  # each as NAME=VALUE
 
 ENV: Final = "/usr/bin/env"
 # With these, each program reads its standard input, and writes no file. clang does so in a process
-# of its own, whose arguments are those of the launcher in one form.
+# of its own, whose arguments are those of the launcher in one form. Without -c, hipcc would link.
 _READ_INPUT: Final[dict[Kind, str]] = {
-    "clang": "-fno-integrated-cc1 -Qunused-arguments -w -S -emit-llvm -o - -x ir -",
+    "clang": "-fno-integrated-cc1 -Qunused-arguments -w -nogpulib -c -S -emit-llvm -o - -x ir -",
     "llc": "-filetype=null -",
     "lld": "/dev/stdin",
 }
+# Each program's main file has one of these messages, and neither a launcher nor a library does.
+_OWN_WORDS: Final[dict[Kind, bytes]] = {
+    "clang": b"unknown integrated tool",
+    "llc": b"llvm system compiler",
+    "lld": b"lld is a generic driver",
+}
+_SEARCHED_BYTES: Final = 8 << 20  # at a time
 _LOADER_VARIABLES: Final = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
@@ -40,9 +47,9 @@ def launched_by(
     """None if no program of LLVM can be seen to run for the command. Raises OSError."""
 
     def is_llvm(process: Reader) -> bool:
-        is_compiling = kind != "clang" or "-cc1" in process.arguments[:3]
-        # Every LLVM knows the names of all targets, unless its library does.
-        return is_compiling and mentions(process.executable, b"amdgcn", b"libLLVM")
+        if kind == "clang" and "-fintegrated-cc1" not in process.arguments:
+            return "-cc1" in process.arguments[:3]
+        return _has_words(process.executable, kind)
 
     ours = _READ_INPUT[kind].split()
     process = find_reader([*command, *ours], directory, is_llvm)
@@ -67,15 +74,22 @@ def with_variables(variables: Variables, *command: str | Path) -> list[str]:
     return [*([ENV, *variables] if variables else []), *map(str, command)]
 
 
-def mentions(executable: Path, *words: bytes) -> bool:
-    """Whether the file is a binary that holds any of the words."""
-    try:
-        with executable.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):
-        return False
-    with content:
-        return content[:4] == b"\x7fELF" and any(content.find(word) >= 0 for word in words)
+def is_plainly_llvm(file: Path, kind: Kind) -> bool:
+    """Tells a small program of LLVM from a launcher without starting it. Raises OSError.
+
+    A large one takes longer to search than to start.
+    """
+    return file.stat().st_size <= _SEARCHED_BYTES and _has_words(file, kind)
+
+
+def _has_words(executable: Path, kind: Kind) -> bool:
+    words, last = _OWN_WORDS[kind], b""
+    with suppress(OSError), executable.open("rb") as file:
+        while chunk := file.read(_SEARCHED_BYTES):
+            if words in last + chunk:
+                return True
+            last = chunk[-len(words) :]
+    return False
 
 
 def _from_anywhere(paths: str, directory: Path, variable: str) -> str:

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from scheduler_core.errors import InputError
 from worker.llvm.identity import digest_of, file_identity, llvm_libraries
-from worker.llvm.launchers import Kind, Variables, launched_by, mentions, with_variables
+from worker.llvm.launchers import Kind, Variables, is_plainly_llvm, launched_by, with_variables
 from worker.process.child_process import run_program
 
 CLANG_BANNER: Final = re.compile(r"clang version (\d+\.\d+\.\d+\w*)")
@@ -108,20 +108,18 @@ def identify(path: Path, variables: Variables = ()) -> Program:
     """Finds out what runs when this clang, llc or lld is started. Raises InputError."""
     try:
         named = _by_banner(path, variables)
-        if _is_its_own_executable(named):
-            return named
-        launched = launched_by(named.start(path), named.kind)
-        if launched is None:
-            return named._replace(is_seen=False)
-        if launched.executable == named.executable:
-            return named
-        return named._replace(
-            executable=launched.executable,
-            libraries=llvm_libraries(launched.executable, launched.variables),
-            variables=launched.variables,
-            flags=launched.flags,
-            links=(launched.name,),
-        )
+        if not is_plainly_llvm(path, named.kind):
+            launched = launched_by(named.start(path), named.kind)
+            if launched is None:
+                return named._replace(is_seen=False)
+            if launched.executable != named.executable:
+                named = named._replace(
+                    executable=launched.executable,
+                    variables=launched.variables,
+                    flags=launched.flags,
+                    links=(launched.name,),
+                )
+        return named._replace(libraries=llvm_libraries(named.executable, named.variables))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
@@ -131,20 +129,10 @@ def _by_banner(path: Path, variables: Variables) -> Program:
     done = run_program([*with_variables(variables, path), "--version"])
     for kind, pattern in _BANNERS.items():
         if version := pattern.search(done.stdout):
-            is_dynamic = mentions(path, b"libLLVM")
-            libraries = llvm_libraries(path, variables) if is_dynamic else ()
-            return Program(
-                kind, version[1], done.stdout, path, path.resolve(), libraries, variables
-            )
+            return Program(kind, version[1], done.stdout, path, path.resolve(), (), variables)
     if done.status != 0 and (complaint := done.stderr.strip().partition("\n")[0]):
         raise InputError(f"{path}: not an llc or a clang that runs: {complaint}")
     raise InputError(f"{path}: not an llc, and not a clang, hipcc or ld.lld, says its --version")
-
-
-def _is_its_own_executable(program: Program) -> bool:
-    """Tells the usual case without starting it again. ROCm's amdclang loads LLVM, but not clang."""
-    needed = "libclang" if program.kind == "clang" else "libLLVM"
-    return any(each.name.startswith(needed) for each in program.libraries)
 
 
 def _flag_identity(flag: str) -> bytes:

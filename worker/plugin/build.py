@@ -18,6 +18,7 @@ from worker.process.child_process import run_program
 SOURCE: Final = Path(__file__).with_name("source")
 
 _OLDEST_MAJOR: Final = 19
+_NAME_IT: Final = "name the program behind that launcher"
 _HEADER: Final = "llvm/CodeGen/MachineScheduler.h"
 
 
@@ -68,9 +69,10 @@ def compile_flags(host: Program) -> list[str]:
         and llvm_config(host, "--version").startswith(host.number)
         and Path(llvm_config(host, "--includedir"), _HEADER).exists()
     ):
+        cure = how_to_get_headers(host.executable, host.number)
         raise NoHeaders(
             f"the plug-in needs the headers of LLVM {host.number}, and their llvm-config beside "
-            f"{host.executable}; {how_to_get_headers(host.executable, host.number)}"
+            f"{host.executable}; {cure if host.is_seen else _NAME_IT}"
         )
     # --cxxflags leaves this out, though the layout of the scheduler's classes depends on it.
     assertions = "-UNDEBUG" if llvm_config(host, "--assertion-mode") == "ON" else "-DNDEBUG"

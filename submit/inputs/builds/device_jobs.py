@@ -124,7 +124,8 @@ def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
         for before, word in zip(["", *words], words, strict=False)
         if not word.startswith(_DRIVER_OUTPUTS) and before != "-MJ"
     ]
-    planned = run_compiler([*start, "-###", *kept], command.directory, seconds).stderr
+    done = run_compiler([*start, "-###", *kept], command.directory, seconds)
+    planned = done.stdout + done.stderr  # A launcher may pass on the one as the other.
     lines = [shlex.split(line) for line in planned.splitlines() if line.startswith(' "')]
     jobs = [
         DeviceJob(

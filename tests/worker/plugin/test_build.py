@@ -65,9 +65,11 @@ def test_programs_of_one_llvm_share_one_build(file):
 
 
 def test_it_finds_the_clang_behind_a_wrapper(file, tmp_path):
-    hipcc = tmp_path / "hipcc"
-    hipcc.write_text('#!/bin/sh\necho "HIP version: 6.2"\nexec clang++-22 "$@"\n')
-    hipcc.chmod(0o755)
+    """As hipcc does, it links for HIP unless it sees -c, and that needs ROCm's libraries."""
+    link = 'case " $* " in *" -c "*) ;; *) link="--hip-link --offload-arch=gfx90a"; esac'
+    hipcc = script(
+        tmp_path / "hipcc", f'echo "HIP version: 6.2"\n{link}\nexec clang++-22 $link "$@"'
+    )
     assert flags_for(file, str(hipcc)) == flags_for(file, "clang++-22")
 
 
