@@ -1,5 +1,6 @@
 """Submitting to real workers, and the commands that control runs."""
 
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -8,7 +9,8 @@ import pytest
 
 from tests.service.rig import FUNCTIONS, ONE_SHARD, SMALLEST_SHARDS, finish, llc_wrapper, rows_of
 from tests.support.cli import gcnsched, rows_by_name, stable_rows, submit
-from tests.support.llc import resume
+from tests.support.launchers import rebuilt, script
+from tests.support.llc import resume, tool
 from tests.support.redis import wait_for
 from tests.support.service import wait_until_gone
 from worker.protocol import FORMAT
@@ -98,6 +100,13 @@ def test_a_worker_stops_when_its_llc_is_rebuilt(rig, tmp_path):
     llc_wrapper(tmp_path, "# another build")
     assert worker.process.wait(30) == 2
     assert rig.snapshot().workers == []
+
+
+def test_a_worker_stops_when_the_llc_behind_its_script_is_rebuilt(rig, tmp_path):
+    real = shutil.copy(tool("llc-22"), tmp_path / "real")
+    worker = rig.worker("--llc", script(tmp_path / "llc", f'exec {real} "$@"'))
+    rebuilt(tool("llc-22"), tmp_path / "new").replace(real)
+    assert worker.process.wait(20) == 2
 
 
 def test_bad_functions_fail_alone(rig, module, undisturbed):

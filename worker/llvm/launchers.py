@@ -27,7 +27,8 @@ _OWN_WORDS: Final[dict[Kind, bytes]] = {
     "llc": b"llvm system compiler",
     "lld": b"lld is a generic driver",
 }
-_SEARCHED_BYTES: Final = 8 << 20  # at a time
+_SMALL_PROGRAM_BYTES: Final = 8 << 20
+_CHUNK_BYTES: Final = 1 << 16
 _LOADER_VARIABLES: Final = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
@@ -79,13 +80,13 @@ def is_plainly_llvm(file: Path, kind: Kind) -> bool:
 
     A large one takes longer to search than to start.
     """
-    return file.stat().st_size <= _SEARCHED_BYTES and _has_words(file, kind)
+    return file.stat().st_size <= _SMALL_PROGRAM_BYTES and _has_words(file, kind)
 
 
 def _has_words(executable: Path, kind: Kind) -> bool:
     words, last = _OWN_WORDS[kind], b""
     with suppress(OSError), executable.open("rb") as file:
-        while chunk := file.read(_SEARCHED_BYTES):
+        while chunk := file.read(_CHUNK_BYTES):
             if words in last + chunk:
                 return True
             last = chunk[-len(words) :]
