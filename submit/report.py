@@ -12,6 +12,7 @@ from scheduler_core.results import Route, Row
 from submit.measured.rows import MeasuredRun
 from submit.measured.trace import Trace
 from submit.migration import migrate_rows
+from submit.support.files import previous_of
 from worker.protocol import Job
 
 FORMAT: Final = 2
@@ -56,6 +57,7 @@ class RunInfo(Struct, kw_only=True):
     finished: float = 0.0
     warnings: list[str] = []
     input_errors: list[str] = []  # one line for each file that could not be used
+    damaged: list[str] = []  # the files and modules that may have lost functions
     mcpus: tuple[str, ...] = ()  # that the run was limited to
     function: str | None = None  # the pattern that it was limited to
     unselected: list[tuple[str, str]] = []  # the kernels that this left out, with their GPUs
@@ -72,6 +74,13 @@ class RunInfo(Struct, kw_only=True):
 
     def origin_of(self, row: Row) -> Origin | None:
         return self.origins.get(row.module, {}).get(row.mcpu)
+
+
+class OwnRun(RunInfo):
+    """A run of this very process, whose inputs and programs the user has named.
+
+    Nothing that is decoded from a file or from Redis is one.
+    """
 
 
 class Report(Struct, kw_only=True):
@@ -114,6 +123,8 @@ def read_stored(path: Path, kind: type[T], newest_format: int, what: str) -> T:
             raise InputError(f"{path}: {what} format {stored_format} needs a newer gcnsched")
         return msgspec.json.decode(data, type=kind)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        has_failed = isinstance(error, FileNotFoundError) and previous_of(path).exists()
+        why = f"; its run has failed, and {previous_of(path)} is an earlier one" * has_failed
+        raise InputError(f"{path}: {error.strerror}{why}") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a gcnsched {what} file: {error}") from error

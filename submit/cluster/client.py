@@ -11,6 +11,7 @@ from typing import Final, Self
 from scheduler_core.errors import InputError
 from submit.cluster.items import items_after
 from submit.cluster.outage_deadline import OutageDeadline
+from submit.cluster.reproducers import drop_foreign_commands
 from submit.cluster.spool import Spool
 from submit.cluster.submitter import Submitter
 from submit.cluster.watcher import Progress, RunWatcher
@@ -223,6 +224,7 @@ def _unpack_all(status: RunStatus, results: Spool) -> Iterator[ShardResult]:
     with closing(results):
         for packed in results:
             result = read_result(packed, status.format)
+            drop_foreign_commands(result)
             rows += len(result.rows)
             yield result
     if rows != status.rows_total:

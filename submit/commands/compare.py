@@ -57,6 +57,7 @@ def compare(
     from submit.compare import comparison, files, page, text
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
     from submit.inputs.files import as_text
+    from submit.output.previous import moved_aside_on_error
     from submit.report import read_report
     from submit.support.files import STDOUT, check_files, write_output
     from submit.support.toml import read_toml
@@ -64,13 +65,14 @@ def compare(
     wanted: dict[Format, Path | None] = {"json": json, "md": markdown, "html": html}
     outputs = {form: path for form, path in wanted.items() if path}
     check_files(outputs.values(), [old, new, *filter(None, [waivers])])
-    gates = Gates(
-        figures=figures,
-        fail_on=_gates(fail_on),
-        waivers=read_toml(waivers, WaiverFile, WAIVERS_FORMAT).waivers if waivers else (),
-    )
-    before, after = read_report(old), read_report(new)
-    result = comparison.compare(before, after, gates, _strategies(strategy))
+    with moved_aside_on_error(outputs.values()):
+        gates = Gates(
+            figures=figures,
+            fail_on=_gates(fail_on),
+            waivers=read_toml(waivers, WaiverFile, WAIVERS_FORMAT).waivers if waivers else (),
+        )
+        before, after = read_report(old), read_report(new)
+        result = comparison.compare(before, after, gates, _strategies(strategy))
     result.files = as_text(old.absolute()), as_text(new.absolute())
     code = None
     if html:  # only a page shows code, and that needs the machine model

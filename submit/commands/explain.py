@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from click import Choice, argument, command, option
+from click import Choice, UsageError, argument, command, option
 
 from scheduler_core.options import STRATEGIES, Options, Strategy
-from scheduler_core.results import Route, Row
+from scheduler_core.results import Route
 from submit.commands import options as shared
-from submit.output.next_step import OWN_COMPILER, explain_arguments
+from submit.support.defaults import OWN_COMPILER
 from submit.support.status import EXIT_FINDINGS, EXIT_OK
 from worker.protocol import Job
 
 if TYPE_CHECKING:
     from submit.explain.question import Question
-    from submit.report import RunInfo
 
 
 @command()
@@ -48,36 +47,48 @@ if TYPE_CHECKING:
     metavar="OLD.json",
     help=f"Show it beside its version in that run; with `{OWN_COMPILER}`, ours beside LLVM's.",
 )
+@shared.old_llc
+@shared.old_llc_arg
 @shared.json
-def explain(against: str | None, json: Path | None, **options: Any) -> int:
+def explain(
+    against: str | None,
+    old_llc: str | None,
+    old_llc_arg: tuple[str, ...],
+    json: Path | None,
+    **options: Any,
+) -> int:
     """Say why a function has its occupancy, and what would raise it."""
     import msgspec
 
     from submit.explain import explanation
-    from submit.explain.against import against_llvm, against_run
+    from submit.explain.against import Against, OldCompiler, against_llvm, against_run
     from submit.explain.facts import Failed
     from submit.explain.text import render
     from submit.output.delivery import Outputs, check_outputs
+    from submit.output.previous import moved_aside_on_error
     from submit.report import read_report
     from submit.support.console import tell
     from submit.support.files import STDOUT, write_output
 
     earlier = Path(against) if against and against != OWN_COMPILER else None
+    if (old_llc or old_llc_arg) and not earlier:
+        raise UsageError("--old-llc and --old-llc-arg need --against OLD.json")
     check_outputs(Outputs(json=json, table_rows=0), [options["input"], *filter(None, [earlier])])
-    report = read_report(earlier) if earlier else None
     options["verify"] |= bool(against)
     question = question_of(**options)
     try:
-        answer = explanation.explain(question)
+        with moved_aside_on_error([json]):
+            report = read_report(earlier) if earlier else None
+            answer = explanation.explain(question)
+            if report and earlier:
+                named = OldCompiler(old_llc, old_llc_arg)
+                found: Against | None = against_run(question, answer.row, report, earlier, named)
+            else:
+                found = against_llvm(answer.row) if against else None
     except Failed as failure:
         tell(f"{question.function} failed: {failure}")
         return EXIT_FINDINGS
-    if against:
-        row = answer.row
-        found = (
-            against_run(question, row, report, earlier) if report and earlier else against_llvm(row)
-        )
-        answer = msgspec.structs.replace(answer, against=found)
+    answer = msgspec.structs.replace(answer, against=found)
     answer.row.listings = {}
     if json:
         write_output(json, msgspec.json.encode(answer) + b"\n")
@@ -86,11 +97,11 @@ def explain(against: str | None, json: Path | None, **options: Any) -> int:
     return EXIT_OK
 
 
-def recorded_question(run: "RunInfo", row: Row) -> "Question":
-    """The function of a row, as that run has read and compiled it."""
-    words = explain_arguments(run, row.module, row.name, row.mcpu, row.strategy)
+def question_in(words: list[str]) -> "Question":
+    """What `explain` would be asked with these arguments."""
     options = explain.make_context("explain", words).params
-    return question_of(**{k: v for k, v in options.items() if k not in ("against", "json")})
+    others = "against", "old_llc", "old_llc_arg", "json"
+    return question_of(**{name: value for name, value in options.items() if name not in others})
 
 
 def question_of(

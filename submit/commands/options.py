@@ -148,6 +148,15 @@ llc = option("--llc", type=Path, metavar="PATH", help="Use this llc or clang for
 llc_arg = option(
     "--llc-arg", multiple=True, metavar="ARG", help="A flag for every llc run; may be repeated."
 )
+old_llc = option(
+    "--old-llc", metavar="PATH", help="The old run's llc or clang, unless it is installed."
+)
+old_llc_arg = option(
+    "--old-llc-arg",
+    multiple=True,
+    metavar="ARG",
+    help="A flag of the old run that is not taken from a result file; may be repeated.",
+)
 route = option(
     "--route",
     type=Choice(["plugin", "mir"]),

@@ -1,16 +1,17 @@
 """`gcnsched reduce`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from click import FloatRange, UsageError, argument, command, option
 
+from submit.commands import options as shared
 from submit.support.status import EXIT_OK
 
 if TYPE_CHECKING:
-    from scheduler_core.results import Row
     from submit.explain.question import PlainCompile
     from submit.reduce.case import Case
+    from submit.reduce.named import Named
     from submit.report import RunInfo
 
 _WORTH_TELLING: Final = 0.9  # of the size that was last told
@@ -28,58 +29,102 @@ _WORTH_TELLING: Final = 0.9  # of the size that was last told
     metavar="SECONDS",
     help="Then the best so far stands.",
 )
+@option("--input", metavar="PATH", help="The build, or where the input is now.")
+@option("--llc", metavar="PATH", help="The run's llc or clang, unless it is installed.")
+@option("--compiler", metavar="PATH", help="The run's --compiler, unless it is on PATH.")
+@shared.compile_flags
+@option(
+    "--llc-arg",
+    multiple=True,
+    metavar="ARG",
+    help="A flag of the run that is not taken from a result file; may be repeated.",
+)
+@option("--old-input", metavar="PATH", help="As --input, for the old run.")
+@shared.old_llc
+@option("--old-compiler", metavar="PATH", help="As --compiler, for the old run.")
+@option(
+    "--old-compile-flags",
+    multiple=True,
+    metavar="FLAGS",
+    help="As --compile-flags, for the old run.",
+)
+@shared.old_llc_arg
 def reduce(
-    words: tuple[str, ...], output: Path, module: str | None, mcpu: str | None, time_limit: float
+    words: tuple[str, ...],
+    output: Path,
+    module: str | None,
+    mcpu: str | None,
+    time_limit: float,
+    **given: Any,
 ) -> int:
     """Make a small module that shows a regression, and print an issue for LLVM.
 
-    With one result file, it shows that function's failure. This runs the compilers that the files
-    name on the inputs that they name.
+    With one result file, it shows that function's failure. A result file never chooses a program to
+    run, so name a build, or a compiler that is not on PATH, with the options.
     """
     from submit.reduce.case import case_of
     from submit.reduce.lookup import rows_of
+    from submit.reduce.named import Named, explain_arguments, for_old_run
     from submit.report import read_report
     from submit.support.files import check_files
 
     if len(words) not in (2, 3):
         raise UsageError("give one or two result files, and a function")
     *files, function = words
+    for_old = {name[4:]: given.pop(name) for name in list(given) if name.startswith("old_")}
+    if len(files) == 1 and any(for_old.values()):
+        raise UsageError("the options that start with --old- need two result files")
     reports = [read_report(Path(each)) for each in files]
-    rows = rows_of(reports, function, module, mcpu)
-    inputs = [each.run.input_of(row.module)[0] for each, row in zip(reports, rows, strict=True)]
-    check_files([output], [*files, *inputs])
-    *old, new = (_compile(each.run, row) for each, row in zip(reports, rows, strict=True))
+    runs, rows = [each.run for each in reports], rows_of(reports, function, module, mcpu)
+    named = [Named("--", **given)]
+    if len(files) == 2:
+        named.insert(
+            0, for_old_run(Named("--old-", **for_old), named[0], runs[0], runs[1], rows[0])
+        )
+    # The new run goes first, since what the user names for it may serve the old one too.
+    asked = list(map(explain_arguments, runs[::-1], rows[::-1], named[::-1]))[::-1]
+    check_files([output], [*files, *(each[-2] for each in asked)])
+    *old, new = map(_compile, runs, asked, named)
     _reduce(case_of(old[0] if old else None, new), output, time_limit)
     return EXIT_OK
 
 
-def _compile(run: "RunInfo", row: "Row") -> "PlainCompile":
+def _compile(run: "RunInfo", arguments: list[str], named: "Named") -> "PlainCompile":
     """The LLVM that a run found by itself need not be the one that would be found today."""
     from msgspec.structs import replace
 
-    from submit.commands.explain import recorded_question
-    from submit.explain.against import compiler_of
+    from submit.commands.explain import question_in
+    from submit.explain.installed import compiler_of
     from submit.explain.question import plain_compile
+    from submit.reduce.named import needs_installed_llc
+    from submit.run.recorded import major_version_in
 
-    question = recorded_question(run, row)
-    question = replace(question, input_options=replace(question.input_options, measured=()))
-    plain = plain_compile(question)
-    if question.llc or plain.llc.major == int(run.llvm_version.partition(".")[0] or 0):
-        return plain
-    return plain_compile(replace(question, llc=compiler_of(run)))
+    question = question_in(arguments)
+    if not needs_installed_llc(run, named):
+        plain = plain_compile(question)
+        if question.llc or named.compiler or plain.llc.major == major_version_in(run):
+            return plain
+    return plain_compile(replace(question, llc=compiler_of(run, f"{named.start}llc")))
 
 
 def _reduce(case: "Case", output: Path, seconds: float) -> None:
     import time
 
     from scheduler_core.text import code_bytes
+    from submit.output.previous import move_aside
     from submit.reduce import driver
+    from submit.reduce.earlier import earlier_result
     from submit.reduce.interesting import instructions_in
     from submit.reduce.issue import issue_of
     from submit.support.console import tell
     from submit.support.files import write_output
 
-    best, told, started = case.module, len(instructions_in(case.module)), time.monotonic()
+    if earlier := earlier_result(case, output):
+        tell(f"going on from {output}, which already shows it")
+    else:
+        move_aside(output)
+    best = earlier or case.module
+    told, started = len(instructions_in(best)), time.monotonic()
 
     def save(module: str) -> str:
         text, issue = issue_of(case, module, output.name)
@@ -98,7 +143,7 @@ def _reduce(case: "Case", output: Path, seconds: float) -> None:
     tell(f"reducing {told:,} instructions for up to {seconds:g} s, keeping {kept}")
     save(best)
     try:
-        if not driver.reduce(case, seconds, on_better):
+        if not driver.reduce(case, best, seconds, on_better):
             tell("the time is up; --time-limit gives it more")
     finally:  # after Ctrl-C too
         print(save(best))

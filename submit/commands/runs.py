@@ -78,6 +78,7 @@ def results(
     """Wait for a run, and report it as `submit` would have."""
     from submit.cluster.client import Cluster
     from submit.output.delivery import Outputs, check_outputs, deliver
+    from submit.output.previous import moved_aside_on_error
     from submit.run.collect import Destinations, collect
     from submit.run.driver import resume
     from submit.support.console import progress_bar, warn
@@ -87,7 +88,11 @@ def results(
     )
     outputs = Outputs(json=json, html=html, destinations=destinations, table_rows=top)
     check_outputs(outputs)
-    with Cluster(redis, warn) as cluster, progress_bar() as progress:
+    with (
+        moved_aside_on_error(outputs.reports),
+        Cluster(redis, warn) as cluster,
+        progress_bar() as progress,
+    ):
         resume(run, redis, progress)
         spec = cluster.spec_of(run)
         job = spec.job

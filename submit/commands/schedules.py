@@ -50,6 +50,7 @@ def schedules(
     from scheduler_core.options import Options
     from scheduler_core.schedule_file import orders_in, read_schedules
     from submit.output.delivery import tell_failures
+    from submit.output.previous import moved_aside_on_error
     from submit.run.driver import run
     from submit.run.request import Request
     from submit.schedules.listing import is_trouble, listing, render
@@ -58,8 +59,9 @@ def schedules(
     from submit.support.files import STDOUT, check_files, write_output
     from worker.protocol import Job
 
-    check_files(filter(None, [json]), [file, *inputs])
-    lines, standings, status = read_schedules(file), None, EXIT_OK
+    check_files([json] if json else [], [file, *inputs])
+    with moved_aside_on_error([json]):
+        lines, standings, status = read_schedules(file), None, EXIT_OK
     if inputs:
         gpus = shared.listed("--mcpu", mcpu)
         request = Request(
@@ -79,11 +81,12 @@ def schedules(
             cache_dir=cache_dir,
             stored=tuple(line.schedule for line in orders_in(lines)),
         )
-        with progress_bar() as progress:
-            report = run(request, progress)
-        status = tell_failures(report)
-        if not (status or any(row.identity for row in report.functions)):
-            raise InputError("the inputs have no kernel as IR; give the build or its sources")
+        with moved_aside_on_error([json]):
+            with progress_bar() as progress:
+                report = run(request, progress)
+            status = tell_failures(report)
+            if not (status or any(row.identity for row in report.functions)):
+                raise InputError("the inputs have no kernel as IR; give the build or its sources")
         standings = Survey(report, file).standings(lines)
     entries = listing(lines, standings)
     if json:

@@ -279,14 +279,16 @@ def request_of(
 
 def _wait(request: "Request", outputs: "Outputs") -> int:
     from submit.output.delivery import check_outputs, deliver
+    from submit.output.previous import moved_aside_on_error
     from submit.run.driver import run
     from submit.support.console import progress_bar
 
     check_outputs(outputs, request.inputs)
-    with progress_bar() as progress:
-        report = run(request, progress)
-    if request.function is not None and not (report.functions or report.run.input_errors):
-        raise InputError(f"--function: no function matches '{request.function}'")
+    with moved_aside_on_error(outputs.reports):
+        with progress_bar() as progress:
+            report = run(request, progress)
+        if request.function is not None and not (report.functions or report.run.input_errors):
+            raise InputError(f"--function: no function matches '{request.function}'")
     return deliver(report, outputs)
 
 

@@ -1,6 +1,6 @@
 """Compares two reports, function by function."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from scheduler_core.errors import InputError
@@ -24,6 +24,7 @@ from submit.compare.pairing import (
 )
 from submit.compare.warnings import blind_spots, run_warnings, waiver_warnings
 from submit.report import Report
+from submit.support.redaction import redacted
 
 _Sample = tuple[tuple[float, float], float]  # the old and the new value, and the harm
 
@@ -49,7 +50,7 @@ def compare(
         pairs, gates, old.run.llvm_build == new.run.llvm_build
     )
     added = [_added(function, basis, gates) for function in matching.added]
-    input_errors = [error for error in new.run.input_errors if error not in old.run.input_errors]
+    input_errors = _new_input_errors(old, new)
     regressions = sum(change.regression for change in hurt) + sum(lone.regression for lone in added)
     # A first night has no old run, and so has not failed to compare anything.
     nothing_in_common = bool(old.run.id) and not pairs
@@ -79,6 +80,16 @@ def compare(
             *waiver_warnings(old, new, gates),
         ],
     )
+
+
+def _new_input_errors(old: Report, new: Report) -> list[str]:
+    """Errors are matched as a result file has them, in which two files may read the same."""
+    known, found = Counter(map(redacted, old.run.input_errors)), []
+    for error in new.run.input_errors:
+        known[redacted(error)] -= 1
+        if known[redacted(error)] < 0:
+            found.append(error)
+    return found
 
 
 def _require(basis: Basis, old: Report, new: Report) -> Basis:

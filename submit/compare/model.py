@@ -77,7 +77,7 @@ class Comparison(Struct, kw_only=True):
     format: int = FORMAT
     old: RunInfo
     new: RunInfo
-    files: tuple[str, str] | None = None  # the paths of the two
+    files: tuple[str, str] | None = None  # the paths of the two, for commands; the JSON has none
     basis: Basis
     compared: int
     regressions: int

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Final, Literal
 
 from msgspec import Struct
@@ -49,6 +50,7 @@ class NightLinks(Struct, frozen=True):
 
     night: str
     baseline: str | None
+    folder: Path  # the manifest's, from which the page's commands start
     first_seen: dict[tuple[str, str, str], str] = {}  # the nights of functions that it lacks
 
 
@@ -69,8 +71,16 @@ class Page(Struct, frozen=True, kw_only=True):
     next_steps: dict[str, str]  # commands, by their labels
 
 
-def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None) -> Page:
-    """Arranges a comparison in tables, with at most `limit` rows in each."""
+def lay_out(
+    comparison: Comparison,
+    limit: int,
+    links: NightLinks | None = None,
+    page_folder: Path | None = None,
+) -> Page:
+    """Arranges a comparison in tables, with at most `limit` rows in each.
+
+    Without `page_folder`, its commands are for the user's own terminal.
+    """
     tables = [
         _shared(comparison.hurt, limit),
         _changes("Hurt", comparison.hurt, limit, links),
@@ -100,7 +110,7 @@ def lay_out(comparison: Comparison, limit: int, links: NightLinks | None = None)
         },
         warnings=comparison.warnings,
         tables=[table for table in tables if table.rows or table.left_out],
-        next_steps=dict(next_steps(comparison)),
+        next_steps=dict(next_steps(comparison, page_folder)),
     )
 
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from submit.compare.page import Cell, Page, Table, Tone
 from submit.support.names import markdown_text, printable
+from submit.support.redaction import redacted, without_folders
 from submit.support.terminal import output_console
 
 _NEW_LINE: Final = "\n      "
@@ -39,12 +40,12 @@ def print_page(page: Page) -> None:
 
 def render_markdown(page: Page) -> str:
     lines = [f"## {page.headline.text}", "", _counts(page), ""]
-    lines += [f"- **{label}:** {markdown_text(fact)}" for label, fact in page.facts.items()]
-    lines += [f"- **Warning:** {markdown_text(warning)}" for warning in page.warnings]
+    lines += [f"- **{label}:** {_markdown(fact)}" for label, fact in page.facts.items()]
+    lines += [f"- **Warning:** {_markdown(warning)}" for warning in page.warnings]
     for table in page.tables:
         lines += ["", f"### {table.title}", "", *_markdown_table(table)]
     for label, command in page.next_steps.items():
-        lines += ["", f"{label}:", "", f"    {printable(command)}"]
+        lines += ["", f"{label}:", "", f"    {printable(without_folders(command))}"]
     return "\n".join(lines) + "\n"
 
 
@@ -82,6 +83,10 @@ def _markdown_table(table: Table) -> Iterator[str]:
 
 
 def _markdown_cell(cell: Cell) -> str:
-    text = markdown_text(cell.text)
+    text = _markdown(cell.text)
     lead = f"**{text}**" if cell.tone == "bad" else text
-    return "<br>".join((lead, *map(markdown_text, (*cell.details, *cell.causes))))
+    return "<br>".join((lead, *map(_markdown, (*cell.details, *cell.causes))))
+
+
+def _markdown(text: str) -> str:
+    return markdown_text(redacted(text))

@@ -1,9 +1,7 @@
 """`explain --against`: the function beside its version in an earlier run, or beside LLVM's."""
 
-import re
 from pathlib import Path
-from shutil import which
-from typing import Final
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,16 +13,21 @@ from submit.code_diff.store import ListingStore
 from submit.compare.built_times import time_rows
 from submit.compare.causes import attribute_cause
 from submit.compare.matching import match_functions
+from submit.explain.installed import compiler_of
 from submit.explain.passes import Parting, partings
 from submit.explain.question import Question, plain_compile
 from submit.report import Report, RunInfo
 from submit.support.names import short_name
 from worker.errors import LlvmError
 from worker.listings import listing_of
-from worker.llvm.discovery import find_clang
 from worker.service.flags import is_listed
 
-_COMPILER: Final = re.compile(r"(?:llc|(?:amd)?clang(?:\+\+)?)(?:-[\d.]+)?")
+
+class OldCompiler(NamedTuple):
+    """What the user has said of the old run, since its result file may not."""
+
+    llc: str | None
+    flags: tuple[str, ...]
 
 
 class Against(Struct, kw_only=True):
@@ -41,7 +44,9 @@ def against_llvm(row: Row) -> Against:
     )
 
 
-def against_run(question: Question, new: Row, report: Report, path: Path) -> Against:
+def against_run(
+    question: Question, new: Row, report: Report, path: Path, named: OldCompiler
+) -> Against:
     """Raises InputError."""
     old, found = _counterpart(new, report, path), Against(difference=None)
     time_rows([old], report.run)
@@ -50,7 +55,7 @@ def against_run(question: Question, new: Row, report: Report, path: Path) -> Aga
         raise InputError(f"{path} has no figures of {short_name(old.name)}: {cause}")
     if not (old.is_built or new.is_built or old.shipped or new.shipped or new.configuration):
         try:
-            _add_passes(found, question, old, new, report.run)
+            _add_passes(found, question, old, new, report.run, named)
         except (InputError, LlvmError) as error:
             found.notes.append(f"No pass is named: {error}.")
     sides = Choice("old", old, "shipped"), Choice("new", new, "shipped")
@@ -71,39 +76,38 @@ def _counterpart(new: Row, report: Report, path: Path) -> Row:
     return pairs[0][0].rows.get(new.strategy) or pairs[0][0].row
 
 
-def _add_passes(found: Against, question: Question, old: Row, new: Row, run: RunInfo) -> None:
+def _add_passes(
+    found: Against, question: Question, old: Row, new: Row, run: RunInfo, named: OldCompiler
+) -> None:
     """The old compiler gets the input that the user has named, and no command of the old run."""
     after = plain_compile(question)
     is_same_llvm = after.llc.build == run.llvm_build
     found.cause = attribute_cause(old, new, is_same_llvm)
-    if is_same_llvm and after.flags == run.options.llc_args:
+    if is_same_llvm and after.flags == run.options.llc_args and not named.llc:
         raise InputError("both runs have the same compiler and flags")
-    if unsafe := [
-        each for each in run.options.llc_args if not is_listed(each) and each not in after.flags
-    ]:
-        raise InputError(f"a result file may not give a compiler the flag {unsafe[0]}")
-    job = replace(question.job, llc_args=run.options.llc_args)
-    llc = after.llc.llc if is_same_llvm else compiler_of(run)
+    flags = [each for each in run.options.llc_args if is_listed(each) or each in after.flags]
+    if len(flags) < len(run.options.llc_args) and not named.flags:
+        raise InputError(
+            "the old run gave llc a flag that is not taken from a result file; "
+            "give it with --old-llc-arg"
+        )
+    job = replace(question.job, llc_args=tuple(dict.fromkeys([*flags, *named.flags])))
+    if named.llc:
+        llc = Path(named.llc).absolute() if "/" in named.llc else Path(named.llc)
+    else:
+        llc = after.llc.llc if is_same_llvm else compiler_of(run, "--old-llc")
     before = plain_compile(replace(question, job=job, llc=llc, function=new.name))
     function = before.function()
     if function is None or _registers(function.figures) != _registers(old.llvm):
-        raise InputError("the old compiler does not give the old figures, so the input has changed")
+        raise InputError(
+            "the old compiler does not give the old figures, so the input has changed; "
+            "if that run had another compiler, name it with --old-llc"
+        )
     if listing := new.listing("llvm"):  # a baseline from another machine comes without its cache
         old.set_listing("llvm", listing_of(function.assembly, listing.wave_size))
     found.partings = partings(before, after, job.time_limit_seconds)
     if not found.partings:
         raise InputError("no count differs by enough")
-
-
-def compiler_of(run: RunInfo) -> Path:
-    """The llc or clang of a run, or one with its version. Raises InputError."""
-    named = [each.removeprefix("--llc=") for each in run.input_options if each.startswith("--llc=")]
-    for name in (*named, f"llc-{run.llvm_version.partition('.')[0]}"):
-        if _COMPILER.fullmatch(Path(name).name) and (program := which(name)):
-            return Path(program)
-    if (clang := find_clang(run.llvm_version)) and clang.llc:
-        return clang.llc
-    raise InputError(f"LLVM {run.llvm_version} is not installed")
 
 
 def _registers(figures: Allocated | None) -> object:

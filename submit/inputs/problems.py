@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from submit.inputs.content import Unusable
+from submit.inputs.content import Damaged, Unusable
 
 
 class Problems(Struct):
@@ -12,6 +12,7 @@ class Problems(Struct):
 
     errors: list[str] = []
     warnings: list[str] = []
+    damaged: list[str] = []  # only the names, of files and modules that may have lost functions
 
 
 class Outcome:
@@ -30,6 +31,8 @@ class Outcome:
         self._warned.update(lines)
 
     def refuse(self, origin: str, error: Exception) -> None:
+        if isinstance(error, Damaged):
+            self._problems.damaged.append(origin)
         if isinstance(error, Unusable):
             self._skipped[origin, str(error)] = None
             return

@@ -23,11 +23,13 @@ from submit.nightly.index_page import totals_of
 from submit.nightly.pages import night_pages
 from submit.output.html.report_page import OfNight, render_report
 from submit.output.row_summary import needs_a_look
-from submit.report import Report, RunInfo, encode_report, place_of
+from submit.report import Report, RunInfo, place_of
 from submit.run.driver import run
+from submit.run.recorded import result_file
 from submit.run.request import Request
 from submit.schedules.update import stored_in
 from submit.support.console import Progress, tell
+from submit.support.redaction import redacted
 
 _NOTHING_IN_COMMON: Final = "no function in common"
 
@@ -65,15 +67,16 @@ def run_night(
         verdict="bad",
         stale_schedules=_stale_schedules(report),
     )
+    folder = request.input_options.directory.absolute()
     lean, listings = set_aside(report, needs_a_look)
-    files, baseline = {RESULTS: encode_report(lean)}, history.baseline
+    files, baseline = {RESULTS: result_file(lean)}, history.baseline
     files |= {LISTINGS: msgspec.msgpack.encode(listings)} if listings else {}
     try:
         old, comparison, absent, first_seen = _compare(history, report, gates)
     except InputError as error:
         night.regressions = 1
         files["report.html"] = render_report(
-            report, OfNight(name, {}, gates.basis, {}, None)
+            report, OfNight(name, {}, gates.basis, {}, None, folder)
         ).encode()
         history.record(night, files, history.index.first_bad)
         return Outcome(
@@ -87,10 +90,10 @@ def run_night(
     olds = filter(None, [baseline, *history.nights_that_add()])
     results = [history.folder.absolute() / each.name / RESULTS for each in (*olds, night)]
     comparison.files = (as_text(results[0]), as_text(results[-1])) if baseline else None
-    links = NightLinks(name, baseline.name if baseline else None, first_seen)
+    links = NightLinks(name, baseline.name if baseline else None, folder, first_seen)
     files |= night_pages(old, report, comparison, links, ListingStore(results))
     if absent:
-        files[ABSENT] = encode_report(replace(report, functions=absent))
+        files[ABSENT] = result_file(replace(report, functions=absent))
     history.record(night, files, first_bad)
     return Outcome(night, report, baseline, comparison)
 
@@ -136,6 +139,8 @@ def _date_regressions(
     comparison: Comparison, first_bad: dict[str, str], tonight: str
 ) -> Iterator[tuple[str, str]]:
     """Set each regression's first bad night, and yield it under the regression's key."""
+    # An earlier release has keyed an input's error by its whole message.
+    first_bad = {redacted(key): night for key, night in first_bad.items()}
     items: list[Change | Lone] = [*comparison.hurt, *comparison.added]
     for item in items:
         if item.regression:
@@ -143,7 +148,7 @@ def _date_regressions(
             item.since = first_bad.get(key, tonight)
             yield key, item.since
     if comparison.regressions:
-        for finding in (*comparison.input_errors, *comparison.vanished):
+        for finding in map(redacted, (*comparison.input_errors, *comparison.vanished)):
             yield finding, first_bad.get(finding, tonight)
         if comparison.nothing_in_common:
             yield _NOTHING_IN_COMMON, first_bad.get(_NOTHING_IN_COMMON, tonight)

@@ -27,7 +27,7 @@ def night_pages(
     findings = {(i.module, i.name, i.mcpu): _finding(outcome, i, links) for outcome, i in items}
     code = changed_code(comparison, old, report, store, ("baseline", "tonight"))
     baseline = comparison.files[0] if comparison.files else None
-    night = OfNight(links.night, findings, comparison.basis, code, baseline)
+    night = OfNight(links.night, findings, comparison.basis, code, baseline, links.folder)
     files = {f"compare.{f}": render(comparison, f, _MARKDOWN_ROWS, links, code) for f in FORMATS}
     files["report.html"] = render_report(report, night, store)
     return {name: text.encode() for name, text in files.items()}

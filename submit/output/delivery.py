@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.code_diff.store import set_aside
+from submit.output.previous import move_aside, moved_aside_on_error
 from submit.output.row_summary import needs_a_look
-from submit.report import Report, RunInfo, ScheduleChanges, encode_report
+from submit.report import Report, RunInfo, ScheduleChanges
 from submit.run.collect import Destinations
+from submit.run.recorded import result_file
 from submit.schedules.update import stored_in
 from submit.support.cache import DiskCache
 from submit.support.console import tell, warn
-from submit.support.files import STDOUT, check_files, check_folder, write_output
+from submit.support.files import STDOUT, check_folder, check_output, refuse_overwrites, write_output
 from submit.support.names import first_names, short_name
 from submit.support.status import EXIT_BAD_INPUT, EXIT_FINDINGS, EXIT_OK
 
@@ -32,14 +34,25 @@ class Outputs(Struct, frozen=True, kw_only=True):
     cache_dir: Path | None = None
 
     @property
+    def reports(self) -> list[Path]:
+        """The files that speak of this run alone, unlike a schedule file."""
+        return [path for path in (self.json, self.html) if path]
+
+    @property
     def files(self) -> list[Path]:
-        return [path for path in (self.json, self.html, self.destinations.schedules) if path]
+        return [*self.reports, *filter(None, [self.destinations.schedules])]
 
 
 def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
     """Raises InputError for an output that cannot be written, before any work is done."""
-    check_files(outputs.files, inputs)
-    destinations = outputs.destinations
+    refuse_overwrites(outputs.files, inputs)
+    with moved_aside_on_error(outputs.reports):  # only now is it sure that none is an input
+        for path in outputs.files:
+            check_output(path)
+        _check_destinations(outputs.destinations)
+
+
+def _check_destinations(destinations: Destinations) -> None:
     if destinations.schedules:
         stored_in(destinations.schedules)
     elif destinations.prunes:
@@ -51,13 +64,15 @@ def check_outputs(outputs: Outputs, inputs: Iterable[str | Path] = ()) -> None:
 def deliver(report: Report, outputs: Outputs) -> int:
     """Write the files, print the table and the messages, and return the exit status."""
     run, rows = report.run, report.functions
-    # A run of nothing but errors replaces no earlier result.
-    lost = list(_write(report, outputs)) if rows or not run.input_errors else []
+    has_result = bool(rows or not run.input_errors)
+    lost = list(_write(report, outputs)) if has_result else []
     if rows and not run.compiled:
         warn("the core is not compiled, and runs about ten times slower; install with a C compiler")
     status = tell_problems(run)
     status = max(status, _tell_failed_rows(rows))
     _tell_some(lost, "errors")
+    for path in () if has_result else outputs.reports:
+        move_aside(path)
     return EXIT_BAD_INPUT if lost else status
 
 
@@ -83,6 +98,7 @@ def _write(report: Report, outputs: Outputs) -> Iterator[str]:
             write_output(path, data)
         except InputError as error:
             yield str(error)
+            move_aside(path)
     if STDOUT not in outputs.files and outputs.table_rows is not None:
         from submit.output.table import print_table
 
@@ -92,7 +108,7 @@ def _write(report: Report, outputs: Outputs) -> Iterator[str]:
 def _files(report: Report, outputs: Outputs) -> Iterator[tuple[Path, bytes]]:
     if outputs.json:
         lean, listings = set_aside(report, needs_a_look)
-        yield outputs.json, encode_report(lean)
+        yield outputs.json, result_file(lean)
         if listings and outputs.use_cache:
             with DiskCache(outputs.cache_dir) as cache:
                 cache.put_many(listings)

@@ -1,28 +1,93 @@
-"""The `explain` command for one function of a run."""
+"""The commands that we offer for one function of a run, as a shell takes them.
+
+What a result file may not choose is a shell variable there, which stops the command until the
+user has set it.
+"""
 
 import shlex
-from typing import TYPE_CHECKING, Final
+from collections.abc import Iterator
+from pathlib import Path
 
-if TYPE_CHECKING:
-    from submit.report import RunInfo
-
-OWN_COMPILER: Final = "llvm"  # for `--against`, in place of a result file
-
-
-def explain_arguments(
-    run: "RunInfo", module: str, name: str, mcpu: str, strategy: str
-) -> list[str]:
-    path, *choice = run.input_of(module)
-    options = [*choice, "--mcpu", mcpu, "--strategy", strategy, *run.input_options]
-    options += ["--verify"] * run.options.verify
-    options += [f"--llc-arg={flag}" for flag in run.options.llc_args]
-    looks_like_option = path.startswith("-") or name.startswith("-")
-    return [*options, "--", path, name] if looks_like_option else [path, name, *options]
+from submit.inputs.builds.harmless_flags import harmless_flags, without_values
+from submit.report import OwnRun, RunInfo
+from submit.run.recorded import (
+    MEANINGS,
+    VARIABLES,
+    choice_in,
+    input_in,
+    is_withheld,
+    llc_options_in,
+    options_in,
+)
+from submit.support.redaction import seen_from
 
 
-def explain_command(run: "RunInfo", *function: str, against: str | None = None) -> str:
-    """`function` is its module, symbol, GPU and strategy."""
-    words = explain_arguments(run, *function)
-    end = words.index("--") if "--" in words else len(words)
-    words[end:end] = ["--against", against] if against else []
-    return shlex.join(["gcnsched", "explain", *words])
+class Commands:
+    def __init__(self, run: RunInfo, page_folder: Path | None = None) -> None:
+        """With `page_folder` they start from there, and have no absolute path or macro's value."""
+        self._run = run
+        self._page_folder = page_folder
+        if isinstance(run, OwnRun):
+            options = [*run.input_options, *(f"--llc-arg={each}" for each in run.options.llc_args)]
+        else:
+            options = [*options_in(run), *llc_options_in(run)]
+        self._options = ["--verify"] * run.options.verify + list(map(self._option, options))
+
+    def explain(self, module: str, name: str, *how: str, against: str | None = None) -> str:
+        """`how` is the function's GPU and strategy."""
+        path, options = self.explain_parts(module, *how)
+        options += f" --against {self.path(against)}" if against else ""
+        if name.startswith("-"):
+            return f"gcnsched explain {options} -- {path} {shlex.quote(name)}"
+        return f"gcnsched explain {path} {shlex.quote(name)} {options}"
+
+    def explain_parts(self, module: str, mcpu: str, strategy: str) -> tuple[str, str]:
+        """The input and the options, between which a page's script puts the function."""
+        run = self._run
+        path = run.input_of(module)[0] if isinstance(run, OwnRun) else input_in(run, module)
+        choice = shlex.join([*choice_in(run, module), "--mcpu", mcpu, "--strategy", strategy])
+        shown = _variable(path) if path in MEANINGS else self.path(path)
+        return shown, " ".join([choice, *self._options])
+
+    def path(self, path: str) -> str:
+        shown = self._seen(path)
+        return shlex.quote(f"./{shown}" if shown.startswith("-") else shown)
+
+    def _seen(self, path: str) -> str:
+        return seen_from(self._page_folder, path) if self._page_folder else path
+
+    def _option(self, word: str) -> str:
+        option, _, value = word.partition("=")
+        if is_withheld(word):
+            return f"{option}={_variable(value)}"
+        if self._page_folder is None:
+            return shlex.quote(word)
+        if option == "--compile-flags":
+            return f"{option}={self._flags(value)}"
+        if option in ("--llc", "--compiler", "--triton", "--measured") and "/" in value:
+            shown = self._seen(value)  # a program's bare name would be looked for on PATH
+            word = f"{option}={shown if '/' in shown else f'./{shown}'}"
+        return shlex.quote(word)
+
+    def _flags(self, text: str) -> str:
+        """Any flag that we do not know could hold the value of a macro."""
+        flags = harmless_flags(shlex.split(text))
+        if flags is None:
+            return _variable(VARIABLES["--compile-flags"])
+        words = (without_values((option, self._seen(value))) for option, value in flags)
+        return shlex.quote(shlex.join(word for each in words for word in each))
+
+
+def options_to_reduce(run: RunInfo, module: str, *, is_old: bool) -> Iterator[str]:
+    """The options of `reduce` that name what it will not take from this run's result file."""
+    start, prefix = ("--old-", "OLD_") if is_old else ("--", "")
+    if (path := input_in(run, module)) in MEANINGS:
+        yield f"{start}input={_variable(path, prefix)}"
+    for word in dict.fromkeys(filter(is_withheld, [*options_in(run), *llc_options_in(run)])):
+        option, _, value = word.removeprefix("--").partition("=")
+        if option != "triton":  # Triton's LLVM gives no reduction
+            yield f"{start}{option}={_variable(value, prefix)}"
+
+
+def _variable(variable: str, prefix: str = "") -> str:
+    return f'"${{{prefix}{variable.removeprefix("$")}:?{MEANINGS[variable]}}}"'

@@ -41,15 +41,17 @@ _GOOD_STEP: Final = 0.97
 _GOOD_ROUND: Final = 0.85
 
 
-def reduce(case: Case, seconds: float, on_better: Callable[[str], None]) -> bool:
-    """Calls `on_better` with each smaller module. Returns whether it ended in time."""
+def reduce(case: Case, start: str, seconds: float, on_better: Callable[[str], None]) -> bool:
+    """Calls `on_better` with each module smaller than `start`. Returns whether it ended in time."""
     program = find_tool("llvm-reduce", case.plain.llc.llc)
     if program is None:
         raise InputError(f"that needs llvm-reduce; install llvm-{case.plain.llc.major}")
     known = run_program([str(program), "--print-delta-passes"])
     passes = [each for each in _PASSES if each in (known.stdout + known.stderr).split()]
     with TemporaryDirectory(prefix="gcnsched-") as folder:
-        reduction = _Reduction(program, Path(folder), case, time.monotonic() + seconds, on_better)
+        reduction = _Reduction(
+            program, Path(folder), case, start, time.monotonic() + seconds, on_better
+        )
         patience = _FIRST_PATIENCE
         while time.monotonic() < reduction.deadline:
             before = reduction.best
@@ -67,16 +69,17 @@ class _Reduction:
         program: Path,
         folder: Path,
         case: Case,
+        start: str,
         deadline: float,
         on_better: Callable[[str], None],
     ) -> None:
         self.deadline = deadline
-        self.best = code_bytes(case.module)
+        self.best = code_bytes(start)
         self._folder = folder
         self._on_better = on_better
         (folder / interesting.BEST).write_bytes(self.best)
         (folder / interesting.VERDICTS).mkdir()
-        (folder / interesting.SETTINGS).write_text(json.dumps(_settings(case)))
+        (folder / interesting.SETTINGS).write_text(json.dumps(settings_of(case)))
         test = [f"--test-arg={each}" for each in ("-IS", interesting.__file__, folder)]
         self._command = [str(program), f"--test={sys.executable}", *test, "--max-pass-iterations=1"]
 
@@ -116,7 +119,8 @@ class _Reduction:
             self._on_better(code_text(now))
 
 
-def _settings(case: Case) -> dict[str, object]:
+def settings_of(case: Case) -> dict[str, object]:
+    """What a smaller module must still show, for `interesting`."""
     started = time.monotonic()
     interesting.compiled(case.new.command, case.module, 600)
     name = re.escape(case.plain.name)

@@ -8,7 +8,8 @@ from shutil import which
 
 from submit.reduce.case import Case, Compile
 from submit.reduce.interesting import compiled, figure_in, instructions_in
-from submit.support.names import short_name
+from submit.support.names import printable, short_name
+from submit.support.redaction import without_folders
 
 
 def issue_of(case: Case, module: str, file_name: str) -> tuple[str, str]:
@@ -21,17 +22,28 @@ def issue_of(case: Case, module: str, file_name: str) -> tuple[str, str]:
     title = f"[AMDGPU] {problem} on {gpu} with {since}"
     sizes = (len(instructions_in(each)) for each in (case.module, module))
     origin = "Reduced from {} ({:,} instructions) to {:,}.".format(
-        short_name(case.plain.name), *sizes
+        printable(short_name(case.plain.name)), *sizes
     )
-    comments, steps = [title, origin], []
+    comments, steps = [*map(_comment, (title, origin))], []
     for side, outcome in zip(sides, said, strict=True):
         result = f"LLVM {side.version}: {outcome}" + f" {label}" * (not case.failure)
-        comments += ["", result, f"RUN: {_command(case, side, '%s')}"]
+        comments += ["", _comment(result), f"RUN: {_command(case, side, '%s')}"]
         steps += [f"    $ {_command(case, side, shlex.quote(file_name))}", f"    # {result}"]
     header = "".join(f"; {' '.join(each.split())}".rstrip() + "\n" for each in comments)
-    body = re.sub(r"(?m)^(?:; ModuleID|source_filename).*\n", "", module)
     text = [f"# {title}", "", f"The attached {file_name} shows it:", "", *steps, "", origin]
-    return f"{header}\n{body}", "\n".join(text)
+    return f"{header}\n{_without_origin(module)}", without_folders("\n".join(text))
+
+
+def _without_origin(module: str) -> str:
+    """Drops what tells how and where it was compiled, since it is meant for a public issue."""
+    module = re.sub(r"(?m)^(?:; ModuleID|source_filename).*\n", "", module)
+    module = re.sub(r'(!DICompileUnit\(.*), flags: "[^"]*"', r"\1", module)
+    return re.sub(r"!DIFile\(.*", lambda file: without_folders(file[0]), module)
+
+
+def _comment(text: str) -> str:
+    """A function's name must not pass for a command."""
+    return without_folders(text).replace("RUN:", "RUN")
 
 
 def _outcome(case: Case, side: Compile, module: str) -> str:

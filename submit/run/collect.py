@@ -18,6 +18,7 @@ from submit.run.emitted import EmittedFiles
 from submit.run.shipping import save_schedules
 from submit.support.files import write_under
 from submit.support.names import first_names, short_name
+from submit.support.redaction import without_compiler_words
 from worker.cache_directory import default_directory
 from worker.protocol import ShardResult
 
@@ -43,6 +44,7 @@ def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destina
         _save_reproducers(result, destinations, info)
         rows += result.rows
         for row in result.rows:
+            row.error = row.error and without_compiler_words(row.error)  # its reproducer has them
             if row.name in result.schedules:
                 winners[place_of(row)] = result.schedules[row.name]
     rows.sort(key=row_key)

@@ -18,7 +18,7 @@ from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
-from submit.report import Origin, Report, RunInfo
+from submit.report import Origin, OwnRun, Report, RunInfo
 from submit.run.collect import collect
 from submit.run.plan import plan
 from submit.run.request import Request
@@ -52,7 +52,9 @@ def run(request: Request, progress: Progress = no_progress) -> Report:
         if request.redis is None:
             return current.report(current.run_locally(progress))
         cluster = current.send_to(request.redis, progress)
-        current.info, results = cluster.collect(current.info.id, progress)
+        stored, results = cluster.collect(current.info.id, progress)
+        # We know the rest ourselves, and whoever can write to Redis could have changed it there.
+        current.info.compiled = stored.compiled
         report = current.report(results)
         cluster.publish(report)
         return report
@@ -96,7 +98,7 @@ class _Run:
         self._disk_cache = (
             resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
         )
-        self.info = RunInfo(
+        self.info: RunInfo = OwnRun(
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
             compiled=scheduler_core.COMPILED,
             version=scheduler_core.__version__,
@@ -256,6 +258,7 @@ class _Run:
             yield source
         self.info.warnings += problems.warnings
         self.info.input_errors += problems.errors
+        self.info.damaged = list(dict.fromkeys(problems.damaged))
 
     def _note_origin(self, source: Source) -> None:
         target, flags = source.target, self._request.job.llc_args

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Final
 
@@ -53,8 +53,14 @@ def remove_under(folder: Path, relative: str, names: re.Pattern[str]) -> None:
                 path.unlink()
 
 
-def check_files(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+def check_files(outputs: Collection[Path], inputs: Iterable[str | Path]) -> None:
     """Refuses outputs that would overwrite an input or each other, or cannot be written."""
+    refuse_overwrites(outputs, inputs)
+    for path in outputs:
+        check_output(path)
+
+
+def refuse_overwrites(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
     read = {os.path.realpath(path) for path in inputs if Path(path) != STDOUT}
     written = set()
     for path in outputs:
@@ -63,7 +69,6 @@ def check_files(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
         if os.path.realpath(path) in written:
             raise InputError(f"two outputs cannot both go to {path}")
         written.add(os.path.realpath(path))
-        check_output(path)
 
 
 def check_output(path: Path) -> None:
@@ -94,6 +99,16 @@ def _inside(folder: Path, relative: str) -> Path:
 def is_stream(path: Path) -> bool:
     """Whether it must be written to and not replaced, as /dev/null, a pipe or a descriptor."""
     return path.exists() and (not path.is_file() or _DESCRIPTOR.fullmatch(str(path)) is not None)
+
+
+def is_regular(path: Path) -> bool:
+    """Whether an output already exists as an ordinary file."""
+    return path != STDOUT and path.is_file() and not is_stream(path)
+
+
+def previous_of(path: Path) -> Path:
+    """Where an output is kept once it no longer counts. For a link, that is beside its target."""
+    return Path(f"{os.path.realpath(path) if path.is_symlink() else path}.previous")
 
 
 def _probe(folder: Path) -> None:

@@ -12,6 +12,7 @@ from submit.inputs.builds.database import Command
 from submit.inputs.builds.device_link import DeviceLink, link_after
 from submit.schedules.links import schedules_behind
 from submit.support.defaults import OPT_LEVELS
+from submit.support.redaction import CANNOT_RUN, COMMAND_FAILED, NO_PLAN
 from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose
 
@@ -131,7 +132,7 @@ def device_jobs(command: Command, seconds: float | None) -> list[DeviceJob]:
         if "-cc1" in line[:2] and not _ACTIONS.isdisjoint(line)
     ]
     if not lines:
-        raise InputError(f"{compiler} is no clang, or did not plan a compile: {_cause(planned)}")
+        raise InputError(f"{compiler} is no clang, or {NO_PLAN}: {_cause(planned)}")
     return [job for job in jobs if "".join(job.values("-triple")).startswith(("amdgcn", "amdgpu"))]
 
 
@@ -153,13 +154,13 @@ def run_compiler(
     except TimeoutError as error:
         raise InputError(f"its command is {error}; see --time-limit") from None
     except (OSError, ValueError, subprocess.SubprocessError) as error:
-        raise InputError(f"cannot run its command: {error}") from None
+        raise InputError(f"{CANNOT_RUN}: {error}") from None
     if done.status == 0:
         return done
     cause, failure, _ = diagnose("it", done.status, done.stderr)
     if failure == "disk":
         raise InputError(cause)
-    raise CommandFailed(f"its command failed: {_cause(done.stderr)}")
+    raise CommandFailed(f"{COMMAND_FAILED}: {_cause(done.stderr)}")
 
 
 def _without_outputs(words: list[str]) -> list[str]:

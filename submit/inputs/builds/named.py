@@ -40,12 +40,12 @@ def commands_of(
             return _named(gpu_commands(path / FILE_NAME, problems.errors), path) or None
         if not os.path.isfile(path):
             return None
-        with path.open("rb") as stream:
-            head = stream.read(HEAD_BYTES)
-        if path.name == FILE_NAME or _is_database(head):
+        if is_build(path):
             if commands := gpu_commands(path, problems.errors):
                 return _named(commands, path)
             raise InputError(NO_GPU_COMMAND)
+        with path.open("rb") as stream:
+            head = stream.read(HEAD_BYTES)
         if path.suffix in SUFFIXES and form_of(inner_head(head)) == "unknown":
             return _named(commands_for(path, options), path)
     except (InputError, OSError) as error:
@@ -53,6 +53,17 @@ def commands_of(
         problems.errors.append(f"{as_text(argument)}: {cause}")
         return []
     return None
+
+
+def is_build(path: Path) -> bool:
+    """Whether reading it would run the commands of a `compile_commands.json`, of whatever name."""
+    if not os.path.isfile(path):
+        return os.path.isfile(path / FILE_NAME)
+    try:
+        with path.open("rb") as stream:
+            return path.name == FILE_NAME or _is_database(stream.read(HEAD_BYTES))
+    except OSError:
+        return False
 
 
 def compilers_in(inputs: Sequence[str | Path], options: InputOptions) -> list[str]:

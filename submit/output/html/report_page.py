@@ -1,10 +1,10 @@
 """The HTML report of a run."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from scheduler_core.results import Basis, Row
@@ -17,9 +17,10 @@ from submit.output.html.entries import Entry, Findings, entries, is_regressed
 from submit.output.html.links import function_link
 from submit.output.html.scatter import scatter_of
 from submit.output.html.templates import render_template, script_data
-from submit.output.next_step import OWN_COMPILER, explain_command
+from submit.output.next_step import Commands
 from submit.output.row_summary import summarise
 from submit.report import Place, Report, place_of, row_key
+from submit.support.defaults import OWN_COMPILER
 from submit.support.names import printable, short_name
 
 _MOST_HEADLINES: Final = 5
@@ -31,6 +32,7 @@ class OfNight(NamedTuple):
     basis: Basis
     differences: Mapping[Place, Difference]  # from the baseline
     baseline: str | None  # the path of its result file
+    folder: Path  # the manifest's, from which the page's commands start
 
 
 def render_report(
@@ -47,7 +49,8 @@ def render_report(
     worse, fixable, faster = lists.worse(regressions), lists.worth_fixing(), lists.faster()
     _add_headlines(pairs, fixable, faster)
     leading = [each.row for each in filter(None, chain(*zip_longest(faster, fixable)))]
-    code = _add_code(pairs, leading, night, store or ListingStore())
+    commands = Commands(run, night.folder if night else Path.cwd())
+    code = _add_code(pairs, leading, night, store or ListingStore(), commands)
     rows = [entry for _, entry in pairs]
 
     def count(functions: Iterator[Row]) -> int:
@@ -88,7 +91,7 @@ def render_report(
         limiters=Counter(e.limit for e in functions if e.kernel and e.limit).most_common(),
         scatter=agreement and scatter_of(agreement),
         data=script_data(
-            {"fields": Entry.__struct_fields__, "rows": rows, "commands": _commands(report)}
+            {"fields": Entry.__struct_fields__, "rows": rows, "commands": _parts(report, commands)}
         ),
         code=[script_data(code_data(each)) for each in code],
     )
@@ -109,6 +112,7 @@ def _add_code(
     leading: list[Row],
     night: OfNight | None,
     store: ListingStore,
+    commands: Commands,
 ) -> list[Difference]:
     """A kernel that has changed stands against the baseline, and any other against LLVM's code."""
     changed = night.differences if night else {}
@@ -125,16 +129,15 @@ def _add_code(
             entry.code = numbers.get(place_of(row), numbers.get(row_key(row)))
             entry.against = f"--against={OWN_COMPILER}" * entry.win
         if entry.finding and night and night.baseline:
-            entry.against = shlex.quote(f"--against={night.baseline}")
+            entry.against = f"--against={commands.path(night.baseline)}"
     return list(found.values())
 
 
-def _commands(report: Report) -> dict[str, str]:
+def _parts(report: Report, commands: Commands) -> dict[str, tuple[str, str]]:
+    """What details.js needs to make each row's `explain` command."""
     places = sorted({(row.module, row.mcpu, row.strategy) for row in report.functions})
     return {
-        "\n".join((printable(module), *rest)): explain_command(
-            report.run, module, "FUNCTION", *rest
-        )
+        "\n".join((printable(module), *rest)): commands.explain_parts(module, *rest)
         for module, *rest in places
     }
 

@@ -1,4 +1,4 @@
-"""Fills the templates. Users' text reaches a page only escaped, or as JSON data."""
+"""Fills the templates. Users' text reaches a page only redacted, and escaped or as JSON data."""
 
 import base64
 import hashlib
@@ -10,12 +10,14 @@ import msgspec
 from markupsafe import Markup
 
 from submit.support.names import printable
+from submit.support.redaction import redacted, without_folders
 
 
 def render_template(template: str, scripts: Sequence[str] = (), **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -35,7 +37,12 @@ def render_template(template: str, scripts: Sequence[str] = (), **values: object
 
 def script_data(value: object) -> Markup:
     """JSON without a `<`, which is all that could end its script element."""
-    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+    return Markup(without_folders(msgspec.json.encode(value).decode()).replace("<", "\\u003c"))
+
+
+def _shown(value: object) -> object:
+    """Markup is ours, and whatever it holds of the user's has already passed through here."""
+    return redacted(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _asset(name: str) -> str:

@@ -111,14 +111,14 @@ def truncated_mir():
         ("any.ll", lambda: tiny_module("a").replace("target-cpu", "other"), "--mcpu"),
     ],
 )
-def test_an_unusable_file_is_one_line_and_replaces_no_result(tmp_path, name, content, cause):
+def test_an_unusable_file_is_one_line_and_loses_no_result(tmp_path, name, content, cause):
     if content:
         (tmp_path / name).write_text(content())
     (tmp_path / "out.json").write_text("earlier")
     done = gcnsched("submit", name, "--json", "out.json", cwd=tmp_path, status=2)
-    assert re.fullmatch(rf"gcnsched: {name}: .*\n", done.stderr)
+    assert re.fullmatch(rf"gcnsched: {name}: .*\ngcnsched: out.json was not .*\n", done.stderr)
     assert re.search(cause, done.stderr)
-    assert (done.stdout, (tmp_path / "out.json").read_text()) == ("", "earlier")
+    assert (done.stdout, (tmp_path / "out.json.previous").read_text()) == ("", "earlier")
 
 
 @pytest.mark.parametrize(

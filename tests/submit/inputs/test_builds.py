@@ -91,9 +91,10 @@ def test_a_file_that_fails_stops_no_other(tmp_path):
     commands = [
         {"command": f"clang++-22 {FLAGS} -c {f}", "file": f} for f in ("bad.hip", "scale.hip")
     ]
-    report = submit(database(tmp_path, *commands, {"command": "no-such-hipcc -c a.hip"}), status=2)
-    assert list(rows_by_name(report)) == ["scale"]
-    first, second = report["run"]["input_errors"]
+    build = database(tmp_path, *commands, {"command": "no-such-hipcc -c a.hip"})
+    done = gcnsched("submit", build, "--json=-", status=2)
+    assert list(rows_by_name(json.loads(done.stdout))) == ["scale"]
+    first, second = done.stderr.splitlines()[-2:]
     assert "bad.hip: its command failed" in first
     assert "absent.h" in first
     assert "no-such-hipcc" in second

@@ -124,7 +124,7 @@ def test_the_next_step_runs_as_it_is_shown(nights, browser):
     browser.open(nights.history / "latest" / "report.html")
     browser.page.locator(NAMES, has_text="sgemm<4, 8>").click()
     _, *arguments = shlex.split(browser.texts("#details code")[0])
-    text = gcnsched(*arguments, cwd="/").stdout
+    text = gcnsched(*arguments, cwd=nights.folder).stdout
     assert "achieved   5 in LLVM's own compile" in text
     assert "vector registers first differ after Machine Instruction Scheduler" in text
 

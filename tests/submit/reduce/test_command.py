@@ -69,14 +69,26 @@ def test_a_result_file_cannot_make_explain_run_what_it_likes(upgrade, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_best_so_far_stands_at_the_time_limit_and_plain_llc_shows_it(upgrade, tmp_path):
+def test_the_best_so_far_stands_at_the_time_limit_and_through_a_second_run(upgrade, tmp_path):
     command, *words = step(upgrade[1], "For a bug report")
     done = gcnsched(command, "--time-limit=6", *words, cwd=tmp_path)
     assert "the time is up" in done.stderr
     old, new = (int(each.stdout) for each in run_lines(tmp_path / "reduced.ll"))
     assert old < new
     assert done.stdout.startswith(f"# [AMDGPU] {new} AGPR copies in place of {old} on gfx9")
-    assert not any(flaws_of((tmp_path / "reduced.ll").read_text()).values())
+    small = (tmp_path / "reduced.ll").read_text()
+    assert not any(flaws_of(small).values())
+    again = gcnsched(command, "--time-limit=0", *words, cwd=tmp_path)
+    assert "going on from reduced.ll" in again.stderr
+    assert (tmp_path / "reduced.ll").read_text() == small
+
+
+def test_a_file_that_does_not_show_this_case_is_kept_beside_the_new_one(upgrade, tmp_path):
+    command, *words = step(upgrade[1], "For a bug report")
+    (tmp_path / "reduced.ll").write_text(tiny_module("nbody"))
+    gcnsched(command, "--time-limit=0", *words, cwd=tmp_path)
+    assert (tmp_path / "reduced.ll.previous").read_text() == tiny_module("nbody")
+    assert "AGPR copies" in (tmp_path / "reduced.ll").read_text()
 
 
 def test_a_crash_of_llvm_reduces_to_a_few_instructions(tmp_path):

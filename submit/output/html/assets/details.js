@@ -98,10 +98,9 @@ function overview(row, ...more) {
 function details(row, commands) {
   const symbol = row.symbol || row.name;
   const quoted = /^[\w.]+$/.test(symbol) ? symbol : `'${symbol.replaceAll("'", `'"'"'`)}'`;
-  const template = commands[[row.module, row.mcpu, row.strategy].join("\n")];
-  const command = template
-    .replace(/ FUNCTION( --|$)/, (_, rest) => ` ${quoted}${rest}`)
-    .replace("gcnsched explain", (start) => (row.against ? `${start} ${row.against}` : start));
+  const [input, options] = commands[[row.module, row.mcpu, row.strategy].join("\n")];
+  const words = symbol.startsWith("-") ? [options, "--", input, quoted] : [input, quoted, options];
+  const command = ["gcnsched explain", row.against, ...words].filter(Boolean).join(" ");
   const article = element("article", "card", overview(row, facts(row, command)));
   if (row.curve && row.code === null) article.append(drawCurve(row.curve, row.allocated));
   if (row.by_waves.length > 1) article.append(drawTimes(row.by_waves, row.timed_waves));
