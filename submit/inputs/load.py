@@ -20,9 +20,11 @@ from submit.inputs.code.built import BuiltModule
 from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
 from submit.inputs.code.own_code import code_beside, is_by_product, read_own_code
 from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
-from submit.inputs.content import Unusable, map_file
+from submit.inputs.content import Damaged, Unusable, map_file
+from submit.inputs.damage import is_wiped
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.ir import targets
+from submit.inputs.ir.cut_short import CUT_SHORT
 from submit.inputs.ir.modules import HostModule, Module, ModuleReader
 from submit.inputs.prepare import Preparer
 from submit.inputs.problems import Outcome, Problems
@@ -35,6 +37,7 @@ from worker.protocol import Job
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _ONLY_CODE: Final = "has the figures of its compiled code alone, since its IR cannot be read"
+_EMPTY_ARCHIVE: Final = "the archive is empty"
 _NOT_RECOGNISED: Final = {
     "empty": "the file is empty",
     "unknown": (
@@ -131,6 +134,8 @@ class _Loader:
             for each in self._file(file, outcome):
                 if isinstance(each, Source):
                     each = _with_origin(each, file)
+                    if any(warning.endswith(CUT_SHORT) for warning in each.warnings):
+                        self._problems.damaged.append(each.name)
                 yield replace(each, path=file.path, is_part=each.name != file.name)
             outcome.report_skipped(as_errors=file.named and not outcome.fruitful)
             if outcome.fruitful or file.named:
@@ -175,13 +180,14 @@ class _Loader:
     def _read(
         self, payload: Payload, file: InputFile, origin: str
     ) -> list[Module] | list[CodeObject]:
+        if payload.cause == _EMPTY_ARCHIVE:
+            raise Damaged(payload.cause)
         if payload.form in ("damaged", "foreign"):
             raise (InputError if payload.form == "damaged" else Unusable)(payload.cause)
         if payload.mcpu:
             subtarget(payload.mcpu)
         if payload.form in _NOT_RECOGNISED:
-            kind = Unusable if payload.member or not _must_be_ir(file) else InputError
-            raise kind(_NOT_RECOGNISED[payload.form])
+            raise _kind_of_refusal(payload, file)(_NOT_RECOGNISED[payload.form])
         path = None if payload.member else file.path
         launch = triton.launch_of(path, is_mir=payload.form == "mir") if path else None
         if payload.form == "code-object":
@@ -244,15 +250,23 @@ def _payloads(file: InputFile) -> Iterable[Payload]:
         return []
     with file.open() as stream:
         data = map_file(stream)
-    if not (_must_be_ir(file) or could_be_ours(data)):
+    if not (_must_be_ir(file) or could_be_ours(data) or is_wiped(file.name, data)):
         return []
     payloads = unpack(data, file.path)
-    first = next(payloads, Payload(form="foreign", cause="the archive is empty"))
+    first = next(payloads, Payload(form="foreign", cause=_EMPTY_ARCHIVE))
     if first.form == "unknown" and _is_text_by_name(file, first):
         first = replace(first, form="ir")  # LLVM will say what is wrong with it, and where
     elif first.form == "unknown" and file.named and b".amdgpu_metadata" in first.data:
         first = replace(first, form="assembly")  # its directives come late
     return itertools.chain([first], payloads)
+
+
+def _kind_of_refusal(payload: Payload, file: InputFile) -> type[InputError]:
+    """For content that is not recognised."""
+    if not payload.member and _must_be_ir(file):
+        return InputError
+    name = payload.member or file.name
+    return Damaged if _CLAIMS_TO_BE_IR.search(name) or is_wiped(name, payload.data) else Unusable
 
 
 def _must_be_ir(file: InputFile) -> bool:

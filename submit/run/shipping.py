@@ -1,13 +1,17 @@
 """Stores a run's winning schedules, and marks the rows whose figures then ship."""
 
+import os
 from pathlib import Path
 
 from scheduler_core.errors import InputError
-from submit.report import Report
-from submit.schedules.survey import key_of
-from submit.schedules.update import Winners, update_schedules
+from submit.inputs.damage import is_unrecognisable
+from submit.report import Report, RunInfo
+from submit.schedules.survey import files_behind, key_of
+from submit.schedules.update import Winners, stored_in, update_schedules
+from submit.support.names import first_names
 
 _NEEDS_IR = "MIR gives no schedules; submit the IR"
+_LOOK_DAMAGED = "mend or remove these inputs, which look damaged"
 _NEEDS_TRITON = "its schedule needs the Triton that made it; pass --triton with that Python"
 
 
@@ -25,6 +29,9 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
     if prunes and not is_whole:
         run.warnings.append(f"{path} is not pruned, since not every input and function succeeded")
     try:
+        if prunes and is_whole and (damaged := _damaged_inputs(run, path)):
+            is_whole, names = False, ", ".join(first_names(damaged))
+            run.input_errors.append(f"{path} is not pruned; {_LOOK_DAMAGED}: {names}")
         run.schedules, taken = update_schedules(path, report, winners, prunes and is_whole)
     except InputError as error:
         run.input_errors.append(str(error))
@@ -39,3 +46,11 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
             and (not origin or origin.takes_new_schedules)
         ):
             row.schedule, row.shipped = "written", ours[function]
+
+
+def _damaged_inputs(run: RunInfo, path: Path) -> list[str]:
+    """A folder's file of unknown content is passed over, but one that has given a line was ours."""
+    read = {origin.path for by_gpu in run.origins.values() for origin in by_gpu.values()}
+    unread = files_behind(stored_in(path), path) - read
+    known = set(map(os.path.realpath, run.damaged))
+    return [*run.damaged, *filter(is_unrecognisable, sorted(unread - known))]

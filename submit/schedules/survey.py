@@ -5,7 +5,7 @@ import string
 from collections import defaultdict
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from scheduler_core.results import Row
 from scheduler_core.schedule_file import StoredSchedule, stored_name
@@ -26,7 +26,7 @@ class Survey:
 
     def __init__(self, report: Report, file: Path) -> None:
         self._run = run = report.run
-        self._folder = os.path.realpath(file.absolute().parent)
+        self._folder = _folder_of(file)
         self.rows_by_key: defaultdict[str, list[Row]] = defaultdict(list)
         self._keys: defaultdict[Kernel, set[str]] = defaultdict(set)
         self._origins: set[tuple[str, str]] = set()  # each with its GPU
@@ -38,7 +38,8 @@ class Survey:
                 self._keys[kernel_of(row)].add(key_of(row))
             elif row.kernel and (row.status == "failed" or row.route not in ("plugin", "triton")):
                 self._failed.add(kernel_of(row))
-            if origin := self.origin_of(row):
+            # What is left of a damaged input does not tell that a kernel has changed or gone.
+            if (origin := self.origin_of(row)) and row.module not in run.damaged:
                 self._origins.add((origin, row.mcpu))
 
     def origin_of(self, row: Row) -> str | None:
@@ -82,6 +83,17 @@ class Survey:
         is_missed = not self._keys.get((line.name, line.gpu), set()) <= stored
         is_gone = bool(line.origins) and self.outdated_origins(line) == set(line.origins)
         return "stale" if is_missed or is_gone else "not checked"
+
+
+def files_behind(lines: list[StoredSchedule], file: Path) -> set[str]:
+    """The real paths of the inputs that the lines of this schedule file came from."""
+    folder = _folder_of(file)
+    paths = {unquote(origin.rpartition("#")[0]) for line in lines for origin in line.origins}
+    return {os.path.realpath(os.path.join(folder, path)) for path in paths if path.isprintable()}
+
+
+def _folder_of(file: Path) -> str:
+    return os.path.realpath(file.absolute().parent)
 
 
 def key_of(row: Row) -> str:

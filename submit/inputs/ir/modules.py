@@ -18,8 +18,9 @@ from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.text import code_bytes
 from submit.inputs.code.code_object import BuiltKernel, newest_version
 from submit.inputs.containers.unpack import Payload
-from submit.inputs.content import Unusable, as_unix_text
+from submit.inputs.content import Damaged, Unusable, as_unix_text
 from submit.inputs.ir import newer_ir, targets
+from submit.inputs.ir.cut_short import CUT_SHORT, has_its_end, lost_attributes
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.source import OwnSchedules
 from submit.inputs.triton import Launch
@@ -93,6 +94,7 @@ class ModuleReader:
         text = as_unix_text(data) if is_text else self._print(data)
         triple = targets.triple_of(text)
         _refuse_host(triple, text)
+        warnings = lost_attributes(text) if is_text else []
         if triple is None:  # on the first line, so that LLVM's line numbers hold
             text = f'target triple = "{DEFAULT_TRIPLE}" {text}'
         if newer_ir.is_newer(text) and not self._reads_newer():
@@ -100,8 +102,9 @@ class ModuleReader:
         elif is_text or triple is None:
             text = self._print_text(text)
         if not has_compiled_function(text):
-            raise Unusable("defines no function")
-        warnings = [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
+            kind = Unusable if has_its_end(text) else Damaged
+            raise kind("defines no function")
+        warnings += [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
         cpus = targets.cpus_in_attributes(after_functions(text))
         return _module("ir", text, self._toolchain, cpus, triple, warnings)
 
@@ -196,7 +199,7 @@ def _functions_without_code(mir: MirModule) -> list[str]:
     if not missing:
         return []
     which = f"{len(missing)} of its functions, such as '{missing[0]}'"
-    return [f"has no machine code for {which}; is it truncated?"]
+    return [f"has no machine code for {which}; {CUT_SHORT}"]
 
 
 def _refuse_host(triple: str | None, text: str) -> None:

@@ -82,6 +82,41 @@ def test_prune_drops_what_no_input_has(file):
     assert names(file) == BOTH[:1]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        pytest.param("attention.o", b"", id="empty-object"),
+        pytest.param("attention.o", bytes(4096), id="object-of-zeros"),
+        pytest.param("attention.a", b"!<arch>\n", id="archive-cut-short"),
+        pytest.param("attention.ll", b"; ModuleID = 'attention'\n", id="cut-in-its-header"),
+    ],
+)
+def test_prune_drops_nothing_while_a_file_in_the_folder_looks_damaged(file, name, content):
+    before = file.read_bytes()
+    Path("attention.ll").unlink()
+    Path("saxpy.ll").unlink()
+    Path(name).write_bytes(content)
+    assert f"which look damaged: {name}" in update(".", "--prune", status=2)
+    assert file.read_bytes() == before
+
+
+def test_ir_that_is_cut_after_a_function_costs_no_line(file):
+    Path("gemm.ll").write_text(tiny_module(BOTH[0], mcpu="gfx90a").partition("attributes")[0])
+    assert "is it truncated?" in update("gemm.ll", "--mcpu=gfx90a", "--prune", status=2)
+    assert names(file) == BOTH
+
+
+def test_a_file_that_gave_a_line_and_is_now_passed_over_keeps_it_until_it_is_gone(file):
+    Path("saxpy.ll").unlink()
+    Path("attention.ll").rename("attention")
+    update("attention", "gemm.ll", "--prune")
+    Path("attention").write_text("<html>The download has failed.</html>")
+    assert "/attention" in update(".", "--prune", status=2)
+    assert names(file) == BOTH
+    Path("attention").unlink()
+    assert "1 dropped" in update(".", "--prune")
+
+
 def test_an_edit_is_stale_until_its_line_is_replaced(file):
     listed = gcnsched("schedules", file).stdout
     assert "modelled time -" in listed
