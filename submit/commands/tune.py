@@ -29,6 +29,7 @@ def tune(benchmark: str, runs: int, run_time_limit: float, **options: Any) -> in
     from msgspec.structs import replace
 
     from submit.output.delivery import check_outputs, deliver
+    from submit.output.previous import moved_aside_on_error
     from submit.support.console import tell
     from submit.support.files import STDOUT
     from submit.support.names import short_name
@@ -39,7 +40,8 @@ def tune(benchmark: str, runs: int, run_time_limit: float, **options: Any) -> in
         raise InputError("tune needs --emit-schedules FILE")
     request, outputs = request_of(**options, suite=None)
     check_outputs(outputs, request.inputs)
-    report = session.tune(request, benchmark, runs, run_time_limit)
+    with moved_aside_on_error(outputs.reports):
+        report = session.tune(request, benchmark, runs, run_time_limit)
     status = deliver(report, replace(outputs, table_rows=None))
     if STDOUT not in outputs.files:
         print(*describe_tuning(report, options["top"]), sep="\n")
@@ -47,7 +49,5 @@ def tune(benchmark: str, runs: int, run_time_limit: float, **options: Any) -> in
         path: row.name for row in report.functions if row.tuned for path in row.tuned.reproducers
     }
     for path, name in failing.items():
-        tell(
-            f"the command fails with an order of {short_name(name)}, which never ships; run {path}"
-        )
+        tell(f"the command has failed with an order of {short_name(name)}; run {path}")
     return max(status, EXIT_FINDINGS) if failing else status

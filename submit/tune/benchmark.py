@@ -1,11 +1,13 @@
 """One run of the user's command, with a trial schedule file."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -13,6 +15,7 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.schedule_file import APPLIED_VARIABLE, StoredSchedule, encode_schedules
+from submit.inputs.builds.stamps import Stamp, stamp_of
 from submit.measured.files import read_trace
 from submit.measured.trace import Trace
 from submit.support.files import write_under
@@ -61,6 +64,19 @@ class Benchmark:
                 output.seek(max(log.stat().st_size - _KEPT_OUTPUT_BYTES, 0))
                 run.output = output.read().decode(errors="replace")
         return run
+
+    def stamps(self) -> dict[str, Stamp]:
+        """Of the files that the command names, such as its script."""
+        words = re.split(r"[\s;&|<>()='\"]+", self._command)
+        with suppress(ValueError):  # a name may have spaces
+            words += shlex.split(self._command)
+        paths = {
+            path
+            for word in words
+            for path in (os.path.expanduser(word), shutil.which(word))
+            if path
+        }
+        return {path: stamp for path in paths if (stamp := stamp_of(Path(path)))}
 
     def script_for(self, file_name: str) -> str:
         """A shell script that runs the command with the schedule file of that name beside it."""

@@ -25,8 +25,9 @@ from submit.schedules.survey import key_of
 from submit.schedules.update import stored_in
 from submit.support.console import progress_bar, tell
 from submit.support.files import write_under
+from submit.support.names import short_name
 from submit.tune.benchmark import SCHEDULES_VARIABLE, Benchmark, Run
-from submit.tune.journal import Journal, open_journal
+from submit.tune.journal import Journal, Stale, open_journal
 from submit.tune.race import LLVM, MOST_CANDIDATES, Kernel, Outcome, Race, Trial
 from worker.cache_directory import default_directory
 
@@ -47,10 +48,15 @@ def tune(request: Request, command: str, most_runs: int, run_seconds: float) -> 
     except OSError as error:
         raise InputError(f"tune needs a folder for its measurements: {error}") from None
     with open_journal(cache / "tune", (command, str(file), request.inputs)) as journal:
-        session = _Session(request, Benchmark(command, journal.folder, run_seconds), journal, file)
-        report = session.finish(
-            most_runs, request.destinations.reproducers or cache / "reproducers"
-        )
+        benchmark = Benchmark(command, journal.folder, run_seconds)
+        reproducers = request.destinations.reproducers or cache / "reproducers"
+        try:
+            journal.resume(benchmark)
+            report = _Session(request, benchmark, journal, file).finish(most_runs, reproducers)
+        except Stale as cause:
+            tell(f"starting afresh, since {cause}")
+            journal.forget()
+            report = _Session(request, benchmark, journal, file).finish(most_runs, reproducers)
         if report.run.schedules:
             journal.discard()
         return report
@@ -70,19 +76,29 @@ class _Session:
         self._ambiguous: set[str] = set()
         self._failures: dict[tuple[str, int], Run] = {}
         self._race: Race | None = None
+        self._first: Trace | None = None
 
     def finish(self, most_runs: int, reproducers: Path) -> Report:
-        first = self._run([])
-        if first.trace is None:
-            raise _broken(first)
-        report = self._search(first.trace)
+        self._first = self._run_with_no_trial([]).trace
+        assert self._first is not None
+        report = self._search(self._first)
+        self._journal.confirm_kernels(
+            f"{row.name} {row.mcpu} {row.identity}" for row in report.functions if row.kernel
+        )
         counts = {key: len(each) for key, each in self._candidates.items()}
-        self._race = race = Race(counts, self._measure, most_runs - 1)
+        measured = {key for key, line in self._stored.items() if line.is_measured}
+        runs_left = most_runs - len(self._journal.runs)
+        self._race = race = Race(counts, self._measure, runs_left, measured)
         race.finish()
-        report.run.benchmark_runs = len(self._journal.runs)
+        report.run.benchmark_runs = len(self._journal.runs) + self._journal.checks
         winners = {}
         for key, kernel in race.kernels.items():
             tuned = self._judged(key, kernel, reproducers)
+            if kernel.incumbent in set(kernel.failing) - kernel.broken:
+                report.run.warnings.append(
+                    f"the measured line of {short_name(self._rows[key][0].name)} stays, though the "
+                    "command has failed now and then with it; delete it if its script shows a fault"
+                )
             for row in self._rows[key]:
                 row.tuned = tuned
                 if line := self._line_for(row, kernel):
@@ -104,6 +120,7 @@ class _Session:
             causes = [each.removeprefix("--measured: ") for each in report.run.input_errors]
             raise InputError("; ".join(causes) or "the command launches no kernel of the inputs")
         for row in report.functions:
+            row.tuned = None  # only this machine may name a script to run, and no worker
             if row.measured and row.identity and row.strategy == "best":
                 self._rows[key_of(row)].append(row)
         for key, (row, *_) in self._rows.items():
@@ -120,11 +137,9 @@ class _Session:
     def _measure(self, trial: Trial) -> Outcome:
         ours = {key: self._line(key, order) for key, order in trial.items() if order != LLVM}
         others = [line for key, line in self._stored.items() if key not in self._candidates]
-        result = self._run([*others, *ours.values()])
-        first, applied = self._journal.runs[0].trace, set(result.applied)
+        result = self._run([*others, *ours.values()]) if ours else self._run_with_no_trial(others)
+        first, applied = self._first, set(result.applied)
         if result.trace is None or first is None:
-            if not ours:
-                raise _broken(result)
             self._failures |= {(key, trial[key]): result for key in ours}
             return None
         if ours and not any(each.applied for each in self._journal.runs):
@@ -142,19 +157,27 @@ class _Session:
                 outcome[key] = log(ratio.value)
         return outcome
 
-    def _run(self, lines: Sequence[StoredSchedule]) -> Run:
-        def run_now() -> Run:
-            self._tell_progress()
-            return self._benchmark.run(lines)
+    def _run_with_no_trial(self, lines: Sequence[StoredSchedule]) -> Run:
+        """No order can be blamed for its failure, so a second one ends the session."""
+        for _ in range(2):
+            if (result := self._run(lines)).trace:
+                return result
+        raise _broken(result)
 
-        return self._journal.answer(lines, run_now)
+    def _run(self, lines: Sequence[StoredSchedule]) -> Run:
+        if stored := self._journal.replay(lines):
+            return stored
+        self._tell_progress()
+        return self._journal.record(lines, self._benchmark)
 
     def _tell_progress(self) -> None:
         runs, race = self._journal.runs, self._race
+        if runs and runs[-1].failure:
+            tell(f"run {len(runs)} {runs[-1].failure}")
         if runs and self._journal.resumed == len(runs):
             tell(f"resuming after run {len(runs)}")
         if race is None:
-            tell("run 1: finding the hot kernels")
+            tell(f"run {len(runs) + 1}: finding the hot kernels")
             return
         left = max(race.planned - race.runs + 1, 1)
         time = timedelta(seconds=round(left * median(each.seconds for each in runs)))
@@ -167,10 +190,10 @@ class _Session:
 
     def _judged(self, key: str, kernel: Kernel, reproducers: Path) -> Tuned:
         saved = tuple(self._save_reproducer(key, order, reproducers) for order in kernel.failing)
-        tuned, found = (
-            Tuned(outcome="not faster", tried=kernel.tried, reproducers=saved),
-            kernel.result(),
-        )
+        tuned = Tuned(outcome="not faster", tried=kernel.tried, reproducers=saved)
+        if not _is_decided(kernel):
+            tuned = replace(tuned, outcome="unfinished")
+        found = kernel.result()
         if key in self._ambiguous:
             return replace(tuned, outcome="ambiguous")
         if not (kernel.tried or saved):
@@ -180,25 +203,28 @@ class _Session:
         low, high = (round(expm1(found.bound(each)), 4) for each in (0.025, 0.975))
         return replace(
             tuned,
-            outcome="faster" if kernel.wins() else "not faster",
+            outcome="faster" if kernel.wins() else tuned.outcome,
             label=self._candidates[key][kernel.left[0]].label,
             change=round(expm1(found.value), 4),
             interval=(low, high),
         )
 
     def _line_for(self, row: Row, kernel: Kernel) -> str | None:
-        """An earlier measured gain stands, unless this time has told against it."""
+        """None leaves the file as it is for this kernel."""
         assert row.tuned is not None
-        candidates, stored = self._candidates[key_of(row)], self._stored.get(key_of(row))
+        candidates = self._candidates[key_of(row)]
         if row.tuned.outcome == "faster":
             winner = candidates[kernel.left[0]]
             row.final = winner.figures
             row.set_listing("final", winner.listing)
             return winner.schedule
-        still_leads = kernel.left[:1] == [0] and (row.tuned.change or 0) < 0
-        if stored and stored.is_measured and still_leads:
-            return None
-        is_judged = row.tuned.outcome == "not faster" or (stored and 0 in kernel.failing)
+        # A line that only the model speaks for goes at any failure.
+        is_suspect = (
+            key_of(row) in self._stored and kernel.incumbent is None and 0 in kernel.failing
+        )
+        is_judged = (
+            row.tuned.outcome == "not faster" or is_suspect or kernel.incumbent in kernel.broken
+        )
         return f"{row.identity} {NO_ORDER}" if is_judged else None
 
     def _save_reproducer(self, key: str, order: int, folder: Path) -> str:
@@ -211,6 +237,15 @@ class _Session:
         path = write_under(folder, f"{stem}.sh", script)
         path.chmod(0o755)
         return str(path.absolute())
+
+
+def _is_decided(kernel: Kernel) -> bool:
+    """Whether no gain may be stored as final. What chance could have caused decides nothing."""
+    if kernel.incumbent is None:
+        return kernel.broken.issuperset(kernel.failing)
+    return kernel.incumbent in kernel.broken or (
+        kernel.is_lost() and kernel.incumbent not in kernel.failing
+    )
 
 
 def _broken(run: Run) -> InputError:

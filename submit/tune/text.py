@@ -12,7 +12,7 @@ _WORDS: Final = {
     "not faster": "LLVM's order stays",
     "not applied": "not measured: the build applied no order of it, or the trace lost it",
     "ambiguous": "not measured: the program has several kernels of this name",
-    "unfinished": "undecided: the runs were used up; see --runs",
+    "unfinished": "undecided; more --runs may decide",
 }
 
 

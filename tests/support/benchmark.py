@@ -41,6 +41,8 @@ def main(module, gpu, truth):
     if os.environ.get("INTERRUPTS_RUN") == str(run):
         os.kill(int(Path("pid").read_text()), signal.SIGKILL)
         sys.exit(1)
+    if str(run) in os.environ.get("FAILS_RUNS", "").split():
+        sys.exit("the GPU is busy")
     llc = "llc-22", "-O3", f"-mcpu={gpu}", module, "-o", "-"
     if not Path("llvm.s").exists():
         Path("llvm.s").write_text(output_of(*llc))

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from scheduler_core.schedule_file import orders_in, read_schedules
 from tests.support import benchmark
 from tests.support.cli import gcnsched, start_gcnsched
 from tests.support.examples import FOLDER, example_ir
+from tests.support.tiny import tiny_module
 from tools.quality.inner_loops import loop_cycles
 
 
@@ -67,18 +69,41 @@ def test_a_failing_order_is_saved_and_never_ships(tmp_path):
     assert (again.returncode, again.stderr) == (1, f"{name} gives wrong results\n")
 
 
-def test_after_a_crash_no_run_is_repeated(tmp_path):
-    given = arguments("nbody", "0.7", 9)
-    process = start_gcnsched(*given, cwd=tmp_path, env={"INTERRUPTS_RUN": "4"})
-    (tmp_path / "pid").write_text(str(process.pid))
+def crash(folder, given, run):
+    process = start_gcnsched(*given, cwd=folder, env={"INTERRUPTS_RUN": str(run)})
+    (folder / "pid").write_text(str(process.pid))
     process.communicate()
-    assert (process.returncode, (tmp_path / "s").exists()) == (-9, False)
+    assert (process.returncode, (folder / "s").exists()) == (-9, False)
+
+
+def test_after_a_crash_it_resumes_and_no_later_failure_by_chance_erases_its_line(tmp_path):
+    given = arguments("nbody", "0.7", 9)
+    crash(tmp_path, given, run=4)
     done = gcnsched(*given, "--json=-", cwd=tmp_path)
     assert "resuming after run 4" in done.stderr
     assert (
         len((tmp_path / "runs").read_text()) == json.loads(done.stdout)["run"]["benchmark_runs"] + 1
     )
-    assert orders_in(read_schedules(tmp_path / "s"))
+    (line,) = orders_in(read_schedules(tmp_path / "s"))
+    # First the run of the stored order fails once, and then the GPU is gone for good.
+    for failing, status in (("1", 0), ("1 2 3 4", 2)):
+        (tmp_path / "runs").unlink()
+        gcnsched(
+            *arguments("nbody", "0.7", 7), cwd=tmp_path, env={"FAILS_RUNS": failing}, status=status
+        )
+        (now,) = orders_in(read_schedules(tmp_path / "s"))
+        assert (now.steps, now.is_measured) == (line.steps, True)
+
+
+def test_once_a_kernel_is_added_nothing_is_replayed(tmp_path):
+    shutil.copy(FOLDER / "nbody.ll", tmp_path)
+    command = benchmark.command_for("nbody.ll", "gfx906", "0.7")
+    given = "tune", "*.ll", "--emit-schedules=s", "--benchmark", command, "--runs=7"
+    crash(tmp_path, given, run=2)
+    (tmp_path / "added.ll").write_text(tiny_module("added"))
+    told = gcnsched(*given, cwd=tmp_path).stderr
+    assert "starting afresh, since the kernels of the inputs have changed" in told
+    assert "resuming" not in told
 
 
 def test_a_command_that_ignores_the_schedules_is_told_so(tmp_path):

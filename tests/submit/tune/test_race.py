@@ -1,5 +1,6 @@
 """The decision rule, against made-up GPUs whose true times are known."""
 
+from itertools import count
 from math import log
 from random import Random
 
@@ -11,7 +12,9 @@ from submit.tune.statistics import student_quantile
 TRIALS = 200
 
 
-def race(truths, seed, most_runs=39, fails=lambda trial: False, drift=0.003):
+def race(
+    truths, seed, most_runs=39, fails=lambda trial: False, drift=0.003, incumbents=(), slow_run=0
+):
     """Each run has 2% of noise: half of its variance is shared by all kernels."""
     random = Random(seed)
     slope, runs = random.uniform(-drift, drift), []
@@ -22,9 +25,10 @@ def race(truths, seed, most_runs=39, fails=lambda trial: False, drift=0.003):
             return None
         shared = random.gauss(0, 0.02 / 2**0.5) + slope * len(runs)
         times = {n: 1 if order == LLVM else truths[n][order] for n, order in trial.items()}
+        shared += 0.5 * (len(runs) == slow_run)
         return {n: log(t) + shared + random.gauss(0, 0.02 / 2**0.5) for n, t in times.items()}
 
-    found = Race({name: len(each) for name, each in truths.items()}, run, most_runs)
+    found = Race({name: len(each) for name, each in truths.items()}, run, most_runs, incumbents)
     found.finish()
     assert found.runs == len(runs) <= most_runs
     return found
@@ -79,6 +83,48 @@ def test_orders_that_fail_only_together_do_not_both_ship():
 
     kernels = race({name: [0.8] for name in "abcd"}, seed=0, fails=fails).kernels
     assert not (kernels["a"].wins() and kernels["b"].wins())
+
+
+@pytest.mark.parametrize("incumbents", ["", "ab"])
+def test_one_failure_by_chance_in_any_run_costs_no_order(incumbents):
+    for failing in range(29):
+        runs = count()
+        truths = {"a": [0.8, 0.95, 1.0, 1.1, 1.0], "b": [0.8]}
+        found = race(
+            truths, failing, fails=lambda _, r=runs, f=failing: next(r) == f, incumbents=incumbents
+        )
+        assert [(k.failing, k.left, k.wins()) for k in found.kernels.values()] == [
+            ([], [0], True)
+        ] * 2
+
+
+def test_a_measured_gain_is_neither_lost_nor_replaced_by_less_whatever_chance_does():
+    for seed in range(TRIALS * 2):
+        random = Random(seed)
+        trouble = {"fails": lambda _, r=random: r.random() < 0.05, "slow_run": random.randrange(12)}
+        found = race({"k": [0.8, 0.95, 0.9, 1.0, 1.1]}, seed, incumbents="k", **trouble)
+        kernel = found.kernels["k"]
+        assert kernel.left in ([0], [])
+        assert (kernel.is_lost(), 0 in kernel.broken) == (False, False)
+
+
+def test_a_measured_order_goes_if_it_is_now_slower_or_beaten_or_always_fails():
+    truths = {"slower": [1.05, 1.1], "beaten": [0.95, 0.8], "wrong": [0.8, 0.9]}
+    for seed in range(20):
+        found = race(truths, seed, fails=lambda trial: trial.get("wrong") == 0, incumbents=truths)
+        slower, beaten, wrong = found.kernels.values()
+        assert (slower.is_lost(), beaten.left, wrong.broken, wrong.left) == (True, [1], {0}, [1])
+
+
+def test_an_order_that_fails_only_now_and_then_does_not_ship():
+    ships = 0
+    for seed in range(TRIALS):
+        random = Random(seed)
+        found = race(
+            {"k": [0.8]}, seed, fails=lambda t, r=random: t.get("k") == 0 and r.random() < 0.5
+        )
+        ships += found.kernels["k"].wins()
+    assert ships <= 0.01 * TRIALS
 
 
 def test_students_quantiles_are_those_of_the_tables():
