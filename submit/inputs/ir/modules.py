@@ -102,7 +102,7 @@ class ModuleReader:
         elif is_text or triple is None:
             text = self._print_text(text)
         if not has_compiled_function(text):
-            kind = Unusable if has_its_end(text) else Damaged
+            kind = Damaged if is_text and not has_its_end(text) else Unusable
             raise kind("defines no function")
         warnings += [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
         cpus = targets.cpus_in_attributes(after_functions(text))
