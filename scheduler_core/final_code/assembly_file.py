@@ -62,10 +62,6 @@ class AssemblyFile:
         function = self.function(name)
         return function.fault(self._whose) if function else None
 
-    def likely_fault_of(self, name: str) -> str | None:
-        """The same, for a function that is prone to faults. Any other is not even read."""
-        return self.fault_of(name) if is_delicate(self.texts.get(name, "")) else None
-
     def target(self, name: str) -> Subtarget:
         """A function that is no kernel has the wave size of the kernels beside it."""
         text = self.texts[name] if ".amdhsa_kernel" in self.texts[name] else self._assembly

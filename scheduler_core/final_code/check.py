@@ -18,10 +18,11 @@ from collections.abc import Sequence
 from typing import Final, final
 
 from scheduler_core import results
-from scheduler_core.final_code.assembly_file import AssemblyFile, FinalCode
+from scheduler_core.final_code.assembly_file import AssemblyFile, FinalCode, is_delicate
 from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.coverage import uncovered_access
 from scheduler_core.final_code.hazards import broken_clause, is_too_new, unknown_hazard
+from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.launch_state import exceeded_resource, other_start
 from scheduler_core.final_code.outline import Key, outline_differences
 from scheduler_core.final_code.proof.equivalence import Proof
@@ -29,6 +30,7 @@ from scheduler_core.final_code.proof.terms import Unproved
 from scheduler_core.target.processors import Subtarget
 
 _MODE_CHANGES: Final = ("s_setreg", "s_round_mode", "s_denorm_mode")
+_NO_CODE: Final = "one of the two compiles has no code for it"
 _PRELOADED: Final = "user_sgpr_kernarg_preload_length"
 _USER_SGPRS: Final = "user_sgpr_count"
 
@@ -53,7 +55,7 @@ def judge(
     """Holds our code of one function against the ordinary code."""
     reference, own = ordinary.function(name), ours.function(name)
     if reference is None or own is None:
-        return Judgement("one of the two compiles has no code for it")
+        return Judgement(_NO_CODE)
     if fault := ordinary.fault_of(name):
         return Judgement(fault)
     if assembler_messages:
@@ -65,6 +67,21 @@ def judge(
         or _unchecked_hazard(reference.code, own.code, is_by_another_llvm)
     )
     return Judgement(objection) if objection else _proved(reference, own, is_by_another_llvm)
+
+
+def objection_to_advice(ordinary: AssemblyFile, other: AssemblyFile, name: str) -> str | None:
+    """Why a flag or an attribute, with which the compiler has made `other`, must not be advised.
+
+    LLVM vouches for its own code, except around inline assembly and copies to LDS.
+    """
+    if not is_delicate(ordinary.texts.get(name, "")):
+        return None
+    reference, own = ordinary.function(name), other.function(name)
+    if reference is None or own is None:
+        return _NO_CODE
+    if any(each.is_inline for each in _mode_changes(reference.code)):
+        return judge(ordinary, other, name).objection
+    return other.fault_of(name) or uncovered_access(reference.waits, own.waits, None)
 
 
 def objection_to_another_llvm(target: Subtarget) -> str | None:
@@ -117,12 +134,15 @@ def _need_for_proof(theirs: Code, code: Code, is_by_another_llvm: bool) -> str |
         return "another LLVM makes the ordinary code"
     if theirs.has_inline_assembly or code.has_inline_assembly:
         return "it has inline assembly"
-    if _mode_changes(theirs) != _mode_changes(code):
+    if _modes(theirs) != _modes(code):
         return "the two codes set other modes"
     return None
 
 
-def _mode_changes(code: Code) -> set[str]:
-    """Their kinds and constants, since LLVM may merge or copy blocks in one compile only."""
-    changes = [each for each in code.instructions if each.opcode.name.startswith(_MODE_CHANGES)]
-    return {each.text.partition("),")[0] if each.reads else each.text for each in changes}
+def _mode_changes(code: Code) -> list[Instruction]:
+    return [each for each in code.instructions if each.opcode.name.startswith(_MODE_CHANGES)]
+
+
+def _modes(code: Code) -> set[str]:
+    """The kinds and constants of its changes. LLVM may merge or copy blocks in one compile only."""
+    return {e.text.partition("),")[0] if e.reads else e.text for e in _mode_changes(code)}

@@ -10,7 +10,7 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.final_code.assembly_file import AssemblyFile
+from scheduler_core.final_code.assembly_file import is_delicate
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.mir.resume.losses import is_refused
 from scheduler_core.model.objective import allocated_cost, is_better, launched_waves
@@ -23,6 +23,7 @@ from worker.llvm.flags import LLVM_STRATEGIES
 from worker.protocol import Job
 from worker.runner.handle import Runner, run_isolating
 from worker.runner.pool import core_count
+from worker.stages.final_check import FinalCheck
 
 _WORKGROUP_BOUNDS: Final = (512, 256, 64)
 
@@ -137,8 +138,10 @@ def _compile(facts: FunctionFacts, job: Job, trial: _Trial) -> Allocated | None:
     function = compiled.function(name)
     if function is None or function.figures.vgpr is None:
         return None
-    if AssemblyFile(compiled.assembly, shard.mcpu).likely_fault_of(name):
-        return None
+    if is_delicate(function.assembly):
+        check = FinalCheck(facts.compiler(job), shard.mcpu)
+        if not check.may_advise(compiled, name):
+            return None
     return facts.clocks().figures(compiled, name)
 
 

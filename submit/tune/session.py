@@ -13,7 +13,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Allocated, Candidate, Row, Tuned
+from scheduler_core.results import STORED_ORDER, Candidate, Row, Tuned
 from scheduler_core.schedule_file import NO_ORDER, StoredSchedule, encode_schedules, orders_in
 from submit.measured.rows import ratio_of
 from submit.measured.trace import Trace
@@ -31,7 +31,6 @@ from submit.tune.journal import Journal, Stale, open_journal
 from submit.tune.race import LLVM, MOST_CANDIDATES, Kernel, Outcome, Race, Trial
 from worker.cache_directory import default_directory
 
-_STORED: Final = "the stored order"
 _NOT_APPLIED: Final = (
     f"the command has compiled no kernel with ${SCHEDULES_VARIABLE}. It must build with "
     "`gcnsched flags` of that file, or install it in Triton, with the compiler and options of the "
@@ -113,9 +112,11 @@ class _Session:
         job = replace(request.job, candidates=MOST_CANDIDATES)
         destinations = replace(request.destinations, schedules=None, prunes=False)
         given = request.input_options.read_trace()
+        # A stored order is a candidate like any other, once it has passed the check of final code.
+        stored = tuple(line.schedule for line in self._stored.values())
         with progress_bar() as progress:
             asked = replace(request, job=job, destinations=destinations, trace=given or trace)
-            report = run(asked, progress)
+            report = run(replace(asked, stored=stored), progress)
         if not any(row.measured for row in report.functions):
             causes = [each.removeprefix("--measured: ") for each in report.run.input_errors]
             raise InputError("; ".join(causes) or "the command launches no kernel of the inputs")
@@ -124,14 +125,10 @@ class _Session:
             if row.measured and row.identity and row.strategy == "best":
                 self._rows[key_of(row)].append(row)
         for key, (row, *_) in self._rows.items():
-            candidates = list(row.candidates)
-            if (stored := self._stored.get(key)) and row.final and candidates:
-                same = [each for each in candidates if each.schedule == stored.schedule]
-                own = Candidate(label=_STORED, schedule=stored.schedule, figures=Allocated())
-                others = [each for each in candidates if each not in same]
-                candidates = [*(same or [own]), *others][:MOST_CANDIDATES]
-            if candidates:
-                self._candidates[key] = candidates
+            if row.candidates:
+                self._candidates[key] = list(row.candidates)
+                if row.candidates[0].label != STORED_ORDER:
+                    self._stored.pop(key, None)
         return report
 
     def _measure(self, trial: Trial) -> Outcome:

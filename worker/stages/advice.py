@@ -9,7 +9,6 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.final_code.assembly_file import AssemblyFile
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.model.objective import is_gain, launched_waves, speed_of
 from scheduler_core.results import Advice, Row
@@ -17,6 +16,7 @@ from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.stages.attempts import attempt
+from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.verify import is_unfit_to_ship
@@ -26,7 +26,9 @@ _STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
 _SHARE_OF_TIME_LEFT: Final = 0.25  # for each of those runs, so that a hang costs no row
 
 
-def advised(old: Rows, scheduled: ScheduledShard, compiler: Compiler, deadline: float) -> Rows:
+def advised(
+    old: Rows, scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck, deadline: float
+) -> Rows:
     """Fills in `advice`. `deadline` is when the shard's time runs out, by the monotonic clock."""
     new = old.copy()
     rows = new.ok("best")
@@ -34,7 +36,7 @@ def advised(old: Rows, scheduled: ScheduledShard, compiler: Compiler, deadline: 
         if row.verdict:
             row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
         row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
-    trials = _Trials(scheduled, deadline, [row for row in rows if _improves_registers(row)])
+    trials = _Trials(scheduled, check, deadline, [row for row in rows if _improves_registers(row)])
     # In MIR, instruction selection has already read the attribute.
     if scheduled.shard.kind == "ir":
         trials.try_waves_per_eu(compiler)
@@ -62,7 +64,10 @@ def ships(row: Row, scheduled: ScheduledShard) -> bool:
 class _Trials:
     """Looks for an easier fix for each of the rows whose advice is still our schedule."""
 
-    def __init__(self, scheduled: ScheduledShard, deadline: float, rows: list[Row]) -> None:
+    def __init__(
+        self, scheduled: ScheduledShard, check: FinalCheck, deadline: float, rows: list[Row]
+    ) -> None:
+        self._check = check
         self._scheduled = scheduled
         self._deadline = deadline
         self._rows = rows
@@ -100,9 +105,8 @@ class _Trials:
             for row in rows:
                 row.notes += (f"no advice on {what}, since LLVM fails with it: {compiled.cause}",)
             return []
-        file = AssemblyFile(compiled.assembly, shard.mcpu)
         matching = [row for row in rows if _matches(row, self._scheduled, compiled)]
-        return [row for row in matching if not file.likely_fault_of(row.name)]
+        return [row for row in matching if self._check.may_advise(compiled, row.name)]
 
 
 def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled) -> bool:

@@ -97,7 +97,7 @@ def _verified(
     if "best" in job.options.strategies:
         if winners := [r.name for r in rows.ok("best") if r.final and ships(r, scheduled)]:
             rows = verifier.confirmed(rows, scheduled.orders(printed["best"]), winners)
-        rows = advised(rows, scheduled, compiler, deadline)
+        rows = advised(rows, scheduled, compiler, baseline.final_check, deadline)
         if job.candidates:
             rows = with_candidates(rows, scheduled, compiler, printed, baseline.final_check)
     return rows, printed, files

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from scheduler_core.final_code.assembly_file import AssemblyFile, is_delicate
-from scheduler_core.final_code.check import Judgement, judge
+from scheduler_core.final_code.check import Judgement, judge, objection_to_advice
 from scheduler_core.mir.resume.losses import refusal_note
 from scheduler_core.results import Row
 from worker.compilers.interface import Compiled, Compiler
@@ -26,7 +26,14 @@ class FinalCheck:
         return self._compiler.has_another_llvm or is_delicate(text)
 
     def compilers_fault(self, name: str) -> str | None:
-        return self._ordinary.likely_fault_of(_symbol(name))
+        """One in the ordinary code. For speed, only code that is prone to them is read."""
+        is_prone = is_delicate(self._ordinary.texts.get(_symbol(name), ""))
+        return self._ordinary.fault_of(_symbol(name)) if is_prone else None
+
+    def may_advise(self, other: Compiled, name: str) -> bool:
+        """Whether the code that the compiler makes with some other setting is safe."""
+        file = AssemblyFile(other.assembly, self._mcpu)
+        return objection_to_advice(self._ordinary, file, _symbol(name)) is None
 
     def judge(self, ours: Compiled, names: Iterable[str]) -> dict[str, Judgement]:
         file = AssemblyFile(ours.assembly, self._mcpu)

@@ -18,6 +18,8 @@ def with_stored(
     rows: Rows, scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck
 ) -> Rows:
     """Fills in `schedule` and, where it applies, `shipped`."""
+    if scheduled.job.candidates:  # `tune` is about to decide what ships
+        return rows
     lines = [line for unit in scheduled.shard.units for line in unit.stored]
     compiled = attempt(scheduled.shard, lambda: compiler.with_stored(lines)) if lines else None
     if compiled is None:

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-
 from scheduler_core.check.waits import use_before_wait
+
 from scheduler_core.target.processors import subtarget
 from tests.support.llc import run_llc
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from scheduler_core.final_code.outline import outline_differences, outline_of
 from tests.support.llc import CASES, run_llc
 from tests.support.processes import wrapped_llc
 from tests.worker.stages.test_verify import verify
-from scheduler_core.final_code.outline import outline_differences, outline_of
 from worker.llvm.synchronisation import Block, first_difference
 
 MODULE = """
