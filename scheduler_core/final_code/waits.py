@@ -17,6 +17,7 @@ from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.counters import QUEUE_COUNT, SCALAR, capacity_of, queues_of, waits_of
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.mnemonics import LDS, VMEM
+from scheduler_core.support.graph_walks import reverse
 
 # For each queue, the accesses that may be at each depth, the latest first. They are sets of bits,
 # by the accesses' numbers. A list in it is never changed, so states may share them.
@@ -42,7 +43,7 @@ class Waits:
         self.checkpoints: list[Checkpoint] = []
         self.code = code
         self._places: list[int] = []  # of the accesses, by their numbers
-        self._numbers: dict[int, int] = {}
+        self._bits: list[int] = []  # by place: the bit of the access there
         self._queues: dict[Instruction, list[int]] = {}
         self._waits: dict[Instruction, list[tuple[int, int]]] = {}
         self._capacities = [capacity_of(q, code.target.generation) for q in range(QUEUE_COUNT)]
@@ -53,11 +54,16 @@ class Waits:
 
     def _classify(self) -> None:
         generation = self.code.target.generation
-        for at, each in enumerate(self.code.instructions):
+        instructions = self.code.instructions
+        self._has_copies = any(each.is_copy_to_lds for each in instructions)
+        has_checkpoints = any(self._is_checkpoint(each) for each in instructions)
+        for at, each in enumerate(instructions):
+            self._bits.append(0)
             if each.opcode.is_access:
-                self._numbers[at] = len(self._places)
-                self._places.append(at)
-                self._has_copies = self._has_copies or each.is_copy_to_lds
+                # Any other only takes up room in its queue.
+                if each.writes or (has_checkpoints and not each.is_spill):
+                    self._bits[at] = 1 << len(self._places)
+                    self._places.append(at)
                 if each not in self._queues:
                     self._queues[each] = queues_of(each, generation)
             elif (each.opcode.is_wait or each.opcode.is_call) and each not in self._waits:
@@ -67,6 +73,7 @@ class Waits:
         blocks = self.code.blocks
         states: dict[int, State] = {0: [[] for _ in range(QUEUE_COUNT)]}
         states[self.code.entry] = states[0].copy()
+        entries = [len(each) for each in reverse([block.successors for block in blocks])]
         pending, is_pending = sorted(states), set(states)
         while pending:
             number = heappop(pending)
@@ -76,7 +83,10 @@ class Waits:
                 self._advance(state, at)
             for successor in blocks[number].successors:
                 known = states.get(successor)
-                states[successor] = state if known is None else _joined(known, state)
+                if known is None or entries[successor] == 1:
+                    states[successor] = state
+                else:
+                    states[successor] = _joined(known, state)
                 if states[successor] != known and successor not in is_pending:
                     is_pending.add(successor)
                     heappush(pending, successor)
@@ -86,16 +96,17 @@ class Waits:
         instruction = self.code.instructions[at]
         opcode = instruction.opcode
         if opcode.is_access:
-            access = 1 << self._numbers[at]
+            access = self._bits[at]
             for queue in self._queues[instruction]:
                 older = state[queue]
                 if queue == SCALAR:
                     state[queue] = [access | (older[0] if older else 0)]
-                else:
+                elif access or older:
                     state[queue] = [access, *older[: self._capacities[queue] - 1]]
         elif opcode.is_wait or opcode.is_call:
             for queue, count in self._waits[instruction]:
-                state[queue] = state[queue][:count]
+                if len(state[queue]) > count:
+                    state[queue] = state[queue][:count]
 
     def _inspect(self, number: int, entry: State) -> None:
         """Runs through one block, now that all paths into it are known."""
@@ -151,7 +162,7 @@ class Waits:
         queues = self._queues[load]
         if not load.is_inline:
             # LLVM may know which memory a flat load reaches, and which half of a register is used.
-            bit = 1 << self._numbers[at]
+            bit = self._bits[at]
             if "d16" in load.opcode.name or not all(_union(state[each]) & bit for each in queues):
                 return False
         if load.writes & user.reads:
@@ -186,10 +197,13 @@ class Waits:
 def _joined(one: State, other: State) -> State:
     joined = one.copy()
     for queue in range(QUEUE_COUNT):
-        if one[queue] != other[queue]:
-            shorter, longer = sorted([one[queue], other[queue]], key=len)
-            common = [accesses | longer[depth] for depth, accesses in enumerate(shorter)]
-            joined[queue] = common + longer[len(shorter) :]
+        shorter, longer = one[queue], other[queue]
+        if len(shorter) > len(longer):
+            shorter, longer = longer, shorter
+        if shorter is not longer:
+            joined[queue] = depths = longer.copy()
+            for depth, accesses in enumerate(shorter):
+                depths[depth] |= accesses
     return joined
 
 

@@ -7,6 +7,7 @@ from scheduler_core.errors import InputError
 from submit.report import RunInfo
 from submit.run.recorded import is_withheld, major_version_in, options_in
 from worker.llvm.discovery import find_clang, open_program
+from worker.llvm.program import identify
 
 
 def compiler_of(run: RunInfo, option: str) -> Path:
@@ -19,7 +20,7 @@ def compiler_of(run: RunInfo, option: str) -> Path:
         return Path(given[-1].removeprefix("--llc="))
     found = _of_version(run)
     # Whoever gave a path may have had a patched LLVM, which has the version of the plain one.
-    if found is None or (given and open_program(found).build != run.llvm_build):
+    if found is None or (given and open_program(identify(found)).build != run.llvm_build):
         raise InputError(
             f"no installed compiler is the very LLVM {run.llvm_version} of that run, and a result "
             f"file may not choose a program to run; name its llc or clang with {option}"

@@ -15,10 +15,10 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.schedule_file import APPLIED_VARIABLE, StoredSchedule, encode_schedules
-from submit.inputs.builds.stamps import Stamp, stamp_of
 from submit.measured.files import read_trace
 from submit.measured.trace import Trace
 from submit.support.files import write_under
+from worker.llvm.identity import Stamp, stamp_of
 from worker.process.child_process import ChildProcess
 
 SCHEDULES_VARIABLE: Final = "GCNSCHED_SCHEDULES"

@@ -22,11 +22,11 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.schedule_file import StoredSchedule
-from submit.inputs.builds.stamps import Stamp
 from submit.measured.rows import ratio_of
 from submit.support.console import tell
 from submit.support.files import write_under
 from submit.tune.benchmark import Benchmark, Run
+from worker.llvm.identity import Stamp
 
 _LONGEST_PAUSE_SECONDS: Final = 24 * 3600
 _KERNELS: Final = "kernels.json"

@@ -15,13 +15,14 @@ from scheduler_core.final_code.code import Block, Code
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.operands import EXEC, EXEC_BITS, SCALAR_BITS, VECTOR_BITS
 
-_WRITES_PART: Final = re.compile(r"(?!v_(?:mfma|wmma|pk_|cvt_f32))v_\w*(?:16|8_|lane)|\w+_d16")
+_WRITES_PART: Final = re.compile(r"v_\w*(?:mixlo|mixhi|lane)|v_cvt_\w*(?:8_|sr_|fp4_)|\w+_d16")
 
 
 def dead_registers(code: Code) -> list[vec[i64]]:
-    """For each block, those that some instruction writes and that are dead as the block starts."""
+    """For each block, those that some instruction writes and that are dead as the block ends."""
     effects = [_reads_and_kills(code, block) for block in code.blocks]
     live = [reads for reads, _ in effects]
+    live_after = [0] * len(live)
     has_changed = True
     while has_changed:
         has_changed = False
@@ -31,19 +32,28 @@ def dead_registers(code: Code) -> list[vec[i64]]:
                 after |= live[successor]
             before = live[number] | after & ~effects[number][1]
             has_changed = has_changed or before != live[number]
-            live[number] = before
+            live[number], live_after[number] = before, after
     written = 0
     for each in code.instructions:
         written |= each.writes
-    return [_members(written & ~each & ~(3 << EXEC)) for each in live]
+    return [_members(written & ~each & ~(3 << EXEC)) for each in live_after]
 
 
 def _reads_and_kills(code: Code, block: Block) -> tuple[int, int]:
     reads = kills = 0
+    halves = [0, 0]  # the registers whose low half, and whose high half, the block has written
     depth: i64 = 0  # of the stretches that only some lanes run, and that no branch skips
     for at in range(block.first, block.end):
         each = code.instructions[at]
-        reads |= each.reads & ~kills
+        exposed = each.reads & ~kills
+        for source in each.sources if exposed and (halves[0] or halves[1]) else []:
+            if source.half >= 0:
+                exposed &= ~(source.bits & halves[source.half])
+        reads |= exposed
+        if each.results and each.results[0].half >= 0:
+            halves[each.results[0].half] |= each.writes if depth == 0 else 0
+            kills |= halves[0] & halves[1]
+            continue
         if each.writes & EXEC_BITS:
             depth = max(depth - 1, 0) if each.opcode.name in ("s_or_b32", "s_or_b64") else depth + 1
         is_partial = depth > 0 or _writes_part(each)
@@ -52,8 +62,11 @@ def _reads_and_kills(code: Code, block: Block) -> tuple[int, int]:
 
 
 def _writes_part(instruction: Instruction) -> bool:
-    is_narrow = "dst_sel" in instruction.modifiers or _names_a_part(instruction.opcode.name)
-    return is_narrow or instruction.is_dpp()
+    """As the compiler sees it: a plain operation on 16 bits leaves nothing of use in the rest."""
+    modifiers, name = instruction.modifiers, instruction.opcode.name
+    if modifiers and ("dst_sel" in modifiers or instruction.is_dpp()):
+        return modifiers.get("dst_unused") != "unused_pad"
+    return _names_a_part(name) or ("op_sel" in modifiers and not name.startswith("v_pk_"))
 
 
 @cache

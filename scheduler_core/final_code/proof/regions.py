@@ -96,7 +96,7 @@ class Pass:
                 self.loops.append(node)
                 continue
             if node in self.arrivals:
-                self._run(self.wave.code.blocks[node], self.arrivals.pop(node))
+                self._run(node, self.arrivals.pop(node))
             self._settle(node)
 
     def leave_loop(self, header: int, exits: dict[int, Arrival]) -> None:
@@ -117,8 +117,8 @@ class Pass:
         else:
             self.arrivals[target] = arrival
 
-    def _run(self, block: Block, arrival: Arrival) -> None:
-        wave, terms = self.wave, self.wave.terms
+    def _run(self, number: int, arrival: Arrival) -> None:
+        wave, terms, block = self.wave, self.wave.terms, self.wave.code.blocks[number]
         wave.enter(arrival.guard, arrival.values)
         terms.spend(1 + block.end - block.first)
         for at in range(block.first, block.end):
@@ -132,6 +132,7 @@ class Pass:
             else:
                 raise wave.unproved("is not known to the proof")
         taken = self._taken(block)
+        wave.forget_dead_values(number)
         guards = [terms.both(wave.guard, terms.negation(taken))] if block.falls_through else []
         if block.target:
             guards.insert(0, terms.both(wave.guard, taken))
@@ -141,7 +142,7 @@ class Pass:
             return
         for target, guard in zip(block.successors, guards, strict=True):
             if guard != FALSE:
-                self._arrive(target, Arrival(guard, wave.values_for(target)))
+                self._arrive(target, Arrival(guard, wave.values[:]))
 
     def _taken(self, block: Block) -> Term:
         """The condition that the block's branch is taken."""

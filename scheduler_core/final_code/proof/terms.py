@@ -11,6 +11,8 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.final_code.proof.triples import BITS, MISSING, Triples
+
 Term = i64
 
 WORD: Final = 0xFFFFFFFF
@@ -23,8 +25,7 @@ UNIFORM: Final = 2  # all lanes have the same value
 JOINED: Final = 4  # it is made of two halves, or chooses among such terms
 MASK: Final = 8  # it is a word of a lane mask, or chooses among such terms
 
-_BITS: Final = 21  # three numbers of terms make one key
-_NO_TEST: Final = 1 << _BITS
+_NO_TEST: Final = 1 << BITS
 _DEEPEST: Final = 120  # choices on one path, which keeps recursion shallow
 
 
@@ -46,10 +47,10 @@ class Terms:
         self._effort = effort
         self._constants: dict[int, int] = {}
         self._names: dict[str, int] = {}
-        self._applications: dict[int, int] = {}
-        self._choices: dict[int, int] = {}
-        self._chosen: dict[int, int] = {}
-        self._restricted: dict[int, int] = {}
+        self._applications = Triples()
+        self._choices = Triples()
+        self._chosen = Triples()
+        self._restricted = Triples()
         self.constant(0)
         self.constant(WORD)
 
@@ -86,11 +87,11 @@ class Terms:
 
     def apply(self, head: Term, left: Term, right: Term = FALSE, flags: i64 = 0) -> Term:
         """`flags` are what holds of the result whatever its operands are."""
-        key = (head << _BITS | left) << _BITS | right
-        found = self._applications.get(key)
-        if found is None:
+        found = self._applications.get(head, left, right)
+        if found == MISSING:
             flags |= self.flags[head] & self.flags[left] & self.flags[right] & UNIFORM
-            found = self._applications[key] = self._add(flags, head, left, right)
+            found = self._add(flags, head, left, right)
+            self._applications.put(head, left, right, found)
         return found
 
     def apply_to_all(self, head: Term, operands: vec[i64]) -> Term:
@@ -121,9 +122,8 @@ class Terms:
         if self.left[condition] == FALSE and self.right[condition] == TRUE:  # noqa: SIM102
             if top == self.test[condition]:
                 return self._choice(top, self._low(if_false, top), self._high(if_true, top))
-        key = (condition << _BITS | if_true) << _BITS | if_false
-        found = self._chosen.get(key)
-        if found is None:
+        found = self._chosen.get(condition, if_true, if_false)
+        if found == MISSING:
             self.spend(1)
             low = self.choose(
                 self._low(condition, top), self._low(if_true, top), self._low(if_false, top)
@@ -131,7 +131,8 @@ class Terms:
             high = self.choose(
                 self._high(condition, top), self._high(if_true, top), self._high(if_false, top)
             )
-            found = self._chosen[key] = self._choice(top, low, high)
+            found = self._choice(top, low, high)
+            self._chosen.put(condition, if_true, if_false, found)
         return found
 
     def restrict(self, term: Term, care: Term) -> Term:
@@ -150,13 +151,13 @@ class Terms:
             return self.restrict(self._high(term, top), high_care)
         if high_care == FALSE:
             return self.restrict(self._low(term, top), low_care)
-        key = term << _BITS | care
-        found = self._restricted.get(key)
-        if found is None:
+        found = self._restricted.get(term, care, 0)
+        if found == MISSING:
             self.spend(1)
             low = self.restrict(self._low(term, top), low_care)
             high = self.restrict(self._high(term, top), high_care)
-            found = self._restricted[key] = self._choice(top, low, high)
+            found = self._choice(top, low, high)
+            self._restricted.put(term, care, 0, found)
         return found
 
     def _low(self, term: Term, test: Term) -> Term:
@@ -168,9 +169,8 @@ class Terms:
     def _choice(self, test: Term, low: Term, high: Term) -> Term:
         if low == high:
             return low
-        key = (test << _BITS | low) << _BITS | high
-        found = self._choices.get(key)
-        if found is not None:
+        found = self._choices.get(test, low, high)
+        if found != MISSING:
             return found
         flags = self.flags[test] & self.flags[low] & self.flags[high] & UNIFORM
         term = self._add(
@@ -180,7 +180,7 @@ class Terms:
         self._depth[term] = 1 + max(self._depth[low], self._depth[high])
         if self._depth[term] > _DEEPEST:
             raise Unproved("a value depends on too many branches")
-        self._choices[key] = term
+        self._choices.put(test, low, high, term)
         return term
 
     def _add(self, flags: i64, head: Term, left: i64, right: Term) -> Term:

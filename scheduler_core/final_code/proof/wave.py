@@ -51,6 +51,7 @@ class Wave:
         self.care: Term = TRUE  # both
         self.events = Events()
         self.at: i64 = 0  # the instruction that it is running
+        self._have_run: Term = FALSE  # the lanes that have been active in this block
         self._dead = dead_registers(code)
         self._stale = self.terms.fresh(0)
         self._negated = self.terms.name("negated")
@@ -59,18 +60,19 @@ class Wave:
         self._lane = self.terms.name("lane")
 
     def enter(self, guard: Term, values: vec[i64]) -> None:
-        self.guard, self.values = guard, values
+        self.guard, self.values, self._have_run = guard, values, FALSE
         self._note_exec()
 
-    def values_for(self, block: int) -> vec[i64]:
-        """A copy of the values, without those that are of no use from that block on."""
-        terms, values = self.terms, self.values[:]
+    def forget_dead_values(self, block: int) -> None:
+        """At the end of that block. Lanes that it has not run may still need theirs."""
+        terms, values = self.terms, self.values
+        lanes = self._have_run
+        if terms.restrict(lanes, terms.both(self.masks.launched, self.guard)) == TRUE:
+            lanes = TRUE
         for place in self._dead[block]:
-            if place < FIRST_VGPR or self.active == self.masks.launched:
-                values[place] = self._stale
-            else:
-                values[place] = terms.choose(self.active, self._stale, values[place])
-        return values
+            values[place] = terms.choose(
+                TRUE if place < FIRST_VGPR else lanes, self._stale, values[place]
+            )
 
     def unproved(self, cause: str) -> Unproved:
         return Unproved(f"'{self.code.instructions[self.at].text}' {cause}")
@@ -206,3 +208,4 @@ class Wave:
         active = self.masks.condition(self.values[EXEC], self.values[EXEC + 1])
         self.active = self.terms.restrict(active, self.guard)
         self.care = self.terms.both(self.active, self.guard)
+        self._have_run = self.terms.either(self._have_run, self.active)
