@@ -90,8 +90,9 @@ def _compile(mode: str, said: dict[str, Any], flags: list[str], text: str) -> st
             assembly = str(llvm.translate_mir_to_asm(str(file), *machine, False))
             if separate_code_generator():
                 assembly = _PRODUCT_PLUS_ZERO.sub(r"\1neg(0)", assembly)
-            print(ASSEMBLING, file=sys.stderr, flush=True)
-            backend.make_hsaco(assembly, {}, options)
+            if not any(flag.startswith("-stop-") for flag in flags):
+                print(ASSEMBLING, file=sys.stderr, flush=True)
+                backend.make_hsaco(assembly, {}, options)
             return assembly
         text = _KERNEL.sub(lambda line: line[0].replace(" inreg", ""), text)
         if marks_fusion:

@@ -12,14 +12,16 @@ from collections import Counter
 from typing import Final
 
 from scheduler_core.final_code.code import Code
-from scheduler_core.final_code.counters import queues_of
+from scheduler_core.final_code.counters import LOADS, LOCAL, STORES
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.mnemonics import LDS
 from scheduler_core.final_code.waits import Checkpoint, Waits
 
-_COPY: Final = "copy to LDS"
-_LOCAL: Final = "access to LDS"
-_OTHER: Final = "access to memory"
+_COPY: Final = "a copy to LDS"
+_LOCAL: Final = "an access to LDS"
+_LOAD: Final = "a load"
+_STORE: Final = "a store"
+_ANY_NUMBER: Final = 1 << 30
 
 
 def uncovered_access(
@@ -30,72 +32,70 @@ def uncovered_access(
         return _by_counts(ordinary, ours)
     references = {each.at: each for each in ordinary.checkpoints}
     for checkpoint in ours.checkpoints:
-        theirs = [
-            references[at] for at in counterparts.get(checkpoint.at, set()) if at in references
-        ]
-        for access, runs in checkpoint.unfinished.items() if theirs else {}.items():
-            if access in counterparts and not any(
-                _allows(ordinary.code, each, counterparts[access], runs) for each in theirs
+        places = counterparts.get(checkpoint.at, set())
+        theirs = [references[at] for at in places if at in references]
+        for at, runs in checkpoint.unfinished.items():
+            access = ours.code.instructions[at]
+            if theirs and not any(
+                _most_runs(ordinary.code, each, _kind_of(access), counterparts.get(at)) >= runs
+                for each in theirs
             ):
-                first, second = (ours.code.instructions[at].text for at in (access, checkpoint.at))
-                return _unfinished(f"'{first}'", second)
+                return _unfinished(f"'{access.text}'", ours.code.instructions[checkpoint.at].text)
     return None
 
 
-def _unfinished(access: str, checkpoint: str) -> str:
-    return f"{access} may not have ended at '{checkpoint}', as it has in the ordinary code"
+def _most_runs(code: Code, checkpoint: Checkpoint, kind: str, places: set[int] | None) -> int:
+    """How many runs of an access may be unfinished, going by the ordinary code's at `places`."""
+    if places is None or not _relies_on(code, checkpoint, kind):  # the former for a spill
+        return _ANY_NUMBER
+    return max([checkpoint.unfinished.get(at, 0) for at in places])
 
 
-def _allows(code: Code, checkpoint: Checkpoint, accesses: set[int], runs: int) -> bool:
-    for at in accesses:
-        if not _must_end(code, checkpoint, at) or checkpoint.unfinished.get(at, 0) >= runs:
-            return True
-    return False
-
-
-def _must_end(code: Code, checkpoint: Checkpoint, at: int) -> bool:
-    """Whether this checkpoint may rely on the end of that access."""
-    access, opcode = code.instructions[at], code.instructions[checkpoint.at].opcode
-    kind = _kind_of(access)
-    if kind == _COPY:
-        return opcode.is_barrier or opcode.unit == LDS
-    if kind == _LOCAL and opcode.is_barrier:
+def _relies_on(code: Code, checkpoint: Checkpoint, kind: str) -> bool:
+    """Whether this checkpoint of the ordinary code may rely on the end of such accesses."""
+    opcode = code.instructions[checkpoint.at].opcode
+    if kind == _COPY or (kind == _LOCAL and opcode.is_barrier):
         return True
-    is_ordering = opcode.unit != LDS or opcode.is_atomic
-    return is_ordering and not checkpoint.awaited.isdisjoint(
-        queues_of(access, code.target.generation)
-    )
+    if opcode.unit == LDS and not opcode.is_atomic:
+        return False
+    has_own_queue = kind == _STORE and code.target.generation >= 10
+    return (LOCAL if kind == _LOCAL else STORES if has_own_queue else LOADS) in checkpoint.awaited
 
 
 def _kind_of(access: Instruction) -> str:
-    return _COPY if access.is_copy_to_lds else _LOCAL if access.opcode.unit == LDS else _OTHER
+    if access.is_copy_to_lds:
+        return _COPY
+    return _LOCAL if access.opcode.unit == LDS else _LOAD if access.results else _STORE
 
 
 def _by_counts(ordinary: Waits, ours: Waits) -> str | None:
     """Pairs the checkpoints of each kind by rank, those with the most unfinished accesses first."""
-    expected, found = _counts(ordinary), _counts(ours)
+    expected, found = _counts(ordinary, True), _counts(ours, False)
     if unpaired := expected.keys() ^ found.keys():
         return f"only one of the two codes has '{min(unpaired)[0]}'"
-    for key, counts in found.items():
-        most = expected[key]
+    for (checkpoint, kind), counts in found.items():
+        most = expected[checkpoint, kind]
         if any(count > most[min(rank, len(most) - 1)] for rank, count in enumerate(counts)):
-            return _unfinished(f"some {key[1]}", key[0])
+            return _unfinished(kind, checkpoint)
     return None
 
 
-def _counts(waits: Waits) -> dict[tuple[str, str], list[int]]:
+def _counts(waits: Waits, is_ordinary: bool) -> dict[tuple[str, str], list[int]]:
     """By the kind of checkpoint and of access: how many may be unfinished at each such point."""
-    counts: dict[tuple[str, str], list[int]] = {}
+    code, counts = waits.code, dict[tuple[str, str], list[int]]()
     for checkpoint in waits.checkpoints:
         unfinished: Counter[str] = Counter()
         for at, runs in checkpoint.unfinished.items():
-            if _kind_of(waits.code.instructions[at]) != _OTHER and _must_end(
-                waits.code, checkpoint, at
-            ):
-                unfinished[_kind_of(waits.code.instructions[at])] += runs
-        instruction = waits.code.instructions[checkpoint.at]
+            if not code.instructions[at].is_spill:
+                unfinished[_kind_of(code.instructions[at])] += runs
+        instruction = code.instructions[checkpoint.at]
         policy = [f"{k}:{v}" for k, v in instruction.modifiers.items() if not k.startswith("off")]
         name = " ".join([instruction.opcode.name, *policy])
-        for kind in (_COPY, _LOCAL):
-            counts.setdefault((name, kind), []).append(unfinished[kind])
+        for kind in (_COPY, _LOCAL, _LOAD, _STORE):
+            is_free = is_ordinary and not _relies_on(code, checkpoint, kind)
+            counts.setdefault((name, kind), []).append(_ANY_NUMBER if is_free else unfinished[kind])
     return {key: sorted(each, reverse=True) for key, each in counts.items()}
+
+
+def _unfinished(access: str, checkpoint: str) -> str:
+    return f"{access} may not have ended at '{checkpoint}', as it has in the ordinary code"

@@ -101,7 +101,7 @@ class WaitStates:
         """After a vector instruction has written an SGPR, VCC or EXEC."""
         opcode, read = second.opcode, first.writes & second.reads & SCALAR_BITS
         if opcode.unit == VMEM:
-            return 5 if read or first.writes & EXEC_BITS else 0
+            return 5 if read else 0
         if opcode.unit != VALU:
             return 4 if read and opcode.unit == SMEM and self._target.generation == 6 else 0
         if first.writes & EXEC_BITS:

@@ -15,12 +15,16 @@ from scheduler_core.final_code.code import Block, Code
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.operands import EXEC, EXEC_BITS, SCALAR_BITS, VECTOR_BITS
 
+_RESTORES: Final = ("s_or_b32", "s_or_b64")  # where their result is EXEC
 _WRITES_PART: Final = re.compile(r"v_\w*(?:mixlo|mixhi|lane)|v_cvt_\w*(?:8_|sr_|fp4_)|\w+_d16")
 
 
 def dead_registers(code: Code) -> list[vec[i64]]:
     """For each block, those that some instruction writes and that are dead as the block ends."""
-    effects = [_reads_and_kills(code, block) for block in code.blocks]
+    masked = {
+        each for block in code.blocks if _ends_masked(code, block) for each in block.successors
+    }
+    effects = [_reads_and_kills(code, each, at in masked) for at, each in enumerate(code.blocks)]
     live = [reads for reads, _ in effects]
     live_after = [0] * len(live)
     has_changed = True
@@ -39,10 +43,20 @@ def dead_registers(code: Code) -> list[vec[i64]]:
     return [_members(written & ~each & ~(3 << EXEC)) for each in live_after]
 
 
-def _reads_and_kills(code: Code, block: Block) -> tuple[int, int]:
+def _ends_masked(code: Code, block: Block) -> bool:
+    """Whether it switches lanes off, and has no branch past the code that the others then run."""
+    for at in range(block.end - 1, block.first - 1, -1):
+        each = code.instructions[at]
+        if each.opcode.name.startswith("s_cbranch") or each.writes & EXEC_BITS:
+            return bool(each.writes) and each.opcode.name not in _RESTORES
+    return False
+
+
+def _reads_and_kills(code: Code, block: Block, is_masked: bool) -> tuple[int, int]:
     reads = kills = 0
     halves = [0, 0]  # the registers whose low half, and whose high half, the block has written
-    depth: i64 = 0  # of the stretches that only some lanes run, and that no branch skips
+    # Of the stretches that only some lanes run, and that no branch skips.
+    depth: i64 = 1 if is_masked else 0
     for at in range(block.first, block.end):
         each = code.instructions[at]
         exposed = each.reads & ~kills
@@ -55,7 +69,7 @@ def _reads_and_kills(code: Code, block: Block) -> tuple[int, int]:
             kills |= halves[0] & halves[1]
             continue
         if each.writes & EXEC_BITS:
-            depth = max(depth - 1, 0) if each.opcode.name in ("s_or_b32", "s_or_b64") else depth + 1
+            depth = max(depth - 1, 0) if each.opcode.name in _RESTORES else depth + 1
         is_partial = depth > 0 or _writes_part(each)
         kills |= (each.writes | each.undefines) & (SCALAR_BITS if is_partial else ~0)
     return reads, kills & (SCALAR_BITS | VECTOR_BITS)

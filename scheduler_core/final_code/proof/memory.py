@@ -38,7 +38,8 @@ class _Form:
         self.bytes: i64 = (1 if (small[1] or small[2]) in ("byte", "8") else 2) if small else 4
         # Otherwise the whole access is one opaque operation.
         self.is_regular = bool(small or _WORDS.search(name)) and not _IRREGULAR.search(name)
-        self.piece = name if small or not self.is_regular else "load"
+        is_signed = re.search(r"_(?:sbyte|sshort|i8|i16)", name) is not None
+        self.piece = f"load {self.bytes} {'signed' if is_signed else ''}"
         self.is_ordering = opcode.is_atomic or not _MOVES.search(name)
         self.half: i64 = -1 if "d16" not in name else 1 if "_hi" in name else 0
         self.has_two_addresses = re.match(r"ds_(?:read2|write2|\w+_2addr)", name) is not None
@@ -105,7 +106,13 @@ def _ordering(wave: Wave, instruction: Instruction) -> None:
 def _reads_constant(load: Instruction, form: _Form) -> bool:
     """The scalar cache is not coherent, so compilers use it only for memory that stays the same."""
     is_plain = not (load.is_inline or load.opcode.is_store or load.is_coherent())
-    return is_plain and form.memory == "s" and form.piece == "load" and len(load.sources) == 2
+    return (
+        is_plain
+        and form.memory == "s"
+        and form.is_regular
+        and form.bytes == 4
+        and len(load.sources) == 2
+    )
 
 
 def _read_constant(wave: Wave, load: Instruction) -> None:

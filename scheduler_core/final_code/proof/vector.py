@@ -85,7 +85,11 @@ def _lanewise(wave: Wave, instruction: Instruction, form: VectorForm) -> None:
         condition = wave.masks.condition(wave.values[VCC], wave.values[VCC + 1])
         operands = append(operands, terms.restrict(condition, wave.care))
     value: Term = -1 if modifiers or form.is_float else integer_result(wave.words, form, operands)
-    if value < 0:
+    if form.packed_width and len(operands) == 2:  # a compiler may leave either source undefined
+        head = _head(wave, form, modifiers)
+        low, high = terms.apply(head, operands[0]), terms.apply(head, operands[1])
+        value = wave.words.join(form.packed_width, low, high)
+    elif value < 0:
         value = terms.apply_to_all(_head(wave, form, modifiers), operands)
     write_result(wave, instruction, form, value)
     if form.is_wide and not (modifiers or form.is_float):

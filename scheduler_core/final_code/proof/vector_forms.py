@@ -50,6 +50,7 @@ _FLOAT: Final = re.compile(r"_(?:bf|fp|f)\d+")
 _WHOLE_SOURCES: Final = re.compile(r"v_(?:dot|m?q?sad|sat_pk|cvt_scale|cvt_pk_f32|cvt_f32_bf16)")
 _WHOLE_RESULT: Final = re.compile(r"v_(?:cvt_(?:scalef32_)?pk|pack|m?q?sad|cmp)")
 _PACKS_TWO_BYTES: Final = re.compile(r"v_cvt_(?:scalef32_)?pk_(?:fp|bf)8_")
+_PACKS_HALVES: Final = re.compile(r"v_(?:pack_|cvt_pk\w*_(?:bf|[fiu])16_[fiu](?:16|32)$)")
 _INSERTS: Final = re.compile(r"v_(?:cvt_(?:scalef32_)?sr_|cvt_scalef32_(?:pk_fp4|f16)|ashr_pk)")
 # In gfx9 these keep the high half of their result, which all others clear.
 _KEEPS_HIGH_HALF: Final = re.compile(
@@ -82,6 +83,10 @@ class VectorForm:
         is_half = types[0].endswith("16") and not _WHOLE_RESULT.match(name)
         self.inserts = _INSERTS.match(name) is not None  # into some part of its old result
         self.has_half_result = (is_half or self.packs_two_bytes) and not self.inserts
+        # The width of each part, if it converts two sources and packs the results.
+        self.packed_width: i64 = (
+            8 if self.packs_two_bytes else 16 if _PACKS_HALVES.match(name) else 0
+        )
         self.keeps_high_half = self.packs_two_bytes or generation > 9
         if generation == 9 and _KEEPS_HIGH_HALF.match(name):
             self.keeps_high_half = True
