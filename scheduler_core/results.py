@@ -12,6 +12,9 @@ from scheduler_core.target.limiter import BudgetSource, Limiter
 
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
 NOT_SEARCHED: Final = "not searched, since it has next to none of the measured time"
+# These start the note on a stored schedule that the compiler refuses, or that it ought to.
+REFUSED_SCHEDULE: Final = f"{WARNING}the stored schedule is refused, so LLVM's ships: "
+WRONG_SCHEDULE: Final = f"{WARNING}the stored schedule may make wrong code, so refresh its file: "
 STORED_ORDER: Final = "the stored order"  # the label of the candidate that a schedule file has
 
 Failure = Literal[

@@ -30,6 +30,7 @@ _KINDS: Final = {
     _DOT: re.compile(r"\bv_dot"),
     _ACROSS_LANES: re.compile(r"_dpp|\brow_|quad_perm|\bv_(?:permlane|read\w*lane|writelane)"),
 }
+_LEADING_NOP: Final = re.compile(r'"? *s_nop +(\d)')
 _LONGEST_MATRIX_OPERATION: Final = 16  # passes
 _BEYOND_PASSES: Final = 4
 _MOST_DEFS: Final = 4  # of the parts of one register; earlier ones are far away
@@ -65,6 +66,8 @@ def _space(
     gaps: dict[int, int],
     target: Subtarget,
 ) -> None:
+    own = _LEADING_NOP.match(assembly_text(function, reader))
+    present: i64 = len(issued) - 1 + (int(own[1]) + 1 if own else 0)
     missing: i64 = 0
     longest: i64 = 0
     for operand in function.operands(reader):
@@ -74,12 +77,12 @@ def _space(
             if (kind | writers_kind) & INLINE_ASM:
                 is_scalar = register < 0 or function.register_file[register] == SGPR
                 needed = _needed(function, writer, writers_kind, kind, is_scalar, target)
-                missing = max(missing, needed - (len(issued) - 1 - place))
+                missing = max(missing, needed - (present - place))
                 longest = max(longest, needed)
     if longest:
         issued += [(reader, META)] * missing
         gaps[reader] = missing
-        gaps.setdefault(issued[len(issued) - longest][0], 0)
+        gaps.setdefault(issued[max(len(issued) - longest, 0)][0], 0)
 
 
 def _needed(
@@ -112,8 +115,6 @@ def _kind_of(function: Function, instruction: i64) -> i64:
         is_across = name.endswith("_dpp") or "LANE" in name
         return flags | (_DOT if "_DOT" in name else 0) | (_ACROSS_LANES if is_across else 0)
     text = assembly_text(function, instruction)
-    if "s_nop" in text:  # its author has spaced it
-        return INLINE_ASM
     kind = sum([flag for flag, pattern in _KINDS.items() if pattern.search(text)])
     return kind | INLINE_ASM if kind or "s_" in text else 0
 

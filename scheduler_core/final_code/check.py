@@ -21,7 +21,12 @@ from scheduler_core import results
 from scheduler_core.final_code.assembly_file import AssemblyFile, FinalCode, is_delicate
 from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.coverage import uncovered_access
-from scheduler_core.final_code.hazards import broken_clause, is_too_new, unknown_hazard
+from scheduler_core.final_code.hazards import (
+    broken_clause,
+    first_hazard,
+    is_too_new,
+    unknown_hazard,
+)
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.launch_state import exceeded_resource, other_start
 from scheduler_core.final_code.outline import Key, outline_differences
@@ -108,8 +113,11 @@ def _unchecked_hazard(theirs: Code, code: Code, is_by_another_llvm: bool) -> str
         return objection
     if statement := unknown_hazard(code):
         return f"the hazards of '{statement}' on {code.target.name} cannot be checked"
-    clause = broken_clause(code)
-    return clause if clause and not broken_clause(theirs) else None
+    # These rules may not hold everywhere, so they bind ours only where the ordinary code obeys.
+    if (clause := broken_clause(code)) and not broken_clause(theirs):
+        return clause
+    hazard = first_hazard(code, is_cautious=True)
+    return hazard if hazard and not first_hazard(theirs, is_cautious=True) else None
 
 
 def _proved(reference: FinalCode, own: FinalCode, is_by_another_llvm: bool) -> Judgement:

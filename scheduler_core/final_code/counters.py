@@ -45,7 +45,7 @@ def queues_of(access: Instruction, generation: int) -> list[int]:
         return [] if name in ("ds_param_load", "ds_direct_load", "ds_nop") else [LOCAL]
     if opcode.unit == SMEM:
         return [] if "prefetch" in name else [SCALAR]
-    if opcode.unit != VMEM or "prefetch" in name:
+    if opcode.unit != VMEM or "prefetch" in name or ("inv" in name and generation < 12):
         return []
     queue = _vector_queue(access, generation)
     return [queue, LOCAL] if name.startswith("flat_") else [queue]

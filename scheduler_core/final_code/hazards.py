@@ -23,9 +23,9 @@ _CLAUSE_REACH: Final = 5  # accesses, which is as far back as LLVM looks
 _NEWEST: Final = re.compile(r"gfx(?:125|12-5|13)")
 
 
-def first_hazard(code: Code) -> str | None:
+def first_hazard(code: Code, is_cautious: bool = False) -> str | None:
     """The first pair that is too close, in words."""
-    rules = WaitStates(code.target) if code.target.generation < 10 else None
+    rules = WaitStates(code.target, is_cautious) if code.target.generation < 10 else None
     for number, block in enumerate(code.blocks):
         for at in range(block.first, block.end):
             first = code.instructions[at]
@@ -41,8 +41,7 @@ def first_hazard(code: Code) -> str | None:
 def broken_clause(code: Code) -> str | None:
     """The first run of accesses that could not be replayed after a page fault, in words.
 
-    That holds only with XNACK, which assembly does not always tell. So it counts only against
-    code whose reference obeys it.
+    That matters only with XNACK, which assembly does not always tell.
     """
     for block in code.blocks if code.target.xnack and code.target.generation < 10 else []:
         for at in range(block.first + 1, block.end):

@@ -30,13 +30,17 @@ _MOST_PASSES: Final = 16
 _MOST_BEYOND_PASSES: Final = 10
 # Assembly and LLVM's tables spell a matrix instruction alike, apart from these.
 _SPELLING: Final = re.compile(r"_\d+b(?=_)|_1k|_f8_f8(?=_e64)|_e64$|_")
+_HALF_RESULT: Final = re.compile("_mix(?:lo|hi)")
 _NARROW_FORMATS: Final = ("2", "3", "4")  # of 6 and 4 bits
 _LANE_OPERATIONS: Final = ("v_readlane", "v_writelane", "v_readfirstlane")
 
 
 @final
 class WaitStates:
-    def __init__(self, target: Subtarget) -> None:
+    """`is_cautious` adds the rules that only LLVMs after 22 follow, and that no manual has yet."""
+
+    def __init__(self, target: Subtarget, is_cautious: bool) -> None:
+        self._is_cautious = is_cautious
         self._target = target
         self._cdna = _cdna_version(target)
 
@@ -94,7 +98,7 @@ class WaitStates:
         if data.count <= 2 or not data.bits & second.writes:
             return 0
         if is_buffer and store.sources[-1].kind == REGISTERS:
-            return 0
+            return 1 if self._is_cautious and self._cdna >= 3 else 0
         return 2 if self._cdna >= 3 else 1
 
     def _after_scalar_result(self, first: Instruction, second: Instruction) -> i64:
@@ -134,7 +138,9 @@ class WaitStates:
             return 2
         if self._cdna < 3:
             return 0
-        if _writes_part_of_register(first):
+        if _writes_part_of_register(first) or (
+            self._is_cautious and _HALF_RESULT.search(writer.name)
+        ):
             return 1
         is_forwarded = writer.is_transcendental and not opcode.is_transcendental
         return 1 if is_read and (is_forwarded or opcode.name.startswith("v_read")) else 0
@@ -167,7 +173,8 @@ class WaitStates:
             return 0
         if is_double and not reader_is_double and (self._cdna == 2 or _is_xdl(second)):
             return 0
-        if first.writes == accumulator:  # the hardware forwards a whole accumulator
+        is_other = self._is_cautious and self._cdna >= 3 and first.opcode.name != second.opcode.name
+        if first.writes == accumulator and not is_other:  # the hardware forwards all of it
             if is_double and reader_is_double and passes == 4 == self._passes(second):
                 return 4
             return 2 if self._cdna >= 3 and passes == 2 else 0

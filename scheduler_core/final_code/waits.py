@@ -61,7 +61,8 @@ class Waits:
             self._bits.append(0)
             if each.opcode.is_access:
                 # Any other only takes up room in its queue.
-                if each.writes or (has_checkpoints and not each.is_spill):
+                is_awaited = has_checkpoints and not (each.is_spill or "inv" in each.opcode.name)
+                if each.writes or is_awaited:
                     self._bits[at] = 1 << len(self._places)
                     self._places.append(at)
                 if each not in self._queues:

@@ -61,7 +61,7 @@ def schedules(
 
     check_files([json] if json else [], [file, *inputs])
     with moved_aside_on_error([json]):
-        lines, standings, status = read_schedules(file), None, EXIT_OK
+        lines, survey, status = read_schedules(file), None, EXIT_OK
     if inputs:
         gpus = shared.listed("--mcpu", mcpu)
         request = Request(
@@ -87,8 +87,8 @@ def schedules(
             status = tell_failures(report)
             if not (status or any(row.identity for row in report.functions)):
                 raise InputError("the inputs have no kernel as IR; give the build or its sources")
-        standings = Survey(report, file).standings(lines)
-    entries = listing(lines, standings)
+        survey = Survey(report, file)
+    entries = listing(lines, survey)
     if json:
         write_output(json, msgspec.json.encode(entries) + b"\n")
     if json != STDOUT:

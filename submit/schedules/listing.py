@@ -1,14 +1,14 @@
 """A schedule file's lines for a reader: each kernel, what it gains, and whether it still fits."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Final
 from urllib.parse import unquote
 
 from msgspec import Struct
 
 from scheduler_core.schedule_file import StoredSchedule
-from submit.schedules.survey import Standing
+from submit.schedules.survey import Standing, Survey
 from submit.support.names import printable, short_name
 
 _NO_EVIDENCE: Final = "its gain was not recorded; a refresh adds that"
@@ -24,11 +24,11 @@ class Entry(Struct, frozen=True, kw_only=True):
     proof: str | None  # None for a line from before final code was checked
     inputs: list[str]  # from the file's folder
     standing: Standing | None  # None without inputs
+    reason: str | None  # why it is refused
 
 
-def listing(
-    lines: Sequence[StoredSchedule], standings: Mapping[str, Standing] | None
-) -> list[Entry]:
+def listing(lines: list[StoredSchedule], survey: Survey | None) -> list[Entry]:
+    standings = survey.standings(lines) if survey else {}
     return [
         Entry(
             name=unquote(line.name),
@@ -37,7 +37,8 @@ def listing(
             evidence=line.evidence,
             proof=line.proof,
             inputs=sorted({unquote(each.rpartition("#")[0]) for each in line.origins}),
-            standing=standings[line.key] if standings else None,
+            standing=standings.get(line.key),
+            reason=survey.refusal_of(line) if survey else None,
         )
         for line in lines
     ]
@@ -60,5 +61,7 @@ def render(entries: Sequence[Entry]) -> str:
 def _describe(entry: Entry) -> str:
     place = ", ".join([*entry.inputs, entry.mcpu, f"-{entry.level}"])
     standing = f"{entry.standing}: " if entry.standing else ""
-    facts = filter(None, [entry.evidence or _NO_EVIDENCE, _PROOFS.get(entry.proof or "")])
+    facts = filter(
+        None, [entry.evidence or _NO_EVIDENCE, _PROOFS.get(entry.proof or ""), entry.reason]
+    )
     return f"{standing}{short_name(entry.name)} ({place}): {'; '.join(facts)}"

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
 
-from scheduler_core.mir.resume.losses import has_failed_schedule
-from scheduler_core.results import Row
+from scheduler_core.results import REFUSED_SCHEDULE, WARNING, WRONG_SCHEDULE, Row
 from scheduler_core.schedule_file import StoredSchedule, stored_name
 from submit.report import Report
 
@@ -75,10 +74,15 @@ class Survey:
         stored = {line.key for line in lines}
         return {line.key: self._standing(line, stored) for line in lines}
 
+    def refusal_of(self, line: StoredSchedule) -> str | None:
+        """What the plug-in, the hook or the check of final code has against it."""
+        notes = (note for row in self.rows_by_key.get(line.key, ()) for note in row.notes)
+        found = next((n for n in notes if n.startswith((REFUSED_SCHEDULE, WRONG_SCHEDULE))), None)
+        return found and found.removeprefix(WARNING)
+
     def _standing(self, line: StoredSchedule, stored: set[str]) -> Standing:
-        if rows := self.rows_by_key.get(line.key):
-            is_refused = any(row.schedule == "refused" or has_failed_schedule(row) for row in rows)
-            return "refused" if is_refused else "fits"
+        if self.rows_by_key.get(line.key):
+            return "refused" if self.refusal_of(line) else "fits"
         if self.is_left_out(line):
             return "not checked"
         # A build would say so too, of a kernel with this name that has no line of its own.

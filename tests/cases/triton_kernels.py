@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
+from triton.language.extra import libdevice
 
 
 @triton.jit
@@ -78,3 +79,35 @@ class NoGpu:
 
     def get_current_target(self):
         return GPUTarget("hip", "gfx942", 64)
+
+
+@triton.jit
+def softplus(X, Y, N: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    tl.store(Y + at, libdevice.log1p(libdevice.exp(tl.load(X + at))))
+
+
+@triton.jit
+def moments(X, Y, n, N: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    total = tl.zeros((N,), tl.float32)
+    for k in range(n):
+        for j in tl.static_range(4):
+            total = total * 0.5 + tl.load(X + (k * 4 + j) * 4096 + at)
+    tl.store(Y + at, total)
+
+
+@triton.jit
+def halved_products(X, Y, N: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    tl.store(Y.to(tl.pointer_type(tl.float16)) + at, tl.load(X + at) * tl.load(X + N + at))
+
+
+def over_floats(kernel, gpu, size, waves=0):
+    """Compiles a kernel that reads the floats X and writes Y."""
+    types = {"X": "*fp32", "Y": "*fp32", "n": "i32", "N": "constexpr"}
+    aligned = {(i,): [["tt.divisibility", 16]] for i in range(2)}
+    signature = {name: types[name] for name in kernel.arg_names}
+    source = triton.compiler.ASTSource(kernel, signature, {"N": size}, aligned)
+    target = GPUTarget("hip", gpu, 64 if gpu.startswith("gfx9") else 32)
+    return triton.compile(source, target=target, options={"waves_per_eu": waves})

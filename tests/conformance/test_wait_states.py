@@ -1,4 +1,4 @@
-"""The check's wait states against llc's: its padding is enough, and one state less is too little."""
+"""The check's wait states against llc's: its padding is enough, and one less is too little."""
 
 import re
 from random import Random
@@ -132,11 +132,13 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p, <16 x half> %a) {
 %x = load volatile float, ptr addrspace(1) %p
 %e = call float @llvm.amdgcn.exp2.f32(float %x)
 %f = fmul float %e, %x
-%c = insertelement <8 x float> zeroinitializer, float %f, i32 0
+store volatile float %f, ptr addrspace(1) %p
+%c = load volatile <8 x float>, ptr addrspace(1) %p
+%k = load volatile <8 x float>, ptr addrspace(1) %p
 %d = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<16 x half> %a, <16 x half> %a, <8 x float> %c)
 call void @llvm.amdgcn.sched.barrier(i32 0)
 %b = bitcast <8 x float> %d to <16 x half>
-%g = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<16 x half> %b, <16 x half> %b, <8 x float> %d)
+%g = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<16 x half> %b, <16 x half> %b, <8 x float> %k)
 store <8 x float> %g, ptr addrspace(1) %p
 ret void
 }

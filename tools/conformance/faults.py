@@ -11,8 +11,8 @@ _HAS_RESULT: Final = re.compile(
     r"\t(?:v_(?!cmp|nop)|s_(?:add|sub|mul|lsh|and|or|xor|mov|csel)|\w+_(?:load|read))(?!.* lds)"
 )
 _SOURCE: Final = re.compile(r"(?<=, )(?:([vs])(\d+)|(\d+))(?=,|$| )")
-_PRODUCT: Final = re.compile(r"\tv_mul_f32_e32 (v\d+), (\S+), (\S+)")
-_SUM: Final = re.compile(r"\tv_add_f32_e32 (v\d+), (\S+), (\S+)")
+_PRODUCT: Final = re.compile(r"\tv_(?:mul_f32_e32|pk_mul_f32) (\S+), (\S+), (\S+)")
+_SUM: Final = re.compile(r"\tv_(?:add_f32_e32|pk_add_f32) (\S+), (\S+), (\S+)")
 _REACH: Final = 24  # instructions between a product and the sum that may take it in
 
 
@@ -92,7 +92,8 @@ def _fusions(run: _Run, _: Random) -> Iterator[Fault]:
             found = _SUM.fullmatch(other)
             if found and product[1] in found.group(2, 3) and found[2] != found[3]:
                 addend = found[3] if found[2] == product[1] else found[2]
-                fused = f"\tv_fma_f32 {found[1]}, {product[2]}, {product[3]}, {addend}"
+                name = "v_pk_fma_f32" if "pk_" in line else "v_fma_f32"
+                fused = f"\t{name} {found[1]}, {product[2]}, {product[3]}, {addend}"
                 is_overwritten = product[1] in product.group(2, 3)
                 yield Fault({later: fused} | ({number: ""} if is_overwritten else {}))
             if _result(other) & _registers(line):

@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from scheduler_core.final_code.check import Judgement
-from scheduler_core.mir.resume.losses import failed_schedule_note
-from scheduler_core.results import WARNING, Fate, Row
+from scheduler_core.results import REFUSED_SCHEDULE, WARNING, WRONG_SCHEDULE, Fate, Row
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.plugin.remarks import outcomes_in
@@ -48,7 +47,7 @@ def _note_applied(
     row.shipped = replace(scheduled.clocks.figures(compiled, row.name), proof=judgement.proof())
     row.set_listing("shipped", scheduled.clocks.listing(compiled, row.name))
     if judgement.objection:
-        row.notes += (failed_schedule_note(judgement.objection),)
+        row.notes += (WRONG_SCHEDULE + judgement.objection,)
 
 
 def note_fate(row: Row, fate: Fate, cause: str) -> None:
@@ -57,7 +56,7 @@ def note_fate(row: Row, fate: Fate, cause: str) -> None:
     said = ("the stored schedule", f"{WARNING}the stored schedule")
     note = {
         "applied": f"{said[0]} applies, so its figures are the ones that ship",
-        "refused": f"{said[1]} is refused, so LLVM's ships: {cause}",
+        "refused": REFUSED_SCHEDULE + cause,
     }.get(fate, f"{said[1]} is stale, so LLVM's ships")
     row.schedule = fate
     row.notes = (*(each for each in row.notes if not each.startswith(said)), note)

@@ -16,7 +16,7 @@ from mypy_extensions import i64
 
 from scheduler_core.final_code.operands import EXEC
 from scheduler_core.final_code.proof.regions import Arrival
-from scheduler_core.final_code.proof.terms import FALSE, MASK, TRUE, UNIFORM, Term, Unproved
+from scheduler_core.final_code.proof.terms import FALSE, JOINED, MASK, TRUE, UNIFORM, Term, Unproved
 from scheduler_core.final_code.proof.wave import Wave
 
 # The lanes that a guess is about.
@@ -25,6 +25,11 @@ _LEFT: Final = 1
 _OUTSIDE: Final = 2
 _ALL: Final = 3
 
+# The part of a place that a guess is about: the whole, or one of two halves from each of these on.
+_WHOLE: Final = 0
+_HALF_OF_WORD: Final = 2  # the other half may hold anything
+_HALF_OF_MASK: Final = 4  # its value is a condition
+
 _NO_LANE_YET: Final = -1
 
 
@@ -32,10 +37,10 @@ _NO_LANE_YET: Final = -1
 class _Guess:
     """What one place of one code holds in some lanes."""
 
-    def __init__(self, lanes: i64, value: Term, half: i64) -> None:
+    def __init__(self, lanes: i64, part: i64, value: Term) -> None:
         self.lanes = lanes
+        self.part = part
         self.value = value
-        self.half = half  # of a lane mask, whose value is a condition; -1 for any other value
         self.is_unknown = False  # rather than a value from before the loop
         self.next: Term = FALSE
 
@@ -45,6 +50,8 @@ class Invariant:
     def __init__(self, waves: list[Wave], entries: list[Arrival]) -> None:
         self._waves = waves
         self._terms = terms = waves[0].terms
+        self._words = waves[0].words
+        self._masks = waves[0].masks
         self._entries = entries
         self._guard = entries[0].guard
         self._entered = self._common_exec(entries)
@@ -54,19 +61,12 @@ class Invariant:
 
     def head(self, side: int) -> Arrival:
         """The state of one code at the head of any trip, if the guess is right."""
-        terms, wave = self._terms, self._waves[side]
         values = self._entries[side].values[:]
         for place, guesses in self._guesses[side].items():
-            value = guesses[0].value
-            if len(guesses) > 1:
-                if guesses[_LEFT].value != _NO_LANE_YET:
-                    value = terms.choose(self._active, value, guesses[_LEFT].value)
-                value = terms.choose(self._entered, value, guesses[_OUTSIDE].value)
-            values[place] = (
-                value if guesses[0].half < 0 else wave.masks.word(value, guesses[0].half)
-            )
+            value, part = self._in_all_lanes(guesses), guesses[0].part
+            values[place] = self._masks.word(value, part & 1) if part >= _HALF_OF_MASK else value
         for half in range(2):
-            values[EXEC + half] = wave.masks.word(self._active, half)
+            values[EXEC + half] = self._masks.word(self._active, half)
         return Arrival(self._guard, values)
 
     def holds_for(self, returns: list[Arrival]) -> bool:
@@ -82,18 +82,19 @@ class Invariant:
         cares = vec[i64]([active, left, terms.negation(self._entered), TRUE])
         for lanes in range(len(cares)):
             cares[lanes] = terms.both(cares[lanes], guard)
-        groups: dict[tuple[int, int, int], list[_Guess]] = {}
+        groups: dict[tuple[int, int, int, int], list[_Guess]] = {}
         for side, arrival in enumerate(returns):
             self._add_changed_places(side, arrival.values)
             for place, guesses in self._guesses[side].items():
                 for guess in guesses:
-                    if self._note_next(side, guess, arrival.values[place], cares[guess.lanes]):
-                        key = guess.lanes * 2 + (guess.half >= 0), guess.value, guess.next
+                    if self._note_next(guess, arrival.values[place], cares[guess.lanes]):
+                        # Either half of one place may equal either half of another.
+                        key = guess.lanes, guess.part >> 1, guess.value, guess.next
                         groups.setdefault(key, []).append(guess)
         return self._split(groups) and holds
 
     def _common_exec(self, arrivals: list[Arrival]) -> Term:
-        masks = self._waves[0].masks
+        masks = self._masks
         one, other = (
             self._terms.restrict(masks.condition(e.values[EXEC], e.values[EXEC + 1]), e.guard)
             for e in arrivals
@@ -102,44 +103,72 @@ class Invariant:
             raise Unproved("a loop runs for other lanes, or for other trips")
         return one
 
-    def _add_changed_places(self, side: int, values: vec[i64]) -> None:
-        terms, wave, entry = self._terms, self._waves[side], self._entries[side].values
-        guesses = self._guesses[side]
-        for place in range(len(values)):
-            if values[place] == entry[place] or place >> 1 == EXEC >> 1 or place in guesses:
-                continue
-            first, is_vector = (
-                terms.restrict(entry[place], self._guard),
-                wave.places.is_vector(place),
-            )
-            half: i64 = -1
-            if not is_vector and (terms.flags[values[place]] | terms.flags[first]) & MASK:
-                half = wave.masks.half_of(first if terms.flags[first] & MASK else values[place])
-                first = wave.masks.bit(first, half)
-            elif not is_vector:
-                guesses[place] = [_Guess(_ALL, first, -1)]
-                continue
-            inside = terms.both(self._entered, self._guard)
-            outside = terms.both(terms.negation(self._entered), self._guard)
-            guesses[place] = [
-                _Guess(_INSIDE, terms.restrict(first, inside), half),
-                _Guess(_LEFT, _NO_LANE_YET, half),
-                _Guess(_OUTSIDE, terms.restrict(first, outside), half),
-            ]
+    def _in_all_lanes(self, guesses: list[_Guess]) -> Term:
+        if guesses[0].lanes == _ALL:
+            return guesses[0].value
+        value = self._in_lanes(guesses, _INSIDE)
+        if guesses[_LEFT].value != _NO_LANE_YET:
+            value = self._terms.choose(self._active, value, self._in_lanes(guesses, _LEFT))
+        return self._terms.choose(self._entered, value, self._in_lanes(guesses, _OUTSIDE))
 
-    def _note_next(self, side: int, guess: _Guess, value: Term, care: Term) -> bool:
+    def _in_lanes(self, guesses: list[_Guess], lanes: i64) -> Term:
+        """Those of a high half follow the three of the low half."""
+        if guesses[0].part != _HALF_OF_WORD:
+            return guesses[lanes].value
+        return self._words.join(16, guesses[lanes].value, guesses[lanes + 3].value)
+
+    def _add_changed_places(self, side: int, values: vec[i64]) -> None:
+        entry, guesses = self._entries[side].values, self._guesses[side]
+        for place in range(len(values)):
+            if values[place] != entry[place] and place >> 1 != EXEC >> 1 and place not in guesses:
+                is_vector = self._waves[side].places.is_vector(place)
+                guesses[place] = self._first_guesses(entry[place], values[place], is_vector)
+
+    def _first_guesses(self, first: Term, back: Term, is_vector: bool) -> list[_Guess]:
+        """That a place keeps its `first` value, in the parts that the value `back` suggests."""
+        terms = self._terms
+        first, parts = terms.restrict(first, self._guard), [_WHOLE]
+        inside = terms.both(self._entered, self._guard)
+        flags = terms.flags[first] | terms.flags[back]
+        if is_vector:  # what the other lanes hold differs between the codes
+            flags = (
+                terms.flags[terms.restrict(first, inside)]
+                | terms.flags[terms.restrict(back, inside)]
+            )
+        if is_vector and flags & JOINED:
+            parts = [_HALF_OF_WORD, _HALF_OF_WORD + 1]
+        elif not is_vector and flags & MASK:
+            parts = [
+                _HALF_OF_MASK + self._masks.half_of(first if terms.flags[first] & MASK else back)
+            ]
+        elif not is_vector:
+            return [_Guess(_ALL, _WHOLE, first)]
+        outside = terms.both(terms.negation(self._entered), self._guard)
+        guesses = []
+        for part in parts:
+            guesses.append(_Guess(_INSIDE, part, self._part_of(first, part, inside)))
+            guesses.append(_Guess(_LEFT, part, _NO_LANE_YET))
+            guesses.append(_Guess(_OUTSIDE, part, self._part_of(first, part, outside)))
+        return guesses
+
+    def _part_of(self, value: Term, part: i64, care: Term) -> Term:
+        if part >= _HALF_OF_MASK:
+            value = self._masks.bit(value, part & 1)
+        elif part >= _HALF_OF_WORD:
+            value = self._words.part(value, 16, part & 1)
+        return self._terms.restrict(value, care)
+
+    def _note_next(self, guess: _Guess, value: Term, care: Term) -> bool:
         """Returns whether the guess needs an unknown."""
         terms = self._terms
-        if guess.half >= 0:
-            value = self._waves[side].masks.bit(value, guess.half)
-        guess.next = terms.restrict(value, care)
+        guess.next = self._part_of(value, guess.part, care)
         if guess.is_unknown:
             return True
         if guess.value == _NO_LANE_YET:
             return care != FALSE
         return care != FALSE and guess.next != terms.restrict(guess.value, care)
 
-    def _split(self, groups: dict[tuple[int, int, int], list[_Guess]]) -> bool:
+    def _split(self, groups: dict[tuple[int, int, int, int], list[_Guess]]) -> bool:
         """Gives an unknown to each group that lacks its own. Returns whether none did."""
         terms, holds = self._terms, True
         outcomes: dict[int, int] = {}  # by unknown: how many groups it has become
@@ -153,7 +182,7 @@ class Invariant:
             is_unknown = first.value != _NO_LANE_YET or value >= self._first_term
             if is_unknown:
                 value = terms.fresh(UNIFORM if first.lanes == _ALL else 0)
-                value = value if first.half < 0 else terms.holds(value)
+                value = terms.holds(value) if first.part >= _HALF_OF_MASK else value
             for guess in guesses:
                 guess.value, guess.is_unknown = value, is_unknown
         return holds

@@ -10,7 +10,6 @@ from scheduler_core.results import WARNING, Row
 
 _UNFIT: Final = f"{WARNING}do not run code made from this MIR: "
 _REFUSED: Final = f"{WARNING}nothing ships, since "
-_FAILED_SCHEDULE: Final = f"{WARNING}the build applies a stored order that may be wrong, since "
 _NAMED_BARRIER: Final = 'target("amdgcn.named.barrier"'
 
 
@@ -25,15 +24,6 @@ def refusal_note(objection: str) -> str:
 def is_refused(row: Row) -> bool:
     """Whether the check of final code has objected to its order, or to its compiler's code."""
     return any(note.startswith(_REFUSED) for note in row.notes)
-
-
-def failed_schedule_note(objection: str) -> str:
-    return f"{_FAILED_SCHEDULE}{objection}; refresh the file with --emit-schedules, and rebuild"
-
-
-def has_failed_schedule(row: Row) -> bool:
-    """Whether its build applies a stored order that the check of final code objects to."""
-    return any(note.startswith(_FAILED_SCHEDULE) for note in row.notes)
 
 
 def is_withheld(row: Row) -> bool:

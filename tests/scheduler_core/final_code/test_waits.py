@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from scheduler_core.check.waits import use_before_wait
 
+from scheduler_core.final_code.code import Code
+from scheduler_core.final_code.waits import Waits
 from scheduler_core.target.processors import subtarget
 from tests.support.llc import run_llc
 
@@ -36,13 +37,17 @@ exit:
 LOAD = ";;#ASMSTART\n{} v[2:3], v[0:1], off\n;;#ASMEND\n"
 
 
+def use_before_wait(assembly, mcpu="gfx906"):
+    return Waits(Code(assembly, subtarget(mcpu))).early_use
+
+
 @pytest.mark.parametrize("mcpu", ["gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1200"])
 def test_llcs_code_passes_and_needs_each_kind_of_wait(mcpu):
-    assembly, generation = run_llc(KERNEL, mcpu).stdout, subtarget(mcpu).generation
-    assert use_before_wait(assembly, generation) is None
+    assembly = run_llc(KERNEL, mcpu).stdout
+    assert use_before_wait(assembly, mcpu) is None
     for counter in ("vmcnt|loadcnt", "lgkmcnt|dscnt", "lgkmcnt|kmcnt"):
         without = re.sub(rf"\ts_wait.*({counter}).*\n", "", assembly)
-        assert "does not wait for" in use_before_wait(without, generation), counter
+        assert "does not wait for" in use_before_wait(without, mcpu), counter
 
 
 @pytest.mark.parametrize(
@@ -60,10 +65,10 @@ def test_llcs_code_passes_and_needs_each_kind_of_wait(mcpu):
     ],
 )
 def test_what_follows_a_load_in_inline_assembly(code, is_early):
-    assert bool(use_before_wait(LOAD.format("global_load_dwordx2") + code, 9)) == is_early
+    assert bool(use_before_wait(LOAD.format("global_load_dwordx2") + code)) == is_early
 
 
 def test_a_flat_load_in_inline_assembly_needs_both_counters():
     code = LOAD.format("flat_load_dwordx2") + "s_waitcnt vmcnt(0){}\nv_mov_b32 v4, v3"
-    assert use_before_wait(code.format(""), 9)
-    assert not use_before_wait(code.format(" lgkmcnt(0)"), 9)
+    assert use_before_wait(code.format(""))
+    assert not use_before_wait(code.format(" lgkmcnt(0)"))

@@ -128,7 +128,11 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     if (Last < First || Last >= Instructions.size())
       return std::nullopt;
     for (size_t Number = First; Number <= Last; ++Number)
-      Blocks.back().push_back({Instructions[Number], IsCopy, {}, std::exchange(IsPinned, false), std::exchange(Gap, std::nullopt)});
+      Blocks.back().push_back({Instructions[Number],
+                               IsCopy,
+                               {},
+                               std::exchange(IsPinned, false),
+                               std::exchange(Gap, std::nullopt)});
     if (!Word.empty() && !readEdits(Word, Blocks.back().back()))
       return std::nullopt;
   }
