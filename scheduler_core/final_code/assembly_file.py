@@ -3,7 +3,7 @@
 import re
 from typing import Final, final
 
-from scheduler_core.final_code.code import INLINE_START, Code
+from scheduler_core.final_code.code import Code, inline_assembly_in
 from scheduler_core.final_code.hazards import first_hazard
 from scheduler_core.final_code.outline import Outline, outline_of
 from scheduler_core.final_code.waits import Waits
@@ -22,7 +22,8 @@ def function_texts(assembly: str) -> dict[str, str]:
 
 def is_delicate(assembly: str) -> bool:
     """Whether it has inline assembly or copies to LDS, around which LLVM itself makes faults."""
-    return INLINE_START in assembly or ("lds" in assembly and bool(_COPY_TO_LDS.search(assembly)))
+    has_copies = "lds" in assembly and _COPY_TO_LDS.search(assembly) is not None
+    return has_copies or bool(inline_assembly_in(assembly))
 
 
 @final

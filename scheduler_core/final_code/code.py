@@ -8,11 +8,11 @@ from mypy_extensions import i64
 from scheduler_core.final_code.instructions import Instruction, InstructionReader
 from scheduler_core.target.processors import Subtarget
 
-INLINE_START: Final = ";;#ASMSTART"
+_INLINE_START: Final = ";;#ASMSTART"
 UNDEFINE: Final = "s_implicit_def"  # stands for the compiler's comment that a value is undefined
 _UNDEFINED: Final = re.compile(r" +; implicit-def: \$([sva])gpr(\d+)(?:\w*_[sva]gpr(\d+))?")
 _INLINE_END: Final = ";;#ASMEND"
-_INLINE: Final = re.compile(rf"{INLINE_START}(.*?){_INLINE_END}", re.DOTALL)
+_INLINE: Final = re.compile(rf"{_INLINE_START}(.*?){_INLINE_END}", re.DOTALL)
 _COMMENT: Final = re.compile(r"/\*.*?\*/|;.*|//.*|^\s*#.*")
 # Where a GPU has over 256 VGPRs, only this comment has a register's whole number.
 _HIGH_VGPR: Final = re.compile(r"v(?:\d+|\[\d+:\d+\])(?:\.[lh])? ?/\*(v[^*]*)\*/")
@@ -50,7 +50,7 @@ class Code:
         self.descriptor: dict[str, int] = {key: int(value) for key, value in _FIELD.findall(fields)}
         # A kernel with preloaded arguments starts with a header, which newer firmware skips.
         self.entry = 0
-        self.has_inline_assembly = INLINE_START in assembly
+        self.has_inline_assembly = False  # with more than comments in it
         self.unreadable = ""  # the first statement whose effect cannot be told
         self._reader = InstructionReader(target)
         self._read(assembly.partition("\n.Lfunc_end")[0])
@@ -66,7 +66,7 @@ class Code:
             if instruction is not None:
                 self._add(instruction)
             elif ";;#" in line:
-                is_inline = INLINE_START in line or (is_inline and _INLINE_END not in line)
+                is_inline = _INLINE_START in line or (is_inline and _INLINE_END not in line)
             elif line.startswith(" ") and not is_inline:
                 if undefined := _UNDEFINED.fullmatch(line):
                     self._add_undefined(undefined[1], undefined[2], undefined[3] or undefined[2])
@@ -94,6 +94,7 @@ class Code:
         while (label := _LABEL.match(statement)) is not None:
             self._start_block(label[1])
             statement = statement[label.end() :]
+        self.has_inline_assembly = self.has_inline_assembly or (is_inline and bool(statement))
         if statement.startswith("."):
             if is_inline and not statement.startswith((".p2align", ".align")):
                 self.unreadable = self.unreadable or statement
@@ -151,8 +152,9 @@ class Code:
 
 
 def inline_assembly_in(assembly: str) -> list[str]:
-    """The text of each `asm` statement, with the registers that the compiler gave it."""
-    return _INLINE.findall(assembly)
+    """The text of each `asm` statement that has more than comments, with its registers."""
+    statements = _INLINE.findall(assembly) if _INLINE_START in assembly else []
+    return [each for each in statements if any(_statement(line) for line in each.split("\n"))]
 
 
 def _has_fixed_scratch_address(access: Instruction) -> bool:

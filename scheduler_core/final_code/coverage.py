@@ -71,10 +71,10 @@ def _kind_of(access: Instruction) -> str:
 def _by_counts(ordinary: Waits, ours: Waits) -> str | None:
     """Pairs the checkpoints of each kind by rank, those with the most unfinished accesses first."""
     expected, found = _counts(ordinary, True), _counts(ours, False)
-    if unpaired := expected.keys() ^ found.keys():
-        return f"only one of the two codes has '{min(unpaired)[0]}'"
-    for (checkpoint, kind), counts in found.items():
-        most = expected[checkpoint, kind]
+    if missing := expected.keys() - found.keys():
+        return f"our code has no '{min(missing)[0]}', as the ordinary code has"
+    for (checkpoint, kind), most in expected.items():
+        counts = found[checkpoint, kind]
         if any(count > most[min(rank, len(most) - 1)] for rank, count in enumerate(counts)):
             return _unfinished(kind, checkpoint)
     return None

@@ -25,6 +25,7 @@ from scheduler_core.support.graph_walks import reachable
 _COMDAT: Final = re.compile(rf" comdat(?:\((\${NAME})\)|(?=[ ,]|$))")
 _UNIT_LISTS: Final = re.compile(r", (?:enums|retainedTypes|globals|imports|macros): ![0-9]+")
 _COMPILE_UNIT: Final = "distinct !DICompileUnit("
+_TAKEN: Final = "@gcnsched.taken"
 _COMPILE_UNITS: Final = "!llvm.dbg.cu"
 
 
@@ -47,7 +48,9 @@ class ModuleWriter:
         """
         symbols = [self._graph.symbols[number] for number in present]
         anchors, pinned = self._anchors(present, owned, uncompiled)
-        globals_ = [self._graph.text_of(s) for s in symbols if s.signature is None]
+        # A shard that is cut again gets a new table.
+        variables = [s for s in symbols if s.signature is None and s.token != _TAKEN]
+        globals_ = [self._graph.text_of(each) for each in variables]
         functions = [
             self._definition(number, number in uncompiled)
             for number in present
@@ -185,7 +188,7 @@ def _pointer_tables(symbols: list[Symbol], pinned: list[str]) -> list[str]:
     used = pinned + [symbol.token for symbol in functions if symbol.in_used_list]
     tables: list[str] = []
     if taken:
-        tables.append(f"@gcnsched.taken = internal addrspace(4) constant {_array(taken)}")
+        tables.append(f"{_TAKEN} = internal addrspace(4) constant {_array(taken)}")
     if used:
         array = _array(list(dict.fromkeys(used)))
         tables.append(

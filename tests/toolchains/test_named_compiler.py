@@ -74,10 +74,10 @@ def build_with(folder, *starts):
 @pytest.mark.parametrize("option", ["--llc", "--compiler"])
 def test_a_name_with_a_slash_is_not_looked_for_on_path(option, module, tmp_path):
     (tmp_path / "llc-22").symlink_to(tool("llc-19"))
-    for name, major, recorded in (("./llc-22", 19, tmp_path / "llc-22"), ("llc-22", 22, "llc-22")):
+    for name, major in (("./llc-22", 19), ("llc-22", 22)):
         run = submit(module, option, name, cwd=tmp_path)["run"]
         assert run["llvm_version"].startswith(f"{major}.")
-        assert f"{option}={recorded}" in run["input_options"]
+        assert (f"{option}=llc-22" in run["input_options"]) == (major == 22)
 
 
 @pytest.mark.parametrize(

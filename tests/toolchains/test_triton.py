@@ -8,7 +8,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from scheduler_core.schedule_file import encode_schedules, read_schedules
+from scheduler_core.schedule_file import encode_schedules, order_in, read_schedules
 from tests.support.cli import gcnsched, submit
 from tests.support.llc import CASES
 from tests.support.toolchains import TRITON_VERSIONS, run_triton, with_triton
@@ -88,7 +88,7 @@ assert any(calls) and not {{"worker", "submit"}} & set(sys.modules)
 def test_an_illegal_order_is_refused_and_the_program_goes_on(searched, tmp_path):
     folder, version, _ = searched
     (line,) = (each for each in read_schedules(folder / "s") if each.name != "mm")
-    first, slash, rest = line.steps.partition(" /")
+    first, slash, rest = order_in(line.steps).partition(" /")
     backwards = replace(line, steps=" ".join(reversed(first.split())) + slash + rest)
     (tmp_path / "s").write_bytes(encode_schedules([backwards]))
     done = run_triton(tmp_path / "cache", installed(tmp_path / "s") + BOTH + FATES, version)
@@ -106,8 +106,9 @@ from gcnsched_triton.replay import *
 from gcnsched_triton.replay import _codegen
 ir = pathlib.Path({str(ir)!r})
 options = options_of(json.loads(ir.with_suffix(".json").read_text()))
-given = split_module(_codegen("direct", options, ir.read_text(), "-stop-before=machine-scheduler"))
-dump = _codegen("graph", options, ir.read_text())
+mir = _codegen("direct", options, ir.read_text(), "-stop-before=machine-scheduler").output
+given = split_module(mir)
+dump = _codegen("graph", options, ir.read_text()).output
 print(*(sum(map(len, edges_of(given, "gfx950", each).values())) for each in (dump, "")))
 """
     listed, without_graphs = map(

@@ -16,7 +16,7 @@ RELEASED = CASES.parent / "stored" / "schedules-2" / "triton.schedules"
 SOFTPLUS = 'over_floats(softplus, "gfx942", 8192, 8)'
 MOMENTS = 'over_floats(moments, "gfx1250", 1024)'
 PRODUCTS = 'over_floats(halved_products, "gfx90a", 256)'
-PLAIN_SUMS = 'over_floats(moments, "gfx942", 8192)'
+PLAIN_SUMS = 'over_floats(moments, "gfx1100", 4096)'
 
 
 def compiled(cache, *kernels, file=None):

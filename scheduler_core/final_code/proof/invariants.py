@@ -129,12 +129,9 @@ class Invariant:
         terms = self._terms
         first, parts = terms.restrict(first, self._guard), [_WHOLE]
         inside = terms.both(self._entered, self._guard)
-        flags = terms.flags[first] | terms.flags[back]
-        if is_vector:  # what the other lanes hold differs between the codes
-            flags = (
-                terms.flags[terms.restrict(first, inside)]
-                | terms.flags[terms.restrict(back, inside)]
-            )
+        # What the other lanes hold differs between the codes.
+        one, other = (terms.restrict(each, inside if is_vector else TRUE) for each in (first, back))
+        flags = terms.flags[one] | terms.flags[other]
         if is_vector and flags & JOINED:
             parts = [_HALF_OF_WORD, _HALF_OF_WORD + 1]
         elif not is_vector and flags & MASK:

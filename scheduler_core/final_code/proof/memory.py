@@ -222,14 +222,15 @@ def _spill(wave: Wave, access: Instruction, form: _Form) -> None:
         if source is data or source.text == "off" or source.count == 4:
             continue
         added = wave.read(source)
-        if not terms.is_constant(added):
-            raise wave.unproved("spills to a place that is not fixed")
         # A buffer's scalar offset counts the bytes of all lanes.
         is_scaled = form.memory == "buffer" and not source.is_vector()
-        offset += terms.left[added] // (wave.code.target.wave_size if is_scaled else 1)
+        scale: i64 = wave.code.target.wave_size if is_scaled else 1
+        if not terms.is_constant(added) or terms.left[added] % scale:
+            raise wave.unproved("spills to a place that is not fixed")
+        offset += terms.left[added] // scale
     for index in range(data.count):
         slot = wave.places.in_scratch(offset + 4 * index & -4)
-        if slot < 0 or form.bytes == 1:
+        if slot < 0 or form.bytes == 1 or offset % form.bytes:
             raise wave.unproved("spills to a place that is not fixed")
         value = terms.restrict(wave.values[slot], wave.care)
         if not access.opcode.is_store:

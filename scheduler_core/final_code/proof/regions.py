@@ -148,7 +148,7 @@ class Pass:
         """The condition that the block's branch is taken."""
         wave = self.wave
         name = wave.code.instructions[block.end - 1].opcode.name if block.end > block.first else ""
-        if not block.target and "pc_b64" in name and "get" not in name:
+        if not block.target and name.startswith(("s_setpc", "s_set_pc")):
             raise wave.unproved("jumps to an address that is not known")
         if not name.startswith("s_cbranch"):
             return FALSE if block.falls_through else TRUE

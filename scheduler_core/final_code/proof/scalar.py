@@ -31,7 +31,7 @@ _UNKNOWN: Final = 11
 
 _ACTIONS: Final = {
     # The branches are followed by `regions.py`.
-    r"nop|wait.*|delay_alu|clause|setprio|(?:set_)?inst_prefetch\w*|code_end|endpgm|set_?pc_b64"
+    r"nop|wait.*|delay_alu|clause|setprio|(?:set_)?inst_prefetch\w*|code_end|endpgm|set_?pc_[bi]64"
     r"|branch|cbranch_(?:scc[01]|(?:vcc|exec)n?z)": _NOTHING,
     r"mov_b(?:32|64)|movk_i32": _MOVE,
     r"cselect_b(?:32|64)|cmov_b(?:32|64)": _SELECT,
@@ -39,7 +39,7 @@ _ACTIONS: Final = {
     r"implicit_def": _UNDEFINE,
     r"cmpk?_\w+": _COMPARE,
     r"bitset[01]_b32": _SET_BIT,
-    r"get_?pc_b64": _ADDRESS,
+    r"get_?pc_[bi]64": _ADDRESS,
     r"setreg_\w+|round_mode|denorm_mode": _SET_MODE,
     r"barrier(?:_signal|_wait)?|sleep|sendmsg(?:halt)?|trap|getreg_b32|icache_inv|wakeup": _EVENT,
     r"(?:add|sub|mul|lshl|lshr|ashr|bf[em]|brev|bcnt|ff[01]|flbit|cl[sz]|ctz|sext|abs|min|max|pack"

@@ -63,6 +63,9 @@ def test_planted_faults_are_refused(example):
     planted = 0
     kinds = faults_in(lines, name, random)
     del kinds["a dropped s_nop"]  # llc pads spills for no reason; see test_wait_states.py
+    # Accumulators start as copies of one zero, so another source for a copy may be no fault.
+    operands = kinds["a changed operand"]
+    operands[:] = [each for each in operands if "v_mov" not in each.describe(lines)]
     for faults in kinds.values():
         for fault in random.sample(faults, min(len(faults), 8)):
             assert judged(ordinary, fault.planted_in(lines), mcpu, name).objection, fault.describe(

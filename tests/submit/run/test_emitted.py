@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from scheduler_core import api
-from tests.support.cli import submit
+from tests.support.cli import gcnsched, submit
 from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, lower, run_llc, tool
 from tests.support.tiny import tiny_module
@@ -73,6 +73,15 @@ def test_a_constructor_keeps_its_kernel_and_its_table(lowered, tmp_path):
     assert "amdgcn.device.init" in symbols("".join(files.values()))
     assert re.search(r"\.section\t\.init_array.*\n.*\n\t\.quad\tprepare", "".join(files.values()))
     assert (len(files), warnings) == (1, [])
+
+
+def test_a_shard_with_a_table_of_addresses_can_be_cut_again(tmp_path):
+    """The check refuses inline assembly beside a call, and the shard is then split."""
+    text = (WRONG_CODE / "alias_call.ll").read_text()
+    nop = 'call void asm sideeffect "s_nop 0", ""()'
+    (tmp_path / "k.ll").write_text(text.replace("call void @other", f"{nop}\n  call void @other"))
+    done = gcnsched("submit", tmp_path / "k.ll", "--emit-asm", tmp_path)
+    assert "caller: nothing ships, since it has inline assembly" in done.stderr
 
 
 def test_a_call_through_an_alias_is_not_withheld(tmp_path):

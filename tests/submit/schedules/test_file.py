@@ -149,7 +149,7 @@ def test_ccache_never_serves_an_object_of_other_schedules(tmp_path, monkeypatch)
         (None, "No such file"),
         (b"", "not a schedule file"),
         (b'{"format": 1}', "not a schedule file"),
-        (b"gcnsched-schedules 3\nend\n", "needs a newer gcnsched"),
+        (b"gcnsched-schedules 4\nend\n", "needs a newer gcnsched"),
         (b"gcnsched-schedules 1\n", "cut short"),
         (b"gcnsched-schedules 1\nk gfx906\nend\n", "line 2 is damaged"),
         (b"gcnsched-schedules 2\n<<<<<<< HEAD\n=======\n>>>>>>> b\nend\n", "merge conflict; keep"),

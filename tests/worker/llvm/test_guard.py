@@ -60,7 +60,9 @@ def test_nothing_is_withheld_when_nothing_is_lost(mcpu):
     tagged = HSA.replace('"workgroup") release', '"workgroup") seq_cst, !mmra !0')
     for text in (HSA, tagged + '!0 = !{!"amdgpu-synchronize-as", !"local"}\n'):
         (row,) = verify(text, mcpu).rows
-        assert (row.notes, row.asm is None) == ((), False)
+        assert row.asm
+        # Without its tag the fence orders more, so the code is safe, and yet not the same.
+        assert all(text != HSA and "not proved equal" in note for note in row.notes)
 
 
 @pytest.mark.parametrize("triple", ["amd-amdhsa", "-amdpal", "mesa-mesa3d", "-"])

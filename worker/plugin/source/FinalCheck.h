@@ -32,6 +32,13 @@ inline bool isCountedWait(const MachineInstr &Instruction) {
   return IsPartial(Vector) || IsPartial(Local);
 }
 
+/// Whether it is inline assembly with more than comments in it.
+inline bool hasAssembly(const MachineInstr &Instruction) {
+  return any_of(split(assemblyOf(Instruction), '\n'), [](StringRef Line) {
+    return !Line.split(';').first.split("//").first.trim().empty();
+  });
+}
+
 /// Takes the outcome of the proof off a line's steps. Returns why it must be refused, if it must.
 inline std::string consumeProof(StringRef &Steps, const MachineFunction &Function) {
   // A trial is compiled by the search itself, which then checks its code.
@@ -40,9 +47,9 @@ inline std::string consumeProof(StringRef &Steps, const MachineFunction &Functio
   const bool IsChecked = Steps.consume_front("unproved ");
   for (const MachineBasicBlock &Block : Function)
     for (const MachineInstr &Each : Block.instrs())
-      if (Each.isInlineAsm() || (!IsChecked && isCountedWait(Each)))
+      if (hasAssembly(Each) || (!IsChecked && isCountedWait(Each)))
         return std::string("the kernel has ") +
-               (Each.isInlineAsm() ? "inline assembly" : "a counted wait") +
+               (hasAssembly(Each) ? "inline assembly" : "a counted wait") +
                ", and the final code of this order was never checked; refresh the file with "
                "`gcnsched submit INPUT --emit-schedules FILE`, or with `gcnsched tune` if the line "
                "is measured";
