@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnsched_triton.identity import FATE_KEY, HALF, ir_half, options_of
-from scheduler_core.schedule_file import APPLIED_VARIABLE, orders_in, read_schedules
+from scheduler_core.schedule_file import APPLIED_VARIABLE, FORMAT, orders_in, read_schedules
 
 _CURE = "refresh the file with `gcnsched submit CACHE --emit-schedules FILE`"
 
@@ -38,7 +38,9 @@ class _Hook:
     def __init__(self, file: Path) -> None:
         self.earlier: Callable[..., Any] | None = None
         lines = orders_in(read_schedules(file))
-        self._digest = hashlib.sha256("\n".join(e.schedule for e in lines).encode()).hexdigest()
+        # With the format in the key, no cache serves code that an earlier release left unchecked.
+        content = "\n".join([str(FORMAT), *(line.schedule for line in lines)])
+        self._digest = hashlib.sha256(content.encode()).hexdigest()
         self._steps: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by both halves
         for line in lines:
             self._steps[line.key[:-HALF]][line.key[-HALF:]] = line.steps

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from scheduler_core import COMPILED
+from tools.bench.check_cost import check
 from tools.bench.large_modules import huge, libclc, nightly, reading
 from tools.bench.plugin_cost import plugin
 from tools.bench.quick import quick
@@ -14,7 +15,7 @@ from tools.bench.verify_cost import verify
 # Each takes the corpus, a scratch folder and a count of repeats.
 CASES = {
     case.__name__: case
-    for case in (quick, start, region, mir, verify, plugin, libclc, nightly, reading, huge)
+    for case in (quick, start, region, mir, verify, check, plugin, libclc, nightly, reading, huge)
 }
 
 

@@ -25,7 +25,7 @@ from tools.harness.oracle import LLC
 
 class Shipped(NamedTuple):
     row: Row
-    ordinary: AssemblyFile
+    ordinary: str
     lines: list[str]  # of our code
 
 
@@ -45,7 +45,7 @@ def shipped_kernels(inputs: Sequence[Path], folder: Path, cache: Path | None) ->
                 module = next(path for path in modules if row.module.endswith(path.name))
                 ordinary = _assembly(module, row.mcpu, [])
                 ours = _assembly(module, row.mcpu, driver.flags(file, LLC))
-            yield Shipped(row, AssemblyFile(ordinary, row.mcpu, "LLVM"), ours.split("\n"))
+            yield Shipped(row, ordinary, ours.split("\n"))
 
 
 def _assembly(module: Path, mcpu: str, flags: list[str]) -> str:
@@ -54,10 +54,10 @@ def _assembly(module: Path, mcpu: str, flags: list[str]) -> str:
 
 
 def is_refused(kernel: Shipped, fault: Fault) -> bool:
-    ours = AssemblyFile(fault.planted_in(kernel.lines), kernel.row.mcpu)
-    return (
-        judge(kernel.ordinary, ours, kernel.row.name, is_by_another_llvm=True).objection is not None
-    )
+    row = kernel.row
+    ordinary = AssemblyFile(kernel.ordinary, row.mcpu, "LLVM")
+    ours = AssemblyFile(fault.planted_in(kernel.lines), row.mcpu)
+    return judge(ordinary, ours, row.name, is_by_another_llvm=True).objection is not None
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ What it trusts.
   term. Assembly has no alias facts, so that is checked by the plug-in with LLVM's own analysis, or
   against Triton's own dependence graph. The same goes for the order of volatile accesses.
 - Memory that the compiler reads with scalar loads does not change before those loads.
-- The slots that the compiler's comments call spills overlap no other memory.
+- The slots that the compiler's comments call spills are set up, and overlap no other memory.
 - Swapping the operands of a commutative operation changes nothing; it may change a NaN's payload.
 - Matrix instructions and reads of single lanes get nothing of use from lanes that never started,
   and a lane that is looked for in a mask is found.

@@ -36,8 +36,8 @@ def run_vector(wave: Wave, instruction: Instruction) -> None:
 def _run(wave: Wave, instruction: Instruction) -> None:
     form = vector_form_of(instruction.opcode.name, wave.code.target.generation)
     action = form.action
-    if action == forms.CARRY or (len(instruction.results) == 2 and "mad" not in form.operation):
-        action = forms.CARRY if action == forms.LANEWISE and not form.is_float else action
+    if len(instruction.results) == 2 and form.operation.startswith(("add", "sub")):
+        action = forms.CARRY  # before gfx9, its name does not say so
     if action == forms.LANEWISE:
         _lanewise(wave, instruction, form)
     elif action == forms.PACKED:
@@ -48,7 +48,7 @@ def _run(wave: Wave, instruction: Instruction) -> None:
         _with_carry(wave, instruction, form)
     elif action == forms.MATRIX:
         _matrix(wave, instruction, form)
-    elif action == forms.MOVE_PAIR and not instruction.is_dpp():
+    elif action == forms.MOVE_PAIR and instruction.modifiers.keys() <= {"op_sel", "op_sel_hi"}:
         _move_pair(wave, instruction)
     elif action == forms.SWAP:
         _swap(wave, instruction, form)

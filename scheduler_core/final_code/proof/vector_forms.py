@@ -44,7 +44,7 @@ _SAME_OPERATIONS: Final = {
     **{"dot2c": "dot2", "dot2acc": "dot2", "dot4c": "dot4", "dot8c": "dot8"},
     **{"subrev": "sub", "subbrev": "subb", "lshlrev": "lshl", "lshrrev": "lshr", "ashrrev": "ashr"},
 }
-_COMMUTES: Final = re.compile(r"(?:add(?!_lshl)|mul|m(?:in|ax)(?!m)|fma|mad|and|x?n?or|xad)\w*")
+_COMMUTES: Final = re.compile(r"(?:add|mul_|m(?:in|ax)(?!_legacy)|fma|mad|and|x?n?or|xad)\w*")
 _TYPE: Final = re.compile(r"(?<=_)(?:bf|fp|[biuf])\d+(?=_|$)")
 _FLOAT: Final = re.compile(r"_(?:bf|fp|f)\d+")
 _WHOLE_SOURCES: Final = re.compile(r"v_(?:dot|m?q?sad|sat_pk|cvt_scale|cvt_pk_f32|cvt_f32_bf16)")
