@@ -80,6 +80,13 @@ def test_a_name_with_a_slash_is_not_looked_for_on_path(option, module, tmp_path)
         assert (f"{option}=llc-22" in run["input_options"]) == (major == 22)
 
 
+@pytest.mark.parametrize("option", ["--llc", "--compiler"])
+def test_a_name_without_a_slash_is_not_looked_for_in_this_folder(option, module, tmp_path):
+    (tmp_path / "llc-here").symlink_to(tool("llc-22"))
+    refusal = gcnsched("submit", module, option, "llc-here", cwd=tmp_path, status=2).stderr
+    assert "llc-here: no such program" in refusal
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -98,7 +98,8 @@ class Program(NamedTuple):
 
 def find_program(name: str | Path) -> Path:
     """The absolute path of a program that is named by its path, or on PATH. Raises InputError."""
-    found = shutil.which(name) or (os.path.isfile(name) and name)
+    # A file that cannot be run is found too, so that starting it names the cause.
+    found = shutil.which(name) or (os.sep in str(name) and os.path.isfile(name) and name)
     if not found:
         raise InputError(f"{name}: no such program")
     return Path(found).absolute()
