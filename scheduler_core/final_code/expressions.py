@@ -15,7 +15,7 @@ from scheduler_core.target.occupancy import round_up, vector_registers, waves_fo
 from scheduler_core.target.processors import Subtarget
 
 _SYMBOL: Final = r'"(?:[^"\\]|\\.)*"|[\w.$@]+'
-_DEFINITION: Final = re.compile(rf"^\t\.set ({_SYMBOL}), (.*)$", re.MULTILINE)
+_DEFINITION: Final = re.compile(rf"\n\t\.set ({_SYMBOL}), (.*)")
 _NUMBER: Final = re.compile(r"[0-9]+|0x[0-9a-fA-F]+")
 _TOKEN: Final = re.compile(rf"{_SYMBOL}|<<|>>|\|\||&&|[<>=!]=|\S")
 # llc brackets every nested operation, so there is no precedence to know.
@@ -58,7 +58,7 @@ def _union(*values: int) -> int:
 class Symbols:
     def __init__(self, assembly: str, target: Subtarget) -> None:
         self._target = target
-        self._definitions: dict[str, str] = dict(_DEFINITION.findall(assembly))
+        self._definitions: dict[str, str] = dict(_DEFINITION.findall("\n" + assembly))
         self._values: dict[str, int] = {}
         self._functions: dict[str, Callable[..., int]] = {
             "max": _largest,

@@ -11,13 +11,14 @@ from typing import Final, NamedTuple
 from scheduler_core.final_code.expressions import Symbols
 from scheduler_core.target.processors import subtarget
 
+# Patterns start with a newline, which is far quicker to search for than the start of a line.
 _METADATA: Final = re.compile(
-    r"^\t\.amdgpu_(?:pal_)?metadata\n(.*?)^\t\.end_amdgpu_(?:pal_)?metadata$", re.M | re.DOTALL
+    r"\n\t\.amdgpu_(?:pal_)?metadata\n(.*?)^\t\.end_amdgpu_(?:pal_)?metadata$", re.M | re.DOTALL
 )
 _INLINE_ASSEMBLY: Final = re.compile(r";;#ASMSTART.*?;;#ASMEND", re.DOTALL)
 # Neither an instruction nor a comment: a directive, a label, or a field of a block.
 _STATEMENT: Final = re.compile(
-    r'^(?:\t?(?=\.)|\t\t|(?=[^\s;]))((?:"(?:[^"\\\n]|\\.)*"|[^;"\n])+)', re.M
+    r'\n(?:\t?(?=\.)|\t\t|(?=[^\s;]))((?:"(?:[^"\\\n]|\\.)*"|[^;"\n]+)+)'
 )
 _RESOURCE: Final = re.compile(r'\.set "?(?:\.L)?(.*?)\.(\w+)"?, (.*)')
 _DATA: Final = re.compile(r"\.(?:byte|short|long|quad|zero|ascii|asciz|fill|space)$")
@@ -63,9 +64,10 @@ Outline = dict[Key, object]
 
 def outline_of(assembly: str, mcpu: str) -> Outline:
     reader = _Reader(Symbols(assembly, subtarget(mcpu)))
-    for statement in _STATEMENT.findall(_INLINE_ASSEMBLY.sub("", _METADATA.sub("", assembly))):
+    parts = _METADATA.split("\n" + assembly)
+    for statement in _STATEMENT.findall(_INLINE_ASSEMBLY.sub("", "".join(parts[::2]))):
         reader.read(statement.strip())
-    for metadata in _METADATA.findall(assembly):
+    for metadata in parts[1::2]:
         import yaml  # most runs do without it, and it is slow to load
 
         reader.read_metadata(yaml.load(metadata, yaml.CBaseLoader), Key("", "metadata "))
