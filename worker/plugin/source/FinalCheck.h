@@ -25,11 +25,12 @@ inline bool isCountedWait(const MachineInstr &Instruction) {
     return Bits != 0;
   // The bits of vmcnt and of lgkmcnt, from the manuals of each instruction set.
   const StringRef Gpu = Instruction.getMF()->getSubtarget().getCPU();
-  const bool IsRdna3 = Gpu.starts_with("gfx1") && !Gpu.starts_with("gfx10");
-  const uint64_t Vector = IsRdna3 ? 0xFC00 : 0xC00F;
-  const uint64_t Local = IsRdna3 ? 0x03F0 : Gpu.starts_with("gfx10") ? 0x3F00 : 0x0F00;
   const auto IsPartial = [&](uint64_t Field) { return (Bits & Field) && (~Bits & Field); };
-  return IsPartial(Vector) || IsPartial(Local);
+  if (Gpu.starts_with("gfx10"))
+    return IsPartial(0xC00F) || IsPartial(0x3F00);
+  if (Gpu.starts_with("gfx1"))
+    return IsPartial(0xFC00) || IsPartial(0x03F0);
+  return IsPartial(0xC00F) || IsPartial(0x0F00);
 }
 
 /// Whether it is inline assembly with more than comments in it.

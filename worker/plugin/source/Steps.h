@@ -95,6 +95,16 @@ inline bool readEdits(StringRef Text, Step &Edited) {
   return true;
 }
 
+/// Takes a number, or a range such as `3-7`, off the start of the text.
+inline bool consumeRange(StringRef &Text, size_t &First, size_t &Last) {
+  if (Text.consumeInteger(10, First))
+    return false;
+  Last = First;
+  if (Text.consume_front("-") && Text.consumeInteger(10, Last))
+    return false;
+  return First <= Last;
+}
+
 /// Nothing if the text is malformed, or names what the function does not have.
 inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
   std::vector<MachineInstr *> Instructions;
@@ -120,12 +130,8 @@ inline std::optional<Order> readOrder(StringRef Text, const Order &Current) {
     }
     const bool IsCopy = Word.consume_front("+");
     size_t First = 0;
-    if (Word.consumeInteger(10, First))
-      return std::nullopt;
-    size_t Last = First;
-    if (Word.consume_front("-") && Word.consumeInteger(10, Last))
-      return std::nullopt;
-    if (Last < First || Last >= Instructions.size())
+    size_t Last = 0;
+    if (!consumeRange(Word, First, Last) || Last >= Instructions.size())
       return std::nullopt;
     for (size_t Number = First; Number <= Last; ++Number)
       Blocks.back().push_back({Instructions[Number],
