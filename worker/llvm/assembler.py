@@ -7,10 +7,8 @@ from scheduler_core.final_code.code import inline_assembly_in
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.text import code_bytes
-from worker.llvm.toolchain import Llc
+from worker.llvm.toolchain import TO_OBJECT, Llc
 from worker.process.child_process import run_program
-
-TO_OBJECT: Final = "-filetype=obj"
 
 _MESSAGE: Final = re.compile(r"\b(?:warning|error): (?:<inline asm>:\d+:\d+: )?(.*)")
 _ESCAPED: Final = re.compile(rb'[^ -~]|["\\]')

@@ -8,8 +8,7 @@ from typing import Final
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
-from worker.llvm.assembler import TO_OBJECT
-from worker.llvm.toolchain import Llc
+from worker.llvm.toolchain import TO_OBJECT, Llc
 from worker.process.child_process import Finished, run_program
 
 _TRIPLE: Final = re.compile(rb'target triple = "([^"]+)"')

@@ -23,6 +23,8 @@ from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose, error_message
 from worker.process.python_child import PythonChild
 
+TO_OBJECT: Final = "-filetype=obj"
+
 _EMBEDDED_RELEASE: Final = "22.1"  # pyproject.toml pins llvmlite
 _RELEASE: Final = re.compile(r"(\d+\.[1-9])\.\d+")
 _ANY_GPU: Final = ModuleTarget("gfx900")
