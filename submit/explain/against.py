@@ -17,6 +17,7 @@ from submit.explain.installed import compiler_of
 from submit.explain.passes import Parting, partings
 from submit.explain.question import Question, plain_compile
 from submit.report import Report, RunInfo
+from submit.support.files import program_path
 from submit.support.names import short_name
 from worker.errors import LlvmError
 from worker.listings import listing_of
@@ -93,7 +94,7 @@ def _add_passes(
         )
     job = replace(question.job, llc_args=tuple(dict.fromkeys([*flags, *named.flags])))
     if named.llc:
-        llc = Path(named.llc).absolute() if "/" in named.llc else Path(named.llc)
+        llc = program_path(named.llc, Path())
     else:
         llc = after.llc.llc if is_same_llvm else compiler_of(run, "--old-llc")
     before = plain_compile(replace(question, job=job, llc=llc, function=new.name))

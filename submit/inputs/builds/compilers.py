@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from submit.inputs.builds.database import Command
 from submit.inputs.builds.device_jobs import DeviceJob
+from submit.support.files import program_path
 from worker.llvm.identity import Stamp, stamp_of
 from worker.llvm.launchers import Launched, launched_by
 from worker.llvm.program import Program, identify
@@ -44,7 +45,7 @@ class BuildCompilers:
 def _launched(start: tuple[str, ...], directory: Path, clang: str) -> Launched | None:
     """None if the command names that clang itself. ccache alone changes nothing for it."""
     *launchers, last = start
-    named = shutil.which(directory / last if "/" in last else last)
+    named = shutil.which(program_path(last, directory))
     is_direct = named is not None and Path(named).resolve() == (directory / clang).resolve()
     if is_direct and all(os.path.basename(each) == "ccache" for each in launchers):
         return None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
+from submit.support.files import program_path
 from worker.llvm.launchers import ENV
 
 _COMPILER: Final = re.compile(r"(?:.*-|amd)?(?:clang(?:\+\+)?(?:-[\d.]+)?|hipcc(?:\.\w+)?)")
@@ -61,4 +62,4 @@ def compiler_position(words: Sequence[str], directory: Path) -> int:
 
 
 def _exists(program: str, directory: Path) -> bool:
-    return shutil.which(directory / program if "/" in program else program) is not None
+    return shutil.which(program_path(program, directory)) is not None
