@@ -7,6 +7,7 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final, Protocol, Self
@@ -18,6 +19,7 @@ from worker.cache_directory import default_directory
 
 _DEFAULT_MIB: Final = 1024
 _BUSY_SECONDS: Final = 10
+_BUSY_PAUSE_SECONDS: Final = 0.01
 
 
 class Cache(Protocol):
@@ -82,20 +84,30 @@ class DiskCache:
             store.cull()
 
     def _open(self) -> diskcache.Cache:
-        if self._store is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._store = diskcache.Cache(
-                self.folder,
-                timeout=_BUSY_SECONDS,
-                disk=_BytesOnly,
-                size_limit=self._max_bytes,
-                eviction_policy="least-recently-used",
-                cull_limit=0,  # once for a batch, and not for each entry
-                disk_min_file_size=1 << 31,
-                sqlite_synchronous=0,
-                sqlite_journal_mode="delete",  # a write-ahead log fails on network file systems
-            )
+        """While diskcache opens a database, it does not wait for another client's lock."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while self._store is None:
+            try:
+                self._store = self._connect()
+            except sqlite3.OperationalError as error:
+                if _code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(_BUSY_PAUSE_SECONDS)
         return self._store
+
+    def _connect(self) -> diskcache.Cache:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return diskcache.Cache(
+            self.folder,
+            timeout=_BUSY_SECONDS,
+            disk=_BytesOnly,
+            size_limit=self._max_bytes,
+            eviction_policy="least-recently-used",
+            cull_limit=0,  # once for a batch, and not for each entry
+            disk_min_file_size=1 << 31,
+            sqlite_synchronous=0,
+            sqlite_journal_mode="delete",  # a write-ahead log fails on network file systems
+        )
 
     @contextlib.contextmanager
     def _tolerantly(self) -> Iterator[None]:
@@ -117,5 +129,9 @@ def _is_damage(error: Exception) -> bool:
     """Whether the cache's file is damaged, and not merely locked, foreign or on a full disk."""
     if isinstance(error, OSError | diskcache.Timeout):
         return False
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def _code_of(error: Exception) -> int:
+    """SQLite's primary result code. Text that is not UTF-8 has none, and means damage."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

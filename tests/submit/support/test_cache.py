@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import diskcache
 import pytest
 
 from scheduler_core.errors import InputError
@@ -49,8 +50,8 @@ WRITER = """
 import sys
 from pathlib import Path
 from submit.support.cache import DiskCache
-with DiskCache(Path(sys.argv[1])) as cache:
-    for n in range(40):
+for n in range(40):
+    with DiskCache(Path(sys.argv[1])) as cache:  # Clients meet most often while one opens it.
         cache.put_many({f"{sys.argv[2]}-{n}": bytes([n]) * 500})
         assert cache.get_many([f"{sys.argv[2]}-{n}"]) == [bytes([n]) * 500], cache.warning
 """
@@ -182,6 +183,22 @@ def test_clients_share_a_cache(tmp_path):
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     with DiskCache(tmp_path) as cache:
         assert None not in cache.get_many([f"{name}-{n}" for name in "abc" for n in range(40)])
+
+
+def test_a_client_waits_for_a_lock_that_it_meets_while_it_opens_the_cache(tmp_path, monkeypatch):
+    """The lock is taken just before the one step of opening that diskcache does not try again."""
+    step = diskcache.Cache.drop_tag_index
+
+    def step_under_a_lock(store):
+        monkeypatch.undo()
+        with closing(sqlite3.connect(tmp_path / "results" / "cache.db")) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            step(store)
+
+    monkeypatch.setattr(diskcache.Cache, "drop_tag_index", step_under_a_lock)
+    with DiskCache(tmp_path) as cache:
+        cache.put_many({"key": b"value"})
+        assert (cache.get_many(["key"]), cache.warning) == ([b"value"], None)
 
 
 def test_a_run_recomputes_an_edited_function_and_its_callers(tmp_path):
