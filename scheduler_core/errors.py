@@ -12,6 +12,14 @@ class InputError(ValueError):
         super().__init__(readable(message))
 
 
+class Unusable(InputError):
+    """A sound file with nothing in it for us. Among other files that is a note, not an error."""
+
+
+class Damaged(Unusable):
+    """The same, but it may well have had functions, as a file that a full disk has left empty."""
+
+
 class UnknownGpu(InputError):
     """A name that no LLVM up to 24 has."""
 

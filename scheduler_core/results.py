@@ -387,6 +387,7 @@ class Row(Struct, kw_only=True):
     regions: Regions | None = None
     curve: Curve | None = None  # only where registers limit the function, or nearly do
     verdict: Verdict | None = None
+    toolchain: str | None = None  # the build of the LLVM that made it
     route: Route | None = None  # how `final` was compiled
     final: Allocated | None = None
     control: Allocated | None = None

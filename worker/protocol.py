@@ -9,6 +9,7 @@ from scheduler_core.options import Options
 from scheduler_core.results import Allocated, Failure, Fate, Route, Row
 from scheduler_core.target.module_target import Launch, ModuleTarget
 from scheduler_core.text import code_bytes, code_text
+from worker.diagnosis import Diagnosis
 
 FORMAT: Final = 2
 
@@ -22,6 +23,7 @@ class Job(Struct, frozen=True, kw_only=True):
     emit_mir: bool = False
     emit_asm: bool = False
     candidates: int = 0  # the most unlike orders of each kernel to keep for `tune`
+    diagnose: bool = False  # gather what `explain` says of each function
     llc_args: tuple[str, ...] = ()
     time_limit_seconds: float = 600.0  # for one unit
     memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
@@ -115,13 +117,18 @@ class ShardResult(Struct, kw_only=True):
     stage_seconds: dict[str, float] = {}  # lower, parse, schedule, emit, verify
     emitted: list[EmittedShard] = []
     schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file
+    diagnoses: dict[str, Diagnosis] = {}  # by function, if the job asks for them
     # Made with cautious tables for want of headers, and so not to be cached.
     is_provisional: bool = False
 
     def with_only(self, rows: list[Row]) -> "ShardResult":
-        """These of its rows, and their schedules."""
-        names = [row.name for row in rows if row.name in self.schedules]
-        return ShardResult(rows=rows, schedules={name: self.schedules[name] for name in names})
+        """These of its rows, with their schedules and diagnoses."""
+        names = [row.name for row in rows]
+        return ShardResult(
+            rows=rows,
+            schedules={name: self.schedules[name] for name in names if name in self.schedules},
+            diagnoses={name: self.diagnoses[name] for name in names if name in self.diagnoses},
+        )
 
 
 class RunnerRequest(Struct, frozen=True, kw_only=True):

@@ -11,12 +11,12 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.compare.matching import Function
 from submit.inputs.code.built import timed_figures
-from submit.inputs.code.code_object import CodeObject, read_code_object
-from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.containers.unpack import unpack
 from submit.inputs.content import map_file
 from submit.inputs.launches import LaunchRule, launch_of, rules_in
 from submit.report import RunInfo
+from worker.code.code_object import CodeObject, read_code_object
+from worker.code.kernel_code import CodeReader
 
 
 def time_changed(pairs: Sequence[tuple[Function, Function]], old: RunInfo, new: RunInfo) -> None:

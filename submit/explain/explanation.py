@@ -18,10 +18,10 @@ from submit.explain.fixes import Fix, Trials, try_fixes
 from submit.explain.question import Question, function_of
 from submit.explain.sentences import cut_for_next_wave
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.kernel_code import CodeReader
 from submit.run.configurations import speak_triton
 from submit.run.route import RouteChoice
 from submit.support.console import warn
+from worker.code.kernel_code import CodeReader
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
 from worker.runner.handle import Runner

@@ -65,14 +65,6 @@ _ASSEMBLY_SIGN: Final = re.compile(
 )
 
 
-class Unusable(InputError):
-    """A sound file with nothing in it for us. Among other files that is a note, not an error."""
-
-
-class Damaged(Unusable):
-    """The same, but it may well have had functions, as a file that a full disk has left empty."""
-
-
 def form_of(data: Data) -> Form:
     head = data[:HEAD_BYTES]
     for magic, form in _MAGICS.items():

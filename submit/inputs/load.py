@@ -9,7 +9,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.errors import InputError, UnknownGpu
+from scheduler_core.errors import Damaged, InputError, UnknownGpu, Unusable
 from scheduler_core.target.processors import subtarget
 from submit.inputs import triton
 from submit.inputs.builds.database import FILE_NAME
@@ -18,10 +18,9 @@ from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
 from submit.inputs.code.own_code import code_beside, is_by_product, read_own_code
 from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
-from submit.inputs.content import Damaged, Unusable, map_file
+from submit.inputs.content import as_unix_text, map_file
 from submit.inputs.damage import is_wiped
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.ir import targets
@@ -34,6 +33,7 @@ from submit.inputs.source import InputOptions, Source
 from submit.inputs.toolchains import Toolchains
 from submit.measured.trace import Trace
 from submit.support.cache import Cache
+from worker.code.code_object import CodeObject, read_assembly, read_code_object
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
 
@@ -209,7 +209,7 @@ class _Loader:
             is_timed = self._options.keeps_code or launch is not None
             return [_launched(replace(code, code=payload.data) if is_timed else code, launch)]
         if payload.form == "assembly":
-            return [_launched(read_assembly(payload.data), launch)]
+            return [_launched(read_assembly(as_unix_text(payload.data, "replace")), launch)]
         own_code = code_beside(path) if path and payload.form != "mir" else None
         try:
             module = ModuleReader(self._toolchain_for(payload, launch), self._cache).read(payload)

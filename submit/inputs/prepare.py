@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, Unusable
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import fitting_gpu, subtarget
 from submit.inputs import triton
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.code_object import CodeObject, newest_version
 from submit.inputs.code.own_code import read_own_code
-from submit.inputs.content import Unusable
 from submit.inputs.ir import targets
 from submit.inputs.ir.modules import Module
 from submit.inputs.ir.opt_level import opt_level_of
@@ -21,6 +19,7 @@ from submit.inputs.ir.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
 from submit.inputs.problems import Outcome
 from submit.inputs.source import InputOptions, Source
 from submit.measured.trace import Trace
+from worker.code.code_object import CodeObject, newest_version
 from worker.llvm.triton import Triton
 from worker.plugin.remarks import Outcome as ScheduleOutcome
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from submit.inputs.content import Damaged, Unusable
+from scheduler_core.errors import Damaged, Unusable
 
 
 class Problems(Struct):

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from scheduler_core.mir.module import MirModule
 from scheduler_core.target.module_target import ModuleTarget
-from submit.inputs.code.code_object import BuiltKernel, CodeObject
 from submit.inputs.launches import LaunchRule
 from submit.measured.trace import Trace
+from worker.code.code_object import BuiltKernel, CodeObject
 from worker.llvm.toolchain import Toolchain
 from worker.plugin.remarks import Outcome
 

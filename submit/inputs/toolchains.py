@@ -10,8 +10,8 @@ from typing import Final
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Route
-from submit.inputs.code.code_object import newest_version
 from submit.inputs.source import InputOptions
+from worker.code.code_object import newest_version
 from worker.llvm.clang import Clang
 from worker.llvm.discovery import find_clang, find_toolchain, open_program
 from worker.llvm.flags import check_llc_flags

@@ -15,7 +15,6 @@ from scheduler_core.errors import InputError
 from submit.inputs import Problems, Toolchains, load_sources
 from submit.inputs.builds.named import compilers_in
 from submit.inputs.code.built import BuiltModule
-from submit.inputs.code.kernel_code import CodeReader
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
 from submit.report import Origin, OwnRun, Report, RunInfo
@@ -26,6 +25,7 @@ from submit.run.route import RouteChoice
 from submit.support.cache import Cache, DiskCache
 from submit.support.console import Progress, no_progress, warn
 from worker.cache_entry import entries_of
+from worker.code.kernel_code import CodeReader
 from worker.llvm.toolchain import Toolchain
 from worker.llvm.watch import Watch
 from worker.plugin.build import NoHeaders

@@ -11,9 +11,9 @@ from scheduler_core.support.arrays import counting
 from scheduler_core.target.module_target import Launch
 from scheduler_core.target.processors import subtarget
 from submit.inputs.code.built import figures_of, limits_of
-from submit.inputs.code.code_object import read_assembly
-from submit.inputs.code.kernel_code import CodeReader
 from tests.support.llc import run_llc
+from worker.code.code_object import read_assembly
+from worker.code.kernel_code import CodeReader
 
 
 def usages(mcpu, lines):
@@ -35,7 +35,7 @@ def clocks_each(mcpu, *lines, case="cached"):
 
 def executed(assembly, launch=None):
     """A run of the first kernel in a whole file of assembly; None if its code is not there."""
-    launch, file = launch or Launch(), read_assembly(assembly.encode())
+    launch, file = launch or Launch(), read_assembly(assembly)
     kernel = file.kernels[0]
     code = CodeReader().read(file, [kernel]).get(kernel.metadata.name)
     limits = limits_of(kernel, launch, 0)

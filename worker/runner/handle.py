@@ -107,6 +107,7 @@ def merge_results(results: Sequence[ShardResult]) -> ShardResult:
         merged.files |= result.files
         merged.emitted += result.emitted
         merged.schedules |= result.schedules
+        merged.diagnoses |= result.diagnoses
         merged.is_provisional |= result.is_provisional
         for stage, seconds in result.stage_seconds.items():
             merged.stage_seconds[stage] = merged.stage_seconds.get(stage, 0.0) + seconds

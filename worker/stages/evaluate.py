@@ -21,6 +21,7 @@ from worker.stages.advice import advised, ships
 from worker.stages.allocator_rounds import settle_searches
 from worker.stages.baseline import compile_baseline, with_baseline
 from worker.stages.candidates import with_candidates
+from worker.stages.diagnose import diagnose
 from worker.stages.failures import attach_reproducers
 from worker.stages.own_figures import with_own_figures
 from worker.stages.rows import Rows
@@ -71,6 +72,9 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
         _part_from_withheld(rows, scheduled)
     rows = with_own_figures(rows, shard)
     result = _result(rows, files, scheduled, printed, watch.seconds)
+    if job.diagnose:
+        with watch.stage("diagnose"):
+            result.diagnoses = diagnose(scheduled, rows, printed, compiler, deadline)
     result.is_provisional = tables_of(toolchain)[1] is not None
     return result
 

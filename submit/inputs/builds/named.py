@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, Unusable
 from scheduler_core.schedule_file import read_schedules
 from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
 from submit.inputs.builds.device_ir import DeviceIr, OwnCode
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
-from submit.inputs.code.code_object import BuiltKernel, read_code_object
 from submit.inputs.containers.compression import inner_head
 from submit.inputs.containers.unpack import Payload, unpack
-from submit.inputs.content import HEAD_BYTES, Unusable, as_unix_text, form_of
+from submit.inputs.content import HEAD_BYTES, as_unix_text, form_of
 from submit.inputs.files import as_text
 from submit.inputs.ir.modules import Module, ModuleReader
 from submit.inputs.problems import Problems
 from submit.inputs.source import InputOptions
+from worker.code.code_object import BuiltKernel, read_code_object
 from worker.plugin.remarks import outcomes_in
 
 NO_GPU_COMMAND = "has no HIP or OpenCL command for an AMD GPU"

@@ -16,10 +16,10 @@ from scheduler_core.target.limiter import Limiter
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget
-from submit.inputs.code.code_object import BuiltKernel, CodeObject
-from submit.inputs.code.kernel_code import CodeReader, KernelCode
 from submit.inputs.launches import LaunchRule, launch_of
 from submit.measured.trace import Trace
+from worker.code.code_object import BuiltKernel, CodeObject
+from worker.code.kernel_code import CodeReader, KernelCode
 
 if TYPE_CHECKING:
     from scheduler_core.launch.execution import Execution

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from scheduler_core.errors import InputError
-from submit.inputs.code.code_object import CodeObject, read_assembly, read_code_object
+from scheduler_core.errors import InputError, Unusable
 from submit.inputs.containers.unpack import unpack
-from submit.inputs.content import Unusable, map_file
+from submit.inputs.content import as_unix_text, map_file
+from worker.code.code_object import CodeObject, read_assembly, read_code_object
 
 _FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc", ".opt.ll")
 _IR_NAME: Final = re.compile(r"(.*?)(?:\.llir|\.opt\.ll|\.optimized\.(?:ll|bc))(?:\.gz|\.zst)?")
@@ -39,5 +39,5 @@ def read_own_code(file: Path) -> list[CodeObject]:
         raise InputError(str(error.strerror)) from None
     if file.suffix in _ASSEMBLY:
         with suppress(Unusable):
-            return [read_assembly(data[:])]
+            return [read_assembly(as_unix_text(data[:], "replace"))]
     return [read_code_object(each.data) for each in unpack(data) if each.form == "code-object"]

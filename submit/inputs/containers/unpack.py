@@ -8,19 +8,18 @@ from typing import Final, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, Unusable
 from submit.inputs.containers import kpack, offload
 from submit.inputs.containers.compression import gunzip, inner_head, unzstd
-from submit.inputs.containers.elf import NO_BITS, ElfFile
 from submit.inputs.content import (
     BUNDLE_MAGIC,
     Data,
-    Unusable,
     as_stream,
     check_size,
     form_of,
     map_file,
 )
+from worker.code.elf import NO_BITS, ElfFile
 
 _DEEPEST: Final = 8
 _BUNDLE_SECTION: Final = BUNDLE_MAGIC.decode()

@@ -7,7 +7,7 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import Damaged, InputError, Unusable
 from scheduler_core.ir.index import after_functions, has_compiled_function
 from scheduler_core.ir.lexer import string_bytes, symbol_name
 from scheduler_core.ir.syntax import Signature
@@ -16,9 +16,8 @@ from scheduler_core.mir.producer import producer_of
 from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.text import code_bytes
-from submit.inputs.code.code_object import BuiltKernel, newest_version
 from submit.inputs.containers.unpack import Payload
-from submit.inputs.content import Damaged, Unusable, as_unix_text
+from submit.inputs.content import as_unix_text
 from submit.inputs.ir import newer_ir, targets
 from submit.inputs.ir.cut_short import CUT_SHORT, has_its_end, lost_attributes
 from submit.inputs.ir.opt_level import opt_level_of
@@ -26,6 +25,7 @@ from submit.inputs.source import OwnSchedules
 from submit.inputs.triton import Launch
 from submit.support.cache import Cache
 from worker.cache_entry import seal, unseal
+from worker.code.code_object import BuiltKernel, newest_version
 from worker.llvm.program import CLANG_BANNER
 from worker.llvm.toolchain import Toolchain
 from worker.llvm.triton import Triton

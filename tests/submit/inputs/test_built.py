@@ -10,7 +10,6 @@ import pytest
 import zstandard
 
 from scheduler_core.errors import InputError
-from submit.inputs.code.code_object import read_code_object
 from submit.inputs.containers.unpack import unpack
 from submit.report import read_report
 from tests.support.cli import COMMAND, gcnsched, rows_by_name, submit
@@ -19,6 +18,7 @@ from tests.support.llc import CASES, remarks, tool
 from tests.support.replay import run
 from tests.support.tiny import tiny_module
 from tools.conformance.code_objects import as_noted, noted
+from worker.code.code_object import read_code_object
 
 BUILT = {
     "object": "--no-offload-new-driver",

@@ -9,12 +9,12 @@ import pytest
 import zstandard
 
 from scheduler_core.errors import InputError
-from submit.inputs.code.code_object import read_code_object
 from submit.inputs.containers.unpack import unpack
 from tests.support.cli import gcnsched, submit
 from tests.support.examples import FOLDER
 from tests.support.llc import tool
 from tests.support.replay import run
+from worker.code.code_object import read_code_object
 
 SPIR_V = b"\x03\x02\x23\x07" + bytes(16)
 

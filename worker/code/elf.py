@@ -1,11 +1,11 @@
 """The sections of an ELF file, left where they are: a library can have gigabytes of them."""
 
+import mmap
 import struct
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from scheduler_core.errors import InputError
-from submit.inputs.content import Data
 
 NO_BITS: Final = 8  # the kind of a section that takes no room in the file
 
@@ -32,7 +32,7 @@ class Section(NamedTuple):
 class ElfFile:
     """pyelftools takes several times as long over a library as all the rest of its reading."""
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: bytes | mmap.mmap) -> None:
         self.data = data
         try:
             order, word = _BYTE_ORDERS[data[5]], _WORDS[data[4]]

@@ -10,9 +10,9 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Listing
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.text import code_bytes
-from submit.inputs.code.code_object import BuiltKernel, CodeObject, abis_of
-from submit.inputs.code.disassembly import disassembled
-from submit.inputs.code.listing import listings_in, needs_assembler
+from worker.code.code_object import BuiltKernel, CodeObject, abis_of
+from worker.code.disassembly import disassembled
+from worker.code.listing import listings_in, needs_assembler
 from worker.listings import listing_of
 from worker.llvm.discovery import find_tool
 from worker.process.child_process import run_program

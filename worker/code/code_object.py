@@ -12,11 +12,10 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from scheduler_core.errors import InputError
+from scheduler_core.errors import InputError, Unusable
 from scheduler_core.target.abi import USER_SGPRS, KernelAbi
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget, subtarget
-from submit.inputs.containers.elf import ElfFile
-from submit.inputs.content import Unusable, as_unix_text
+from worker.code.elf import ElfFile
 from worker.llvm.kernel_abi import Signatures, abi_of, descriptors_in, metadata_in, signatures_in
 
 _Count = Annotated[int, Meta(ge=0, le=1 << 32)]
@@ -92,9 +91,8 @@ def read_code_object(data: bytes) -> CodeObject:
     )
 
 
-def read_assembly(data: bytes) -> CodeObject:
+def read_assembly(text: str) -> CodeObject:
     """Reads the kernels from the text of a code object. Raises InputError."""
-    text = as_unix_text(data, "replace")
     parts = metadata_in(text, _Metadata)
     if not any(part.kernels for part in parts):
         if ".amdhsa_kernel" in text:

@@ -1,0 +1,1 @@
+"""Code that is already compiled: its kernels, their figures and their instructions."""

@@ -1,0 +1,1 @@
+"""The flags and attributes with which a function may be compiled again."""
