@@ -7,7 +7,8 @@ so a damaged or misplaced entry reads as a miss.
 import hashlib
 import zlib
 from collections import defaultdict
-from typing import Final
+from collections.abc import Mapping, Sequence
+from typing import Final, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +22,14 @@ FORMAT: Final = 1
 
 _CHECKSUM_BYTES: Final = 4
 _RESULT: Final = msgspec.msgpack.Decoder(ShardResult)
+
+
+class Cache(Protocol):
+    """Where entries are kept: on this machine's disk, or in Redis."""
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    def put_many(self, entries: Mapping[str, bytes]) -> None: ...
 
 
 def is_cacheable(job: Job) -> bool:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:  # `--help` imports this file, and need not wait for msgspec
     from scheduler_core.results import Failure
+
+# In a message, all that follows one of these is a compiler's own words or a part of its command.
+# Pages and result files leave that out.
+COMMAND_FAILED: Final = "its command failed"
+CANNOT_RUN: Final = "cannot run its command"
+NO_PLAN: Final = "did not plan a compile"
 
 
 class ServiceError(Exception):

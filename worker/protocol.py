@@ -23,7 +23,8 @@ class Job(Struct, frozen=True, kw_only=True):
     emit_mir: bool = False
     emit_asm: bool = False
     candidates: int = 0  # the most unlike orders of each kernel to keep for `tune`
-    diagnose: bool = False  # gather what `explain` says of each function
+    diagnose: str = ""  # the symbol of the function that `explain` asks about
+    dump_passes: bool = False  # also measure that function after each of LLVM's passes
     llc_args: tuple[str, ...] = ()
     time_limit_seconds: float = 600.0  # for one unit
     memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts

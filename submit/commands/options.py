@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Final
 from click import STRING, Choice, Context, FloatRange, IntRange, Parameter, ParamType, option
 
 from scheduler_core.errors import InputError
-from submit.support.defaults import DEFAULT_TABLE_ROWS, OPT_LEVELS
-from submit.support.files import program_path
+from scheduler_core.opt_levels import OPT_LEVELS
+from submit.support.defaults import DEFAULT_TABLE_ROWS
 from worker.protocol import Job
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ def output_file(name: str) -> Path:
 
 def program(name: str) -> Path:
     """The program that an option names."""
+    from worker.llvm.program import program_path
+
     return program_path(name, Path())
 
 

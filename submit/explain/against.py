@@ -17,10 +17,10 @@ from submit.explain.installed import compiler_of
 from submit.explain.passes import Parting, partings
 from submit.explain.question import Question, plain_compile
 from submit.report import Report, RunInfo
-from submit.support.files import program_path
 from submit.support.names import short_name
 from worker.errors import LlvmError
 from worker.listings import listing_of
+from worker.llvm.program import program_path
 from worker.service.flags import is_listed
 
 

@@ -13,7 +13,6 @@ from scheduler_core.errors import Damaged, InputError, UnknownGpu, Unusable
 from scheduler_core.target.processors import subtarget
 from submit.inputs import triton
 from submit.inputs.builds.database import FILE_NAME
-from submit.inputs.builds.device_ir import BuildOptions, DeviceIr, compile_all
 from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
@@ -32,7 +31,8 @@ from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
 from submit.inputs.toolchains import Toolchains
 from submit.measured.trace import Trace
-from submit.support.cache import Cache
+from worker.builds.compile import BuildOptions, DeviceIr, compile_all
+from worker.cache_entry import Cache
 from worker.code.code_object import CodeObject, read_assembly, read_code_object
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job

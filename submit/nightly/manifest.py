@@ -13,8 +13,8 @@ from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.run.collect import Destinations
 from submit.run.request import Request, default_strategies
-from submit.support.files import program_path
 from submit.support.toml import read_toml
+from worker.llvm.program import program_path
 from worker.protocol import Job
 
 FORMAT: Final = 1

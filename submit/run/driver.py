@@ -22,9 +22,9 @@ from submit.run.collect import collect
 from submit.run.plan import plan
 from submit.run.request import Request
 from submit.run.route import RouteChoice
-from submit.support.cache import Cache, DiskCache
+from submit.support.cache import DiskCache
 from submit.support.console import Progress, no_progress, warn
-from worker.cache_entry import entries_of
+from worker.cache_entry import Cache, entries_of
 from worker.code.kernel_code import CodeReader
 from worker.llvm.toolchain import Toolchain
 from worker.llvm.watch import Watch

@@ -18,8 +18,7 @@ from scheduler_core.text import code_bytes
 from submit.inputs.code.built import BuiltModule, figures_of, limits_of, timed_figures
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
-from submit.support.cache import Cache
-from worker.cache_entry import Keys, is_cacheable, result_in
+from worker.cache_entry import Cache, Keys, is_cacheable, result_in
 from worker.code.code_object import BuiltKernel
 from worker.code.kernel_code import CodeReader, KernelCode
 from worker.llvm.toolchain import Toolchain

@@ -9,7 +9,6 @@ So the flags alone decide the code, as make, Ninja and ccache assume.
 
 import hashlib
 import os
-import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,6 @@ from submit.support.files import write_output
 from worker.plugin.schedule_table import encode_table
 
 _KEPT_COPIES: Final = 32  # of each file
-_LINK: Final = re.compile(r"llvm-[^/]*-[0-9a-f]{12}/[0-9a-f]{16,}\.so$")
 
 
 def link_to(plugin: Path, file: Path) -> Path:
@@ -41,11 +39,6 @@ def link_to(plugin: Path, file: Path) -> Path:
         for old in copies[:-_KEPT_COPIES]:
             old.unlink()  # its link stays, so that a compile with those flags names the cure
     return link
-
-
-def schedules_behind(plugin: str) -> Path | None:
-    """The schedules that a pass plug-in applies, if it is one of ours."""
-    return Path(plugin).with_suffix(".schedules") if _LINK.search(plugin) else None
 
 
 def _digest(data: bytes) -> str:

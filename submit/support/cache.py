@@ -10,7 +10,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Final, Protocol, Self
+from typing import Final, Self
 
 import diskcache
 
@@ -20,12 +20,6 @@ from worker.cache_directory import default_directory
 _DEFAULT_MIB: Final = 1024
 _BUSY_SECONDS: Final = 10
 _BUSY_PAUSE_SECONDS: Final = 0.01
-
-
-class Cache(Protocol):
-    def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
-
-    def put_many(self, entries: Mapping[str, bytes]) -> None: ...
 
 
 def _configured_cap() -> int:

@@ -131,11 +131,3 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror}") from error
-
-
-def program_path(name: str, base: Path) -> Path:
-    """A program's name as a shell in `base` reads it: one with a slash is not looked for on PATH.
-
-    That one is made absolute, since a Path forgets a leading "./".
-    """
-    return (base / name).absolute() if "/" in name else Path(name)

@@ -9,10 +9,8 @@ import re
 from pathlib import Path
 from typing import Final
 
-# In a message, all that follows one of these is a compiler's own words or a part of its command.
-COMMAND_FAILED: Final = "its command failed"
-CANNOT_RUN: Final = "cannot run its command"
-NO_PLAN: Final = "did not plan a compile"
+from worker.errors import CANNOT_RUN, COMMAND_FAILED, NO_PLAN
+
 CUT: Final = "..."
 
 # The back end quotes the text of an `error` attribute, which a macro may have made.

@@ -96,6 +96,14 @@ class Program(NamedTuple):
         return None
 
 
+def program_path(name: str, base: Path) -> Path:
+    """A program's name as a shell in `base` reads it: one with a slash is not looked for on PATH.
+
+    That one is made absolute, since a Path forgets a leading "./".
+    """
+    return (base / name).absolute() if "/" in name else Path(name)
+
+
 def find_program(name: str | Path) -> Path:
     """The absolute path of a program that is named by its path, or on PATH. Raises InputError."""
     # A file that cannot be run is found too, so that starting it names the cause.

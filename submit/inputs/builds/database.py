@@ -4,15 +4,16 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 import msgspec
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.text import code_bytes
-from submit.inputs.builds.launchers import compiler_position, run_here
 from submit.inputs.content import as_unix_text
+from worker.builds.command import Command
+from worker.builds.launchers import run_here
 
 FILE_NAME: Final = "compile_commands.json"
 _FOR_GPU: Final = re.compile(
@@ -20,30 +21,6 @@ _FOR_GPU: Final = re.compile(
     r"| --?target[= ]amd(?:gcn|gpu)|\.hip "
 )
 _DEEPEST_RESPONSE: Final = 8
-
-
-class Command(NamedTuple):
-    directory: Path
-    source: Path
-    arguments: list[str]  # the compiler first, or else its launchers
-    is_from_database: bool = False
-
-    @property
-    def compiler(self) -> str:
-        word = self.arguments[compiler_position(self.arguments, self.directory)]
-        return str(self.directory / word) if "/" in word else word
-
-    @property
-    def start(self) -> list[str]:
-        """The arguments before the compiler's first option."""
-        words, compiler = self.arguments, compiler_position(self.arguments, self.directory)
-        options = (at for at in range(compiler + 1, len(words)) if words[at].startswith("-"))
-        return words[: next(options, None)]
-
-    @property
-    def output(self) -> str:
-        words = self.arguments[len(self.start) :]
-        return words[words.index("-o") + 1] if "-o" in words[:-1] else ""
 
 
 class _Entry(Struct):

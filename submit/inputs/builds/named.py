@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from scheduler_core.errors import InputError, Unusable
 from scheduler_core.schedule_file import read_schedules
-from submit.inputs.builds.database import FILE_NAME, Command, gpu_commands
-from submit.inputs.builds.device_ir import DeviceIr, OwnCode
+from submit.inputs.builds.database import FILE_NAME, gpu_commands
 from submit.inputs.builds.source_file import SUFFIXES, commands_for
 from submit.inputs.containers.compression import inner_head
 from submit.inputs.containers.unpack import Payload, unpack
@@ -17,6 +16,8 @@ from submit.inputs.files import as_text
 from submit.inputs.ir.modules import Module, ModuleReader
 from submit.inputs.problems import Problems
 from submit.inputs.source import InputOptions
+from worker.builds.command import Command
+from worker.builds.compile import DeviceIr, OwnCode
 from worker.code.code_object import BuiltKernel, read_code_object
 from worker.plugin.remarks import outcomes_in
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError
-from submit.inputs.builds.database import Command
 from submit.inputs.source import InputOptions
+from worker.builds.command import Command
 from worker.llvm.installation import rocm_folders
 from worker.llvm.program import find_program
 

@@ -23,8 +23,7 @@ from submit.inputs.ir.cut_short import CUT_SHORT, has_its_end, lost_attributes
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.source import OwnSchedules
 from submit.inputs.triton import Launch
-from submit.support.cache import Cache
-from worker.cache_entry import seal, unseal
+from worker.cache_entry import Cache, seal, unseal
 from worker.code.code_object import BuiltKernel, newest_version
 from worker.llvm.program import CLANG_BANNER
 from worker.llvm.toolchain import Toolchain

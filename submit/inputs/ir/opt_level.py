@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from scheduler_core.ir.index import after_functions
-from submit.support.defaults import OPT_LEVELS
+from scheduler_core.opt_levels import OPT_LEVELS
 
 _DEFAULT_LEVEL: Final = 3  # clang's for HIP, and Triton's
 # -frecord-command-line, -grecord-command-line and -fembed-bitcode leave these.

@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from submit.schedules.links import schedules_behind
+from worker.builds.plugin_links import schedules_behind
 from worker.process.child_process import Finished
 
 _FOLDER: Final = "\0folder"  # stands for the temporary one, which must not be in a cache's key

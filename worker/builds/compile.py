@@ -14,12 +14,11 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.processors import fitting_gpu
-from submit.inputs.builds.compilers import BuildCompilers, JobCompiler
-from submit.inputs.builds.database import Command
-from submit.inputs.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
-from submit.inputs.builds.device_link import DeviceLink, Linked
-from submit.support.cache import Cache
-from worker.cache_entry import seal, unseal
+from worker.builds.command import Command
+from worker.builds.compilers import BuildCompilers, JobCompiler
+from worker.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
+from worker.builds.device_link import DeviceLink, Linked
+from worker.cache_entry import Cache, seal, unseal
 from worker.llvm.identity import stamp_of
 from worker.llvm.launchers import with_variables
 from worker.llvm.program import Program

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
-from submit.support.files import program_path
 from worker.llvm.launchers import ENV
+from worker.llvm.program import program_path
 
 _COMPILER: Final = re.compile(r"(?:.*-|amd)?(?:clang(?:\+\+)?(?:-[\d.]+)?|hipcc(?:\.\w+)?)")
 _SETTING: Final = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)

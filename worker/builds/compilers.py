@@ -6,12 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from submit.inputs.builds.database import Command
-from submit.inputs.builds.device_jobs import DeviceJob
-from submit.support.files import program_path
+from worker.builds.command import Command
+from worker.builds.device_jobs import DeviceJob
 from worker.llvm.identity import Stamp, stamp_of
 from worker.llvm.launchers import Launched, launched_by
-from worker.llvm.program import Program, identify
+from worker.llvm.program import Program, identify, program_path
 
 
 class JobCompiler(NamedTuple):

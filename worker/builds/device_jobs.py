@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import IO, Final, NamedTuple
 
 from scheduler_core.errors import InputError
-from submit.inputs.builds.database import Command
-from submit.inputs.builds.device_link import DeviceLink, link_after
-from submit.schedules.links import schedules_behind
-from submit.support.defaults import OPT_LEVELS
-from submit.support.redaction import CANNOT_RUN, COMMAND_FAILED, NO_PLAN
+from scheduler_core.opt_levels import OPT_LEVELS
+from worker.builds.command import Command
+from worker.builds.device_link import DeviceLink, link_after
+from worker.builds.plugin_links import schedules_behind
+from worker.errors import CANNOT_RUN, COMMAND_FAILED, NO_PLAN
 from worker.process.child_process import Finished, run_program
 from worker.process.diagnose import diagnose
 
