@@ -23,8 +23,8 @@ class Job(Struct, frozen=True, kw_only=True):
     emit_mir: bool = False
     emit_asm: bool = False
     candidates: int = 0  # the most unlike orders of each kernel to keep for `tune`
-    diagnose: str = ""  # the symbol of the function that `explain` asks about
-    dump_passes: bool = False  # also measure that function after each of LLVM's passes
+    diagnose: bool = False  # gather what `explain` says of each function
+    measure_passes: bool = False  # with that: follow it through LLVM's passes, and try no variant
     llc_args: tuple[str, ...] = ()
     time_limit_seconds: float = 600.0  # for one unit
     memory_limit_mib: int = 4096  # for one runner, and for each llc that it starts
@@ -77,6 +77,7 @@ class Shard(Struct, frozen=True, kw_only=True):
     route: Route = "mir"  # for a job that verifies
     llvm_build: str = ""  # of its toolchain, where the client has several
     triton: str = ""
+    is_tritons: bool = False  # also where no Triton is at hand to compile it
     # The hint attributes that functions had before lowering: function, attribute, value.
     user_hints: dict[str, dict[str, str]] = {}
     # For MIR: the line of the user's file at which each function's document starts.

@@ -91,6 +91,7 @@ def plan(
                 opt_level=source.target.opt_level,
                 llvm_flags=source.target.llvm_flags,
                 triton=source.target.triton,
+                is_tritons=source.is_tritons,
                 route=route,
                 llvm_build=build,
                 user_hints=cut.user_hints,
