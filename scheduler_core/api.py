@@ -6,12 +6,13 @@ from scheduler_core.driver.callees import charge_callees
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError
 from scheduler_core.mir.module import Document
-from scheduler_core.mir.resume.losses import known_losses, unfit_note
+from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.mir.resume.repairs import repair
 from scheduler_core.mir.user_file import check_complete, split_user_file
 from scheduler_core.options import HintThresholds, Options
 from scheduler_core.results import Row
 from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.versions import Versions
 
 __all__ = ["HintThresholds", "InputError", "Options", "Row", "Scheduled", "schedule_mir"]
 
@@ -32,7 +33,7 @@ def schedule_mir(
     """Schedules MIR from `llc -stop-before=machine-scheduler`, which was made for `mcpu`.
 
     Raises InputError if it cannot be read. A function whose row failed keeps its input order.
-    No MIR is given if llc is known to make wrong code of it, and then the rows' notes say why.
+    No MIR is given if llc is known to make wrong code of it, and the rows' `withheld` says why.
     """
     options = options or Options()
     mir = split_user_file(text)
@@ -47,7 +48,7 @@ def schedule_mir(
         rows += evaluation.rows
         for row in evaluation.rows:
             if row.name in losses:
-                row.notes += (unfit_note(losses[row.name]),)
+                Versions(row).withhold("lost-in-mir", "; ".join(losses[row.name]))
             result = evaluation.after(row.strategy) if row.status == "ok" else evaluation.before()
             scheduled[row.strategy].append(result)
     charge_callees(rows)

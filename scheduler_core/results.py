@@ -11,10 +11,6 @@ from msgspec.structs import replace
 from scheduler_core.target.limiter import BudgetSource, Limiter
 
 WARNING: Final = "warning: "  # starts a row's note that the user must not miss
-NOT_SEARCHED: Final = "not searched, since it has next to none of the measured time"
-# These start the note on a stored schedule that the compiler refuses, or that it ought to.
-REFUSED_SCHEDULE: Final = f"{WARNING}the stored schedule is refused, so LLVM's ships: "
-WRONG_SCHEDULE: Final = f"{WARNING}the stored schedule may make wrong code, so refresh its file: "
 STORED_ORDER: Final = "the stored order"  # the label of the candidate that a schedule file has
 
 Failure = Literal[
@@ -32,10 +28,24 @@ Failure = Literal[
 Route = Literal["plugin", "mir", "triton"]  # by which our order reaches the register allocator
 # Of a function's stored schedule in the build; "written" if this run has stored it.
 Fate = Literal["applied", "stale", "refused", "written"]
-# Four sets of figures from after register allocation, and the estimates from before it.
+# The names by which `--figures` and comparison files choose a version of each function.
 Basis = Literal["shipped", "llvm", "control", "final", "estimate"]
 # Whether our final code was proved to compute what the compiler's own does.
 Proof = Literal["equal", "unproved"]
+WithheldReason = Literal[
+    # Why the order that the row's strategy found must not ship.
+    "final-check",  # the check of final code objects to it, or to the compiler's own code
+    "lost-in-mir",  # MIR text loses something that the code needs
+    "verifier-fails",  # even LLVM's own code fails llc's verifier, which so cannot vouch for ours
+    "too-large",  # llc's verifier would need too much memory
+    "not-searched",  # a trace gives the kernel next to none of the time
+    "not-scheduled",  # LLVM runs no scheduler on the function
+    "callee",  # its callers are allocated around the registers that it uses
+    "triton",  # this Triton cannot safely take an order for it
+    # Why its stored schedule must not.
+    "stored-refused",  # the plug-in or the hook refuses it, so the compiler's code ships
+    "stored-wrong",  # the build applies it, though the check of final code objects
+]
 Speed = Literal["faster", "same", "slower", "depends"]
 Outcome = Literal["improved", "at-ceiling", "unreachable", "open"]
 Assumption = Literal[
@@ -354,8 +364,19 @@ class Listing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     packed: bytes = b""  # the text under Zstandard; empty where it is kept elsewhere
 
 
+class Withheld(Struct, frozen=True, kw_only=True):
+    """One reason why an order must not ship."""
+
+    reason: WithheldReason
+    detail: str = ""  # for people: what exactly was found
+
+
 class Row(Struct, kw_only=True):
-    """One function, on one GPU, under one strategy. A failed row has no figures."""
+    """One function, on one GPU, under one strategy. A failed row has no figures.
+
+    Read and change its compiled code through `scheduler_core.versions.Versions`, which knows what
+    `final`, `control`, `llvm`, `shipped`, `listings` and `withheld` mean together.
+    """
 
     module: str
     name: str
@@ -393,6 +414,7 @@ class Row(Struct, kw_only=True):
     control: Allocated | None = None
     llvm: Allocated | None = None
     shipped: Allocated | None = None  # only where a schedule of ours ships; else `llvm` does
+    withheld: tuple[Withheld, ...] = ()
     schedule: Fate | None = None
     identity: str | None = None  # where a schedule can be stored: how a kernel's stored line starts
     llvm_stages: LlvmStages | None = None
@@ -432,4 +454,4 @@ class Row(Struct, kw_only=True):
     @property
     def is_built(self) -> bool:
         """Whether it was read from a code object, and so has only `llvm` and `occupancy`."""
-        return self.after is None and self.llvm is not None
+        return self.after is None and self.llvm is not None and self.strategy != "llvm"

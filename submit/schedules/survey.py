@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
 
-from scheduler_core.results import REFUSED_SCHEDULE, WARNING, WRONG_SCHEDULE, Row
+from scheduler_core.results import WARNING, Row
 from scheduler_core.schedule_file import StoredSchedule, stored_name
+from scheduler_core.versions import Versions, note_on
 from submit.report import Report
 
 Standing = Literal["fits", "stale", "refused", "not checked"]
@@ -76,9 +77,10 @@ class Survey:
 
     def refusal_of(self, line: StoredSchedule) -> str | None:
         """What the plug-in, the hook or the check of final code has against it."""
-        notes = (note for row in self.rows_by_key.get(line.key, ()) for note in row.notes)
-        found = next((n for n in notes if n.startswith((REFUSED_SCHEDULE, WRONG_SCHEDULE))), None)
-        return found and found.removeprefix(WARNING)
+        for row in self.rows_by_key.get(line.key, ()):
+            if withheld := Versions(row).withheld_for("stored-refused", "stored-wrong"):
+                return note_on(withheld).removeprefix(WARNING)
+        return None
 
     def _standing(self, line: StoredSchedule, stored: set[str]) -> Standing:
         if self.rows_by_key.get(line.key):

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import NOT_SEARCHED, Row
+from scheduler_core.results import Row
 from scheduler_core.schedule_file import (
     NO_ORDER,
     StoredSchedule,
@@ -21,6 +21,7 @@ from scheduler_core.schedule_file import (
     orders_in,
     read_schedules,
 )
+from scheduler_core.versions import Versions
 from submit.report import Report, ScheduleChanges
 from submit.schedules.evidence import evidence_of
 from submit.schedules.survey import Survey
@@ -89,8 +90,10 @@ def _rest(line: StoredSchedule, survey: Survey, prunes: bool) -> StoredSchedule 
 
 
 def _is_judged(row: Row) -> bool:
-    is_searched = row.strategy == "best" and NOT_SEARCHED not in row.notes
-    return is_searched and row.final is not None and row.advice is not None
+    """Whether this run has decided anew which order of the kernel should ship."""
+    versions = Versions(row)
+    is_searched = row.strategy == "best" and not versions.withheld_for("not-searched")
+    return is_searched and versions.ours is not None and row.advice is not None
 
 
 def _changes(path: Path, old: Lines, new: Lines, survey: Survey) -> ScheduleChanges:

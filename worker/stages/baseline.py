@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.errors import InputError
 from scheduler_core.results import Allocated, LlvmStages
+from scheduler_core.versions import Versions
 from worker.compilers.interface import Compiled, Compiler, Staged
 from worker.errors import LlvmError
 from worker.llvm.pass_times import slowest_passes
 from worker.stages.attempts import attempt
-from worker.stages.final_check import FinalCheck, note_refusal
+from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 
@@ -51,23 +52,23 @@ def with_baseline(
     passes = slowest_passes(baseline.direct.remarks)
     for row in rows.ok():
         row.route = compiler.route
-        row.llvm, *control = baseline.figures[row.name]
-        row.set_listing("llvm", scheduled.clocks.listing(baseline.direct, row.name))
-        row.control = control[0] if control else None
+        versions, (own, *control) = Versions(row), baseline.figures[row.name]
+        versions.put("compiler", own, scheduled.clocks.listing(baseline.direct, row.name))
+        versions.put("control", control[0] if control else None)
         row.llvm_stages = stages.get(row.name)
         share = sizes[row.name] / sum_of_sizes
-        own = {name: round(share * each, 3) for name, each in passes.items()}
+        slow = {name: round(share * each, 3) for name, each in passes.items()}
         row.timing = replace(
             row.timing,
             compile_seconds=share * baseline.direct.cpu_seconds,
-            passes={name: each for name, each in own.items() if each >= _SLOW_PASS_SECONDS},
+            passes={name: each for name, each in slow.items() if each >= _SLOW_PASS_SECONDS},
         )
         if row.calls and row.route == "mir":
             row.notes += (_CALLS_NOTE,)
-        if reason := scheduled.left_to_llvm(row):
-            row.notes += (reason,)
+        if left := scheduled.left_to_llvm(row):
+            versions.withhold(left.reason, left.detail)
         if fault := baseline.final_check.compilers_fault(row.name):
-            note_refusal(row, fault)
+            versions.withhold("final-check", fault)
     return rows
 
 

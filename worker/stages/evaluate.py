@@ -6,11 +6,11 @@ from time import monotonic
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.mir.resume.repairs import Repairs, repair
 from scheduler_core.results import MirFiles
 from scheduler_core.schedule_file import with_proof
 from scheduler_core.text import code_bytes, readable
+from scheduler_core.versions import Versions
 from worker.compilers.choice import compiler_for
 from worker.compilers.interface import Compiler
 from worker.compilers.llc import lowered
@@ -65,7 +65,7 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
                 rows, files = _with_mir(rows, files, scheduled, printed)
         if job.emit_mir or job.mfma_shadow or (compiler and compiler.route != "plugin"):
             rows = rows.copy()
-            rows.warn_unfit(scheduled.known_losses)
+            rows.withhold_lossy(scheduled.known_losses)
     except InputError as error:
         raise WorkFailed(str(error), "input" if shard.kind == "mir" else "internal") from error
     if job.emits:
@@ -131,7 +131,7 @@ def _llvm_mir(shard: Shard) -> str:
 def _part_from_withheld(rows: Rows, scheduled: ScheduledShard) -> None:
     """Has the shard split if it would lose its files for the fault of only some of its units."""
     units = scheduled.shard.units
-    withheld = {row.name for row in rows.ok() if is_withheld(row)}
+    withheld = {row.name for row in rows.ok() if Versions(row).has_unsafe_mir}
     if len(units) == 1 or not withheld:
         return
     if any(scheduled.known_losses.keys().isdisjoint(unit.functions) for unit in units):
@@ -152,6 +152,7 @@ def _result(
     result.emitted = emitted_shard(shard, job, scheduled.scheduler.ir.index if files else None)
     for row in result.rows:  # these may quote code
         row.error, row.notes = row.error and readable(row.error), tuple(map(readable, row.notes))
+        row.withheld = tuple(replace(each, detail=readable(each.detail)) for each in row.withheld)
         wins = row.advice and row.advice.use != "llvm"
         if wins and row.final and (line := printed[row.strategy][row.name].line):
             result.schedules[row.name] = with_proof(line, row.final.proof)

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from scheduler_core.final_code.assembly_file import AssemblyFile, is_delicate
 from scheduler_core.final_code.check import Judgement, judge, objection_to_advice
-from scheduler_core.mir.resume.losses import refusal_note
 from scheduler_core.results import Row
+from scheduler_core.versions import Versions
 from worker.compilers.interface import Compiled, Compiler
 
 
@@ -58,20 +58,13 @@ class FinalCheck:
 
 
 def note_judgement(row: Row, judgement: Judgement) -> None:
-    if row.final:
-        row.final = replace(row.final, proof=judgement.proof())
+    versions = Versions(row)
+    versions.edit(lambda figures: replace(figures, proof=judgement.proof()), "ours")
     if judgement.objection:
-        note_refusal(row, judgement.objection)
+        versions.withhold("final-check", judgement.objection)
     elif judgement.unproved:
-        _note(row, f"our code is not proved equal to the ordinary code: {judgement.unproved}")
-
-
-def note_refusal(row: Row, objection: str) -> None:
-    _note(row, refusal_note(objection))
-
-
-def _note(row: Row, note: str) -> None:
-    row.notes = tuple(dict.fromkeys((*row.notes, note)))
+        note = f"our code is not proved equal to the ordinary code: {judgement.unproved}"
+        row.notes = tuple(dict.fromkeys((*row.notes, note)))
 
 
 def _symbol(name: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from copy import copy
 from typing import Final
 
-from scheduler_core.mir.resume.losses import unfit_note
 from scheduler_core.results import Failure, Row
+from scheduler_core.versions import Versions
 from worker.stages.failures import fail_row
 
 _MOST_SHARED_CAUSES: Final = 3
@@ -41,8 +41,8 @@ class Rows:
         rows = self.reported() if strategy is None else [self.of[n][strategy] for n in self.owned]
         return [row for row in rows if row.status == "ok"]
 
-    def warn_unfit(self, causes: dict[str, list[str]], strategy: str | None = None) -> None:
-        """Notes on each row why its code must not run.
+    def withhold_lossy(self, causes: dict[str, list[str]], strategy: str | None = None) -> None:
+        """Records on each row what its MIR has lost, so that code made from it is not run.
 
         `causes` is by symbol. What concerns none of the shard's own functions concerns all.
         """
@@ -53,4 +53,4 @@ class Rows:
         ]
         for row in self.ok(strategy):
             if own := causes.get(row.name, []) + sorted(shared)[:_MOST_SHARED_CAUSES]:
-                row.notes += (unfit_note(own),)
+                Versions(row).withhold("lost-in-mir", "; ".join(own))

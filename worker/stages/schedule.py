@@ -16,7 +16,7 @@ from scheduler_core.final_code.check import objection_to_another_llvm
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
-from scheduler_core.results import NOT_SEARCHED, Failure, Row
+from scheduler_core.results import Failure, Row, Withheld
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.target.processors import subtarget
 from worker.compilers.interface import Compiled, Lowered, Orders
@@ -126,21 +126,20 @@ class ScheduledShard:
         """
         return self._models.get(document) or FunctionModel(self.scheduler.analyse(document))
 
-    def left_to_llvm(self, row: Row) -> str | None:
+    def left_to_llvm(self, row: Row) -> Withheld | None:
         """Why the compiler is not given the row's order, if it is not."""
         if self.shard.route == "mir":
             return None
         if row.strategy == "best" and row.name in self._cold:
-            return NOT_SEARCHED
+            return Withheld(reason="not-searched")
         if self.shard.route == "triton" and not self._identities:
-            return "left to Triton's scheduler, since MIR loses the registers of a kernel's calls"
+            return Withheld(reason="triton", detail="MIR loses the registers of a kernel's calls")
         if self.shard.route == "triton" and self._objection_to_triton:
-            return f"left to Triton's scheduler, since {self._objection_to_triton}"
+            return Withheld(reason="triton", detail=self._objection_to_triton)
         if row.name not in self._identities:
-            return "LLVM does not schedule this function, so neither does the plug-in"
+            return Withheld(reason="not-scheduled")
         if row.strategy == "best" and not row.kernel:
-            # Its callers are allocated around the registers that it uses.
-            return "left to LLVM's scheduler, since its order would change the code of its callers"
+            return Withheld(reason="callee")
         return None
 
     @cached_property

@@ -1,9 +1,12 @@
 """Finds what becomes of the schedules that a build applies, and the figures that they give."""
 
+from typing import Final
+
 from msgspec.structs import replace
 
 from scheduler_core.final_code.check import Judgement
-from scheduler_core.results import REFUSED_SCHEDULE, WARNING, WRONG_SCHEDULE, Fate, Row
+from scheduler_core.results import WARNING, Fate, Row
+from scheduler_core.versions import Versions, note_on
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.plugin.remarks import outcomes_in
@@ -11,6 +14,9 @@ from worker.stages.attempts import attempt
 from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
+
+_APPLIED: Final = "the stored schedule applies, so its figures are the ones that ship"
+_STALE: Final = f"{WARNING}the stored schedule is stale, so LLVM's ships"
 
 
 def with_stored(
@@ -44,19 +50,23 @@ def _note_applied(
         note_fate(row, "refused", judgement.objection)
         return
     note_fate(row, "applied", "")
-    row.shipped = replace(scheduled.clocks.figures(compiled, row.name), proof=judgement.proof())
-    row.set_listing("shipped", scheduled.clocks.listing(compiled, row.name))
+    figures = replace(scheduled.clocks.figures(compiled, row.name), proof=judgement.proof())
+    Versions(row).put("stored", figures, scheduled.clocks.listing(compiled, row.name))
     if judgement.objection:
-        row.notes += (WRONG_SCHEDULE + judgement.objection,)
+        Versions(row).withhold("stored-wrong", judgement.objection)
 
 
 def note_fate(row: Row, fate: Fate, cause: str) -> None:
+    """Records what became of the stored schedule, in place of what another compiler made of it."""
     if row.schedule == fate:
         return
-    said = ("the stored schedule", f"{WARNING}the stored schedule")
-    note = {
-        "applied": f"{said[0]} applies, so its figures are the ones that ship",
-        "refused": REFUSED_SCHEDULE + cause,
-    }.get(fate, f"{said[1]} is stale, so LLVM's ships")
+    versions = Versions(row)
+    outdated = versions.withheld_for("stored-refused", "stored-wrong")
+    outdated_notes = (_APPLIED, _STALE, outdated and note_on(outdated))
+    row.withheld = tuple(each for each in row.withheld if each != outdated)
+    row.notes = tuple(each for each in row.notes if each not in outdated_notes)
     row.schedule = fate
-    row.notes = (*(each for each in row.notes if not each.startswith(said)), note)
+    if fate == "refused":
+        versions.withhold("stored-refused", cause)
+    else:
+        row.notes += (_APPLIED if fate == "applied" else _STALE,)

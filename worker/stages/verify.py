@@ -11,19 +11,17 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.mir.resume.losses import is_refused
 from scheduler_core.results import WARNING, Row
+from scheduler_core.versions import Versions
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Check, Compiled, Compiler, Orders
 from worker.errors import LlvmError, WorkFailed
 from worker.stages.attempts import attempt
-from worker.stages.final_check import FinalCheck, note_judgement, note_refusal
+from worker.stages.final_check import FinalCheck, note_judgement
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.shadow import fill_shadows
 
-_TOO_LARGE: Final = "llc's verifier would need too much memory for it, so no order of ours ships"
-_UNVERIFIED: Final = f"{WARNING}even LLVM's own code fails its verifier, so no order of ours ships"
 _TROUBLE: Final = {
     "mir": "llc cannot resume even its own MIR",
     "plugin": "even LLVM's own code fails its verifier",
@@ -34,13 +32,12 @@ _TROUBLE: Final = {
 def quick_check(scheduled: ScheduledShard) -> Check:
     """The check for code that stays here. Raises WorkFailed to have a shard split that needs it."""
     if scheduled.too_large_to_verify and len(scheduled.shard.units) > 1:
-        raise WorkFailed(_TOO_LARGE, "llvm", scheduled.too_large_to_verify[0])
+        raise WorkFailed("too large for llc's verifier", "llvm", scheduled.too_large_to_verify[0])
     return "never" if scheduled.too_large_to_verify else "around schedulers"
 
 
 def is_unfit_to_ship(row: Row) -> bool:
-    is_unverified = any(note.startswith((_TOO_LARGE, _UNVERIFIED)) for note in row.notes)
-    return is_unverified or is_refused(row)
+    return bool(Versions(row).withheld_for("too-large", "verifier-fails", "final-check"))
 
 
 class Verifier:
@@ -61,8 +58,8 @@ class Verifier:
         if final is None:
             return rows, None
         for row in rows.ok(strategy):
-            row.final = replace(self._scheduled.clocks.figures(final, row.name), proof="unproved")
-            row.set_listing("final", self._scheduled.clocks.listing(final, row.name))
+            figures = replace(self._scheduled.clocks.figures(final, row.name), proof="unproved")
+            Versions(row).put("ours", figures, self._scheduled.clocks.listing(final, row.name))
         shipped: Compiled | None = final
         if job.mfma_shadow:
             rows, shipped = fill_shadows(rows, strategy, self._scheduled, compiler, orders, final)
@@ -85,13 +82,13 @@ class Verifier:
         rows = rows.copy()
         if self._scheduled.too_large_to_verify and self._check != "after every pass":
             for row in rows.ok("best"):
-                row.notes += (_TOO_LARGE,)
+                Versions(row).withhold("too-large")
         elif final := self._compile(rows, "best", self._compiler, orders, "after every pass"):
             for name, judgement in self._final_check.judge(final, winners).items():
                 note_judgement(rows.of[name]["best"], judgement)
         else:
             for row in rows.ok("best"):
-                row.final = None
+                Versions(row).put("ours", None)
         return rows
 
     def _passes_final_check(self, rows: Rows, strategy: str, ours: Compiled) -> bool:
@@ -101,8 +98,8 @@ class Verifier:
         for row in rows.ok(strategy):
             if own := judged.get(row.name.removeprefix("\1")):
                 note_judgement(row, own)
-            if refused and not is_refused(row):
-                note_refusal(row, f"{min(refused)}: {refused[min(refused)]}")
+            if refused and not Versions(row).withheld_for("final-check"):
+                Versions(row).withhold("final-check", f"{min(refused)}: {refused[min(refused)]}")
         return not refused
 
     def _compile(
@@ -117,7 +114,7 @@ class Verifier:
         is_llvms_fault = isinstance(control, LlvmError) and "Bad machine code" in control.cause
         if is_llvms_fault and check != "never" and not self._scheduled.job.emits:
             for row in rows.ok(strategy):  # figures need no verifier
-                row.notes = tuple(dict.fromkeys((*row.notes, f"{_UNVERIFIED}: {ours.cause}")))
+                Versions(row).withhold("verifier-fails", ours.cause)
             return self._compile(rows, strategy, compiler, orders, "never")
         for row in rows.ok(strategy):
             if isinstance(control, LlvmError):
@@ -134,5 +131,5 @@ class Verifier:
             for symbol, (first, *others) in differences.items()
             if symbol not in known and (symbol in ours.functions or not known)
         }
-        rows.warn_unfit(unexplained, strategy)
+        rows.withhold_lossy(unexplained, strategy)
         return not (known or differences)

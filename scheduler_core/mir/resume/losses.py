@@ -6,29 +6,17 @@ from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs
-from scheduler_core.results import WARNING, Row
+from scheduler_core.results import Row
 
-_UNFIT: Final = f"{WARNING}do not run code made from this MIR: "
-_REFUSED: Final = f"{WARNING}nothing ships, since "
 _NAMED_BARRIER: Final = 'target("amdgcn.named.barrier"'
 
 
-def unfit_note(causes: list[str]) -> str:
-    return _UNFIT + "; ".join(causes)
-
-
-def refusal_note(objection: str) -> str:
-    return _REFUSED + objection
-
-
 def is_refused(row: Row) -> bool:
-    """Whether the check of final code has objected to its order, or to its compiler's code."""
-    return any(note.startswith(_REFUSED) for note in row.notes)
+    return any(each.reason == "final-check" for each in row.withheld)
 
 
 def is_withheld(row: Row) -> bool:
-    """Whether its MIR would make wrong code, and so is given to nobody."""
-    return any(note.startswith((_UNFIT, _REFUSED)) for note in row.notes)
+    return any(each.reason in ("final-check", "lost-in-mir") for each in row.withheld)
 
 
 def known_losses(module: MirModule) -> dict[str, list[str]]:
