@@ -10,6 +10,7 @@ from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.ir.metadata import Metadata
 from scheduler_core.mir.function import DEF, Function
+from scheduler_core.mir.printer import register_names
 from scheduler_core.support.arrays import counting
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import Subtarget
@@ -73,12 +74,12 @@ class _PeakFinder:
         live = self._live_at(position)
         definitions = self._definitions(position)
         busy = {function.register[at] for each in loop_body for at in self._operands(each)}
-        values = []
+        names, values = register_names(function), []
         for register in sorted(live, key=lambda register: -count_registers(live[register])):
             definition = self._most_telling(definitions[register])
             values.append(
                 LiveValue(
-                    name=f"%{function.source.register_names[register]}",
+                    name=f"%{names[register]}",
                     file=FILE_NAMES[function.register_file[register]],
                     registers=count_registers(live[register]),
                     opcode=function.opcodes[definition].name,

@@ -5,13 +5,13 @@ The cost of a kind is the time that the launch would save if its instructions ha
 
 from typing import Final, final
 
+from scheduler_core.causes import finding_cure, finding_summary
 from scheduler_core.execution.code import RETRIES, swaps
 from scheduler_core.execution.sample import Sample
 from scheduler_core.execution.steps import ATOMIC, SCALAR_ACCESS
 from scheduler_core.launch.caches import Demand
 from scheduler_core.launch.prices import USUAL, WRITES_BACK, Price, Pricing
 from scheduler_core.launch.timing import LaunchTimer
-from scheduler_core.launch.wording import CURES, summary_of
 from scheduler_core.model.costs import COMPUTE, LDS, VALU, Cost, CostTable
 from scheduler_core.results import Finding, FindingKind
 
@@ -163,8 +163,8 @@ class Inspection:
             loop=assembly.block_name(header) or None if header >= 0 else None,
             file=place[0] if place else None,
             line=place[1] if place else None,
-            summary=summary_of(kind, count, sites[0].degree),
-            cure=CURES[kind],
+            summary=finding_summary(kind, count, sites[0].degree),
+            cure=finding_cure(kind, is_tritons=False),
         )
 
 

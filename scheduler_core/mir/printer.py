@@ -32,7 +32,7 @@ class _Printer:
         self._reordering = reordering
         self._parts: list[str] = []
         self._done: i64 = 0  # the end of the last parsed instruction whose place is filled
-        self._names = _register_names(function)
+        self._names = register_names(function)
         self._is_kept = filled(self._given.size(), 0)  # by id
         for origin in function.origins:
             if origin >= 0:
@@ -142,7 +142,7 @@ def _gap(wait_states: int) -> list[str]:
     return [_BARRIER, *nops, _BARRIER] if nops else [_BARRIER]
 
 
-def _register_names(function: Function) -> list[str]:
+def register_names(function: Function) -> list[str]:
     """The name of each register. Those that edits have added get the next free numbers."""
     names = function.source.register_names
     added = len(function.register_file) - len(names)

@@ -1,13 +1,14 @@
 """The figures that are compared, and which way is better for each."""
 
-from typing import Final
+from typing import Final, get_args
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from scheduler_core.causes import WORDS, Cause
 from scheduler_core.model.objective import estimated_waves, running_waves
 from scheduler_core.model.speed import NOISE
-from scheduler_core.results import Allocated, Basis, Estimate, Row, Stack, Time
+from scheduler_core.results import Allocated, Basis, Estimate, FindingKind, Row, Stack, Time
 
 # Times vary from run to run, so they count as moved only beyond both of these.
 _NOISE_SECONDS: Final = 0.1
@@ -33,16 +34,7 @@ SAME_FOR_ALL_STRATEGIES: Final = ("shipped", "llvm", "control")
 TIMES: Final = ("cached", "memory")
 LAUNCH: Final = "launch_seconds"
 MEASURED: Final = "measured_nanoseconds"
-FINDINGS: Final[dict[str, str]] = {
-    "scratch-access": "scratch accesses",
-    "agpr-copies": "AGPR copies in loops",
-    "bank-conflict": "accesses with bank conflicts",
-    "scattered-access": "scattered accesses",
-    "narrow-access": "narrow loads and stores",
-    "cas-loop": "compare-and-swap loops",
-    "wide-fence": "wide fences",
-    "dispatch-packet": "reads of the dispatch packet",
-}
+FINDINGS: Final = {kind: WORDS[Cause(kind)].label for kind in get_args(FindingKind)}
 METRICS: Final[dict[str, Metric]] = {
     MEASURED: Metric("measured time"),
     "can_launch": Metric("kernels that can launch", higher_is_better=True),

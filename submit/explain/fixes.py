@@ -19,11 +19,11 @@ from scheduler_core.results import Allocated
 from scheduler_core.target.attributes import AGPR_ALLOC, NUM_VGPR, WAVES_PER_EU, WORKGROUP_SIZE
 from submit.explain.facts import FunctionFacts
 from worker.errors import LlvmError
-from worker.llvm.flags import LLVM_STRATEGIES
 from worker.protocol import Job
 from worker.runner.handle import Runner, run_isolating
 from worker.runner.pool import core_count
 from worker.stages.final_check import FinalCheck
+from worker.variants import llvm_strategies
 
 _WORKGROUP_BOUNDS: Final = (512, 256, 64)
 
@@ -119,7 +119,7 @@ def _triton_trials(facts: FunctionFacts) -> Iterator[_Trial]:
 
 
 def _flag_trials(facts: FunctionFacts, job: Job) -> Iterator[_Trial]:
-    flags = facts.compiler(job).strategy_flags(LLVM_STRATEGIES[1:])
+    flags = facts.compiler(job).strategy_flags(llvm_strategies("explain"))
     if facts.shard.triton:
         yield from (_Trial(f"pass {flag}", flags=(flag,)) for flag in flags)
     elif not facts.source.is_tritons:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from scheduler_core.causes import finding_cure
 from scheduler_core.results import Allocated, Rank, Row
 
 
@@ -31,11 +32,10 @@ def mark_configurations(rows: Sequence[Row], by_module: Mapping[str, str]) -> No
 
 def speak_triton(row: Row) -> None:
     """Gives its findings the cures that a Triton author has."""
-    from scheduler_core.launch.wording import TRITON_CURES  # most runs over libraries do without
 
     def cured(figures: Allocated | None) -> Allocated | None:
         found = figures.findings if figures else ()
-        findings = tuple(replace(f, cure=TRITON_CURES.get(f.kind, f.cure)) for f in found)
+        findings = tuple(replace(f, cure=finding_cure(f.kind, is_tritons=True)) for f in found)
         return figures and replace(figures, findings=findings)
 
     row.llvm, row.control, row.final, row.shipped = map(

@@ -22,11 +22,12 @@ from tests.support.tiny import tiny_module
 from tests.support.toolchains import llvm_program, needs_all, with_triton
 from worker.llvm import identity
 from worker.llvm.discovery import find_tool, find_toolchain
-from worker.llvm.flags import LLVM_STRATEGIES, check_llc_flags
+from worker.llvm.flags import check_llc_flags
 from worker.llvm.triton import Triton
 from worker.llvm.watch import Watch
 from worker.plugin.build import NoHeaders, plugin_for
 from worker.protocol import Job
+from worker.variants import llvm_strategies
 
 HIP = "-x hip --offload-arch=gfx90a -O2 -nogpuinc -nogpulib --offload-device-only -c k.hip"
 # The kernel's name tells which compiler has read it.
@@ -283,7 +284,13 @@ def test_strategies_are_those_of_the_named_llc(tmp_path):
     rename = 'set -- $(echo "$@" | sed s/=max-ilp/=gone/\\;s/=coexec/=max-ilp/)'
     other = find_toolchain(script(tmp_path / "llc", f'{rename}\nexec llc-22 "$@"'), True)
     usual = find_toolchain(Path("llc-22"), True)
-    check_llc_flags(usual, [f"-amdgpu-sched-strategy={name}" for name in LLVM_STRATEGIES])
+    check_llc_flags(
+        usual,
+        [
+            f"-amdgpu-sched-strategy={name}"
+            for name in ("max-occupancy", *llvm_strategies("explain"))
+        ],
+    )
     check_llc_flags(other, ["-amdgpu-sched-strategy=coexec"])
     for llc, name in ((usual, "coexec"), (other, "max-ilp")):
         with pytest.raises(InputError, match="has no such strategy"):

@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.results import Allocated, Route
-from scheduler_core.target.attributes import WAVES_PER_EU
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.synchronisation import Blocks
 from worker.plugin.remarks import Identity
@@ -96,10 +95,6 @@ class Compiler(ABC):
     @abstractmethod
     def assemble_inline(self, function: str, wave_size: int) -> set[str]:
         """The assembler's warnings and errors about the inline assembly in a function's code."""
-
-    def waves_request(self, waves: int) -> tuple[str, str]:
-        """The value of the attribute that asks for these waves, and how a user gives it."""
-        return str(waves), f'"{WAVES_PER_EU}"="{waves}"'
 
     @abstractmethod
     def strategy_flags(self, names: Sequence[str]) -> list[str]:

@@ -74,9 +74,6 @@ class TritonCompiler(LlcCompiler):
     def other_schedule(self, strategy: str) -> dict[str, Staged]:
         return self._scheduled_with([f"-amdgpu-sched-strategy={strategy}"])
 
-    def waves_request(self, waves: int) -> tuple[str, str]:
-        return f"{waves},{waves}", f"waves_per_eu={waves}"
-
     def for_text(self, text: str) -> Compiler:
         return TritonCompiler(self._triton, self._shard.with_text(text))
 

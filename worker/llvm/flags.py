@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Final
 
 from scheduler_core.errors import InputError
-from scheduler_core.options import STRATEGIES
 from scheduler_core.target.module_target import ModuleTarget
 from worker.errors import LlvmError
 from worker.llvm.toolchain import Llc
@@ -15,7 +14,6 @@ from worker.process.child_process import Finished
 
 _ANY_GPU: Final = ModuleTarget("gfx900")
 _TRIAL_GPUS: Final = (_ANY_GPU, ModuleTarget("gfx942"), ModuleTarget("gfx1250"))
-LLVM_STRATEGIES: Final = tuple(name for name in STRATEGIES if name not in ("best", "none"))
 _DEFAULT_STRATEGY: Final = "max-occupancy"
 _STRATEGY_FLAG: Final = re.compile(r"--?amdgpu-sched-strategy=(.*)")
 _OUR_FLAGS: Final = re.compile(
@@ -26,14 +24,15 @@ _TURNS_OFF_ALIAS_ANALYSIS: Final = re.compile(
     r"|amdgpu-use-aa-in-codegen)=(?:0|false)|disable-basic-aa(?:=1|=true)?)",
     re.IGNORECASE,
 )
-# They ride on the scheduler's name. Which comes first depends on the LLVM version and on -O.
-_RIDERS: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
+# These passes are inserted after machine-scheduler. Which is first depends on the LLVM and on -O.
+_AFTER_SCHEDULER: Final = ("-amdgpu-pre-ra-optimizations", "-si-wqm")
 _LOADS: Final = "".join(
     f"  %p{n} = getelementptr i32, ptr addrspace(1) %p, i32 {1000 * n}\n"
     f"  %x{n} = load i32, ptr addrspace(1) %p{n}\n"
     f"  %s{n + 1} = udiv i32 %s{n}, %x{n}\n"
     for n in range(6)
 )
+# Each of LLVM's strategies orders this function in another way.
 _SENSITIVE: Final = f"define i32 @f(ptr addrspace(1) %p, i32 %s0) {{\n{_LOADS}  ret i32 %s6\n}}\n"
 _OLDER_SCHEDULERS: Final = {
     "max-ilp": "gcn-max-ilp",
@@ -97,8 +96,9 @@ def check_llc_flags(llc: Llc, flags: Sequence[str]) -> None:
 
 @functools.cache
 def pass_after_scheduler(llc: Llc, target: ModuleTarget, flags: tuple[str, ...]) -> str:
+    """The pass that runs right after machine-scheduler. Raises LlvmError."""
     listing = llc.run("", target, [*flags, "-debug-pass=Arguments"]).stderr
     for argument in listing.partition(" -machine-scheduler ")[2].split():
-        if argument in _RIDERS:
+        if argument in _AFTER_SCHEDULER:
             return argument[1:]
     raise LlvmError("llc runs no machine scheduler with these flags", "llvm")

@@ -3,45 +3,37 @@
 A flag or an attribute that gains as much as our schedule is easier to keep in a build.
 """
 
-from functools import partial
-from time import monotonic
-from typing import Final
-
 from msgspec.structs import replace
 
-from scheduler_core.ir.attribute_edits import with_attributes
-from scheduler_core.model.objective import is_gain, launched_waves, speed_of
-from scheduler_core.results import Advice, Row
-from scheduler_core.target.attributes import WAVES_PER_EU
-from worker.compilers.interface import Compiled, Compiler
+from scheduler_core.model.objective import is_gain, speed_of
+from scheduler_core.results import Advice, Allocated, Row, Speed
+from scheduler_core.versions import Versions
 from worker.errors import LlvmError
-from worker.stages.attempts import attempt
-from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
+from worker.stages.trials import Trials
 from worker.stages.verify import is_unfit_to_ship
-
-# Those of LLVM's options that most often gain a wave. Each costs one more run of llc.
-_STRATEGIES: Final = ("iterative-minreg", "iterative-maxocc", "iterative-ilp")
-_SHARE_OF_TIME_LEFT: Final = 0.25  # for each of those runs, so that a hang costs no row
+from worker.variants import Variant, spelling, waves_request
 
 
-def advised(
-    old: Rows, scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck, deadline: float
-) -> Rows:
-    """Fills in `advice`. `deadline` is when the shard's time runs out, by the monotonic clock."""
+def advised(old: Rows, scheduled: ScheduledShard, trials: Trials) -> Rows:
+    """Fills in `advice`, and the speed in each verdict."""
     new = old.copy()
     rows = new.ok("best")
     for row in rows:
         if row.verdict:
-            row.verdict = replace(row.verdict, speed=speed_of(row, row.final, row.llvm))
+            row.verdict = replace(row.verdict, speed=_speed_of_ours(row))
         row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
-    trials = _Trials(scheduled, check, deadline, [row for row in rows if _improves_registers(row)])
+    # Only a gain in registers is one that an attribute or another strategy is likely to give too.
+    rows = [row for row in rows if _improves_registers(row)]
+    is_tritons = bool(scheduled.shard.triton)
     # In MIR, instruction selection has already read the attribute.
     if scheduled.shard.kind == "ir":
-        trials.try_waves_per_eu(compiler)
-    for flag in compiler.strategy_flags(_STRATEGIES):
-        trials.try_flag(compiler, flag)
+        wanted = {row.name: _waves_to_request(row) for row in rows}
+        requests = {n: waves_request(w, is_tritons=is_tritons) for n, w in wanted.items() if w}
+        _advise_if_as_good(rows, requests, trials, is_tritons)
+    for flag in trials.strategy_flags("advice"):
+        _advise_if_as_good(rows, {row.name: flag for row in rows}, trials, is_tritons)
     return new
 
 
@@ -52,74 +44,69 @@ def may_ship(row: Row, scheduled: ScheduledShard) -> bool:
 
 
 def ships(row: Row, scheduled: ScheduledShard) -> bool:
-    """Whether our order is fit to ship and wins. Whoever asks for waves gets free ones."""
+    """Whether our order is fit to ship and wins.
+
+    Unless the objective is time, more waves at equal time also win.
+    """
     if row.verdict is None or not may_ship(row, scheduled):
         return False
-    found, objective = speed_of(row, row.final, row.llvm), scheduled.job.options.objective
+    found, objective = _speed_of_ours(row), scheduled.job.options.objective
     if found == "faster":
         return True
     return _improves_registers(row) and (found is None or (found == "same" and objective != "time"))
 
 
-class _Trials:
-    """Looks for an easier fix for each of the rows whose advice is still our schedule."""
-
-    def __init__(
-        self, scheduled: ScheduledShard, check: FinalCheck, deadline: float, rows: list[Row]
-    ) -> None:
-        self._check = check
-        self._scheduled = scheduled
-        self._deadline = deadline
-        self._rows = rows
-
-    def try_waves_per_eu(self, compiler: Compiler) -> None:
-        # The attribute only takes registers away, so it cannot cure a spill.
-        rows = [row for row in self._open() if row.kernel and row.llvm and not row.llvm.vgpr_spills]
-        waves = {row.name: launched_waves(row, row.final) for row in rows if row.final}
-        requests = {name: compiler.waves_request(each) for name, each in waves.items() if each}
-        if not requests:
-            return
-        attributes: dict[str, dict[str, str | None]] = {
-            name: {WAVES_PER_EU: value} for name, (value, _) in requests.items()
-        }
-        edited = compiler.for_text(with_attributes(self._scheduled.shard.text, attributes))
-        for row in self._matched(rows, edited, (), WAVES_PER_EU):
-            row.advice = Advice(use="flag", attribute=requests[row.name][1])
-
-    def try_flag(self, compiler: Compiler, flag: str) -> None:
-        if rows := self._open():
-            for row in self._matched(rows, compiler, (flag,), flag):
-                row.advice = Advice(use="flag", flag=flag)
-
-    def _open(self) -> list[Row]:
-        return [row for row in self._rows if row.advice == Advice(use="ours")]
-
-    def _matched(
-        self, rows: list[Row], compiler: Compiler, flags: tuple[str, ...], what: str
-    ) -> list[Row]:
-        """The rows whose gain this compile gives too. LLVM's other strategies crash on some."""
-        shard = self._scheduled.shard
-        seconds = max(round(_SHARE_OF_TIME_LEFT * (self._deadline - monotonic()), 1), 0.1)
-        compiled = attempt(shard, partial(compiler.direct, flags, seconds), is_optional=True)
-        if isinstance(compiled, LlvmError):
-            for row in rows:
-                row.notes += (f"no advice on {what}, since LLVM fails with it: {compiled.cause}",)
-            return []
-        matching = [row for row in rows if _matches(row, self._scheduled, compiled)]
-        return [row for row in matching if self._check.may_advise(compiled, row.name)]
+def _waves_to_request(row: Row) -> int | None:
+    """The waves of our order, unless asking LLVM for them is sure not to help."""
+    ours, theirs = Versions(row).ours, Versions(row).compiler
+    # The attribute only takes registers away, so it cannot cure a spill.
+    if not (row.kernel and ours and theirs) or theirs.figures.vgpr_spills:
+        return None
+    return ours.launched_waves
 
 
-def _matches(row: Row, scheduled: ScheduledShard, compiled: Compiled) -> bool:
-    """Whether that compile is as good as our schedule, and as fit to recommend."""
-    if row.final is None or row.name not in compiled.functions:
+def _advise_if_as_good(
+    rows: list[Row], variants: dict[str, Variant], trials: Trials, is_tritons: bool
+) -> None:
+    """Advises each row's variant in place of our order, if it is safe and gains as much."""
+    rows = [row for row in rows if row.name in variants and row.advice == Advice(use="ours")]
+    if not rows:
+        return
+    outcome = trials.run({row.name: variants[row.name] for row in rows})
+    for row in rows:
+        variant = variants[row.name]
+        if isinstance(outcome, LlvmError):
+            row.notes += (
+                f"no advice on {variant.name}, since LLVM fails with it: {outcome.cause}",
+            )
+        elif (trial := outcome.get(row.name)) and _is_as_good(row, trial.figures) and trial.is_safe:
+            if variant.kind == "flag":
+                row.advice = Advice(use="flag", flag=variant.name)
+            else:
+                row.advice = Advice(use="flag", attribute=spelling(variant, is_tritons=is_tritons))
+
+
+def _is_as_good(row: Row, figures: Allocated) -> bool:
+    """Whether a variant with these figures gains all that our order does."""
+    ours, theirs = Versions(row).ours, Versions(row).compiler
+    if ours is None or theirs is None:
         return False
-    figures = scheduled.clocks.figures(compiled, row.name)
-    if row.final.time is None:
-        return not is_gain(row, figures, row.final)
-    is_level = speed_of(row, figures, row.final) in ("same", "faster")
-    if speed_of(row, row.final, row.llvm) == "faster":
-        return is_level and speed_of(row, figures, row.llvm) == "faster"
-    return speed_of(row, figures, row.llvm) == "same" and not is_gain(row, figures, row.final)
+    keeps_registers = not is_gain(row, figures, ours.figures)
+    if ours.time is None:
+        return keeps_registers
+    against_llvm = speed_of(row, figures, theirs.figures)
+    if _speed_of_ours(row) == "faster":
+        return against_llvm == "faster" and speed_of(row, figures, ours.figures) in (
+            "same",
+            "faster",
+        )
+    return against_llvm == "same" and keeps_registers
+
+
+def _speed_of_ours(row: Row) -> Speed | None:
+    """How our order compares with the compiler's own. None unless both have a time."""
+    ours, theirs = Versions(row).ours, Versions(row).compiler
+    return speed_of(row, ours.figures, theirs.figures) if ours and theirs else None
 
 
 def _improves_registers(row: Row) -> bool:

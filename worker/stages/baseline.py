@@ -31,7 +31,7 @@ class Baseline(NamedTuple):
     final_check: FinalCheck  # against `direct`
 
 
-def compile_baseline(scheduled: ScheduledShard, compiler: Compiler) -> Baseline:
+def compile_baseline(scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck) -> Baseline:
     direct, schedule = compiler.direct(), compiler.llvm_schedule()
     control = attempt(scheduled.shard, lambda: compiler.control("never"))
     runs = [direct] if isinstance(control, LlvmError) else [direct, control]
@@ -39,7 +39,7 @@ def compile_baseline(scheduled: ScheduledShard, compiler: Compiler) -> Baseline:
         name: tuple(scheduled.clocks.figures(run, name) for run in runs)
         for name in scheduled.rows.of
     }
-    return Baseline(direct, schedule, figures, FinalCheck(compiler, scheduled.shard.mcpu))
+    return Baseline(direct, schedule, figures, check)
 
 
 def with_baseline(

@@ -30,6 +30,9 @@ class KernelClocks:
     def add(self, name: str, limits: FunctionLimits) -> None:
         self._limits[name] = limits
 
+    def is_timed(self, name: str) -> bool:
+        return name in self._limits
+
     def profile(self, direct: Compiled, name: str) -> Profile | None:
         """Runs LLVM's code, for a search and for all of its candidates."""
         execution = self.execute(direct, name)

@@ -23,12 +23,14 @@ from worker.stages.baseline import compile_baseline, with_baseline
 from worker.stages.candidates import with_candidates
 from worker.stages.diagnose import diagnose
 from worker.stages.failures import attach_reproducers
+from worker.stages.final_check import FinalCheck
 from worker.stages.own_figures import with_own_figures
 from worker.stages.rows import Rows
 from worker.stages.schedule import PrintedOrders, ScheduledShard
 from worker.stages.split import emitted_shard
 from worker.stages.stopwatch import Stopwatch
 from worker.stages.stored import with_stored
+from worker.stages.trials import Trials
 from worker.stages.verify import Verifier, quick_check
 from worker.tables.provide import tables_of
 
@@ -56,10 +58,12 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
         rows = scheduled.schedule(direct).rows
     printed: PrintedOrders = scheduled.printed
     files: _Files = {}
+    trials = None
     try:
         if compiler and rows.ok():
             with watch.stage("verify"):
-                rows, printed, files = _verified(scheduled, compiler, deadline)
+                trials = Trials(scheduled, compiler, FinalCheck(compiler, shard.mcpu), deadline)
+                rows, printed, files = _verified(scheduled, compiler, trials)
         if job.emit_mir and rows.ok():
             with watch.stage("emit"):
                 rows, files = _with_mir(rows, files, scheduled, printed)
@@ -74,16 +78,16 @@ def _evaluate(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack
     result = _result(rows, files, scheduled, printed, watch.seconds)
     if job.diagnose:
         with watch.stage("diagnose"):
-            result.diagnoses = diagnose(scheduled, rows, printed, compiler, deadline)
+            result.diagnoses = diagnose(scheduled, rows, trials)
     result.is_provisional = tables_of(toolchain)[1] is not None
     return result
 
 
 def _verified(
-    scheduled: ScheduledShard, compiler: Compiler, deadline: float
+    scheduled: ScheduledShard, compiler: Compiler, trials: Trials
 ) -> tuple[Rows, PrintedOrders, _Files]:
     shard, job, check = scheduled.shard, scheduled.job, quick_check(scheduled)
-    baseline = compile_baseline(scheduled, compiler)
+    baseline = compile_baseline(scheduled, compiler, trials.check)
     if not compiler.takes_orders:
         return with_baseline(scheduled.rows, scheduled, compiler, baseline), scheduled.printed, {}
     rows, printed = settle_searches(scheduled, compiler, baseline, check)
@@ -101,9 +105,9 @@ def _verified(
     if "best" in job.options.strategies:
         if winners := [r.name for r in rows.ok("best") if r.final and ships(r, scheduled)]:
             rows = verifier.confirmed(rows, scheduled.orders(printed["best"]), winners)
-        rows = advised(rows, scheduled, compiler, baseline.final_check, deadline)
+        rows = advised(rows, scheduled, trials)
         if job.candidates:
-            rows = with_candidates(rows, scheduled, compiler, printed, baseline.final_check)
+            rows = with_candidates(rows, scheduled, printed, trials)
     return rows, printed, files
 
 

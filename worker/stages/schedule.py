@@ -18,6 +18,7 @@ from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.results import Failure, Row, Withheld
 from scheduler_core.sched.schedule import FunctionSchedule
+from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.processors import subtarget
 from worker.compilers.interface import Compiled, Lowered, Orders
 from worker.errors import WorkFailed
@@ -60,6 +61,8 @@ class ScheduledShard:
         self.rows = Rows(shard.functions, [])
         self.printed: dict[str, dict[str, Printed]] = {each: {} for each in job.options.strategies}
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
+        self.evaluations: dict[str, Evaluation] = {}  # kept only for a job that diagnoses
+        self.limits: dict[str, FunctionLimits] = {}
         self.clocks = KernelClocks(shard.launches)
         self.too_large_to_verify: list[str] = []
         self._cold = {name for unit in shard.units for name in unit.cold}
@@ -125,6 +128,11 @@ class ScheduledShard:
         Raises InputError.
         """
         return self._models.get(document) or FunctionModel(self.scheduler.analyse(document))
+
+    def calling_convention(self, name: str) -> str:
+        """Empty for a function of MIR that comes without its IR."""
+        function = self.scheduler.ir.function(name)
+        return function.calling_convention if function else ""
 
     def left_to_llvm(self, row: Row) -> Withheld | None:
         """Why the compiler is not given the row's order, if it is not."""
@@ -193,6 +201,9 @@ class ScheduledShard:
                 )
                 if row.kernel and name in self._identities:
                     row.identity = self._identities[name].start
+        self.limits[name] = evaluation.analysis.limits
+        if self.job.diagnose:
+            self.evaluations[name] = evaluation
         if self.job.verify and "best" in evaluation.schedules:
             self.searches[name] = evaluation
 

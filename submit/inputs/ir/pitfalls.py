@@ -9,6 +9,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.ir.index import after_functions
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.target.processors import subtarget
+from worker.llvm.dynamic_lds import uses_dynamic_lds
 from worker.llvm.toolchain import Toolchain
 
 UNSIZED_LDS: Final = (
@@ -19,7 +20,6 @@ _OPTNONE: Final = re.compile(r"\nattributes #[0-9]+ = \{[^\"\n]* optnone ")
 _LEADING_ALLOCA: Final = re.compile(r"\{\n(?:[\w.]+:\n)?  %[\w.]+ = alloca ")
 _PARAMETER: Final = re.compile(r" (%[\w.]+)[,)]")
 _PROLOGUE_LINE: Final = re.compile(r"(?:  %[\w.]+ = (?:alloca|addrspacecast) .*\n|[\w.]+:\n)*")
-_DYNAMIC_LDS: Final = re.compile(r" = external [a-z_ ]*addrspace\(3\) global \[0 x ")
 
 
 def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
@@ -43,7 +43,7 @@ def ir_pitfalls(text: str, mcpu: str, toolchain: Toolchain) -> Iterator[str]:
 
 
 def lds_pitfalls(text: str, dynamic_lds_bytes: int | None) -> Iterator[str]:
-    if dynamic_lds_bytes is None and _DYNAMIC_LDS.search(text):
+    if dynamic_lds_bytes is None and uses_dynamic_lds(text):
         yield UNSIZED_LDS
 
 
