@@ -1,5 +1,6 @@
 """Triton's cache, and its TRITON_DUMP_MIR folders."""
 
+import functools
 import glob
 import hashlib
 import os
@@ -115,7 +116,39 @@ def _launch_of_dump(name: str) -> Launch | None:
     *_, ir_hash = name.removesuffix(".txt").rpartition("_")
     home = os.environ.get("TRITON_HOME") or os.path.expanduser("~")
     cache = os.environ.get("TRITON_CACHE_DIR") or os.path.join(home, ".triton", "cache")
-    for path in map(Path, sorted(glob.glob(f"{glob.escape(cache)}/*/*.llir"))):
-        if hashlib.sha256(path.read_bytes()).hexdigest() == ir_hash:
-            return _launch_beside(path)
-    return None
+    entry = _index_of(cache).find(ir_hash)
+    return _launch_beside(entry) if entry else None
+
+
+class _CacheIndex:
+    """The IR files of one Triton cache by their hashes. It hashes each file once."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._listed_at: int | None = None  # when the folder last changed, as of our listing
+        self._seen: set[str] = set()
+        self._unhashed: list[str] = []
+        self._by_hash: dict[str, Path] = {}
+
+    def find(self, ir_hash: str) -> Path | None:
+        if ir_hash not in self._by_hash:
+            self._list_new_entries()
+        while ir_hash not in self._by_hash and self._unhashed:
+            path = Path(self._unhashed.pop())
+            with suppress(OSError):  # An entry that we cannot read says nothing of other kernels.
+                self._by_hash.setdefault(hashlib.sha256(path.read_bytes()).hexdigest(), path)
+        return self._by_hash.get(ir_hash)
+
+    def _list_new_entries(self) -> None:
+        """Lists the folder again if it has changed, since Triton may compile while we run."""
+        changed_at = os.stat(self._folder).st_mtime_ns if os.path.isdir(self._folder) else None
+        if changed_at != self._listed_at:
+            self._listed_at = changed_at
+            new = set(glob.glob(f"{glob.escape(self._folder)}/*/*.llir")) - self._seen
+            self._seen |= new
+            self._unhashed += sorted(new, reverse=True)
+
+
+@functools.cache
+def _index_of(folder: str) -> _CacheIndex:
+    return _CacheIndex(folder)

@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import os
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from submit.inputs.ir.newer_ir import respell
+from submit.inputs.triton import launch_of
 from tests.support.cli import stable_rows, submit
 from tests.support.llc import lower
 from tests.support.sharding import printed
@@ -88,3 +92,22 @@ def test_a_dump_has_the_lds_of_its_kernel_in_the_cache(cache, tmp_path):
     dump.write_text(f"{mir}{MARKER}region 0 0\nnode 0 %1 COPY\n")
     (row,) = submit(dump)["functions"]
     assert (row["mcpu"], row["occupancy"]["dynamic_lds_bytes"]) == ("gfx942", 32768)
+
+
+def test_many_dumps_read_each_entry_of_the_cache_once(cache, monkeypatch):
+    def add_entry(number):
+        folder, ir = cache / f"entry{number}", f"; kernel {number}\n"
+        folder.mkdir()
+        (folder / "k.llir").write_text(ir)
+        (folder / "k.json").write_text(json.dumps({"shared": number}))
+        return Path(f"k_{hashlib.sha256(ir.encode()).hexdigest()}.txt")
+
+    read, read_bytes = Counter(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.update([path]) or read_bytes(path))
+    dumps = [add_entry(number) for number in range(20)]
+    assert launch_of(Path(f"gone_{'0' * 64}.txt"), is_mir=True) is None
+    assert [launch_of(dump, is_mir=True).shared for dump in dumps] == list(range(20))
+    late = add_entry(20)
+    os.utime(cache, ns=(0, 0))  # The clock may not have ticked since the last listing.
+    assert launch_of(late, is_mir=True).shared == 20
+    assert set(read.values()) == {1}
