@@ -22,6 +22,9 @@ FILE_NAMES: Final = ("sgpr", "vgpr", "agpr", "av")
 LOW_HALVES: Final[i64] = 0x5555555555555555
 
 _NUMBERED: Final = re.compile(r"(sgpr|vgpr|agpr|ttmp)(\d+)")
+# LLVM after 22 names a tuple by its first register and its bits: `sgpr4_64` for `sgpr4_sgpr5`.
+_SIZED_TUPLE: Final = re.compile(r"(sgpr|vgpr|agpr|ttmp)(\d{1,4})_(\d{2,4})")
+_LISTED: Final = re.compile(r"(?:(?:sgpr|vgpr|agpr|ttmp)\d+(?:_|$))+(?:lo16|hi16)?")
 _FILE_SIZE: Final = {"sgpr": 106, "vgpr": 1024, "agpr": 256, "ttmp": 16}
 NUMBERED_FILES: Final = ("sgpr", "vgpr", "agpr", "ttmp")
 _FIRST_UNIT: Final = {"sgpr": 0, "vgpr": 1024, "agpr": 2048, "ttmp": 3072}
@@ -95,16 +98,26 @@ def physical_register(name: str) -> PhysicalRegister | None:
     register = _PHYSICAL.get(name)
     if register is not None:
         return register
-    numbered = _NUMBERED.findall(name)
+    numbered = _numbered_parts(name)
     special = TABLES.special_registers.get(name)
     if name == "noreg":
         register = PhysicalRegister(name, [], False)
     elif special is not None:
         register = PhysicalRegister(name, [_SPECIAL_UNITS[unit] for unit in special], False)
-    elif numbered and all(int(n) < _FILE_SIZE[file] for file, n in numbered):
-        units = [_FIRST_UNIT[file] + int(number) for file, number in numbered]
+    elif numbered and all(n < _FILE_SIZE[file] for file, n in numbered):
+        units = [_FIRST_UNIT[file] + number for file, number in numbered]
         register = PhysicalRegister(name, units, not name.startswith("ttmp"))
     else:
         return None
     _PHYSICAL[name] = register
     return register
+
+
+def _numbered_parts(name: str) -> list[tuple[str, int]]:
+    """The file and number of each 32-bit register in it; none for a name of another form."""
+    if sized := _SIZED_TUPLE.fullmatch(name):
+        first, bits = int(sized[2]), int(sized[3])
+        return [] if bits % 32 else [(sized[1], first + each) for each in range(bits // 32)]
+    if not _LISTED.fullmatch(name):
+        return []
+    return [(file, int(number)) for file, number in _NUMBERED.findall(name)]

@@ -59,13 +59,23 @@ _IR_STATEMENT: Final = re.compile(
     rb"source_filename *=|target +(?:triple|datalayout) *=|module +asm |(?:define|declare) .*@"
     rb'|attributes +#|[@$!](?:[-\w$.]+|"[^"]*") *=|%(?:[-\w$.]+|"[^"]*") *= *type '
 )
-_MIR_SIGN: Final = re.compile(rb"^(?:--- \||body: +\||tracksRegLiveness:)", re.MULTILINE)
+# YAML lets a file's first document start with a key, without the `---` above it.
+_YAML_START: Final = re.compile(rb"---|%YAML |\w+ *:(?:\s|$)")
+_MIR_SIGN: Final = re.compile(
+    rb"^(?:--- +\||body: +\|| *body *: +\|.*\s+bb\.|tracksRegLiveness:)", re.MULTILINE
+)
+# HSA, PAL and Mesa each have directives of their own. A hand-written file may have none of them
+# until its end, so AMD's commonest scalar instructions count too.
 _ASSEMBLY_SIGN: Final = re.compile(
-    rb"^[ \t]*\.(?:amdgcn_target|amdhsa_code_object_version|amdhsa_kernel)[ \t]", re.MULTILINE
+    rb"^[ \t]*\.(?:amdgcn_target|amdhsa_code_object_version|amdhsa_kernel|amdgpu_metadata"
+    rb'|amd_amdgpu_isa|amdgpu_pal_metadata|amd_kernel_code_t|section[ \t]+"?\.AMDGPU\.config)\b'
+    rb"|^[ \t]*s_(?:(?:load_(?:dword|b\d)\w*|mov_b32) +s[\[\d]|waitcnt +\w+cnt\(|endpgm[ \t]*$)",
+    re.MULTILINE,
 )
 
 
 def form_of(data: Data) -> Form:
+    """What kind of file this is, as far as its first `HEAD_BYTES` tell."""
     head = data[:HEAD_BYTES]
     for magic, form in _MAGICS.items():
         if head.startswith(magic):
@@ -76,7 +86,7 @@ def form_of(data: Data) -> Form:
     statement = _FIRST_STATEMENT.search(head)
     if statement is None:
         return "ir" if head.strip().startswith(b";") else "unknown" if head.strip() else "empty"
-    if statement[1].startswith(b"---") and _MIR_SIGN.search(head):
+    if _YAML_START.match(statement[1]) and _MIR_SIGN.search(head):
         return "mir"
     if _IR_STATEMENT.match(statement[1]):
         return "ir"

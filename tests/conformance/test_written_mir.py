@@ -1,15 +1,17 @@
 """MIR as people and newer LLVMs write it: what llc reads, we read alike."""
 
 import re
+import subprocess
 from random import Random
 
 import pytest
 
 from scheduler_core import api
 from scheduler_core.target.instructions import CONVERGENT, LOAD, SIDE_EFFECTS, STORE
-from tests.support.cli import gcnsched, submit
+from scheduler_core.target.registers import physical_register
+from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.core import analyse_body, checked, evaluate
-from tests.support.llc import CASES, RESUME, lower, remarks, resume
+from tests.support.llc import CASES, RESUME, lower, remarks, resume, tool
 from tests.support.llc_pressure import printed_pressure
 from tests.support.mir_module import mir_module
 from tests.support.random_mir import random_body
@@ -18,6 +20,7 @@ EFFECTS = SIDE_EFFECTS | LOAD | STORE | CONVERGENT
 FILES = sorted(path.name for path in (CASES / "mir").iterdir())
 INFO = "machineFunctionInfo:\n  isEntryFunction: true\n  ldsSize: 32768\n"
 KERNEL = f"---\nname: k\ntracksRegLiveness: true\n{INFO}body: |\n  bb.0:\n    S_ENDPGM 0\n...\n"
+OWN_IR = "--- |\n  define amdgpu_kernel void @k() {\n    ret void\n  }\n...\n"
 STYLES = {
     "tabs": KERNEL.replace("\n  is", "\n\tis").replace("\n  lds", "\n\tlds"),
     "flow": KERNEL.replace(INFO, "machineFunctionInfo: {isEntryFunction: true, ldsSize: 32768}\n"),
@@ -25,6 +28,15 @@ STYLES = {
     "after-the-body": KERNEL.replace(INFO, "").replace("...\n", INFO + "...\n"),
     "windows": "\ufeff" + KERNEL.replace("\n", "\r\n"),
     "no-last-line-end": KERNEL.removesuffix("\n...\n"),
+    "no-dashes": KERNEL.replace("---", "# RUN: llc %s"),
+    "no-dashes-after-the-ir": OWN_IR + KERNEL.removeprefix("---\n"),
+    "ir-with-one-space": OWN_IR.replace("\n  ", "\n ").replace("--- |", "---  |") + KERNEL,
+    "empty-documents": f"---\n# first\n{KERNEL}...\n---\n# last\n",
+    "indented": KERNEL.replace("\n", "\n ").replace(" ...\n ", "...\n"),
+    "spaced-keys": KERNEL.replace("name: k", "name : k # a kernel").replace(
+        "body: |", "body : | #"
+    ),
+    "comments-at-the-end": KERNEL.replace("...\n", "# CHECK: S_NOP\n"),
 }
 
 
@@ -120,3 +132,29 @@ def test_damaged_text_gives_rows_or_an_input_error():
         except api.InputError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_functions_without_markers_keep_their_names_and_lines(tmp_path):
+    first = KERNEL.removeprefix("---\n")
+    text = first + first.replace("name: k", "name: j").replace("S_ENDPGM 0", "%0 = IMPLICIT_DEF")
+    path = tmp_path / "two.mir"
+    path.write_text(text)
+    by_llc = subprocess.run([tool("llc-22"), "-mtriple=amdgcn", path], capture_output=True)
+    assert b"in function 'j'" in by_llc.stderr  # It has passed over k, and found the same fault.
+    rows = rows_by_name(submit(path, "--mcpu", "gfx900", status=None))
+    line = text.splitlines().index("    %0 = IMPLICIT_DEF") + 1
+    assert rows["k"]["status"] == "ok"
+    assert f"line {line}: %0 has no register class" in rows["j"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("newer", "listed"),
+    [("sgpr4_64", "sgpr4_sgpr5"), ("vgpr9_96", "vgpr9_vgpr10_vgpr11"), ("ttmp0_64", "ttmp0_ttmp1")],
+)
+def test_a_tuple_that_is_named_by_its_size_overlaps_all_its_registers(newer, listed):
+    assert list(physical_register(newer).units) == list(physical_register(listed).units)
+
+
+def test_a_register_name_of_an_unknown_form_is_refused():
+    with pytest.raises(api.InputError, match=r"no register \$sgpr4_x2"):
+        analyse_body("$sgpr4_x2 = IMPLICIT_DEF")

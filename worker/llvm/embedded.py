@@ -19,7 +19,7 @@ from scheduler_core.target.limits import DEFAULT_TRIPLE
 from worker.process.channel import Parent
 
 _BITCODE_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_TRIPLE: Final = re.compile(r'target triple *= *"(amdgcn-[^"]*)"')
+_TRIPLE: Final = re.compile(r'target triple *= *"(amdgcn[^"]*)"')
 _UNSAFE_BYTE: Final = re.compile(rb"[\x00\x80-\xff]")
 
 

@@ -94,8 +94,9 @@ class ModuleReader:
         triple = targets.triple_of(text)
         _refuse_host(triple, text)
         warnings = lost_attributes(text) if is_text else []
-        if triple is None:  # on the first line, so that LLVM's line numbers hold
-            text = f'target triple = "{DEFAULT_TRIPLE}" {text}'
+        assumed = None if triple else targets.assumed_triple(text)
+        if assumed:  # It goes on the first line, so that LLVM's line numbers hold.
+            text = f'target triple = "{assumed}" {text}'
         if newer_ir.is_newer(text) and not self._reads_newer():
             text = self._print_respelt(text)
         elif is_text or triple is None:
@@ -103,7 +104,7 @@ class ModuleReader:
         if not has_compiled_function(text):
             kind = Damaged if is_text and not has_its_end(text) else Unusable
             raise kind("defines no function")
-        warnings += [] if triple else [f"has no target triple; assuming {DEFAULT_TRIPLE}"]
+        warnings += [f"has no target triple; assuming {assumed}"] if assumed else []
         cpus = targets.cpus_in_attributes(after_functions(text))
         return _module("ir", text, self._toolchain, cpus, triple, warnings)
 
@@ -174,6 +175,10 @@ def _read_mir(text: str, toolchain: Toolchain) -> Module:
         raise Unusable("not AMDGPU MIR: it has no target triple and no AMDGPU instruction")
     check_complete(mir)
     warnings = _functions_without_code(mir)
+    # Whoever compiles MIR without a triple takes the default one, so any other must be written.
+    if triple is None and (assumed := targets.assumed_triple(mir.ir_text())) != DEFAULT_TRIPLE:
+        mir = mir.with_ir(f'target triple = "{assumed}"\n{mir.ir_text()}')
+        warnings.append(f"has no target triple; assuming {assumed}")
     if producer_of(mir) is None and has_shipped_tables(toolchain):
         warnings.append(_NO_TABLES)
     cpus = targets.cpus_in_attributes(mir.header)

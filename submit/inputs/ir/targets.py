@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from scheduler_core.errors import InputError
+from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.processors import PROCESSORS, RELATIVES, subtarget
 
 GENERIC_CPUS: Final = frozenset(("", "generic", "generic-hsa"))
@@ -13,6 +14,10 @@ _TRIPLE: Final = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTIL
 _VERSIONED_ARCH: Final = re.compile(r"amdgpu([0-9]+)(?:\.([0-9a-f]+))?")
 _CPU: Final = re.compile(r'"target-cpu"="([^"]*)"')
 _FEATURES: Final = re.compile(r' "target-features"="([^"]*)"')
+_TRIPLE_WITHOUT_OS: Final = "amdgcn--"  # as with `llc -mtriple=amdgcn`
+_SHADER: Final = re.compile(
+    r"^[ \t]*define\b[^@;]*\bamdgpu_(?:[vlhegpc]s|cs_chain\w*|gfx\w*)\s", re.MULTILINE
+)
 _RDNA_MODES: Final = ("wavefrontsize32", "wavefrontsize64", "cumode")
 
 
@@ -26,6 +31,11 @@ def check_gpus(mcpus: Sequence[str]) -> None:
 def triple_of(text: str) -> str | None:
     found = _TRIPLE.search(text) if "triple" in text else None
     return found[1] if found and found[1] else None
+
+
+def assumed_triple(ir: str) -> str:
+    """The triple for a module that names none. LLVM refuses graphics shaders under HSA."""
+    return _TRIPLE_WITHOUT_OS if _SHADER.search(ir) else DEFAULT_TRIPLE
 
 
 def is_amdgpu(triple: str) -> bool:

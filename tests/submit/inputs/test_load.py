@@ -5,9 +5,10 @@ import subprocess
 import pytest
 
 from scheduler_core.errors import InputError
+from submit.inputs.content import form_of
 from submit.support.cache import DiskCache
-from tests.support.cli import gcnsched, stable_rows, submit
-from tests.support.llc import CASES, lower, remarks, tool
+from tests.support.cli import gcnsched, rows_by_name, stable_rows, submit
+from tests.support.llc import CASES, lower, remarks, run_llc, tool
 from tests.support.sharding import TRIPLE
 
 BODY = """define amdgpu_kernel void @k(ptr addrspace(1) %p) "target-cpu"="gfx90a" {
@@ -161,6 +162,47 @@ def test_a_module_without_a_triple_is_taken_for_amdgpu(write, load, encode):
     (source,), problems = load(write("k", encode(BODY)))
     assert TRIPLE in source.text
     assert "assuming amdgcn-amd-amdhsa" in problems.warnings[0]
+
+
+@pytest.mark.parametrize("suffix", ["ll", "mir"])
+def test_shaders_without_a_triple_compile_as_with_llcs_bare_one(write, suffix):
+    conventions = ("ps", "vs", "gs", "hs", "cs", "gfx")
+    shader = (
+        "define amdgpu_{0} float @{0}(float %x) {{\n  %y = fadd float %x, 1.0\n  ret float %y\n}}\n"
+    )
+    texts = {each: shader.format(each) for each in conventions}
+    with_triple = {each: f'target triple = "amdgcn"\n{text}' for each, text in texts.items()}
+    if suffix == "mir":
+        texts = {
+            each: re.sub(".*target triple.*\n", "", lower(text, "gfx1100"))
+            for each, text in with_triple.items()
+        }
+    paths = [write(f"{each}.{suffix}", text) for each, text in texts.items()]
+    report = submit(*paths, "--mcpu", "gfx1100", "--verify", "--no-cache")
+    assert sum("assuming amdgcn--" in line for line in report["run"]["warnings"]) == len(paths)
+    for name, row in rows_by_name(report).items():
+        assembly = run_llc(with_triple[name], "gfx1100").stdout
+        assert f"; NumVgprs: {row['llvm']['vgpr']}\n" in assembly
+        assert f"; TotalNumSgprs: {row['llvm']['sgpr']}\n" in assembly
+
+
+@pytest.mark.parametrize("system", ["amd-amdhsa", "amd-amdpal", "mesa-mesa3d", "-"])
+def test_the_assembly_for_every_system_is_recognised_by_its_start(system):
+    assembly = run_llc(f'target triple = "amdgcn-{system}"\n{BODY}', "gfx90a").stdout
+    assert form_of(assembly[: assembly.index("k:")].encode()) == "assembly"
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("// A copy.\nk:\n  s_load_dwordx2 s[0:1], s[4:5], 0\n", "assembly"),
+        ("/* Nothing. */\nk:\n  s_endpgm\n", "assembly"),
+        ("Notes\ns_waitcnt is what waits.\ns_endpgm ends a wave.\n", "unknown"),
+        ("name: release\nwith:\n  body: |\n    What is new\n", "unknown"),
+    ],
+)
+def test_hand_written_code_is_told_from_other_text(text, form):
+    assert form_of(text.encode()) == form
 
 
 @pytest.mark.parametrize(
