@@ -13,10 +13,9 @@ from typing import Final, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from scheduler_core.results import Route, Row
-from scheduler_core.target.module_target import ModuleTarget
+from scheduler_core.results import Row
 from worker.code_identity import code_version
-from worker.protocol import Job, Shard, ShardResult, Unit
+from worker.protocol import Job, ShardResult, Task, Unit
 
 FORMAT: Final = 1
 
@@ -38,12 +37,10 @@ def is_cacheable(job: Job) -> bool:
 
 
 class Keys:
-    """The keys of one module's units in one run."""
+    """The keys of the units of all tasks that are like this one, whatever their code."""
 
-    def __init__(self, job: Job, llvm_build: str, target: ModuleTarget, route: Route) -> None:
-        # The limits decide only whether there is a result, never which.
-        choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
-        context = (FORMAT, code_version(), llvm_build, choices, target, route)
+    def __init__(self, task: Task, job: Job, llvm_build: str) -> None:
+        context = (FORMAT, code_version(), llvm_build, task.settings(job))
         self._context = msgspec.msgpack.encode(context)
 
     def of(self, unit: Unit) -> str:
@@ -51,16 +48,16 @@ class Keys:
         return hashlib.sha256(self._context + content).hexdigest()[:40]
 
 
-def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> dict[str, bytes]:
+def entries_of(task: Task, result: ShardResult, job: Job, llvm_build: str) -> dict[str, bytes]:
     """What to store of a result. A unit with a failed row is left out, to be tried again."""
     if result.is_provisional or not is_cacheable(job):
         return {}
     rows_of: dict[str, list[Row]] = defaultdict(list)
     for row in result.rows:
         rows_of[row.name].append(row)
-    keys = Keys(job, llvm_build, shard.target, shard.route)
+    keys = Keys(task, job, llvm_build)
     entries = {}
-    for unit in shard.units:
+    for unit in task.units:
         rows = [row for name in unit.functions for row in rows_of[name]]
         complete = all(rows_of[name] for name in unit.functions)
         if unit.digest and complete and all(row.status == "ok" for row in rows):
@@ -69,7 +66,20 @@ def entries_of(shard: Shard, result: ShardResult, job: Job, llvm_build: str) -> 
     return entries
 
 
-def result_in(key: str, entry: bytes | None, module: str) -> ShardResult | None:
+def take_cached(task: Task, units: dict[int, Unit], job: Job, cache: Cache) -> list[ShardResult]:
+    """The results that the cache has for these units of such a task. Those leave `units`."""
+    keys = Keys(task, job, task.llvm_build)
+    wanted = {number: keys.of(unit) for number, unit in units.items()}
+    entries = cache.get_many(list(wanted.values()))
+    hits = []
+    for (number, key), entry in zip(wanted.items(), entries, strict=True):
+        if found := _result_in(key, entry, task.module_of(units[number].functions[0])):
+            hits.append(found)
+            del units[number]
+    return hits
+
+
+def _result_in(key: str, entry: bytes | None, module: str) -> ShardResult | None:
     """The entry's result as this module's, or None if it is missing or damaged."""
     content = unseal(key, entry)
     if content is None:

@@ -1,5 +1,6 @@
 """What travels between the client, workers and runners, always as msgpack."""
 
+import hashlib
 from typing import Final, Literal
 
 from msgspec import Struct
@@ -62,26 +63,48 @@ class Unit(Struct, frozen=True, kw_only=True):
     stored: tuple[str, ...] = ()  # the schedules that its build has under its kernels' names
 
 
-class Shard(Struct, frozen=True, kw_only=True):
-    """A self-contained module: the units to evaluate, and whatever they need to compile."""
+class _Task(Struct, frozen=True, kw_only=True, tag=True):
+    """Work for a runner, on this machine or on a worker. It names no program and no path."""
 
     module: str
     mcpu: str
-    kind: Literal["ir", "mir"]
     code: bytes
-    units: tuple[Unit, ...]
-    label: str  # a safe relative path, unique in the run, that the shard's files start with
+    units: tuple[Unit, ...]  # each is cached by itself, and fails by itself
+    llvm_build: str = ""  # the toolchain that is to do it
     dynamic_lds_bytes: int = 0
+
+    @property
+    def launches(self) -> dict[str, Launch]:
+        return {name: launch for unit in self.units for name, launch in unit.launches.items()}
+
+    @property
+    def functions(self) -> list[str]:
+        return [name for unit in self.units for name in unit.functions]
+
+    @property
+    def cost(self) -> int:
+        return sum(unit.cost for unit in self.units)
+
+    def module_of(self, function: str) -> str:
+        """The `module` of a function's rows."""
+        return self.module
+
+
+class Shard(_Task, frozen=True, kw_only=True):
+    """The task of evaluating some units. Its code is a module with all that they need."""
+
+    kind: Literal["ir", "mir"]
+    label: str  # a safe relative path, unique in the run, that the shard's files start with
     opt_level: int = 3
     llvm_flags: tuple[str, ...] = ()
     route: Route = "mir"  # for a job that verifies
-    llvm_build: str = ""  # of its toolchain, where the client has several
     triton: str = ""
     is_tritons: bool = False  # also where no Triton is at hand to compile it
     # The hint attributes that functions had before lowering: function, attribute, value.
     user_hints: dict[str, dict[str, str]] = {}
     # For MIR: the line of the user's file at which each function's document starts.
     first_lines: dict[str, int] = {}
+    own_assembly: bytes = b""  # that has the code of its units' `own_figures`, to be timed
 
     @property
     def text(self) -> str:
@@ -96,13 +119,38 @@ class Shard(Struct, frozen=True, kw_only=True):
             self.mcpu, self.dynamic_lds_bytes, self.opt_level, self.llvm_flags, self.triton
         )
 
-    @property
-    def launches(self) -> dict[str, Launch]:
-        return {name: launch for unit in self.units for name, launch in unit.launches.items()}
+    def row_count(self, job: Job) -> int:
+        return len(self.functions) * len(job.options.strategies)
 
-    @property
-    def functions(self) -> list[str]:
-        return [name for unit in self.units for name in unit.functions]
+    def settings(self, job: Job) -> object:
+        """All that decides a unit's rows, besides the unit and the toolchain."""
+        # The limits decide only whether there is a result, never which.
+        choices = replace(job, time_limit_seconds=0.0, memory_limit_mib=0)
+        own_assembly = hashlib.sha256(self.own_assembly).digest()
+        return choices, self.target, self.route, self.is_tritons, own_assembly
+
+
+class BuiltShard(_Task, frozen=True, kw_only=True):
+    """The task of timing some kernels of a code object or of assembly. Each kernel is a unit."""
+
+    is_assembly: bool = False
+    producer: str = ""  # the version of the LLVM that made its library
+    configuration: str | None = None  # of a Triton kernel
+    # A kernel that an earlier object of the library defines too has a numbered module.
+    numbered_modules: dict[str, str] = {}
+
+    def module_of(self, function: str) -> str:
+        return self.numbered_modules.get(function, self.module)
+
+    def row_count(self, job: Job) -> int:
+        return len(self.units)
+
+    def settings(self, job: Job) -> object:
+        """All that decides a kernel's row, besides its unit and the toolchain."""
+        return job.diagnose, self.dynamic_lds_bytes, self.producer, self.configuration
+
+
+Task = Shard | BuiltShard
 
 
 class EmittedShard(Struct, frozen=True, kw_only=True):
@@ -120,7 +168,7 @@ class ShardResult(Struct, kw_only=True):
     emitted: list[EmittedShard] = []
     schedules: dict[str, str] = {}  # by function where `best` wins: its line of a schedule file
     diagnoses: dict[str, Diagnosis] = {}  # by function, if the job asks for them
-    # Made with cautious tables for want of headers, and so not to be cached.
+    # Made without a tool or a header that may yet be installed, and so not to be cached.
     is_provisional: bool = False
 
     def with_only(self, rows: list[Row]) -> "ShardResult":
@@ -134,7 +182,7 @@ class ShardResult(Struct, kw_only=True):
 
 
 class RunnerRequest(Struct, frozen=True, kw_only=True):
-    shard: Shard
+    task: Task
     job: Job
     toolchain: str  # its locator, which only a runner's own parent can give
 

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Final, Self
 
@@ -25,8 +25,8 @@ from worker.llvm.flags import check_llc_flags
 from worker.llvm.toolchain import Llc, Toolchain
 from worker.plugin.build import NoHeaders
 from worker.plugin.llc import plugin_in
-from worker.protocol import FORMAT, Job, Shard, ShardResult
-from worker.service.flags import refuse_unlisted_flags
+from worker.protocol import FORMAT, Job, ShardResult, Task
+from worker.service.flags import is_listed, refuse_unlisted_flags
 from worker.service.metrics.suites import note_suite_run
 from worker.service.store.address import parse_address
 from worker.service.store.cache import RedisCache
@@ -35,6 +35,7 @@ from worker.service.store.heartbeat import heartbeat
 from worker.service.store.records import (
     CLIENT_SILENCE_SECONDS,
     Llvm,
+    Offer,
     RunStatus,
     Spec,
     WorkerInfo,
@@ -47,7 +48,7 @@ _WORKER_START_SECONDS: Final = 5.0
 
 
 class Cluster:
-    """A context manager for one run.
+    """A context manager for one run at a time.
 
     An error that leaves it cancels a run that we had not finished submitting, and Ctrl-C any run
     of ours. Otherwise the run goes on without us.
@@ -83,17 +84,32 @@ class Cluster:
                         return each.llc
         return None
 
-    def choose_llvm(self, llc: Path | None, job: Job) -> tuple[Toolchain, Llvm]:
-        """The toolchain that reads IR here, and the LLVM that the run is pinned to."""
-        refuse_unlisted_flags(job.llc_args)
+    @cached_property
+    def offers(self) -> set[Offer]:
+        """All that the workers offered when this was first asked."""
+        return {offer for worker in self._peers() for offer in worker.offers()}
+
+    def choose_llvm(self, llc: Path | None, job: Job) -> tuple[Toolchain, Llvm, tuple[str, ...]]:
+        """The toolchain that reads IR here, and the LLVM that the run is pinned to.
+
+        Also gives the names of the flags that some workers with that LLVM allow besides the usual.
+        """
+        allowed_anywhere = {name for offer in self.offers for name in offer.more_flags}
+        refuse_unlisted_flags(job.llc_args, allowed_anywhere)
         if llc or not job.needs_llc:
             toolchain = find_toolchain(llc, job.needs_llc)
             llvm = Llvm.of(toolchain)
         else:
             toolchain, llvm = self._any_llc()
+        more_flags = max(
+            (offer.more_flags for offer in sorted(self.offers) if offer.build == llvm.build),
+            key=lambda names: (all(is_listed(each, names) for each in job.llc_args), len(names)),
+            default=(),
+        )
+        refuse_unlisted_flags(job.llc_args, more_flags)
         if isinstance(toolchain, Llc) and toolchain.build == llvm.build:
             check_llc_flags(toolchain, job.llc_args)
-        return toolchain, llvm
+        return toolchain, llvm, more_flags
 
     def require_plugin(self, toolchain: Toolchain, llvm: Llvm) -> None:
         """Raises InputError unless a worker has the plug-in.
@@ -112,23 +128,28 @@ class Cluster:
     def submit(
         self,
         info: RunInfo,
+        llvm: Llvm,
+        work: Iterable[Task | ShardResult],
+        *,
+        offer_of: Callable[[Task], Offer | None],
         use_cache: bool,
         items: Spool,
-        planned: Iterable[Shard | ShardResult],
         on_progress: Progress,
     ) -> None:
-        """Sends a run, and returns once Redis has all of it.
+        """Sends a run that is pinned to `llvm`, and returns once Redis has all of it.
 
-        Its info is stored as it stands by then.
+        Its info is stored as it stands by then. `offer_of` says which workers are to get a task.
         """
+        if self._submitter:  # An earlier run has been collected.
+            self._submitter.close()
+        self._sealed = False
         spec = Spec(job=info.options, use_cache=use_cache, route=info.route or "mir")
-        suite = info.suite or ""
-        opening = Opening(info.id, code_version(), info.llvm_version, info.llvm_build, suite, spec)
+        opening = Opening(info.id, code_version(), llvm.version, llvm.build, info.suite or "", spec)
         submitter = self._submitter = Submitter(self._connection, opening, items, self._warn)
         watcher = RunWatcher(self._connection, info.id, self._deadline, on_progress, submitter)
         stay_seen = partial(self._runs.stamp, info.id, "alive")
         with heartbeat(stay_seen, CLIENT_SILENCE_SECONDS / 10):
-            for item in items_after(submitter.items(), planned, info):
+            for item in items_after(submitter.items(), work, info, offer_of):
                 submitter.add(item)
                 watcher.poll()
             watcher.wait(lambda status: status.sealed)
@@ -185,6 +206,8 @@ class Cluster:
         theirs = self._workers_llcs(0.0 if ours.is_llc else _WORKER_START_SECONDS)
         if ours in theirs or (ours.is_llc and not theirs):
             return toolchain, ours
+        if not theirs and any(llvm.is_triton for each in self._peers() for llvm in each.llvms):
+            return toolchain, ours  # Triton's kernels need no llc, and any other will say so.
         if not theirs:
             raise ServiceError("this needs llc, and neither this machine nor a live worker has one")
         newest = max(theirs, key=lambda llvm: (_release(llvm.version), llvm.build))

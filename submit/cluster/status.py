@@ -41,6 +41,7 @@ def describe(status: RunStatus, snapshot: ServiceSnapshot) -> str:
         "functions": f"{status.rows_done} of {status.rows_total} done, {status.rows_failed} failed",
         "shards": f"{status.shards_waiting} waiting, {running} running, {status.retries} retried",
         "pinned to": f"gcnsched {status.version}, LLVM {status.llvm_build}",
+        "also needs": ", ".join(list(status.offers_by_pool().values())[1:]),
         "workers": f"{len(workers)} of {len(snapshot.workers)} live can serve it, "
         f"with {sum(worker.slots for worker in workers)} slots",
         "in Redis": f"{(status.pending_bytes + status.result_bytes) / MIB:.1f} MiB",

@@ -54,7 +54,7 @@ class Submitter:
             wakeups = self._runs.append(self.run, index, item)
             if wakeups is None:
                 break
-            self._wakeups.wake(self._opening.pool, wakeups)
+            self._wakeups.wake(item.pool or self._opening.pool, wakeups)
             pending_bytes += size if item.kind == "shard" else 0
 
     def close(self) -> None:

@@ -55,6 +55,7 @@ def compare(
 ) -> int:
     """List what got worse or better between two runs. Exit 1 on a regression."""
     from submit.compare import comparison, files, page, text
+    from submit.compare.built_times import with_changed_code_timed
     from submit.compare.gates import WAIVERS_FORMAT, Gates, WaiverFile
     from submit.inputs.files import as_text
     from submit.output.previous import moved_aside_on_error
@@ -71,7 +72,9 @@ def compare(
             fail_on=_gates(fail_on),
             waivers=read_toml(waivers, WaiverFile, WAIVERS_FORMAT).waivers if waivers else (),
         )
-        before, after = read_report(old), read_report(new)
+        before, after = with_changed_code_timed(read_report(old), read_report(new), cache_dir)
+        if cache_dir:  # The commands that the comparison offers must find the old code there too.
+            after.run.input_options.append(f"--cache-dir={as_text(cache_dir.absolute())}")
         result = comparison.compare(before, after, gates, _strategies(strategy))
     result.files = as_text(old.absolute()), as_text(new.absolute())
     code = None

@@ -65,6 +65,14 @@ def program(name: str) -> Path:
     return program_path(name, Path())
 
 
+def split_flags(values: tuple[str, ...]) -> tuple[str, ...]:
+    """The words of all the values of `--compile-flags`."""
+    try:
+        return tuple(word for each in values for word in shlex.split(each))
+    except ValueError as error:
+        raise InputError(f"--compile-flags: {error}") from None
+
+
 def input_options(
     mcpus: tuple[str, ...],
     launches: Launches,
@@ -77,10 +85,6 @@ def input_options(
 ) -> "InputOptions":
     from submit.inputs.source import InputOptions
 
-    try:
-        flags = tuple(word for each in compile_flags for word in shlex.split(each))
-    except ValueError as error:
-        raise InputError(f"--compile-flags: {error}") from None
     for_all = [rule for rule in launches if rule.dynamic_lds is not None and not rule.function]
     others = [rule for rule in launches if rule not in for_all]
     return InputOptions(
@@ -90,13 +94,14 @@ def input_options(
         optimise=optimise,
         opt_level=opt_level,
         compiler=compiler,
-        compile_flags=flags,
+        compile_flags=split_flags(compile_flags),
         triton=triton,
         measured=measured,
     )
 
 
 mcpus = option("--mcpu", multiple=True, metavar="GPU[,GPU]", help="Default: the IR's target-cpu.")
+source = option("--source", metavar="REGEX", help="Only a build's files whose path has a match.")
 dynamic_lds = option(
     "--dynamic-lds",
     type=ForPattern("dynamic_lds", COUNT),

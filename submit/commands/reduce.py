@@ -9,10 +9,12 @@ from submit.commands import options as shared
 from submit.support.status import EXIT_OK
 
 if TYPE_CHECKING:
-    from submit.explain.question import PlainCompile
+    from scheduler_core.results import Row
     from submit.reduce.case import Case
     from submit.reduce.named import Named
+    from submit.reduce.plain_compile import PlainCompile
     from submit.report import RunInfo
+    from submit.request import Request
 
 _WORTH_TELLING: Final = 0.9  # of the size that was last told
 
@@ -64,7 +66,7 @@ def reduce(
     """
     from submit.reduce.case import case_of
     from submit.reduce.lookup import rows_of
-    from submit.reduce.named import Named, explain_arguments, for_old_run
+    from submit.reduce.named import for_old_run, request_for
     from submit.report import read_report
     from submit.support.files import check_files
 
@@ -76,35 +78,53 @@ def reduce(
         raise UsageError("the options that start with --old- need two result files")
     reports = [read_report(Path(each)) for each in files]
     runs, rows = [each.run for each in reports], rows_of(reports, function, module, mcpu)
-    named = [Named("--", **given)]
+    named = [_named("--", **given)]
     if len(files) == 2:
         named.insert(
-            0, for_old_run(Named("--old-", **for_old), named[0], runs[0], runs[1], rows[0])
+            0, for_old_run(_named("--old-", **for_old), named[0], runs[0], runs[1], rows[0])
         )
     # The new run goes first, since what the user names for it may serve the old one too.
-    asked = list(map(explain_arguments, runs[::-1], rows[::-1], named[::-1]))[::-1]
-    check_files([output], [*files, *(each[-2] for each in asked)])
-    *old, new = map(_compile, runs, asked, named)
+    asked = list(map(request_for, runs[::-1], rows[::-1], named[::-1]))[::-1]
+    check_files([output], [*files, *(each.inputs[0] for each in asked)])
+    *old, new = map(_compile, runs, rows, asked, named)
     _reduce(case_of(old[0] if old else None, new), output, time_limit)
     return EXIT_OK
 
 
-def _compile(run: "RunInfo", arguments: list[str], named: "Named") -> "PlainCompile":
+def _named(
+    start: str,
+    input: str | None,
+    llc: str | None,
+    compiler: str | None,
+    compile_flags: tuple[str, ...],
+    llc_arg: tuple[str, ...],
+) -> "Named":
+    from submit.reduce.named import Named
+
+    return Named(
+        start,
+        input,
+        shared.program(llc) if llc else None,
+        str(shared.program(compiler)) if compiler else None,
+        shared.split_flags(compile_flags),
+        llc_arg,
+    )
+
+
+def _compile(run: "RunInfo", row: "Row", request: "Request", named: "Named") -> "PlainCompile":
     """The LLVM that a run found by itself need not be the one that would be found today."""
     from msgspec.structs import replace
 
-    from submit.commands.explain import question_in
     from submit.explain.installed import compiler_of
-    from submit.explain.question import plain_compile
     from submit.reduce.named import needs_installed_llc
+    from submit.reduce.plain_compile import plain_compile
     from submit.run.recorded import major_version_in
 
-    question = question_in(arguments)
     if not needs_installed_llc(run, named):
-        plain = plain_compile(question)
-        if question.llc or named.compiler or plain.llc.major == major_version_in(run):
+        plain = plain_compile(request, row.name)
+        if request.llc or named.compiler or plain.llc.major == major_version_in(run):
             return plain
-    return plain_compile(replace(question, llc=compiler_of(run, f"{named.start}llc")))
+    return plain_compile(replace(request, llc=compiler_of(run, f"{named.start}llc")), row.name)
 
 
 def _reduce(case: "Case", output: Path, seconds: float) -> None:

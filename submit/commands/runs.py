@@ -79,7 +79,8 @@ def results(
     from submit.cluster.client import Cluster
     from submit.output.delivery import Outputs, check_outputs, deliver
     from submit.output.previous import moved_aside_on_error
-    from submit.run.collect import Destinations, collect
+    from submit.request import Destinations
+    from submit.run.collect import collect
     from submit.run.driver import resume
     from submit.support.console import progress_bar, warn
 

@@ -51,8 +51,8 @@ def schedules(
     from scheduler_core.schedule_file import orders_in, read_schedules
     from submit.output.delivery import tell_failures
     from submit.output.previous import moved_aside_on_error
+    from submit.request import Request
     from submit.run.driver import run
-    from submit.run.request import Request
     from submit.schedules.listing import is_trouble, listing, render
     from submit.schedules.survey import Survey
     from submit.support.console import progress_bar

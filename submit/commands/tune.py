@@ -5,7 +5,7 @@ from typing import Any
 from click import FloatRange, IntRange, command, option
 
 from scheduler_core.errors import InputError
-from submit.commands.submit import request_of, submit
+from submit.commands.submit import request_and_outputs, submit
 from submit.support.status import EXIT_FINDINGS
 
 
@@ -38,7 +38,7 @@ def tune(benchmark: str, runs: int, run_time_limit: float, **options: Any) -> in
 
     if options["emit_schedules"] is None:
         raise InputError("tune needs --emit-schedules FILE")
-    request, outputs = request_of(**options, suite=None)
+    request, outputs = request_and_outputs(**options, suite=None)
     check_outputs(outputs, request.inputs)
     with moved_aside_on_error(outputs.reports):
         report = session.tune(request, benchmark, runs, run_time_limit)

@@ -1,29 +1,36 @@
-"""Times the kernels of compiled code that have changed, if their files are still at hand."""
+"""Has the kernels of compiled code timed where two runs differ, if their files are still at hand.
 
-import os
+A run over a library takes no times by default, since few of its kernels change from night to night.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
-from submit.compare.matching import Function
-from submit.inputs.code.built import timed_figures
-from submit.inputs.containers.unpack import unpack
-from submit.inputs.content import map_file
-from submit.inputs.launches import LaunchRule, launch_of, rules_in
-from submit.report import RunInfo
-from worker.code.code_object import CodeObject, read_code_object
-from worker.code.kernel_code import CodeReader
+from scheduler_core.versions import Versions
+from submit.compare.matching import match_functions
+from submit.report import Report, RunInfo, place_of
+from submit.request import Request
+from submit.run.recorded import MEANINGS, input_in, recorded_request
+from worker.protocol import Job
 
 
-def time_changed(pairs: Sequence[tuple[Function, Function]], old: RunInfo, new: RunInfo) -> None:
-    """Fills in the times of those rows. The new side's are of no use without the old side's."""
+def with_changed_code_timed(
+    old: Report, new: Report, cache_dir: Path | None = None
+) -> tuple[Report, Report]:
+    """Copies of the two reports. A new kernel's time is of no use without the old one's."""
+    if not any(map(_lacks_time, (*old.functions, *new.functions))):
+        return old, new
+    pairs = match_functions(old.functions, new.functions).pairs
     changed = [(a.row, b.row) for a, b in pairs if has_other_code(a.row, b.row)]
-    time_rows([before for before, _ in changed], old)
-    time_rows([after for before, after in changed if before.llvm and before.llvm.launch], new)
+    olds = timed_rows([before for before, _ in changed], old.run, cache_dir)
+    wanted = [after for (_, after), before in zip(changed, olds, strict=True) if _is_timed(before)]
+    return _with_rows(old, olds), _with_rows(new, timed_rows(wanted, new.run, cache_dir))
 
 
 def has_other_code(old: Row, new: Row) -> bool:
@@ -33,46 +40,70 @@ def has_other_code(old: Row, new: Row) -> bool:
     return (old.fingerprint, old.occupancy) != (new.fingerprint, new.occupancy)
 
 
-def time_rows(rows: Iterable[Row], run: RunInfo) -> None:
-    """Fills in the times and the code of those that are compiled code and have none."""
+def timed_rows(rows: list[Row], run: RunInfo, cache_dir: Path | None = None) -> list[Row]:
+    """The rows, with a copy that has times and code in place of each of compiled code.
+
+    A kernel counts only if its file still has the very code that the run has read.
+    """
     by_file: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        if row.is_built and row.llvm and not row.llvm.launch and row.fingerprint:
-            by_file[run.input_of(row.module)[0]].append(row)
-    for path, wanted in by_file.items():
-        with suppress(OSError, ValueError):  # the comparison names what has no time
-            rules, by_code = rules_in(run.input_options), defaultdict(list)
-            for row in wanted:
-                by_code[row.name, row.mcpu, row.fingerprint or ""].append(row)
-            for part in _code_objects(path):
-                with suppress(InputError):
-                    _time_part(part, by_code, rules)
+    for row in filter(_lacks_time, rows):
+        by_file[run.input_of(row.module)[0]].append(row)
+    timed: dict[object, Row] = {}
+    for wanted in by_file.values():
+        with suppress(InputError):  # The comparison names what has no time.
+            timed |= {_code_of(row): row for row in _time(wanted, run, cache_dir)}
+    return [_with_time_of(row, timed.get(_code_of(row))) for row in rows]
 
 
-def _code_objects(path: str) -> Iterator[CodeObject]:
-    """Nothing else is read, so that a result file cannot have a build's commands run."""
-    if not os.path.isfile(path):
-        return
-    with open(path, "rb") as stream:
-        data = map_file(stream)
-    for payload in unpack(data):
-        if payload.form == "code-object":
-            with suppress(InputError):
-                yield replace(read_code_object(payload.data), code=payload.data)
+def _time(rows: list[Row], run: RunInfo, cache_dir: Path | None) -> list[Row]:
+    """Runs the one file that these rows came from. The result file chooses no program by that."""
+    from submit.run.driver import open_run  # Most comparisons need none of this.
+
+    path = input_in(run, rows[0].module)
+    if path in MEANINGS:
+        return []
+    options = recorded_request(run).request.input_options
+    request = Request(
+        inputs=(path,),
+        input_options=replace(
+            options,
+            compiler=None,
+            measured=tuple(filter(Path.exists, options.measured)),
+            built_code_only=True,
+        ),
+        job=Job(verify=True),
+        cache_dir=cache_dir,
+    )
+    gpus = {row.mcpu for row in rows}
+    with open_run(request) as again:
+        modules = (each for each in again.sources() if each.mcpu in gpus)
+        return again.evaluate(modules, {row.name for row in rows}).rows
 
 
-def _time_part(
-    part: CodeObject, rows: dict[tuple[str, str, str], list[Row]], rules: list[LaunchRule]
-) -> None:
-    """A kernel counts only if its bytes are those that the run has read."""
-    gpu = part.target_id.partition(":")[0]
-    found = [(k, rows.get((k.metadata.name, gpu, k.fingerprint or ""))) for k in part.kernels]
-    kernels = [kernel for kernel, own in found if own]
-    codes = CodeReader().read(part, kernels) if kernels else {}
-    for kernel, own in found:
-        for row in own if own and kernel.metadata.name in codes else ():
-            lds_bytes = row.occupancy.dynamic_lds_bytes if row.occupancy else 0
-            timed = timed_figures(kernel, codes[row.name], launch_of(rules, row.name), lds_bytes)
-            if timed.untimed() == row.llvm:
-                row.llvm = timed
-                row.set_listing("llvm", codes[row.name].packed(kernel))
+def _code_of(row: Row) -> object:
+    return row.name, row.mcpu, row.fingerprint, Versions(row).shipping.figures.untimed()
+
+
+def _with_time_of(row: Row, timed: Row | None) -> Row:
+    if timed is None or not _lacks_time(row):
+        return row
+    copy, version = replace(row), Versions(timed).shipping
+    Versions(copy).put("compiler", version.figures, version.listing)
+    return copy
+
+
+def _is_timed(row: Row) -> bool:
+    return Versions(row).shipping.figures.launch is not None
+
+
+def _lacks_time(row: Row) -> bool:
+    return row.is_built and bool(row.fingerprint) and not _is_timed(row)
+
+
+def _with_rows(report: Report, rows: Iterable[Row]) -> Report:
+    new = {place_of(row): row for row in rows if row.is_built}
+    return replace(report, functions=[new.get(place_of(row), row) for row in report.functions])
+
+
+def time_changed(*_: object) -> None:
+    """Goes with its last caller."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from math import isfinite, prod
 from typing import Annotated, Final
 
-from msgspec import Meta, Struct, convert
+from msgspec import Meta, Struct
 
 from scheduler_core.target.module_target import Launch, Shape
 from scheduler_core.target.processors import MAX_WORKGROUP_SIZE
@@ -48,13 +48,6 @@ class LaunchRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def names(self, symbol: str) -> bool:
         return any(re.search(self.function, name) for name in (symbol, demangle(symbol)))
-
-
-def rules_in(arguments: Sequence[str]) -> list[LaunchRule]:
-    """The rules among a run's options, as `as_arguments` wrote them. Raises ValueError."""
-    found = [re.fullmatch(r"(?s)--(workgroup-size|grid|arguments)=(.*)=(.*)", w) for w in arguments]
-    figures = [{"function": f[2], f[1].replace("-", "_"): f[3]} for f in found if f]
-    return convert(figures, list[LaunchRule])
 
 
 def launch_of(rules: Sequence[LaunchRule], symbol: str, trace: Trace | None = None) -> Launch:

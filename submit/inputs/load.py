@@ -31,11 +31,14 @@ from submit.inputs.problems import Outcome, Problems
 from submit.inputs.source import InputOptions, Source
 from submit.inputs.toolchains import Toolchains
 from submit.measured.trace import Trace
-from worker.builds.compile import BuildOptions, DeviceIr, compile_all
+from worker.builds.compile import BuildOptions, Compile, Compiled
+from worker.builds.compilers import BuildCompilers
 from worker.cache_entry import Cache
 from worker.code.code_object import CodeObject, read_assembly, read_code_object
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
+
+CompileAll = Callable[[list[Compile]], Iterator[Compiled]]  # gives their outcomes in order
 
 _CLAIMS_TO_BE_IR: Final = re.compile(r"\.(bc|ll|llir|mir)(?:\.gz|\.zst)?$")
 _ONLY_CODE: Final = "has the figures of its compiled code alone, since its IR cannot be read"
@@ -62,13 +65,14 @@ def load_sources(
     toolchains: Toolchains,
     problems: Problems,
     cache: Cache | None = None,
-    jobs: int = 1,
+    compile_all: CompileAll = lambda tasks: map(Compile.perform, tasks),
     job: Job | None = None,
     allows_flag: Callable[[str], bool] = lambda _: True,
     trace: Trace | None = None,
 ) -> Iterator[Source | BuiltModule]:
     """One for each module and GPU, read only when it is asked for, the largest file first.
 
+    `compile_all` runs the commands of builds, by default one after another.
     `allows_flag` says which of a build's flags for LLVM may go to whoever runs the job.
     Only a bad GPU among the options raises InputError.
     """
@@ -76,23 +80,23 @@ def load_sources(
     loader = _Loader(Preparer(options, trace), toolchains, problems, cache, allows_flag)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
-    yield from loader.files([each for each in arguments if builds[each] is None])
-    everything = [each.command for commands in builds.values() for each in commands or ()]
-    job = job or Job()
+    files = loader.files([each for each in arguments if builds[each] is None])
+    yield from (each for each in files if options.chooses_module(each.name))
+    job, compilers = job or Job(), BuildCompilers()
     how = BuildOptions(
         gpus=options.mcpus,
-        cache=cache,
-        jobs=jobs,
         seconds=job.time_limit_seconds,
         line_tables=options.line_tables,
         wants_own_code=not (job.llc_args or options.optimise or options.opt_level),
     )
-    results = compile_all(everything, how)
+    everything = [each.command for commands in builds.values() for each in commands or ()]
+    results = compile_all([Compile(command, how, compilers) for command in everything])
     for argument, commands in builds.items():
         if commands:
             compiled = itertools.islice(results, len(commands))
             outcome = Outcome(problems)  # many files that are compiled as HIP have no function
-            yield from loader.build(commands, compiled, outcome)
+            modules = loader.build(commands, compiled, outcome)
+            yield from (each for each in modules if options.chooses_module(each.name))
             if not outcome.fruitful:
                 gpus = " or ".join(options.mcpus) or "an AMD GPU"
                 problems.errors.append(f"{as_text(argument)}: compiles no function for {gpus}")
@@ -118,7 +122,7 @@ class _Loader:
     def build(
         self,
         commands: list[NamedCommand],
-        compiled: Iterable[list[DeviceIr] | InputError],
+        compiled: Iterable[Compiled],
         outcome: Outcome,
     ) -> Iterator[Source]:
         for (name, command, path), result in zip(commands, compiled, strict=True):
@@ -202,6 +206,8 @@ class _Loader:
             subtarget(payload.mcpu)
         if payload.form in _NOT_RECOGNISED:
             raise _kind_of_refusal(payload, file)(_NOT_RECOGNISED[payload.form])
+        if self._options.built_code_only and payload.form != "code-object":
+            return []
         path = None if payload.member else file.path
         launch = triton.launch_of(path, is_mir=payload.form == "mir") if path else None
         if payload.form == "code-object":

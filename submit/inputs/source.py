@@ -1,6 +1,5 @@
 """One module as the rest of the client sees it, whatever file it came in, and how to read it."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -34,6 +33,13 @@ class InputOptions(Struct, frozen=True, kw_only=True):
     measured: tuple[Path, ...] = ()  # the files and folders of a trace
     line_tables: bool = False  # to add to whatever is compiled from source
     keeps_code: bool = False  # of code objects, so that it can be timed
+    source: str | None = None  # a regular expression for the paths of a build's files
+    module: str | None = None  # the name of the only one that is wanted
+    built_code_only: bool = False  # Then nothing is compiled, whatever the inputs are.
+
+    def chooses_module(self, name: str) -> bool:
+        """A run that has read a whole folder knows a module by a longer path."""
+        return self.module is None or f"/{self.module}".endswith(f"/{name}")
 
     def read_trace(self) -> Trace | None:
         """Raises InputError."""
@@ -42,20 +48,6 @@ class InputOptions(Struct, frozen=True, kw_only=True):
         from submit.measured.files import read_trace  # few runs need its parsers
 
         return read_trace(self.measured)
-
-    def as_arguments(self) -> list[str]:
-        """These options as on the command line, apart from the GPUs."""
-        given = {
-            "dynamic-lds": self.dynamic_lds_bytes,
-            "opt-level": self.opt_level,
-            "compiler": self.compiler,
-            "triton": self.triton and self.triton.absolute(),
-            "compile-flags": shlex.join(self.compile_flags) or None,
-        }
-        words = [f"--{name}={value}" for name, value in given.items() if value is not None]
-        words += [word for rule in self.launches for word in rule.as_arguments()]
-        words += [f"--measured={path.absolute()}" for path in self.measured]
-        return words + ["--optimise"] * self.optimise
 
 
 class Source(Struct, frozen=True, kw_only=True):

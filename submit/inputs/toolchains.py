@@ -16,7 +16,7 @@ from worker.llvm.clang import Clang
 from worker.llvm.discovery import find_clang, find_toolchain, open_program
 from worker.llvm.flags import check_llc_flags
 from worker.llvm.program import Program, find_program, identify
-from worker.llvm.toolchain import Llc, Toolchain, release_of
+from worker.llvm.toolchain import Embedded, Llc, Toolchain, release_of
 from worker.llvm.triton import Triton
 from worker.protocol import Job
 
@@ -81,6 +81,14 @@ class Toolchains:
         if isinstance(toolchain, Llc):
             check_llc_flags(toolchain, self._job.llc_args)
         return toolchain
+
+    @cached_property
+    def for_built_code(self) -> Toolchain:
+        """The one beside which a disassembler is looked for first. Built code needs no llc."""
+        try:
+            return self.usual
+        except InputError:
+            return Embedded()
 
     @property
     def flags_for_ir(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from scheduler_core.results import Row
+from scheduler_core.versions import Versions
 from submit.compare.matching import Function, match_functions
 from submit.nightly.history import History
 from submit.report import Report, place_of
@@ -34,7 +35,11 @@ def with_first_seen(
 
 def _is_sound(function: Function) -> bool:
     """One that fails or cannot launch must stay a finding, as an added function."""
-    return all(
-        row.occupancy and (row.figures() or row.occupancy).can_launch is not False
-        for row in function.rows.values()
-    )
+    return all(map(_can_launch, function.rows.values()))
+
+
+def _can_launch(row: Row) -> bool:
+    if row.occupancy is None:  # It has failed.
+        return False
+    version = Versions(row).shipping
+    return (row.occupancy if version.is_estimate else version.figures).can_launch is not False

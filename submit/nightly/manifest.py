@@ -11,8 +11,7 @@ from scheduler_core.options import Objective, Options, Strategy
 from submit.compare.gates import Gates
 from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
-from submit.run.collect import Destinations
-from submit.run.request import Request, default_strategies
+from submit.request import Destinations, Request, default_strategies
 from submit.support.toml import read_toml
 from worker.llvm.program import program_path
 from worker.protocol import Job
@@ -30,6 +29,7 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mcpus: tuple[str, ...] = ()
     strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] | None = None
     function: str | None = None
+    source: str | None = None
     dynamic_lds: Annotated[int, Meta(ge=0, le=1 << 31)] | None = None
     launches: tuple[LaunchRule, ...] = ()
     compiler: _Path | None = None
@@ -99,7 +99,7 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
     suite = manifest.suites[name]
     traces = [suite.measured] if isinstance(suite.measured, str) else suite.measured
     return Request(
-        inputs=tuple(_input(base, pattern) for pattern in suite.inputs),
+        inputs=tuple(str(_input(base, pattern)) for pattern in suite.inputs),
         input_options=InputOptions(
             mcpus=suite.mcpus,
             dynamic_lds_bytes=suite.dynamic_lds,
@@ -110,6 +110,7 @@ def request_for(manifest: Manifest, name: str, base: Path, redis: str | None) ->
             compile_flags=suite.compile_flags,
             triton=program_path(suite.triton, base) if suite.triton else None,
             measured=tuple(base / each for each in traces),
+            source=suite.source,
             directory=base.absolute(),
         ),
         function=suite.function,

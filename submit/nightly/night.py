@@ -11,6 +11,7 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.code_diff.store import FILE_NAME as LISTINGS
 from submit.code_diff.store import ListingStore, set_aside
+from submit.compare.built_times import with_changed_code_timed
 from submit.compare.comparison import compare
 from submit.compare.gates import Gates
 from submit.compare.model import Change, Comparison, Lone
@@ -24,9 +25,9 @@ from submit.nightly.pages import night_pages
 from submit.output.html.report_page import OfNight, render_report
 from submit.output.row_summary import needs_a_look
 from submit.report import Report, RunInfo, place_of
+from submit.request import Request
 from submit.run.driver import run
 from submit.run.recorded import result_file
-from submit.run.request import Request
 from submit.schedules.update import stored_in
 from submit.support.console import Progress, tell
 from submit.support.redaction import redacted
@@ -72,7 +73,7 @@ def run_night(
     files, baseline = {RESULTS: result_file(lean)}, history.baseline
     files |= {LISTINGS: msgspec.msgpack.encode(listings)} if listings else {}
     try:
-        old, comparison, absent, first_seen = _compare(history, report, gates)
+        old, report, comparison, absent, first_seen = _compare(history, report, gates)
     except InputError as error:
         night.regressions = 1
         files["report.html"] = render_report(
@@ -100,17 +101,18 @@ def run_night(
 
 def _compare(
     history: History, report: Report, gates: Gates
-) -> tuple[Report, Comparison, list[Row], FirstSeen]:
+) -> tuple[Report, Report, Comparison, list[Row], FirstSeen]:
     """Compares tonight with the baseline.
 
-    Also gives what it was compared with, the rows to keep of functions that tonight lacks, and
-    the nights of new ones.
+    Also gives both sides with the times of their changed code, the rows to keep of functions that
+    tonight lacks, and the nights of new ones.
     """
     old, absent = Report(run=RunInfo(id=""), functions=[]), []
     if baseline := history.baseline:
         absent = history.absent(baseline)
         old = with_returned(history.results(baseline), absent, report)
     old, first_seen = with_first_seen(old, history, report)
+    old, report = with_changed_code_timed(old, report)
     comparison = compare(old, report, _steady(gates, history.latest))
     unread = " ".join(comparison.input_errors)
     comparison.vanished = [
@@ -118,7 +120,7 @@ def _compare(
     ]
     if gates.fail_on:
         comparison.regressions += len(comparison.vanished)
-    return old, comparison, still_absent(old, absent, comparison), first_seen
+    return old, report, comparison, still_absent(old, absent, comparison), first_seen
 
 
 def _stale_schedules(report: Report) -> int:

@@ -13,7 +13,7 @@ from submit.code_diff.store import set_aside
 from submit.output.previous import move_aside, moved_aside_on_error
 from submit.output.row_summary import needs_a_look
 from submit.report import Report, RunInfo, ScheduleChanges
-from submit.run.collect import Destinations
+from submit.request import Destinations
 from submit.run.recorded import result_file
 from submit.schedules.update import stored_in
 from submit.support.cache import DiskCache

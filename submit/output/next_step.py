@@ -10,14 +10,13 @@ from pathlib import Path
 
 from submit.inputs.builds.harmless_flags import harmless_flags, without_values
 from submit.report import OwnRun, RunInfo
+from submit.run.arguments import input_arguments, job_arguments
 from submit.run.recorded import (
     MEANINGS,
     VARIABLES,
-    choice_in,
     input_in,
-    is_withheld,
-    llc_options_in,
-    options_in,
+    module_in,
+    recorded_request,
 )
 from submit.support.redaction import seen_from
 
@@ -27,11 +26,10 @@ class Commands:
         """With `page_folder` they start from there, and have no absolute path or macro's value."""
         self._run = run
         self._page_folder = page_folder
-        if isinstance(run, OwnRun):
-            options = [*run.input_options, *(f"--llc-arg={each}" for each in run.options.llc_args)]
-        else:
-            options = [*options_in(run), *llc_options_in(run)]
-        self._options = ["--verify"] * run.options.verify + list(map(self._option, options))
+        request, withheld = recorded_request(run)
+        words = [*job_arguments(request.job), *input_arguments(request)]
+        self._options = list(map(self._option, words))
+        self._options += [f"{each}={_variable(VARIABLES[each])}" for each in withheld]
 
     def explain(self, module: str, name: str, *how: str, against: str | None = None) -> str:
         """`how` is the function's GPU and strategy."""
@@ -45,7 +43,8 @@ class Commands:
         """The input and the options, between which a page's script puts the function."""
         run = self._run
         path = run.input_of(module)[0] if isinstance(run, OwnRun) else input_in(run, module)
-        choice = shlex.join([*choice_in(run, module), "--mcpu", mcpu, "--strategy", strategy])
+        part = [f"--module={name}"] if (name := module_in(run, module)) else []
+        choice = shlex.join([*part, "--mcpu", mcpu, "--strategy", strategy])
         shown = _variable(path) if path in MEANINGS else self.path(path)
         return shown, " ".join([choice, *self._options])
 
@@ -58,13 +57,14 @@ class Commands:
 
     def _option(self, word: str) -> str:
         option, _, value = word.partition("=")
-        if is_withheld(word):
-            return f"{option}={_variable(value)}"
         if self._page_folder is None:
             return shlex.quote(word)
         if option == "--compile-flags":
             return f"{option}={self._flags(value)}"
-        if option in ("--llc", "--compiler", "--triton", "--measured") and "/" in value:
+        if (
+            option in ("--llc", "--compiler", "--triton", "--measured", "--cache-dir")
+            and "/" in value
+        ):
             shown = self._seen(value)  # a program's bare name would be looked for on PATH
             word = f"{option}={shown if '/' in shown else f'./{shown}'}"
         return shlex.quote(word)
@@ -83,10 +83,9 @@ def options_to_reduce(run: RunInfo, module: str, *, is_old: bool) -> Iterator[st
     start, prefix = ("--old-", "OLD_") if is_old else ("--", "")
     if (path := input_in(run, module)) in MEANINGS:
         yield f"{start}input={_variable(path, prefix)}"
-    for word in dict.fromkeys(filter(is_withheld, [*options_in(run), *llc_options_in(run)])):
-        option, _, value = word.removeprefix("--").partition("=")
-        if option != "triton":  # Triton's LLVM gives no reduction
-            yield f"{start}{option}={_variable(value, prefix)}"
+    for option in recorded_request(run).withheld:
+        if option != "--triton":  # Triton's LLVM gives no reduction.
+            yield f"{start}{option.removeprefix('--')}={_variable(VARIABLES[option], prefix)}"
 
 
 def _variable(variable: str, prefix: str = "") -> str:

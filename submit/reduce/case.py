@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from scheduler_core.errors import InputError
-from submit.explain.question import PlainCompile
 from submit.reduce.interesting import compiled, figure_in
+from submit.reduce.plain_compile import PlainCompile
 from worker.llvm.clang import Clang
 
 _SECONDS: Final = 600

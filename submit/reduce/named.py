@@ -1,20 +1,24 @@
 """How to compile a row's function again: by its result file, and by what the user has named."""
 
+from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.report import RunInfo
+from submit.request import Request
 from submit.run.recorded import (
     BUILD,
     INPUT,
     MEANINGS,
-    choice_in,
+    VARIABLES,
     input_in,
-    is_withheld,
-    llc_options_in,
-    options_in,
+    module_in,
+    recorded_request,
 )
+from worker.protocol import Job
 
 
 class Named(NamedTuple):
@@ -22,19 +26,13 @@ class Named(NamedTuple):
 
     start: str  # of this run's options: `--` or `--old-`
     input: str | None
-    llc: str | None
+    llc: Path | None
     compiler: str | None
-    compile_flags: tuple[str, ...]
+    compile_flags: tuple[str, ...]  # split into words
     llc_arg: tuple[str, ...]
 
-    def options(self) -> list[str]:
-        """As `explain` spells them."""
-        programs = {"--llc": self.llc, "--compiler": self.compiler}
-        return [
-            *(f"{option}={value}" for option, value in programs.items() if value),
-            *(f"--compile-flags={each}" for each in self.compile_flags),
-            *(f"--llc-arg={each}" for each in self.llc_arg),
-        ]
+    def has(self, option: str) -> bool:
+        return bool(getattr(self, option.removeprefix("--").replace("-", "_")))
 
 
 def for_old_run(own: Named, new: Named, run: RunInfo, new_run: RunInfo, row: Row) -> Named:
@@ -45,33 +43,26 @@ def for_old_run(own: Named, new: Named, run: RunInfo, new_run: RunInfo, row: Row
         path == INPUT or (path == BUILD and run.llvm_build == new_run.llvm_build)
     ):
         own = own._replace(input=new.input)
-    if not own.compile_flags and "--compile-flags" in _withheld(options_in(run)):
+    if not own.compile_flags and "--compile-flags" in recorded_request(run).withheld:
         own = own._replace(compile_flags=new.compile_flags)
     return own
 
 
-def explain_arguments(run: RunInfo, row: Row, named: Named) -> list[str]:
-    """Those that ask for the row's function.
+def request_for(run: RunInfo, row: Row, named: Named) -> Request:
+    """The request that reads the row's module as that run did.
 
     Raises InputError for what the file may not choose and the user has not named. An llc is left
     out then, since it can be found by its version.
     """
-    given = named.options()
-    overruled = {word.partition("=")[0] for word in given}
-    recorded = [
-        word
-        for word in options_in(run)
-        if word.partition("=")[0] not in (*overruled, "--measured", "--triton")
-    ]
-    recorded += llc_options_in(run)
-    lacking = {
-        option: MEANINGS[variable]
-        for option, variable in _withheld(recorded).items()
-        if option not in (*overruled, "--llc")
-    }
+    recorded, withheld = recorded_request(run)
     path = named.input or input_in(run, row.module)
     if path == INPUT:
         raise InputError(f"the input of {row.module} is not here; name it with {named.start}input")
+    lacking = {
+        option: MEANINGS[VARIABLES[option]]
+        for option in withheld
+        if option not in ("--llc", "--triton") and not named.has(option)
+    }
     if path == BUILD:
         lacking["--input"] = MEANINGS[BUILD]
     if lacking:
@@ -79,16 +70,22 @@ def explain_arguments(run: RunInfo, row: Row, named: Named) -> list[str]:
         raise InputError(
             f"a result file may not choose a program to run; name {', and '.join(asks)}"
         )
-    choice = [*choice_in(run, row.module), f"--mcpu={row.mcpu}"]
-    harmless = [word for word in recorded if not is_withheld(word)]
-    return [*choice, *harmless, *given, "--", path, row.name]
+    options = recorded.input_options
+    return Request(
+        inputs=(path,),
+        input_options=replace(
+            options,
+            mcpus=(row.mcpu,),
+            module=module_in(run, row.module),
+            compiler=named.compiler or options.compiler,
+            compile_flags=named.compile_flags or options.compile_flags,
+            measured=(),
+        ),
+        job=Job(verify=True, llc_args=(*recorded.job.llc_args, *named.llc_arg)),
+        llc=named.llc or recorded.llc,
+        route="mir",  # A reduction uses plain compiles alone.
+    )
 
 
 def needs_installed_llc(run: RunInfo, named: Named) -> bool:
-    return not named.llc and "--llc" in _withheld(options_in(run))
-
-
-def _withheld(words: list[str]) -> dict[str, str]:
-    """By option: the variable that stands for its value."""
-    pairs = (word.partition("=") for word in words if is_withheld(word))
-    return {option: variable for option, _, variable in pairs}
+    return not named.llc and "--llc" in recorded_request(run).withheld

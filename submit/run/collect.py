@@ -3,9 +3,6 @@
 import re
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-
-from msgspec import Struct
 
 from scheduler_core.driver.callees import charge_callees
 from scheduler_core.errors import InputError
@@ -13,6 +10,7 @@ from scheduler_core.results import WARNING, Row
 from submit.measured.rows import add_measured
 from submit.measured.trace import Trace
 from submit.report import Report, RunInfo, place_of, row_key
+from submit.request import Destinations
 from submit.run.configurations import mark_configurations
 from submit.run.emitted import EmittedFiles
 from submit.run.shipping import save_schedules
@@ -21,14 +19,6 @@ from submit.support.names import first_names, short_name
 from submit.support.redaction import without_compiler_words
 from worker.cache_directory import default_directory
 from worker.protocol import ShardResult
-
-
-class Destinations(Struct, frozen=True, kw_only=True):
-    mir: Path | None = None
-    asm: Path | None = None
-    reproducers: Path | None = None  # by default, in the cache's folder
-    schedules: Path | None = None  # a file, unlike the others
-    prunes: bool = False  # that file
 
 
 def collect(info: RunInfo, results: Iterable[ShardResult], destinations: Destinations) -> Report:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from scheduler_core.causes import finding_cure
 from scheduler_core.results import Allocated, Rank, Row
+from scheduler_core.versions import Versions
 
 
 def mark_configurations(rows: Sequence[Row], by_module: Mapping[str, str]) -> None:
@@ -16,8 +17,8 @@ def mark_configurations(rows: Sequence[Row], by_module: Mapping[str, str]) -> No
         row.configuration = by_module.get(row.module, row.configuration)
         if row.configuration:
             speak_triton(row)
-        figures = row.figures()
-        launch = figures.launch if figures and figures.can_launch is not False else None
+        figures = Versions(row).shipping.figures
+        launch = figures.launch if figures.can_launch is not False else None
         if row.configuration and launch and launch.written_bytes:
             element = row.configuration.partition(" ")[0].partition(":")[2]
             seconds = launch.seconds / launch.written_bytes
@@ -33,11 +34,9 @@ def mark_configurations(rows: Sequence[Row], by_module: Mapping[str, str]) -> No
 def speak_triton(row: Row) -> None:
     """Gives its findings the cures that a Triton author has."""
 
-    def cured(figures: Allocated | None) -> Allocated | None:
-        found = figures.findings if figures else ()
+    def with_cures(figures: Allocated) -> Allocated:
+        found = figures.findings
         findings = tuple(replace(f, cure=finding_cure(f.kind, is_tritons=True)) for f in found)
-        return figures and replace(figures, findings=findings)
+        return replace(figures, findings=findings)
 
-    row.llvm, row.control, row.final, row.shipped = map(
-        cured, (row.llvm, row.control, row.final, row.shipped)
-    )
+    Versions(row).edit(with_cures)

@@ -1,49 +1,38 @@
-"""One run, from input files to a report: on local runners, or on a cluster's workers."""
+"""One run, from a request to a report: its inputs are read, planned as tasks and collected."""
 
 import hashlib
 import os
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 import scheduler_core
 from scheduler_core.errors import InputError
-from submit.inputs import Problems, Toolchains, load_sources
-from submit.inputs.builds.named import compilers_in
+from submit.inputs import Problems, load_sources
 from submit.inputs.code.built import BuiltModule
 from submit.inputs.files import as_text
 from submit.inputs.source import Source
 from submit.report import Origin, OwnRun, Report, RunInfo
+from submit.request import Request
+from submit.run.arguments import input_arguments
 from submit.run.collect import collect
+from submit.run.executor import Executor, Work
 from submit.run.plan import plan
-from submit.run.request import Request
-from submit.run.route import RouteChoice
-from submit.support.cache import DiskCache
 from submit.support.console import Progress, no_progress, warn
-from worker.cache_entry import Cache, entries_of
-from worker.code.kernel_code import CodeReader
 from worker.llvm.toolchain import Toolchain
-from worker.llvm.watch import Watch
-from worker.plugin.build import NoHeaders
-from worker.plugin.llc import plugin_in
-from worker.protocol import Shard, ShardResult
-from worker.runner.pool import Pool, core_count
-from worker.tables.provide import tables_of
+from worker.protocol import Job, ShardResult
+from worker.tasks.parts import merge_results
 
 if TYPE_CHECKING:
-    from submit.cluster.client import Cluster
+    from submit.run.cluster_executor import ClusterExecutor
     from submit.run.journal import Journal
 
 _NEEDS_IR = (
     "compiled code gives figures alone; for schedules, give the build's compile_commands.json"
-)
-_UNSEEN = (
-    "cannot be seen from this machine, so its rows are not cached, and this run's name for it "
-    "may be that of another build"
 )
 
 
@@ -52,244 +41,205 @@ def run(request: Request, progress: Progress = no_progress) -> Report:
 
     Raises InputError or ServiceError. Unusable files among the inputs are in the report.
     """
+    with open_run(request, progress) as current:
+        return current.report()
+
+
+@contextmanager
+def open_run(request: Request, progress: Progress = no_progress) -> Iterator["Run"]:
+    """A run, for a command that must see the modules before it knows which functions it wants."""
+    info = _new_info(request)
     with ExitStack() as resources:
-        current = _Run(request, resources)
         if request.redis is None:
-            return current.report(current.run_locally(progress))
-        cluster = current.send_to(request.redis, progress)
-        stored, results = cluster.collect(current.info.id, progress)
-        # We know the rest ourselves, and whoever can write to Redis could have changed it there.
-        current.info.compiled = stored.compiled
-        report = current.report(results)
-        cluster.publish(report)
-        return report
+            executor = Executor(request, resources, progress, _warning_into(info))
+        else:
+            executor = _on_cluster(request, resources, progress, info)
+        executor.warm_up()
+        yield Run(request, info, executor)
 
 
-def detach(request: Request, redis: str) -> RunInfo:
-    """Hand the whole run to the cluster, and return without waiting for it."""
-    with ExitStack() as resources:
-        current = _Run(request, resources)
-        current.send_to(redis, no_progress)
-        return current.info
+def detach(request: Request) -> RunInfo:
+    """Hands the whole run to the cluster, and returns without waiting for it."""
+    info = _new_info(request)
+    _submit(request, info, no_progress)
+    return info
 
 
 def resume(run_id: str, redis: str, progress: Progress) -> None:
-    """Submit the rest of a run, if its client died on this machine while submitting it."""
+    """Submits the rest of a run, if its client died on this machine while submitting it."""
     from submit.run.journal import Journal
 
-    journal = Journal.adopt(run_id)
-    if journal is None:
-        return
-    with ExitStack() as resources:
-        current = _Run(journal.submission.request(), resources)
-        current.info = journal.submission.info
+    if journal := Journal.adopt(run_id):
+        request = replace(journal.submission.unchanged_request(), redis=redis)
         warn(f"the client of run {run_id} died while submitting it; submitting the rest")
-        current.send_to(redis, progress, journal)
+        _submit(request, journal.submission.info, progress, journal)
 
 
-def _llc_arguments(llc: Path | None) -> list[str]:
-    if llc is None:
-        return []
-    return [f"--llc={as_text(llc)}"]
+class Run:
+    """`info` gathers the warnings and the errors of the inputs, as those are read."""
 
-
-class _Run:
-    def __init__(self, request: Request, resources: ExitStack) -> None:
+    def __init__(self, request: Request, info: RunInfo, executor: Executor) -> None:
+        self.info = info
         self._request = request
-        self._resources = resources
-        self._used: dict[str, Toolchain] = {}  # by build
-        self._watches: dict[str, Watch] = {}  # by build
-        self._rows_planned = 0
-        self._allows_flag: Callable[[str], bool] = lambda _: True
-        self._disk_cache = (
-            resources.enter_context(DiskCache(request.cache_dir)) if request.use_cache else None
-        )
-        self.info: RunInfo = OwnRun(
-            id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
-            compiled=scheduler_core.COMPILED,
-            version=scheduler_core.__version__,
-            options=request.job,
-            has_ir=False,
-            input_options=request.input_options.as_arguments() + _llc_arguments(request.llc),
-            suite=request.suite,
-            mcpus=request.input_options.mcpus,
-            function=request.function,
-            trace=request.trace or request.input_options.read_trace(),
-            started=time.time(),
-        )
+        self._executor = executor
 
-    def run_locally(self, progress: Progress) -> Iterator[ShardResult]:
-        request, cache = self._request, self._disk_cache
-        toolchains = request.toolchains()
-        planned = self._plan(toolchains, cache, self._routes(plugin_in), lambda each: each.build)
-        usual = None if request.job.needs_llc and not request.llc else toolchains.usual
-        rows_done = 0
-        for result in self._evaluate(planned, usual, cache):
-            rows_done += len(result.rows)
-            progress(rows_done, self._rows_planned)
-            yield result
-        if first := next(iter(self._used.values()), None):
-            self.info.llvm_version, self.info.llvm_build = first.version, first.build
-        self.info.warnings += filter(None, [tables_of(each)[1] for each in self._used.values()])
-        if cache and cache.warning:
-            self.info.warnings.append(cache.warning)
-
-    def send_to(
-        self, redis: str, progress: Progress, journal: "Journal | None" = None
-    ) -> "Cluster":
-        from submit.cluster.client import Cluster
-        from submit.run.journal import Journal
-        from submit.run.submission import Submission
-        from worker.service.flags import is_listed
-
-        request, self._allows_flag = self._request, is_listed
-        cluster = self._resources.enter_context(Cluster(redis, warn))
-        llc = request.llc or cluster.offered(compilers_in(request.inputs, request.input_options))
-        reader, llvm = cluster.choose_llvm(llc, request.job)
-        if journal and llvm.build != self.info.llvm_build:
-            raise InputError(f"run {self.info.id} needs LLVM {self.info.llvm_build} to go on")
-        self.info.llvm_version, self.info.llvm_build = llvm.version, llvm.build
-
-        def require_plugin(toolchain: Toolchain) -> None:
-            if toolchain is not reader:
-                plugin_in(toolchain)
-            elif journal is None:
-                cluster.require_plugin(reader, llvm)
-            elif self.info.route != "plugin":  # its workers are already chosen
-                raise NoHeaders("the run began without the plug-in")
-
-        routes = self._routes(require_plugin)
-        self.info.route = routes.for_ir(reader) if request.job.verify else None
-        started = journal or Journal.start(Submission.of(request, self.info))
-        cache = cluster.cache() if request.use_cache else None
-        planned = self._plan(
-            request.toolchains(reader), cache, routes, lambda t: (llvm if t is reader else t).build
-        )
-        try:
-            cluster.submit(
-                self.info, request.use_cache, started.items, self._for_cluster(planned), progress
-            )
-        finally:
-            started.discard()
-        return cluster
-
-    def report(self, results: Iterable[ShardResult]) -> Report:
+    def report(self) -> Report:
+        """Evaluates all that the request asks for."""
+        results = self._executor.results(self.work(), self.info, is_resumable=True)
         report = collect(self.info, results, self._request.destinations)
         kernels = {row.name for row in report.functions if row.kernel}
         for rule in self._request.input_options.launches:
             if not any(map(rule.names, kernels)):
                 report.run.warnings.append(f"the launch for '{rule.function}' names no kernel")
+        self._executor.publish(report)
         return report
 
-    def _evaluate(
-        self, planned: Iterable[Shard | ShardResult], usual: Toolchain | None, cache: Cache | None
-    ) -> Iterator[ShardResult]:
-        job = self._request.job
-        pool = Pool(usual, job, self._request.jobs or core_count(), self._used)
-        for shard, result in self._resources.enter_context(pool).results(planned):
-            if shard:
-                self._watches[shard.llvm_build].check("run again")
-            # This is stored at once, so that an interrupted run resumes.
-            if shard and cache and self._used[shard.llvm_build].is_identified:
-                cache.put_many(entries_of(shard, result, job, shard.llvm_build))
-            yield result
-
-    def _for_cluster(self, planned: Iterable[Shard | ShardResult]) -> Iterator[Shard | ShardResult]:
-        """A run has one LLVM on the workers. A shard that needs another is evaluated here."""
-        others = []
-        for item in planned:
-            if isinstance(item, Shard) and item.llvm_build != self.info.llvm_build:
-                others.append(item)
-            else:
-                yield item
-        for build in dict.fromkeys(each.llvm_build for each in others):
-            self.info.warnings.append(f"the workers do not run {build}, so its modules ran here")
-        yield from self._evaluate(others, None, None) if others else ()
-
-    def _routes(self, require_plugin: Callable[[Toolchain], object]) -> RouteChoice:
-        request, warn = self._request, self.info.warnings.append
-        return RouteChoice(request.job, require_plugin, warn, request.route, ships=request.ships)
-
-    def _plan(
+    def evaluate(
         self,
-        toolchains: Toolchains,
-        cache: Cache | None,
-        routes: RouteChoice,
-        build_of: Callable[[Toolchain], str],
-    ) -> Iterator[Shard | ShardResult]:
+        sources: Iterable[Source | BuiltModule],
+        only: Collection[str],
+        job: Job | None = None,
+    ) -> ShardResult:
+        """The result for just the functions with these symbols, without their callees' rows.
+
+        `job` takes the place of the request's, with which it must agree on `verify` and on flags.
+        """
+        info = replace(self.info, id=_new_id(), options=job or self._request.job, suite=None)
+        work = plan(sources, info.options, is_wanted=only.__contains__, place=self._executor.place)
+        return merge_results(list(self._executor.results(work, info, is_resumable=False)))
+
+    def work(self) -> Work:
         request = self._request
-        for item in plan(
-            self._sources(self._resources.enter_context(closing(toolchains)), routes),
+        return plan(
+            self.sources(),
             request.job,
-            function_pattern=request.function,
-            cache=cache,
-            build_of=build_of,
-            reader=CodeReader(request.llc, request.job.time_limit_seconds),
+            is_wanted=None if request.function is None else re.compile(request.function).search,
+            place=self._executor.place,
             shard_cost=request.shard_cost,
-            route_of=routes.of,
             on_unselected=self._note_unselected,
-        ):
-            if isinstance(item, ShardResult):
-                self._rows_planned += len(item.rows)
-            else:
-                self._rows_planned += len(item.functions) * len(request.job.options.strategies)
-            yield item
-
-    def _sources(
-        self, toolchains: Toolchains, routes: RouteChoice
-    ) -> Iterator[Source | BuiltModule]:
-        request, problems = self._request, Problems()
-        for source in load_sources(
-            request.inputs,
-            replace(request.input_options, keeps_code=request.job.verify),
-            toolchains=toolchains,
-            problems=problems,
-            cache=self._disk_cache,
-            jobs=request.jobs or core_count(),
-            job=request.job,
-            allows_flag=self._allows_flag,
-            trace=self.info.trace,
-        ):
-            if isinstance(source, BuiltModule):
-                self._note_built(source)
-            else:
-                self.info.has_ir = True
-                self._note_toolchain(source.toolchain)
-                if source.configuration:
-                    self.info.configurations[source.name] = source.configuration
-                if routes.of(source) != "mir":
-                    self._note_origin(source)
-                if request.stored is not None:
-                    source = replace(source, stored=request.stored, own_schedules={})
-            if source.path:
-                choice = [f"--module={source.name}"] * source.is_part
-                self.info.inputs[source.name] = [as_text(os.path.abspath(source.path)), *choice]
-            yield source
-        self.info.warnings += problems.warnings
-        self.info.input_errors += problems.errors
-        self.info.damaged = list(dict.fromkeys(problems.damaged))
-
-    def _note_toolchain(self, toolchain: Toolchain) -> None:
-        if toolchain.build in self._used:
-            return
-        self._used[toolchain.build], self._watches[toolchain.build] = toolchain, Watch(toolchain)
-        if not toolchain.is_identified:
-            self.info.warnings.append(f"the compiler behind {toolchain.llc} {_UNSEEN}")
-
-    def _note_origin(self, source: Source) -> None:
-        target, flags = source.target, self._request.job.llc_args
-        how = source.variant, source.toolchain.major, target.opt_level, (*target.llvm_flags, *flags)
-        self.info.origins.setdefault(source.name, {})[source.mcpu] = Origin(
-            path=as_text(os.path.realpath(source.file)) if source.file else "",
-            variant=hashlib.sha256(repr(how).encode()).hexdigest()[:6],
-            takes_new_schedules=source.stored is None and not source.is_prelink,
         )
+
+    def sources(self) -> Iterator[Source | BuiltModule]:
+        """Reads each module of the inputs when it is asked for."""
+        request, executor, info, problems = self._request, self._executor, self.info, Problems()
+        options, first_toolchain = request.input_options, None
+        with closing(executor.toolchains) as toolchains:
+            for source in load_sources(
+                request.inputs,
+                replace(options, keeps_code=options.keeps_code or request.job.verify),
+                toolchains=toolchains,
+                problems=problems,
+                cache=executor.disk_cache,
+                compile_all=executor.compile_all,
+                job=request.job,
+                allows_flag=executor.allows_flag,
+                trace=info.trace,
+            ):
+                self._note(source)
+                if isinstance(source, Source):
+                    first_toolchain = first_toolchain or source.toolchain
+                    if request.stored is not None:
+                        source = replace(source, stored=request.stored, own_schedules={})
+                yield source
+            self._note_llvm(first_toolchain)
+        info.warnings += problems.warnings
+        info.input_errors += problems.errors
+        info.damaged = list(dict.fromkeys(problems.damaged))
+
+    def usable_sources(self) -> list[Source | BuiltModule]:
+        """All modules, for a command that writes no report. Raises InputError if there is none.
+
+        What could not be read, and any compiler that had to stand in, is told at once.
+        """
+        sources, errors = list(self.sources()), self.info.input_errors
+        if not sources:
+            module = self._request.input_options.module
+            absent = f"{' '.join(self._request.inputs)} has no module '{module}'"
+            raise InputError("; ".join(errors) or absent)
+        for message in [*errors, *self._executor.toolchains.warnings]:
+            warn(message)
+        return sources
+
+    def _note(self, source: Source | BuiltModule) -> None:
+        """Records in the run's description what later commands must know of a module."""
+        info, job = self.info, self._request.job
+        if source.path:
+            choice = [f"--module={source.name}"] * source.is_part
+            info.inputs[source.name] = [as_text(os.path.abspath(source.path)), *choice]
+        if isinstance(source, BuiltModule):
+            info.llvm_version = info.llvm_version or source.llvm_version
+            if job.emits or "best" in job.options.strategies:
+                info.warnings.append(_NEEDS_IR)
+            return
+        info.has_ir = True
+        if source.configuration:
+            info.configurations[source.name] = source.configuration
+        if self._executor.routes.of(source) != "mir":
+            info.origins.setdefault(source.name, {})[source.mcpu] = _origin_of(source, job)
+
+    def _note_llvm(self, toolchain: Toolchain | None) -> None:
+        if toolchain:
+            self.info.llvm_version, self.info.llvm_build = self._executor.identity_of(toolchain)
 
     def _note_unselected(self, source: Source, kernels: list[str]) -> None:
         self.info.unselected += [(name, source.mcpu) for name in kernels]
 
-    def _note_built(self, module: BuiltModule) -> None:
-        job = self._request.job
-        self.info.llvm_version = self.info.llvm_version or module.llvm_version
-        if job.emits or "best" in job.options.strategies:
-            self.info.warnings.append(_NEEDS_IR)
+
+def _origin_of(source: Source, job: Job) -> Origin:
+    target = source.target
+    flags = (*target.llvm_flags, *job.llc_args)
+    how = source.variant, source.toolchain.major, target.opt_level, flags
+    return Origin(
+        path=as_text(os.path.realpath(source.file)) if source.file else "",
+        variant=hashlib.sha256(repr(how).encode()).hexdigest()[:6],
+        takes_new_schedules=source.stored is None and not source.is_prelink,
+    )
+
+
+def _submit(
+    request: Request, info: RunInfo, progress: Progress, journal: "Journal | None" = None
+) -> None:
+    with ExitStack() as resources:
+        executor = _on_cluster(request, resources, progress, info, journal)
+        executor.submit(Run(request, info, executor).work(), info, is_resumable=True)
+
+
+def _on_cluster(
+    request: Request,
+    resources: ExitStack,
+    progress: Progress,
+    info: RunInfo,
+    journal: "Journal | None" = None,
+) -> "ClusterExecutor":
+    from submit.run.cluster_executor import ClusterExecutor  # Redis and Celery are slow to load.
+
+    return ClusterExecutor(request, resources, progress, _warning_into(info), journal)
+
+
+def _warning_into(info: RunInfo) -> Callable[[str], None]:
+    def add(warning: str) -> None:
+        if warning not in info.warnings:
+            info.warnings.append(warning)
+
+    return add
+
+
+def _new_info(request: Request) -> RunInfo:
+    return OwnRun(
+        id=_new_id(),
+        compiled=scheduler_core.COMPILED,
+        version=scheduler_core.__version__,
+        options=request.job,
+        has_ir=False,
+        input_options=input_arguments(request),
+        suite=request.suite,
+        mcpus=request.input_options.mcpus,
+        function=request.function,
+        source=request.input_options.source,
+        trace=request.trace or request.input_options.read_trace(),
+        started=time.time(),
+    )
+
+
+def _new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}"

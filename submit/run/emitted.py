@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from scheduler_core.mir.resume.losses import is_withheld
 from scheduler_core.options import STRATEGIES
+from scheduler_core.versions import Versions
 from submit.support.files import remove_under, write_under
 from submit.support.names import short_name
 from worker.protocol import ShardResult
@@ -30,7 +30,7 @@ class EmittedFiles:
                 self._remove_earlier_run(shard.folder)
             self._definitions[shard.module, shard.folder].update(shard.unique_symbols)
         wanted: dict[str, Path] = {}
-        withheld = {row.mir.after for row in result.rows if row.mir and is_withheld(row)}
+        withheld = {r.mir.after for r in result.rows if r.mir and Versions(r).has_unsafe_mir}
         for row in result.rows:
             if row.mir and self._mir and row.mir.after not in withheld:
                 paths = filter(None, (row.mir.before, row.mir.after, row.mir.llvm))

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
-import msgspec
-
 from scheduler_core import __version__
 from submit.cluster.spool import Spool
 from submit.run.submission import Submission
@@ -33,7 +31,7 @@ class Journal:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _remove_expired()
             file = _locked(path, "x+b")
-            file.write(msgspec.json.encode(submission) + b"\n")
+            file.write(submission.encode())
             file.flush()
         except OSError:
             return cls(submission, None, None)
@@ -49,8 +47,8 @@ class Journal:
             file = _locked(path, "r+b")
         except OSError:
             return None
-        with suppress(msgspec.DecodeError):
-            submission = msgspec.json.decode(file.readline(), type=Submission)
+        with suppress(ValueError):
+            submission = Submission.decode(file.readline())
             if submission.info.version == __version__:
                 return cls(submission, path, file)
         file.close()

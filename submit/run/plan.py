@@ -1,30 +1,30 @@
-"""From modules to work: cached rows where there are some, and shards for the rest."""
+"""From modules to work: cached rows where there are some, and tasks for the rest."""
 
 import hashlib
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Final
 
 from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Allocated, Route
+from scheduler_core.results import Allocated
 from scheduler_core.schedule_file import stored_name
 from scheduler_core.shard.splitter import Splitter
 from scheduler_core.text import code_bytes
-from submit.inputs.code.built import BuiltModule, figures_of, limits_of, timed_figures
+from submit.inputs.code.built import BuiltModule
 from submit.inputs.launches import launch_of
 from submit.inputs.source import Source
-from worker.cache_entry import Cache, Keys, is_cacheable, result_in
-from worker.code.code_object import BuiltKernel
-from worker.code.kernel_code import CodeReader, KernelCode
-from worker.llvm.toolchain import Toolchain
-from worker.protocol import Job, OwnSchedule, Shard, ShardResult, Unit
-from worker.runner.handle import merge_results
+from submit.run.placement import Placement
+from submit.run.plan_built import plan_built
+from worker.cache_entry import is_cacheable, take_cached
+from worker.code.code_object import BuiltKernel, CodeObject
+from worker.code.rows import figures_of, limits_of
+from worker.protocol import Job, OwnSchedule, Shard, ShardResult, Task, Unit
 from worker.stages.split import splitter_for
+from worker.tasks.parts import merge_results
 
 _UNSAFE_IN_PATH: Final = re.compile(r"[^A-Za-z0-9_.+-]|^[.-]")
 _LONGEST_FOLDER: Final = 120
@@ -34,83 +34,94 @@ def plan(
     sources: Iterable[Source | BuiltModule],
     job: Job,
     *,
-    function_pattern: str | None = None,
-    cache: Cache | None = None,
-    build_of: Callable[[Toolchain], str] = lambda _: "",
-    reader: CodeReader | None = None,
+    is_wanted: Callable[[str], object] | None = None,
+    place: Callable[[Source | BuiltModule], Placement] = lambda _: Placement(),
     shard_cost: int | None = None,
-    route_of: Callable[[Source], Route] = lambda _: "mir",
     on_unselected: Callable[[Source, list[str]], None] | None = None,
-) -> Iterator[Shard | ShardResult]:
-    """Each module's cache hits, then its shards, the largest first.
+) -> Iterator[Task | ShardResult]:
+    """Each module's cache hits, then its tasks, the largest first.
 
     A shard is cut only when it is asked for, so runners start on the first while the others wait.
-    `shard_cost` is in lines; 0 gives each unit a shard, and None chooses by the module's size.
-    With `on_unselected`, that is told which kernels the pattern leaves out, and what the chosen
-    functions call gets rows too, so that their estimates can take it in.
+    `is_wanted` chooses functions by their symbols. `shard_cost` is in lines; 0 gives each unit a
+    task, and None chooses by the module's size. With `on_unselected`, that is told which kernels
+    are not wanted, and what the wanted functions call gets rows too, so that their estimates can
+    take it in.
     """
-    pattern = _compile(function_pattern)
-    cache = cache if is_cacheable(job) else None
     folders: set[str] = set()
     for source in sources:
         if isinstance(source, BuiltModule):
-            built = source.rows(lambda _, name: not pattern or pattern.search(name), reader)
-            yield ShardResult(rows=[each.row for each in built])
+            yield from plan_built(source, job, is_wanted, place, shard_cost)
             continue
-        folder, route = _new_folder(source, folders), route_of(source)
-        build = build_of(source.toolchain)
         try:
             splitter = splitter_for(source.kind, source.text, job, source.mir)
         except InputError as error:
             raise InputError(f"{source.origin}: {error}") from error
-        chosen = _chosen(splitter, pattern)
+        chosen = _chosen(splitter, is_wanted)
         if chosen is not None and on_unselected:
             kernels = (name for group in splitter.groups() for name in group.kernels)
             on_unselected(source, [name for name in kernels if name not in chosen])
             chosen |= splitter.callees(chosen)
-        units = _units(
-            splitter, chosen, splitter.digests(job.verify) if cache is not None else None
-        )
-        units = _as_one(units, source) if route == "triton" else units
-        stored = _by_stored_name(source) if job.verify and route != "mir" else {}
+        placement = place(source)
+        empty = _empty_shard(source, job, placement, _new_folder(source, folders))
+        cache = placement.cache if is_cacheable(job) else None
+        units = _units(splitter, chosen, _digests(splitter, source, job) if cache else None)
+        units = _as_one(units, source) if source.target.triton else units
+        stored = _by_stored_name(source) if job.verify and placement.route != "mir" else {}
         units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
-        if cache is not None:
-            keys = Keys(job, build, source.target, route)
-            if hits := _take_cached(units, cache, keys, source.name):
-                yield merge_results(hits)
+        if cache and (hits := take_cached(empty, units, job, cache)):
+            yield merge_results(hits)
         for position, batch in enumerate(splitter.batches(list(units), shard_cost)):
             cut = splitter.cut(batch)
-            yield Shard(
-                module=source.name,
-                mcpu=source.target.mcpu,
-                kind=source.kind,
-                code=code_bytes(source.text if route == "triton" else cut.text),
+            yield replace(
+                empty,
+                code=code_bytes(source.text if source.target.triton else cut.text),
                 units=tuple(units[number] for number in sorted(batch)),
-                label=f"{folder}/{position}",
-                dynamic_lds_bytes=source.target.dynamic_lds_bytes,
-                opt_level=source.target.opt_level,
-                llvm_flags=source.target.llvm_flags,
-                triton=source.target.triton,
-                is_tritons=source.is_tritons,
-                route=route,
-                llvm_build=build,
+                label=f"{empty.label}/{position}",
                 user_hints=cut.user_hints,
                 first_lines=cut.first_lines,
             )
 
 
-def _compile(pattern: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if pattern is None else re.compile(pattern)
-    except re.error as error:
-        raise InputError(f"--function: not a regular expression: {error}") from error
+def _empty_shard(source: Source, job: Job, placement: Placement, folder: str) -> Shard:
+    """All that the shards of a module have in common."""
+    own_assembly = "" if job.llc_args else "".join(map(_assembly_of, source.own_code))
+    return Shard(
+        module=source.name,
+        mcpu=source.target.mcpu,
+        kind=source.kind,
+        code=b"",
+        units=(),
+        label=folder,
+        dynamic_lds_bytes=source.target.dynamic_lds_bytes,
+        opt_level=source.target.opt_level,
+        llvm_flags=source.target.llvm_flags,
+        triton=source.target.triton,
+        is_tritons=source.is_tritons,
+        route=placement.route,
+        llvm_build=placement.llvm_build,
+        own_assembly=code_bytes(own_assembly),
+    )
 
 
-def _chosen(splitter: Splitter, pattern: re.Pattern[str] | None) -> set[str] | None:
-    """The functions that the pattern selects. None stands for all."""
-    if pattern is None:
+def _assembly_of(code: CodeObject) -> str:
+    return code.code if isinstance(code.code, str) else ""
+
+
+def _digests(splitter: Splitter, source: Source, job: Job) -> list[str]:
+    """One for each unit. A diagnosis has the names of variables, which a unit's own leaves out."""
+    digests = splitter.digests(job.verify)
+    return [_digest_of_text(source)] * len(digests) if job.diagnose else digests
+
+
+def _digest_of_text(source: Source) -> str:
+    return hashlib.sha256(code_bytes(source.text)).hexdigest()
+
+
+def _chosen(splitter: Splitter, is_wanted: Callable[[str], object] | None) -> set[str] | None:
+    """The functions that are wanted. None stands for all."""
+    if is_wanted is None:
         return None
-    return {name for group in splitter.groups() for name in group.functions if pattern.search(name)}
+    return {name for group in splitter.groups() for name in group.functions if is_wanted(name)}
 
 
 def _units(
@@ -135,7 +146,7 @@ def _as_one(units: dict[int, Unit], source: Source) -> dict[int, Unit]:
         functions=tuple(name for unit in units.values() for name in unit.functions),
         kernels=tuple(name for unit in units.values() for name in unit.kernels),
         cost=sum(unit.cost for unit in units.values()),
-        digest=hashlib.sha256(code_bytes(source.text)).hexdigest(),
+        digest=_digest_of_text(source),
     )
     return {min(units): whole} if units else {}
 
@@ -164,16 +175,15 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
 
     def figures(kernel: BuiltKernel) -> Allocated:
         launch, lds = launches[kernel.metadata.name], source.target.dynamic_lds_bytes
-        if code := _own_code(source, kernel):
-            return timed_figures(kernel, code, launch, lds)
         return figures_of(kernel, limits_of(kernel, launch, lds))
 
+    cold = tuple(filter(source.trace.is_cold, unit.kernels)) if source.trace else ()
     own = () if job.llc_args else unit.kernels
     scheduled = {name: source.own_schedules[name] for name in own if name in source.own_schedules}
     return replace(
         unit,
         launches=launches if source.launches or source.trace else {},
-        cold=tuple(filter(source.trace.is_cold, unit.kernels)) if source.trace else (),
+        cold=() if job.diagnose else cold,
         own_figures={n: figures(source.own_kernels[n]) for n in own if n in source.own_kernels},
         own_schedules={
             name: OwnSchedule(fate=outcome.fate, cause=outcome.cause, figures=figures(kernel))
@@ -183,32 +193,8 @@ def _with_kernel_facts(unit: Unit, source: Source, job: Job, stored: dict[str, l
     )
 
 
-def _own_code(source: Source, kernel: BuiltKernel) -> KernelCode | None:
-    """Its instructions, where its own compiler has left them as assembly."""
-    for part in source.own_code:
-        with suppress(InputError):  # its figures stand without a time
-            return (
-                CodeReader().read(part, [kernel]).get(kernel.metadata.name) if part.code else None
-            )
-    return None
-
-
 def _matching(names: list[str], chosen: set[str] | None) -> tuple[str, ...]:
     return tuple(names if chosen is None else (name for name in names if name in chosen))
-
-
-def _take_cached(
-    units: dict[int, Unit], cache: Cache, keys: Keys, module: str
-) -> list[ShardResult]:
-    """The results that the cache has. Their units leave `units`."""
-    wanted = {number: keys.of(unit) for number, unit in units.items()}
-    entries = cache.get_many(list(wanted.values()))
-    hits = []
-    for (number, key), entry in zip(wanted.items(), entries, strict=True):
-        if found := result_in(key, entry, module):
-            hits.append(found)
-            del units[number]
-    return hits
 
 
 def _new_folder(source: Source, taken: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""How a run has read its inputs, as far as a result file may say.
+"""The request of an earlier run, as far as a result file may say.
 
 A result file may come from anyone, and so may a history or a run in Redis. Only data that is known
 to be harmless is taken from them. Whatever could choose a program is withheld: a variable such as
@@ -9,19 +9,20 @@ A result file is written through the same filter, since it needs nothing that wo
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from shutil import which
-from typing import Final
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
 from submit.inputs.builds.harmless_flags import harmless_flags
 from submit.inputs.builds.named import is_build
 from submit.inputs.builds.source_file import SUFFIXES
-from submit.report import Report, RunInfo, encode_report
+from submit.report import OwnRun, Report, RunInfo, encode_report
+from submit.request import Request
+from submit.run.arguments import input_arguments, request_from
 from submit.support.redaction import redacted
 from worker.service.flags import is_listed
 
@@ -45,9 +46,6 @@ MEANINGS: Final = {
     "$LLC_FLAG": "the flag that llc had in that run",
 }
 
-_DATA: Final = re.compile(
-    r"--optimise|--(?:dynamic-lds|opt-level|workgroup-size|grid|arguments|measured)=[^\0]*"
-)
 _COMPILER: Final = re.compile(r"(?:llc|(?:amd)?clang(?:\+\+)?|hipcc)(?:-[0-9.]+)?")
 
 
@@ -61,32 +59,56 @@ def input_in(run: RunInfo, module: str) -> str:
     return path if os.path.isfile(path) else INPUT
 
 
-def choice_in(run: RunInfo, module: str) -> list[str]:
-    """The option that picks a module among the others of its input, if it needs one."""
-    return [word for word in run.input_of(module)[1:] if word.startswith("--module=")]
+def module_in(run: RunInfo, module: str) -> str | None:
+    """The name that picks a module among the others of its input, if it needs one."""
+    words = [word for word in run.input_of(module)[1:] if word.startswith("--module=")]
+    return words[-1].removeprefix("--module=") if words else None
 
 
-def options_in(run: RunInfo) -> list[str]:
-    """The run's options for reading its inputs, each as one word. Unknown ones are dropped."""
-    words = []
-    for word in run.input_options:
-        option, _, value = word.partition("=")
-        if _DATA.fullmatch(word):
-            words.append(word)
-        elif option in VARIABLES:
-            words.append(f"{option}={_harmless(option, value, run) or VARIABLES[option]}")
-    return words
+class Recorded(NamedTuple):
+    """A run's request, without its inputs and without what a result file may not choose."""
+
+    request: Request
+    withheld: tuple[str, ...] = ()  # the options that it had, and that the request lacks
+
+    def input_options(self) -> list[str]:
+        """As a result file has them, with a variable for each value that is withheld."""
+        variables = [f"{each}={VARIABLES[each]}" for each in self.withheld if each != "--llc-arg"]
+        return [*input_arguments(self.request), *variables]
 
 
-def llc_options_in(run: RunInfo) -> list[str]:
-    """The run's flags for llc, as `--llc-arg` options."""
-    flags = (each if is_listed(each) else VARIABLES["--llc-arg"] for each in run.options.llc_args)
-    return [f"--llc-arg={flag}" for flag in flags]
+def recorded_request(run: RunInfo) -> Recorded:
+    """The one place in which the options of a stored run are read, and judged."""
+    request = request_from(run.input_options, run.options)
+    if isinstance(run, OwnRun):
+        return Recorded(request)
+    return _harmless_part(request, run)
 
 
-def is_withheld(word: str) -> bool:
-    option, _, value = word.partition("=")
-    return VARIABLES.get(option) == value
+def _harmless_part(request: Request, run: RunInfo) -> Recorded:
+    options, flags = request.input_options, request.job.llc_args
+    llc = request.llc and _name_on_path(str(request.llc), run)
+    compiler = options.compiler and _name_on_path(options.compiler, run)
+    has_plain_flags = harmless_flags(options.compile_flags) is not None
+    is_withheld = {
+        "--llc": request.llc and not llc,
+        "--compiler": options.compiler and not compiler,
+        "--triton": options.triton,
+        "--compile-flags": not has_plain_flags,
+        "--llc-arg": not all(map(is_listed, flags)),
+    }
+    harmless = replace(
+        request,
+        llc=Path(llc) if llc else None,
+        job=replace(request.job, llc_args=tuple(filter(is_listed, flags))),
+        input_options=replace(
+            options,
+            compiler=compiler or None,
+            triton=None,
+            compile_flags=options.compile_flags if has_plain_flags else (),
+        ),
+    )
+    return Recorded(harmless, tuple(option for option in VARIABLES if is_withheld[option]))
 
 
 def major_version_in(run: RunInfo) -> int | None:
@@ -103,25 +125,17 @@ def for_a_file(run: RunInfo) -> RunInfo:
     path_of = cache(lambda path: BUILD if is_build(Path(path)) else path)
     inputs = {name: [*map(path_of, words[:1]), *words[1:]] for name, words in run.inputs.items()}
     has_source = any(each[0].endswith(SUFFIXES) for each in inputs.values() if each)
+    words = _harmless_part(request_from(run.input_options, run.options), run).input_options()
     return replace(
         run,
         inputs=inputs,
-        input_options=[
-            word for word in options_in(run) if has_source or not word.startswith("--compile-flags")
-        ],
+        input_options=[w for w in words if has_source or not w.startswith("--compile-flags")],
         origins={},
         damaged=[],
         warnings=list(map(redacted, run.warnings)),
         input_errors=list(map(redacted, run.input_errors)),
         schedules=run.schedules and replace(run.schedules, file=redacted(run.schedules.file)),
     )
-
-
-def _harmless(option: str, value: str, run: RunInfo) -> str | None:
-    if option == "--compile-flags":
-        with suppress(ValueError):
-            return None if harmless_flags(shlex.split(value)) is None else value
-    return _name_on_path(value, run) if option in ("--llc", "--compiler") else None
 
 
 def _name_on_path(program: str, run: RunInfo) -> str | None:

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from scheduler_core.errors import InputError
+from scheduler_core.versions import Versions
 from submit.inputs.damage import is_unrecognisable
-from submit.report import Report, RunInfo
+from submit.report import Report, RunInfo, place_of
 from submit.schedules.survey import files_behind, key_of
 from submit.schedules.update import Winners, stored_in, update_schedules
 from submit.support.names import first_names
@@ -25,8 +26,12 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
     ]
     if run.route == "mir" and not path.is_file():
         return
-    is_whole = run.route != "mir" and not run.input_errors and all(row.final for row in rows)
-    if prunes and not is_whole:
+    with_orders = [Versions(row) for row in rows if row.strategy != "llvm"]
+    is_whole = run.route != "mir" and not run.input_errors and all(v.ours for v in with_orders)
+    if prunes and run.source is not None:
+        is_whole = False
+        run.warnings.append(f"{path} is not pruned, since --source leaves out files of the build")
+    elif prunes and not is_whole:
         run.warnings.append(f"{path} is not pruned, since not every input and function succeeded")
     try:
         if prunes and is_whole and (damaged := _damaged_inputs(run, path)):
@@ -36,16 +41,18 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
     except InputError as error:
         run.input_errors.append(str(error))
         return
-    ours = {(row.module, row.name, row.mcpu): row.final for row in rows if row.strategy == "best"}
+    ours = {place_of(row): Versions(row).ours for row in rows if row.strategy == "best"}
     for row in rows:
-        function, origin = (row.module, row.name, row.mcpu), run.origin_of(row)
+        function, origin = place_of(row), run.origin_of(row)
         if (
             function in winners
             and key_of(row) in taken
             and row.status == "ok"
+            and (winner := ours[function])
             and (not origin or origin.takes_new_schedules)
         ):
-            row.schedule, row.shipped = "written", ours[function]
+            row.schedule = "written"
+            Versions(row).put("stored", winner.figures)
 
 
 def _damaged_inputs(run: RunInfo, path: Path) -> list[str]:

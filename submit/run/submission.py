@@ -1,97 +1,74 @@
-"""The stored request, from which a run can be planned again later and in another directory."""
+"""A request as the journal keeps it, so that it can be planned again in any directory."""
 
 import hashlib
+import json
 import os
 import stat
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
-from scheduler_core.results import Route
 from submit.inputs.builds.database import FILE_NAME
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.files import STDIN, find_files
-from submit.inputs.launches import LaunchRule
-from submit.inputs.source import InputOptions
 from submit.report import RunInfo
-from submit.run.request import Request
+from submit.request import Request
 from worker.llvm.program import find_program
 
 
 class Submission(Struct, frozen=True, kw_only=True):
-    """Paths are bytes, since they need not be UTF-8."""
-
     info: RunInfo
-    inputs: tuple[bytes, ...]
+    request: Request
+    llvm_build: str  # that the run is pinned to
     inputs_stamp: str | None
-    mcpus: tuple[str, ...]
-    function: str | None
-    dynamic_lds_bytes: int | None
-    optimise: bool
-    llc: bytes | None
-    use_cache: bool
-    shard_cost: int | None
-    opt_level: int | None = None
-    route: Route | None = None
-    launches: tuple[LaunchRule, ...] = ()
-    compiler: bytes | None = None
-    triton: bytes | None = None
 
     @classmethod
-    def of(cls, request: Request, info: RunInfo) -> Self:
-        """Records a request so that it can be resumed, under any PATH."""
-        options = request.input_options
-        inputs = [p if p == STDIN else os.path.abspath(p) for p in map(str, request.inputs)]
+    def of(cls, request: Request, info: RunInfo, llvm_build: str) -> Self:
+        request = _independent_of_the_shell(request)
         return cls(
-            info=info,
-            inputs=tuple(map(os.fsencode, inputs)),
-            inputs_stamp=_stamp(inputs),
-            mcpus=options.mcpus,
-            function=request.function,
-            dynamic_lds_bytes=options.dynamic_lds_bytes,
-            optimise=options.optimise,
-            llc=_found(request.llc),
-            compiler=_found(options.compiler),
-            triton=_found(options.triton),
-            use_cache=request.use_cache,
-            shard_cost=request.shard_cost,
-            opt_level=options.opt_level,
-            route=request.route or ("plugin" if request.ships else None),
-            launches=options.launches,
+            info=info, request=request, llvm_build=llvm_build, inputs_stamp=_stamp(request.inputs)
         )
 
-    def request(self) -> Request:
-        inputs = tuple(map(os.fsdecode, self.inputs))
-        if self.inputs_stamp is None or self.inputs_stamp != _stamp(inputs):
+    def encode(self) -> bytes:
+        """One line. Unlike msgspec's JSON, Python's takes a path that is not UTF-8."""
+        return json.dumps(msgspec.to_builtins(self, enc_hook=os.fspath)).encode() + b"\n"
+
+    @classmethod
+    def decode(cls, line: bytes) -> Self:
+        """Raises ValueError."""
+        return msgspec.convert(json.loads(line), cls, dec_hook=lambda _, path: Path(path))
+
+    def unchanged_request(self) -> Request:
+        """The request. Raises InputError unless its inputs are as they were."""
+        if self.inputs_stamp is None or self.inputs_stamp != _stamp(self.request.inputs):
             raise InputError(
                 f"run {self.info.id} is incomplete: its client died while submitting, and its "
                 "inputs cannot be read again as they were; submit again"
             )
-        return Request(
-            inputs=inputs,
-            input_options=InputOptions(
-                mcpus=self.mcpus,
-                dynamic_lds_bytes=self.dynamic_lds_bytes,
-                optimise=self.optimise,
-                opt_level=self.opt_level,
-                launches=self.launches,
-                compiler=os.fsdecode(self.compiler) if self.compiler else None,
-                triton=Path(os.fsdecode(self.triton)) if self.triton else None,
-            ),
-            function=self.function,
-            job=self.info.options,
-            llc=Path(os.fsdecode(self.llc)) if self.llc else None,
-            use_cache=self.use_cache,
-            shard_cost=self.shard_cost,
-            route=self.route,
-        )
+        return self.request
 
 
-def _found(name: str | Path | None) -> bytes | None:
-    return os.fsencode(find_program(name)) if name else None
+def _independent_of_the_shell(request: Request) -> Request:
+    """The same request under any directory and PATH, and without the password of Redis."""
+    options = request.input_options
+    return replace(
+        request,
+        inputs=tuple(each if each == STDIN else os.path.abspath(each) for each in request.inputs),
+        input_options=replace(
+            options,
+            compiler=options.compiler and str(find_program(options.compiler)),
+            triton=options.triton and find_program(options.triton),
+        ),
+        llc=request.llc and find_program(request.llc),
+        cache_dir=request.cache_dir and request.cache_dir.absolute(),
+        redis=None,
+        trace=None,  # The run's description has it.
+    )
 
 
 def _stamp(inputs: Sequence[str]) -> str | None:

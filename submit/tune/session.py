@@ -15,11 +15,12 @@ from msgspec.structs import replace
 from scheduler_core.errors import InputError
 from scheduler_core.results import STORED_ORDER, Candidate, Row, Tuned
 from scheduler_core.schedule_file import NO_ORDER, StoredSchedule, encode_schedules, orders_in
+from scheduler_core.versions import Versions
 from submit.measured.rows import ratio_of
 from submit.measured.trace import Trace
 from submit.report import Report, place_of
+from submit.request import Request
 from submit.run.driver import run
-from submit.run.request import Request
 from submit.run.shipping import save_schedules
 from submit.schedules.survey import key_of
 from submit.schedules.update import stored_in
@@ -212,8 +213,7 @@ class _Session:
         candidates = self._candidates[key_of(row)]
         if row.tuned.outcome == "faster":
             winner = candidates[kernel.left[0]]
-            row.final = winner.figures
-            row.set_listing("final", winner.listing)
+            Versions(row).put("ours", winner.figures, winner.listing)
             return winner.schedule
         # A line that only the model speaks for goes at any failure.
         is_suspect = (

@@ -74,9 +74,9 @@ def test_a_plug_in_that_is_removed_under_a_worker_is_built_again(tmp_path, monke
     copier.chmod(0o755)
     monkeypatch.setenv("CXX", str(copier))
     monkeypatch.setenv("GCNSCHED_PLUGIN_DIR", str(tmp_path / "plugins"))
-    with Pool(llc, job, 1) as pool:
+    with Pool(1, llc) as pool:
         for _ in range(2):
-            ((_, result),) = pool.results([shard])
+            result = pool.submit(shard, job).result()
             assert [(row.status, row.route) for row in result.rows] == [("ok", "plugin")]
             shutil.rmtree(tmp_path / "plugins")
 

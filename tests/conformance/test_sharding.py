@@ -259,7 +259,7 @@ def test_final_code_and_figures_equal_the_whole_modules(module, cost, request):
 
 def test_an_indirect_call_is_charged_for_a_function_it_never_names():
     text = printed((CASES / "indirect_call_shard.ll").read_text())
-    (shard,) = shards(text, verify=True, function_pattern="dispatch")
+    (shard,) = shards(text, verify=True, is_wanted=lambda name: "dispatch" in name)
     assert "('vgpr_count', '198')" in allocated(shard.text, "gfx900")["dispatch"]
 
 
@@ -268,7 +268,7 @@ def test_an_indirect_call_is_charged_for_a_local_function_only_if_llc_compiles_i
     text = printed(LOCAL_GIANT if called else LOCAL_GIANT.replace("  call void @giant()\n", ""))
     whole = allocated(text)["dispatch"]
     assert (int(re.search(r"'vgpr_count', '(\d+)'", whole)[1]) > 100) == called
-    (shard,) = shards(text, verify=True, function_pattern="dispatch")
+    (shard,) = shards(text, verify=True, is_wanted=lambda name: "dispatch" in name)
     assert "@elsewhere" not in shard.text
     assert allocated(shard.text)["dispatch"] == whole
 

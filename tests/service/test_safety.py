@@ -22,7 +22,7 @@ from worker.service.broker import TASK, make_app
 from worker.service.store import records
 from worker.service.store.address import parse_address
 from worker.service.store.connection import connect
-from worker.service.store.runs import Opening, Runs, shard_item
+from worker.service.store.runs import Opening, Runs, task_item
 
 PASSWORD = "s3cret/with@odd#signs"
 DOCUMENTED_ACL = "~gcnsched:* +@all -@dangerous +info"
@@ -154,7 +154,7 @@ def test_a_worker_trusts_no_client_to_have_checked(rig, module, tmp_path):
     spec = records.Spec(job=Job(llc_args=("-time-passes", flag)), use_cache=False)
     opening = Opening("forged", code_version(), llc.version, llc.build, "", spec)
     Runs(rig.connection).create(opening)
-    Runs(rig.connection).append("forged", 0, shard_item(SHARD, 1))
+    Runs(rig.connection).append("forged", 0, task_item(SHARD, Job()))
     assert "do not allow" in finish(rig.start_client("results", "forged"), status=3).stderr
     assert not (tmp_path / "written").exists()
 

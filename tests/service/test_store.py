@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from scheduler_core.options import Options
 from scheduler_core.results import Row
 from submit.cluster.spool import Spool
 from submit.cluster.submitter import Submitter
@@ -15,7 +16,7 @@ from worker.service.store.cache import RedisCache
 from worker.service.store.connection import RedisFull
 from worker.service.store.leases import Leases
 from worker.service.store.records import MIB, Damaged, Llvm, Spec, WorkerInfo, pack, unpack
-from worker.service.store.runs import RUN_LIFETIME_SECONDS, Item, Opening, Runs, shard_item
+from worker.service.store.runs import RUN_LIFETIME_SECONDS, Item, Opening, Runs, task_item
 
 LLVM = Llvm(version="22.1.0", build="build-a", is_llc=False)
 WORKER = WorkerInfo(name="w", format=FORMAT, version="1", slots=1, llvms=(LLVM,))
@@ -44,7 +45,7 @@ def result_for(claim, noise=0):
 
 def fill(runs, run, shards, build=LLVM.build):
     runs.create(opening(run, build))
-    for index, item in enumerate([*(shard_item(shard, 1) for shard in shards), SEAL]):
+    for index, item in enumerate([*(task_item(shard, Job()) for shard in shards), SEAL]):
         assert runs.append(run, index, item) is not None
 
 
@@ -128,7 +129,7 @@ def test_an_outage_costs_no_attempt(rig, runs):
 
 def test_items_are_taken_once_and_in_order(runs):
     runs.create(opening("r"))
-    item = shard_item(shard_of("a"), strategies=2)
+    item = task_item(shard_of("a"), Job(options=Options(strategies=("none", "best"))))
     taken = [runs.append("r", index, item) is not None for index in (1, 0, 0, 1)]
     assert taken == [False, True, False, True]
     assert runs.status("r").rows_total == 4
@@ -136,10 +137,10 @@ def test_items_are_taken_once_and_in_order(runs):
 
 def test_lost_work_goes_first_and_then_the_costliest(rig, runs, leases):
     runs.create(opening("r"))
-    runs.append("r", 0, shard_item(shard_of("a", cost=1), 1))
+    runs.append("r", 0, task_item(shard_of("a", cost=1), Job()))
     lost = leases.claim("w/0", POOLS)
     for index, (name, cost) in enumerate([("b", 5), ("c", 900)], start=1):
-        runs.append("r", index, shard_item(shard_of(name, cost=cost), 1))
+        runs.append("r", index, task_item(shard_of(name, cost=cost), Job()))
     expire(rig, leases, lost)
     assert [names_in(leases.claim(f"w/{n}", POOLS)) for n in (1, 2, 3)] == [["a"], ["c"], ["b"]]
 
@@ -197,7 +198,7 @@ def test_shards_are_fed_no_faster_than_they_finish(rig, runs, leases):
     rig.server.client.config_set("maxmemory", 8 * MIB)
     submitter = Submitter(rig.connection, opening("r"), Spool(), warn=pytest.fail)
     for n in range(100):  # more than Redis can hold
-        submitter.add(shard_item(shard_of([f"f{n}"], noise=100_000), 1))
+        submitter.add(task_item(shard_of([f"f{n}"], noise=100_000), Job()))
     submitter.add(SEAL)
     for n in range(100):
         submitter.send(runs.status("r"))

@@ -10,10 +10,10 @@ from scheduler_core.model.walk import Walk
 from scheduler_core.support.arrays import counting
 from scheduler_core.target.module_target import Launch
 from scheduler_core.target.processors import subtarget
-from submit.inputs.code.built import figures_of, limits_of
 from tests.support.llc import run_llc
 from worker.code.code_object import read_assembly
 from worker.code.kernel_code import CodeReader
+from worker.code.rows import figures_of, limits_of
 
 
 def usages(mcpu, lines):

@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from submit.inputs import Toolchains
+from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.report import RunInfo
-from submit.run.request import Request
+from submit.request import Request
 from submit.run.submission import Submission
 from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.examples import FOLDER
@@ -115,11 +117,16 @@ def test_other_tools_come_from_the_named_llvm_and_not_from_the_working_folder(
 
 
 def test_a_resumed_run_has_the_programs_that_were_named(module):
-    options = InputOptions(compiler="clang-19", triton=Path("python3"))
-    info = RunInfo(id="1", compiled=False, version="", options=Job(), started=0)
-    again = Submission.of(Request(inputs=(module,), input_options=options), info).request()
-    assert again.input_options.compiler == tool("clang-19")
-    assert again.input_options.triton == Path(tool("python3"))
+    rule = LaunchRule(function="a", grid=(4, 4))
+    options = InputOptions(
+        compiler="clang-19", triton=Path("python3"), launches=(rule,), source="caf\udce9"
+    )
+    request = Request(inputs=(str(module),), input_options=options, redis="redis://:secret@host")
+    stored = Submission.of(request, RunInfo(id="1"), "build").encode()
+    found = replace(options, compiler=tool("clang-19"), triton=Path(tool("python3")))
+    assert Submission.decode(stored).unchanged_request() == replace(
+        request, input_options=found, redis=None
+    )
 
 
 def test_cached_rows_do_not_outlive_the_compiler_behind_a_script(module, tmp_path):

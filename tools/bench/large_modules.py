@@ -144,10 +144,11 @@ def _shards(module: Path) -> Iterator[Shard]:
 
 
 def _first_shard(module: Path) -> dict[str, float]:
-    """When a runner began the first shard to finish."""
+    """When a runner began the first shard."""
     start = time.monotonic()
-    with Pool(Embedded(), Job(), 2) as pool:
-        _, result = next(pool.results(_shards(module)))
+    with Pool(2, Embedded()) as pool:
+        pool.warm_up()
+        result = pool.submit(next(_shards(module)), Job()).result()
         return {"first shard": time.monotonic() - start - sum(result.stage_seconds.values())}
 
 

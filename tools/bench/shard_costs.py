@@ -6,6 +6,7 @@ Small shards repeat LLVM's set-up and their shared callees; large ones pay for t
 which walks the whole shard for each function.
 """
 
+import re
 import time
 from contextlib import closing
 from pathlib import Path
@@ -37,7 +38,12 @@ def main(module: Path, cost: tuple[int, ...], function: str | None, allocating: 
     print(f"{'cost':>10} {'shards':>7} {'text MB':>8} {'cut s':>6} {'lower s':>8}")
     for size in [None, *cost]:
         started = time.process_time()
-        work = plan(sources, Job(emit_mir=allocating), function_pattern=function, shard_cost=size)
+        work = plan(
+            sources,
+            Job(emit_mir=allocating),
+            is_wanted=re.compile(function or "").search,
+            shard_cost=size,
+        )
         shards = [shard for shard in work if isinstance(shard, Shard)]
         cut = time.process_time()
         for shard in shards:

@@ -1,4 +1,4 @@
-"""Runs a build's commands for their device IR and code, in parallel.
+"""The task of compiling one command of a build, for its device IR and its code.
 
 The build's own objects are never read: nothing tells which command made them.
 """
@@ -6,7 +6,7 @@ The build's own objects are never read: nothing tells which command made them.
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO, Final, NamedTuple
 
 import msgspec
@@ -15,7 +15,7 @@ from msgspec import Struct
 from scheduler_core.errors import InputError
 from scheduler_core.target.processors import fitting_gpu
 from worker.builds.command import Command
-from worker.builds.compilers import BuildCompilers, JobCompiler
+from worker.builds.compilers import BuildCompilers
 from worker.builds.device_jobs import CommandFailed, DeviceJob, device_jobs, run_compiler
 from worker.builds.device_link import DeviceLink, Linked
 from worker.cache_entry import Cache, seal, unseal
@@ -47,20 +47,27 @@ class DeviceIr(NamedTuple):
 
 class BuildOptions(Struct, frozen=True, kw_only=True):
     gpus: Sequence[str] = ()  # by default, all that a command has
-    cache: Cache | None = None
-    jobs: int = 1
     seconds: float | None = None  # for each run of a compiler
     wants_own_code: bool = True
     line_tables: bool = False
 
 
-def compile_all(
-    commands: Sequence[Command], options: BuildOptions
-) -> Iterator[list[DeviceIr] | InputError]:
-    """Compiles the commands in parallel, and gives each one's device IR or error in turn."""
-    compilers = BuildCompilers()
+Compiled = list[DeviceIr] | InputError
 
-    def attempt(command: Command) -> list[DeviceIr] | InputError:
+
+class Compile(NamedTuple):
+    """Its toolchain is the command's own compiler, and each step of it has a key in the cache.
+
+    It has no form that could be sent to a worker.
+    """
+
+    command: Command
+    options: BuildOptions
+    compilers: BuildCompilers  # shared by all commands of a run
+
+    def perform(self, cache: Cache | None = None) -> Compiled:
+        """A module for each of the command's GPUs, or else the reason why there is none."""
+        command, options = self.command, self.options
         try:
             jobs = device_jobs(command, options.seconds)
             if options.gpus:
@@ -68,29 +75,23 @@ def compile_all(
                 jobs = [job for job in jobs if job.gpu in chosen]
             if options.line_tables:
                 jobs = [job.with_line_tables() for job in jobs]
-            runners = (
-                _JobRunner(command, job, compilers.of(command, job), options) for job in jobs
-            )
-            return [ir for runner in runners for ir in runner.modules()]
+            steps = (_Steps(self, job, cache) for job in jobs)
+            return [ir for each in steps for ir in each.modules()]
         except InputError as error:
             return error
         except OSError as error:
             return InputError(f"cannot write a temporary file: {error.strerror}")
 
-    from multiprocessing.pool import ThreadPool  # slow to load, and only builds need it
 
-    with ThreadPool(options.jobs) as threads:  # unlike an executor, it does not outwait Ctrl-C
-        yield from threads.imap(attempt, commands)
+class _Steps:
+    """The runs of a compiler that one command needs for one GPU."""
 
-
-class _JobRunner:
-    def __init__(
-        self, command: Command, job: DeviceJob, compiler: JobCompiler, options: BuildOptions
-    ) -> None:
-        self._command = command
+    def __init__(self, task: Compile, job: DeviceJob, cache: Cache | None) -> None:
+        self._command = task.command
         self._job = job
-        self._compiler = compiler
-        self._options = options
+        self._compiler = task.compilers.of(task.command, job)
+        self._options = task.options
+        self._cache = cache
 
     def modules(self) -> list[DeviceIr]:
         """One, or one for each partition where a linker makes the code."""
@@ -130,7 +131,7 @@ class _JobRunner:
         """The preprocessor runs each time, since a new file can hide a header that was read."""
         arguments = self._job.without_plugin().arguments
         command = [*arguments, "-emit-llvm-bc", "-emit-llvm-uselists", "-o", "-"]
-        if self._options.cache is None:
+        if self._cache is None:
             return self._run(command)[0]
         headers = _prerequisites(self._run([*arguments, *_LIST_HEADERS])[0])
         key = self._key(arguments, headers)
@@ -163,12 +164,11 @@ class _JobRunner:
         return "build2-" + hashlib.sha256(repr(facts).encode() + given).hexdigest()
 
     def _cached(self, key: str) -> bytes | None:
-        cache = self._options.cache
-        return unseal(key, cache.get_many([key])[0]) if cache else None
+        return unseal(key, self._cache.get_many([key])[0]) if self._cache else None
 
     def _store(self, key: str, content: bytes) -> None:
-        if self._options.cache:
-            self._options.cache.put_many({key: seal(key, content)})
+        if self._cache:
+            self._cache.put_many({key: seal(key, content)})
 
     def _run(self, arguments: list[str], given: bytes = b"") -> tuple[bytes, str]:
         """Runs the compiler, and returns its output and its messages."""

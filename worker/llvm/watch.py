@@ -12,23 +12,27 @@ from worker.llvm.toolchain import Toolchain
 _FULL_CHECK_SECONDS: Final = 30.0
 
 
+class ToolchainChanged(InputError):
+    """The compiler behind a name is no longer the build that it was."""
+
+
 class Watch:
     """Without it, a new compiler would answer, and fill the cache, in the old one's name."""
 
     def __init__(self, toolchain: Toolchain) -> None:
-        self._toolchain = toolchain
+        self.toolchain = toolchain
         self._stamps = toolchain.stamps
         self._build = toolchain.build
         self._checked = time.monotonic()
 
     def has_changed(self) -> bool:
         """Usually this only asks for the times of a few files."""
-        stamps = list(map(stamp_of, self._toolchain.files))
+        stamps = list(map(stamp_of, self.toolchain.files))
         is_recent = time.monotonic() - self._checked < _FULL_CHECK_SECONDS
         if not stamps or (stamps == self._stamps and is_recent):
             return False
         try:
-            if open_locator(self._toolchain.locator).build != self._build:
+            if open_locator(self.toolchain.locator).build != self._build:
                 return True
         except InputError:
             return True
@@ -36,6 +40,6 @@ class Watch:
         return False
 
     def check(self, cure: str) -> None:
-        """Raises InputError if it has changed."""
+        """Raises ToolchainChanged if it has changed."""
         if self.has_changed():
-            raise InputError(f"{self._toolchain.llc} is no longer {self._build}; {cure}")
+            raise ToolchainChanged(f"{self.toolchain.llc} is no longer {self._build}; {cure}")

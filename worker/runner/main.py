@@ -1,4 +1,4 @@
-"""The runner: `python -m worker.runner.main [TOOLCHAIN]` answers shards until stdin closes."""
+"""The runner: `python -m worker.runner.main [TOOLCHAIN]` does tasks until stdin closes."""
 
 import functools
 import gc
@@ -13,7 +13,7 @@ from worker.llvm.discovery import open_locator
 from worker.plugin.llc import is_plugin_gone
 from worker.process.channel import Parent
 from worker.protocol import RunnerFailure, RunnerRequest, ShardResult
-from worker.stages.evaluate import evaluate_shard
+from worker.tasks.perform import perform
 
 _MIB: Final = 1 << 20
 # The core builds many small objects and few cycles; by default the collector would rescan them
@@ -44,7 +44,7 @@ def _answer(request: RunnerRequest) -> tuple[ShardResult | None, RunnerFailure |
     except InputError as error:
         return None, RunnerFailure(cause=str(error), failure="llvm")
     try:
-        return evaluate_shard(request.shard, request.job, toolchain), None
+        return perform(request.task, request.job, toolchain), None
     except WorkFailed as error:
         if is_plugin_gone(toolchain):  # the next try builds it again, or says why it cannot
             return _answer(request)

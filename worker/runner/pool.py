@@ -1,93 +1,96 @@
-"""Runners on this machine, each driven by a thread of its own."""
+"""This machine's share of the work: a fixed number of threads, and a runner for each."""
 
 import itertools
 import os
 import queue
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Final, Self
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, Final, NamedTuple, Self, TypeVar
 
 from worker.llvm.toolchain import Toolchain
-from worker.protocol import Job, Shard, ShardResult
+from worker.protocol import Job, ShardResult, Task
 from worker.runner.handle import Runner, run_isolating
 
-# Shards are cut this far ahead, so that the costliest of many modules can start first.
-_LOOKAHEAD_BYTES: Final = 64 << 20
+T = TypeVar("T")
+
+# Any task for a runner goes before the next command of a build, whose output would only pile up.
+_AFTER_ALL_TASKS: Final = 1
+_BEFORE_ALL_WORK: Final = -(1 << 62)
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0))
 
 
+class _Waiting(NamedTuple):
+    rank: int  # the lowest goes first
+    arrival: int
+    work: Callable[[], object] | None  # None ends a thread
+    future: Future[Any]
+
+
 class Pool:
-    """A context manager: leaving it, by any route, ends every runner."""
+    """Does at most `size` things at once. Leaving it, by any route, ends every runner.
+
+    A task may name any of `toolchains` by its build, and more may be added to those later.
+    """
 
     def __init__(
-        self,
-        usual: Toolchain | None,
-        job: Job,
-        size: int,
-        others: Mapping[str, Toolchain] | None = None,
+        self, size: int, usual: Toolchain | None, toolchains: Mapping[str, Toolchain] | None = None
     ) -> None:
-        self._job = job
-        self._size = size
-        self._runners = [Runner(usual, others) for _ in range(size)]
+        self.size = size
+        self._runners = [Runner(usual, toolchains) for _ in range(size)]
         self._idle: queue.LifoQueue[Runner] = queue.LifoQueue()  # so that few ever boot
-        self._waiting: queue.PriorityQueue[tuple[int, int, Shard]] = queue.PriorityQueue()
-        self._done: queue.SimpleQueue[Future[tuple[Shard, ShardResult]]] = queue.SimpleQueue()
-        self._threads = ThreadPoolExecutor(size, thread_name_prefix="runner")
+        self._waiting: queue.PriorityQueue[_Waiting] = queue.PriorityQueue()
         self._arrivals = itertools.count()
+        self._threads = 0
         self._closing = threading.Event()
-        self._unfinished = 0
-        self._unfinished_bytes = 0
         for runner in self._runners:
             self._idle.put(runner)
 
     def __enter__(self) -> Self:
-        self._runners[-1].start()  # it boots while the first input is read
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
         self._closing.set()
-        self._threads.shutdown(cancel_futures=True)
-        for runner in self._runners:
-            runner.close()
+        for _ in range(self._threads):
+            self._waiting.put(_Waiting(_BEFORE_ALL_WORK, next(self._arrivals), None, Future()))
+        for _ in self._runners:  # A busy one notices within a moment, and comes back.
+            self._idle.get().close()
 
-    def results(
-        self, work: Iterable[Shard | ShardResult]
-    ) -> Iterator[tuple[Shard | None, ShardResult]]:
-        """Each result with its shard, as they finish. Those already in `work` pass through."""
-        for item in work:
-            if isinstance(item, ShardResult):
-                yield None, item
-                continue
-            self._add(item)
-            while self._is_full() or not self._done.empty():
-                yield self._take()
-        while self._unfinished:
-            yield self._take()
+    def warm_up(self) -> None:
+        """Boots one runner in the background, as while the first input is read."""
+        self._runners[-1].start()
 
-    def _is_full(self) -> bool:
-        return self._unfinished > self._size and self._unfinished_bytes > _LOOKAHEAD_BYTES
+    def submit(self, task: Task, job: Job) -> Future[ShardResult]:
+        """Has a runner do the task. Of those that wait, the costliest starts first."""
+        return self._enqueue(-task.cost, partial(self._on_a_runner, task, job))
 
-    def _add(self, shard: Shard) -> None:
-        self._unfinished += 1
-        self._unfinished_bytes += len(shard.code)
-        cost = sum(unit.cost for unit in shard.units)
-        self._waiting.put((-cost, next(self._arrivals), shard))
-        self._threads.submit(self._run_costliest).add_done_callback(self._done.put)
+    def call(self, work: Callable[[], T]) -> Future[T]:
+        """Does work that starts processes of its own, in a runner's place."""
+        return self._enqueue(_AFTER_ALL_TASKS, work)
 
-    def _take(self) -> tuple[Shard, ShardResult]:
-        shard, result = self._done.get().result()
-        self._unfinished -= 1
-        self._unfinished_bytes -= len(shard.code)
-        return shard, result
+    def _enqueue(self, rank: int, work: Callable[[], T]) -> Future[T]:
+        future = Future[T]()
+        self._waiting.put(_Waiting(rank, next(self._arrivals), work, future))
+        if self._threads < self.size:
+            self._threads += 1
+            # Unlike an executor's threads, these do not keep Ctrl-C waiting for a long compile.
+            threading.Thread(target=self._serve, name="pool", daemon=True).start()
+        return future
 
-    def _run_costliest(self) -> tuple[Shard, ShardResult]:
-        *_, shard = self._waiting.get()
+    def _serve(self) -> None:
+        while (waiting := self._waiting.get()).work:
+            try:
+                waiting.future.set_result(waiting.work())
+            except BaseException as error:
+                waiting.future.set_exception(error)
+
+    def _on_a_runner(self, task: Task, job: Job) -> ShardResult:
         runner = self._idle.get()
         try:
-            return shard, run_isolating(runner, shard, self._job, self._closing.is_set)
+            return run_isolating(runner, task, job, self._closing.is_set)
         finally:
             self._idle.put(runner)

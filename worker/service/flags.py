@@ -1,4 +1,4 @@
-"""The llc flags that a client may have a worker pass on.
+"""The llc flags, and the options of Triton, that a client may have a worker pass on.
 
 llc has flags that load code (-load, -load-pass-plugin), read files (@FILE) and write them
 (-info-output-file, -pass-remarks-output), and each release adds more. So this is a list of what
@@ -6,12 +6,17 @@ is allowed: flags that only steer code generation, with values that cannot be pa
 """
 
 import re
-from collections.abc import Iterable
-from typing import Final
+from collections.abc import Container, Iterable
+from typing import Annotated, Final
+
+import msgspec
+from msgspec import Meta, Struct
 
 from scheduler_core.errors import InputError
 
 _FLAG: Final = re.compile(r"--?(?P<name>[A-Za-z][\w-]*)(=[\w+,:-]+)?", re.ASCII)
+_TRITON_SWITCH: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+", re.ASCII)
+_ON_OR_OFF: Final = re.compile(r"[0-9]*|true|false|on|off", re.IGNORECASE)
 _ALLOWED: Final = frozenset(
     """
     O0 O1 O2 O3 mattr global-isel global-isel-abort verify-machineinstrs verify-misched
@@ -47,19 +52,55 @@ _ALLOWED: Final = frozenset(
 )
 
 
-def is_listed(argument: str) -> bool:
+def is_listed(argument: str, more_flags: Container[str] = ()) -> bool:
+    """Whether it is one of the usual flags, or has one of these names, with a plain value."""
     flag = _FLAG.fullmatch(argument)
-    return flag is not None and flag["name"] in _ALLOWED
+    return flag is not None and (flag["name"] in _ALLOWED or flag["name"] in more_flags)
 
 
-def refuse_unlisted_flags(arguments: Iterable[str]) -> None:
+def refuse_unlisted_flags(arguments: Iterable[str], more_flags: Container[str] = ()) -> None:
     """Raises InputError for an llc flag that workers do not allow.
 
     Clients call this for a quick answer, and workers because clients may not.
     """
     for argument in arguments:
-        if not is_listed(argument):
+        if not is_listed(argument, more_flags):
+            flag = _FLAG.fullmatch(argument)
+            cure = f", or start workers with --allow-flag {flag['name']}" if flag else ""
             raise InputError(
                 f"workers do not allow the llc flag {argument!r}: they take only listed "
-                "code-generation flags, as -name or -name=value; run locally to use it"
+                f"code-generation flags, as -name or -name=value; run locally to use it{cure}"
             )
+
+
+def flag_names(given: Iterable[str]) -> tuple[str, ...]:
+    """The values of `--allow-flag`, in the form that names a pool. Raises InputError."""
+    names = {each.lstrip("-") for each in given}
+    for name in names:
+        if "=" in name or not _FLAG.fullmatch(f"-{name}"):
+            raise InputError(f"--allow-flag: {name!r} is not the name of a flag, without a value")
+    return tuple(sorted(names - _ALLOWED))
+
+
+def may_run_triton_with(options: str) -> bool:
+    """Whether a shard's options for Triton are plain data. They set variables in its process."""
+    try:
+        variables = msgspec.json.decode(options, type=_TritonOptions).environment
+    except msgspec.DecodeError:
+        return False
+    return all(map(_is_harmless_variable, variables, variables.values()))
+
+
+class _TritonOptions(Struct, forbid_unknown_fields=True):
+    arch: Annotated[str, Meta(pattern=r"\Agfx[\w:+-]+\Z")]
+    warp_size: int
+    enable_fp_fusion: bool
+    triton: str
+    environment: dict[str, str]
+
+
+def _is_harmless_variable(name: str, value: str) -> bool:
+    if name == "DISABLE_LLVM_OPT" and not _ON_OR_OFF.fullmatch(value):
+        # The value is then a list of LLVM's flags.
+        return all(is_listed(f"-{flag}") for flag in value.split(","))
+    return bool(_TRITON_SWITCH.fullmatch(name) and _ON_OR_OFF.fullmatch(value))

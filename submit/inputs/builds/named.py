@@ -1,9 +1,12 @@
 """Which arguments are builds or sources, and the modules that their commands give."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from scheduler_core.errors import InputError, Unusable
 from scheduler_core.schedule_file import read_schedules
@@ -33,16 +36,19 @@ class NamedCommand(NamedTuple):
 def commands_of(
     argument: str, options: InputOptions, problems: Problems
 ) -> list[NamedCommand] | None:
-    """The commands of a database or a source. None if the argument is to be read as files."""
+    """The commands of a build or a source. None if the argument is to be read as files."""
     path = Path(argument)
+    if options.built_code_only:
+        return None
     try:
         if os.path.isfile(path / FILE_NAME):
-            return _named(gpu_commands(path / FILE_NAME, problems.errors), path) or None
+            commands = gpu_commands(path / FILE_NAME, problems.errors)
+            return _chosen(_named(commands, path), options) if commands else None
         if not os.path.isfile(path):
             return None
         if is_build(path):
             if commands := gpu_commands(path, problems.errors):
-                return _named(commands, path)
+                return _chosen(_named(commands, path), options)
             raise InputError(NO_GPU_COMMAND)
         with path.open("rb") as stream:
             head = stream.read(HEAD_BYTES)
@@ -110,6 +116,18 @@ def _kernels(code: OwnCode | None, warnings: list[str]) -> dict[str, BuiltKernel
 def _is_database(head: bytes) -> bool:
     text = as_unix_text(head, "replace")
     return text.lstrip().startswith("[") and '"directory"' in text
+
+
+def _chosen(commands: list[NamedCommand], options: InputOptions) -> list[NamedCommand]:
+    """Those that `--source` and `--module` leave. Raises InputError if `--source` leaves none."""
+    if (pattern := options.source) is not None:
+        commands = [each for each in commands if re.search(pattern, str(each.command.source))]
+        if not commands:
+            raise InputError(f"--source: no file that it compiles for a GPU matches '{pattern}'")
+    if options.module is not None:  # The modules of one source are numbered once it is compiled.
+        any_number = replace(options, module=re.sub(r"#\d+$", "", options.module))
+        commands = [each for each in commands if any_number.chooses_module(each.name)]
+    return commands
 
 
 def _named(commands: list[Command], path: Path) -> list[NamedCommand]:

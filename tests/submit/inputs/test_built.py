@@ -12,6 +12,7 @@ import zstandard
 from scheduler_core.errors import InputError
 from submit.inputs.containers.unpack import unpack
 from submit.report import read_report
+from submit.run.plan import plan
 from tests.support.cli import COMMAND, gcnsched, rows_by_name, submit
 from tests.support.examples import example_ir
 from tests.support.llc import CASES, remarks, tool
@@ -19,6 +20,7 @@ from tests.support.replay import run
 from tests.support.tiny import tiny_module
 from tools.conformance.code_objects import as_noted, noted
 from worker.code.code_object import read_code_object
+from worker.protocol import Job
 
 BUILT = {
     "object": "--no-offload-new-driver",
@@ -42,8 +44,12 @@ def code_object(path, ir, mcpu):
     return path
 
 
+def rows_of(sources):
+    return [row for result in plan(sources, Job()) for row in result.rows]
+
+
 def kernels(sources):
-    return sorted((row.module, row.mcpu, row.name) for s in sources for row, *_ in s.rows())
+    return sorted((row.module, row.mcpu, row.name) for row in rows_of(sources))
 
 
 @pytest.mark.parametrize("flags", BUILT.values(), ids=BUILT)
@@ -89,7 +95,7 @@ def test_figures_are_those_of_llcs_remarks(ir, mcpu, load, tmp_path):
     (module,), _ = load(code_object(tmp_path / "k.o", ir, mcpu))
     said = remarks(ir, mcpu)
     assert module.kernels
-    for row, *_ in module.rows():
+    for row in rows_of([module]):
         theirs = said[row.name]
         assert {
             label: getattr(row.llvm, key) for label, key in FIGURES.items()

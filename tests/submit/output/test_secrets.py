@@ -74,7 +74,7 @@ def test_only_the_result_file_has_a_sources_flags_and_only_where_the_manual_says
     assert f"--compile-flags='{DEVICE} -DKEY=... -Isrc'" in comment
     report = json.loads(Path("new.json").read_text())
     assert report["run"].pop("inputs") == {"gemm.hip": [str(project / "src/gemm.hip")]}
-    assert report["run"].pop("input_options") == [flags]
+    assert report["run"].pop("input_options") == [flags, "--route=mir"]
     Path("rest.json").write_text(json.dumps(report))
     assert leaks("rest.json") == []
 

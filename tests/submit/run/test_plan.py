@@ -1,6 +1,7 @@
 import pytest
 
 from scheduler_core.errors import InputError
+from submit.request import Request
 from submit.run.plan import plan
 from tests.support.cli import stable_rows, submit
 from tests.support.sharding import TRIPLE, printed, source
@@ -32,7 +33,7 @@ def test_the_first_shard_comes_before_the_next_module_is_read():
 
 def test_a_bad_pattern_is_refused():
     with pytest.raises(InputError, match="--function: not a regular expression"):
-        list(plan([source(KERNEL)], Job(), function_pattern="("))
+        Request(inputs=(), function="(")
 
 
 @pytest.mark.parametrize("options", [(), ("--verify",)])

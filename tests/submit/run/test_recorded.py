@@ -20,8 +20,10 @@ from submit.compare.page import lay_out
 from submit.inputs.launches import LaunchRule
 from submit.inputs.source import InputOptions
 from submit.output.html.report_page import render_report
-from submit.reduce.named import Named, explain_arguments
-from submit.run.recorded import options_in
+from submit.reduce.named import Named, request_for
+from submit.request import Request
+from submit.run.arguments import input_arguments
+from submit.run.recorded import recorded_request
 from tests.support import made_up
 from tests.support.cli import gcnsched
 from tests.support.examples import FOLDER
@@ -103,7 +105,7 @@ def test_no_command_that_is_offered_or_run_has_anything_that_leads_to_a_program(
             commands += re.findall(r'"commands":.*', render_report(new))
         assert len(commands) >= 4
         try:
-            commands += explain_arguments(new.run, new.functions[0], nothing)
+            commands.append(repr(request_for(new.run, new.functions[0], nothing)))
             accepted += 1
         except InputError as error:
             commands.append(str(error))
@@ -112,7 +114,8 @@ def test_no_command_that_is_offered_or_run_has_anything_that_leads_to_a_program(
 
 
 def test_all_options_that_are_data_are_taken():
-    rule = LaunchRule(function="a=b", dynamic_lds=8, workgroup_size=64, grid="4x4", arguments="1,_")
+    figures = {"dynamic_lds": 8, "workgroup_size": "64", "grid": "4x4", "arguments": "1,_"}
+    rules = tuple(LaunchRule(function="a=b", **dict([each])) for each in figures.items())
     flags = (
         "-O2 -std=c++17 -I ../my\\ headers -Iinclude -DN=4 -D 'F(x)=(x*2)' -UM -ffast-math -Wall"
     )
@@ -120,12 +123,16 @@ def test_all_options_that_are_data_are_taken():
         dynamic_lds_bytes=4,
         optimise=True,
         opt_level=2,
-        launches=(rule,),
+        launches=rules,
         compiler="clang-22",
         compile_flags=(*shlex.split(flags), "-mllvm", "-amdgpu-early-ifcvt"),
-        measured=(Path("trace"),),
-    ).as_arguments()
-    assert options_in(made_up.report(input_options=options).run) == options
+        measured=(Path("/trace"),),
+    )
+    request = Request(
+        inputs=(), input_options=options, llc=Path("llc-22"), route="mir", cache_dir=Path("/cache")
+    )
+    run = made_up.report(input_options=input_arguments(request), options=request.job).run
+    assert recorded_request(run) == (request, ())
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ import pytest
 from scheduler_core.errors import InputError
 from scheduler_core.options import Options
 from scheduler_core.results import Row
+from submit.run.placement import Placement
 from submit.run.plan import plan
 from submit.support.cache import DiskCache
 from tests.support.cli import rows_by_name, stable_rows, submit
@@ -72,7 +73,7 @@ def computed(cache, module, job=None, build="llvm-a", failing=(), **options):
     """Plan a run, store a row for each function that it would compute, and name those."""
     job = job or Job()
     names = set()
-    for shard in plan([module], job, cache=cache, build_of=lambda _: build, **options):
+    for shard in plan([module], job, place=lambda _: Placement(build, cache=cache), **options):
         if isinstance(shard, Shard):
             rows = [Row(module="m", name=name, mcpu="", strategy="") for name in owned(shard)]
             for row in rows:
@@ -110,7 +111,7 @@ def test_a_failed_function_is_tried_again(cache, text):
 
 def test_a_filtered_run_does_not_hide_the_rest_of_its_unit(cache):
     recursive = source(printed(MODULE.replace("store i32 1,", "store ptr @caller,")))
-    assert computed(cache, recursive, function_pattern="ler$") == {"caller"}
+    assert computed(cache, recursive, is_wanted="caller".__eq__) == {"caller"}
     assert computed(cache, recursive) == ALL
 
 

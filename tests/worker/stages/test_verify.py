@@ -13,8 +13,8 @@ from tests.support.processes import wrapped_llc
 from tests.support.tiny import largest_shards, tiny_module
 from worker.llvm.discovery import find_toolchain
 from worker.protocol import Job
-from worker.runner.handle import merge_results
 from worker.stages.evaluate import evaluate_shard
+from worker.tasks.parts import merge_results
 
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 KEYS = {"sgpr": "sgprs", "vgpr": "vgprs", "agpr": "agprs"}

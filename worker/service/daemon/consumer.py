@@ -89,7 +89,7 @@ class Consumer:
             self._pulses[index] = time.monotonic()
 
         connection = Connection(self._address)
-        self._slot = Slot(connection, self._worker.name, self._toolchains, self._cache_bytes, pulse)
+        self._slot = Slot(connection, self._worker, self._toolchains, self._cache_bytes, pulse)
         self._slot.warm_up()
 
     def _on_wakeup(self) -> None:

@@ -10,22 +10,22 @@ from functools import partial
 from typing import Final
 
 from scheduler_core.errors import InputError
-from worker.cache_entry import entries_of
 from worker.code_identity import code_version, installed_version
 from worker.errors import Cancelled
 from worker.llvm.toolchain import Toolchain
-from worker.llvm.watch import Watch
-from worker.protocol import Job, Shard, ShardResult, Unit
-from worker.runner.handle import Runner, failed_result, run_isolating
-from worker.service.flags import refuse_unlisted_flags
+from worker.llvm.watch import ToolchainChanged, Watch
+from worker.protocol import Job, Shard, ShardResult, Task, Unit
+from worker.runner.accept import accept
+from worker.runner.handle import Runner, run_isolating
+from worker.service.flags import may_run_triton_with, refuse_unlisted_flags
 from worker.service.store.cache import RedisCache
 from worker.service.store.connection import Connection
 from worker.service.store.heartbeat import heartbeat
 from worker.service.store.leases import Claim, Leases
-from worker.service.store.records import Damaged, Spec, TooLarge, unpack
+from worker.service.store.records import Damaged, Spec, TooLarge, WorkerInfo, unpack, unpack_task
 from worker.service.store.retry import through_outage
 from worker.service.store.runs import Runs
-from worker.stages.split import narrow
+from worker.tasks.parts import failed_result, part_of
 
 BEAT_SECONDS: Final = 1.0
 # A runner's death is handled on the spot. These count the deaths of whole slots or workers.
@@ -37,7 +37,7 @@ _log = logging.getLogger(__name__)
 
 
 class Slot:
-    """Claims one shard after another, and has its runner evaluate each.
+    """Claims one task after another, and has the runner for its toolchain do it.
 
     `toolchains` are by pool. `pulse` is called about once a second while the slot works.
     """
@@ -45,7 +45,7 @@ class Slot:
     def __init__(
         self,
         connection: Connection,
-        worker: str,
+        worker: WorkerInfo,
         toolchains: Mapping[str, Toolchain],
         cache_bytes: int,
         pulse: Callable[[], None],
@@ -68,7 +68,7 @@ class Slot:
         """Work until no shard waits, so that a slot needs no message between two shards."""
         while True:
             self._pulse()
-            token = f"{self._worker}/{uuid.uuid4().hex}"
+            token = f"{self._worker.name}/{uuid.uuid4().hex}"
             claim = through_outage(partial(self._leases.claim, token, list(self._runners)))
             if claim is None:
                 return
@@ -97,29 +97,36 @@ class Slot:
                     self._fail_run(claim, f"workers keep meeting {type(error).__name__}", withdrawn)
 
     def _work(self, claim: Claim, withdrawn: threading.Event) -> None:
-        spec, shard = unpack(claim.packed_spec, Spec), unpack(claim.packed_shard, Shard)
-        refuse_unlisted_flags([*spec.job.llc_args, *shard.llvm_flags])
-        if len(shard.units) > 1 and claim.attempts >= _SPLIT_AFTER_ATTEMPTS:
-            parts = [narrow(shard, units, spec.job) for units in _divide(shard.units)]
+        spec, task = unpack(claim.packed_spec, Spec), unpack_task(claim.packed_shard)
+        self._refuse_if_unsafe(task, spec.job)
+        if len(task.units) > 1 and claim.attempts >= _SPLIT_AFTER_ATTEMPTS:
+            parts = [part_of(task, units, spec.job) for units in _divide(task.units)]
             through_outage(partial(self._leases.split, claim, parts), withdrawn=withdrawn)
             return
-        result = self._evaluate(claim, shard, spec.job, withdrawn)
-        if installed_version() != code_version():  # its runner may have loaded the new code
+        result = self._result_of(claim, task, spec.job, withdrawn)
+        if installed_version() != code_version():  # Its runner may have loaded the new code.
             raise Cancelled
-        toolchain = self._toolchains[claim.pool]
-        if self._watches[toolchain].has_changed():  # The supervisor is about to end this worker.
-            raise Cancelled
-        if spec.use_cache and toolchain.is_identified:
-            self._cache.put_many(entries_of(shard, result, spec.job, toolchain.build))
+        watch = self._watches[self._toolchains[claim.pool]]
+        try:
+            accept(task, spec.job, result, watch, self._cache if spec.use_cache else None)
+        except ToolchainChanged:  # The supervisor is about to end this worker.
+            raise Cancelled from None
         through_outage(partial(self._leases.commit, claim, result), withdrawn=withdrawn)
 
-    def _evaluate(
-        self, claim: Claim, shard: Shard, job: Job, withdrawn: threading.Event
+    def _refuse_if_unsafe(self, task: Task, job: Job) -> None:
+        """Raises InputError. Anyone who can write to Redis may have made the task."""
+        own_flags = task.llvm_flags if isinstance(task, Shard) else ()
+        refuse_unlisted_flags([*job.llc_args, *own_flags], self._worker.more_flags)
+        if isinstance(task, Shard) and task.triton and not may_run_triton_with(task.triton):
+            raise InputError(f"workers do not allow the options for Triton of {task.module}")
+
+    def _result_of(
+        self, claim: Claim, task: Task, job: Job, withdrawn: threading.Event
     ) -> ShardResult:
         if claim.attempts >= _FAIL_AFTER_ATTEMPTS:
             cause = f"{claim.attempts} workers in a row died or froze on it"
-            return failed_result(shard, job, cause, "crash")
-        return run_isolating(self._runners[claim.pool], shard, job, withdrawn.is_set)
+            return failed_result(task, job, cause, "crash")
+        return run_isolating(self._runners[claim.pool], task, job, withdrawn.is_set)
 
     def _fail_run(self, claim: Claim, cause: str, withdrawn: threading.Event) -> None:
         _log.error("run %s fails: %s", claim.run, cause)

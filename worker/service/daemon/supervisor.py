@@ -30,7 +30,12 @@ _log = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(
-        self, connection: Connection, available: AvailableToolchains, slots: int, cache_bytes: int
+        self,
+        connection: Connection,
+        available: AvailableToolchains,
+        slots: int,
+        cache_bytes: int,
+        more_flags: tuple[str, ...],
     ) -> None:
         toolchains, with_plugin = available.toolchains, available.with_plugin()
         self._available = available
@@ -42,10 +47,14 @@ class Supervisor:
             slots=slots,
             llvms=tuple(map(Llvm.of, toolchains)),
             plugin_builds=tuple(each.build for each in with_plugin),
+            more_flags=more_flags,
         )
         for toolchain in toolchains:
             toolchain.close()  # or every slot would inherit its helper
-        by_pool = dict(zip(self._worker.pools(), toolchains + with_plugin, strict=True))
+        by_build = {each.build: each for each in toolchains}
+        by_pool = {
+            each.pool(code_version()): by_build[each.build] for each in self._worker.offers()
+        }
         self._new_consumer = partial(Consumer, self._address, self._worker, by_pool, cache_bytes)
         self._leases = Leases(connection)
         self._runs = Runs(connection)
@@ -62,7 +71,7 @@ class Supervisor:
         try:
             self._tick(consumer)
             worker = self._worker
-            builds = " and ".join(worker.builds())
+            builds = " and ".join(map(str, worker.offers()))
             _log.info(
                 "%s serving %s: %d slots, %s", worker.name, self._address, worker.slots, builds
             )

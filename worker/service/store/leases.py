@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 import msgspec
 
 from scheduler_core import COMPILED
-from worker.protocol import Shard, ShardResult
+from worker.protocol import ShardResult, Task
 from worker.service.store.connection import Connection
 from worker.service.store.records import WorkerInfo, pack
 from worker.service.store.tally import result_arguments
@@ -64,7 +64,7 @@ class Leases:
         arguments = (claim.token, claim.run, claim.shard, int(COMPILED), packed, *counts)
         return bool(self._connection.script("commit", *arguments, when_full=frees_memory))
 
-    def split(self, claim: Claim, parts: Sequence[Shard]) -> None:
+    def split(self, claim: Claim, parts: Sequence[Task]) -> None:
         packed = map(pack, parts)
         self._connection.script(
             "split", claim.token, claim.run, claim.shard, *packed, when_full=False

@@ -1,7 +1,7 @@
 """What the service stores in Redis, and the limits on its size."""
 
 import hashlib
-from typing import Final, Literal, Self, TypeVar
+from typing import Any, Final, Literal, NamedTuple, Self, TypeVar, cast
 
 import msgspec
 import zstandard
@@ -10,7 +10,8 @@ from msgspec import Struct
 from scheduler_core.results import Route
 from worker.errors import ServiceError
 from worker.llvm.toolchain import Toolchain
-from worker.protocol import FORMAT, Job
+from worker.llvm.triton import Triton
+from worker.protocol import FORMAT, Job, Task
 
 T = TypeVar("T")
 State = Literal["submitting", "abandoned", "running", "done", "cancelled", "failed"]
@@ -33,11 +34,33 @@ class TooLarge(Exception):
 class Llvm(Struct, frozen=True, kw_only=True):
     version: str
     build: str
-    is_llc: bool  # not the embedded LLVM: it can verify, and takes flags
+    is_llc: bool  # an llc or a clang: it can verify any module, and takes flags
+    is_triton: bool = False
 
     @classmethod
     def of(cls, toolchain: Toolchain) -> Self:
-        return cls(version=toolchain.version, build=toolchain.build, is_llc=bool(toolchain.llc))
+        is_triton = isinstance(toolchain, Triton)
+        return cls(
+            version=toolchain.version,
+            build=toolchain.build,
+            is_llc=bool(toolchain.llc) and not is_triton,
+            is_triton=is_triton,
+        )
+
+
+class Offer(NamedTuple):
+    """What a task needs of a worker. The workers that make one offer are a pool."""
+
+    build: str
+    has_plugin: bool = False
+    more_flags: tuple[str, ...] = ()  # the names of all that its `--allow-flag` adds
+
+    def __str__(self) -> str:
+        return "+".join([self.build, *["plugin"] * self.has_plugin, *self.more_flags])
+
+    def pool(self, version: str, format: int = FORMAT) -> str:
+        """Names all the workers that would give a task the very same rows."""
+        return hashlib.sha256(f"{format} {version} {self}".encode()).hexdigest()[:16]
 
 
 class WorkerInfo(Struct, frozen=True, kw_only=True):
@@ -52,13 +75,16 @@ class WorkerInfo(Struct, frozen=True, kw_only=True):
     slots: int
     llvms: tuple[Llvm, ...]
     plugin_builds: tuple[str, ...] = ()  # those of its LLVMs that it has the plug-in for
+    more_flags: tuple[str, ...] = ()  # the names of the flags that it allows besides the usual
 
-    def builds(self) -> list[str]:
-        plain = [llvm.build for llvm in self.llvms]
-        return plain + [with_route(build, "plugin") for build in self.plugin_builds]
+    def offers(self) -> list[Offer]:
+        usual = [Offer(llvm.build) for llvm in self.llvms]
+        usual += [Offer(build, has_plugin=True) for build in self.plugin_builds]
+        with_flags = [each._replace(more_flags=self.more_flags) for each in usual]
+        return usual + with_flags if self.more_flags else usual
 
     def pools(self) -> list[str]:
-        return [pool_name(self.version, build, self.format) for build in self.builds()]
+        return [offer.pool(self.version, self.format) for offer in self.offers()]
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -77,7 +103,9 @@ class RunStatus(Struct, kw_only=True):
     version: str
     llvm_version: str
     llvm_build: str
-    pool: str
+    pool: str  # for its own LLVM
+    other_pools: str = ""  # a word POOL=OFFER for each other pool that it has had a task for
+    waiting_in: str = ""  # a word for each pool in which a task of it waits
     suite: str = ""
     now: float
     created: float
@@ -98,6 +126,13 @@ class RunStatus(Struct, kw_only=True):
     result_bytes: int = 0
     retries: int = 0
 
+    def offers_by_pool(self) -> dict[str, str]:
+        """What the run needs of workers, in words."""
+        own = Offer(self.llvm_build)
+        own = own._replace(has_plugin=own.pool(self.version, self.format) != self.pool)
+        others = (word.partition("=") for word in self.other_pools.split())
+        return {self.pool: str(own)} | {pool: offer for pool, _, offer in others}
+
     @property
     def state(self) -> State:
         if self.stopped:
@@ -106,19 +141,6 @@ class RunStatus(Struct, kw_only=True):
             return "running" if self.shards_pending else "done"
         silent = self.now - self.client_seen > CLIENT_SILENCE_SECONDS
         return "abandoned" if silent else "submitting"
-
-
-def with_route(llvm_build: str, route: Route) -> str:
-    """The name of an LLVM for a pool that takes this route.
-
-    Only some of the workers with an LLVM may have its plug-in, so those are a pool too.
-    """
-    return f"{llvm_build}+plugin" if route == "plugin" else llvm_build
-
-
-def pool_name(version: str, llvm_build: str, format: int = FORMAT) -> str:
-    """Names a pool: all the workers that would give a run the very same rows."""
-    return hashlib.sha256(f"{format} {version} {llvm_build}".encode()).hexdigest()[:16]
 
 
 def pack(value: Struct) -> bytes:
@@ -135,9 +157,18 @@ def pack(value: Struct) -> bytes:
 
 
 def unpack(packed: bytes, kind: type[T]) -> T:
+    """The value that `pack` was given. Raises Damaged."""
+    return cast(T, _unpack(packed, kind, kind.__name__))
+
+
+def unpack_task(packed: bytes) -> Task:
+    return cast(Task, _unpack(packed, Task, "task"))
+
+
+def _unpack(packed: bytes, kind: Any, title: str) -> object:
     try:
         if not 0 <= zstandard.frame_content_size(packed) <= MOST_UNPACKED_BYTES:
-            raise Damaged(f"a stored {kind.__name__} passes the size limit")
+            raise Damaged(f"a stored {title} passes the size limit")
         return msgspec.msgpack.decode(zstandard.decompress(packed), type=kind)
     except (zstandard.ZstdError, msgspec.DecodeError) as error:
-        raise Damaged(f"a stored {kind.__name__} is damaged: {error}") from None
+        raise Damaged(f"a stored {title} is damaged: {error}") from None

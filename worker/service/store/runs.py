@@ -9,9 +9,9 @@ import msgspec
 
 from scheduler_core.errors import InputError
 from worker.errors import ServiceError
-from worker.protocol import FORMAT, Shard, ShardResult
+from worker.protocol import FORMAT, Job, ShardResult, Task
 from worker.service.store.connection import Connection, Memory, RedisFull
-from worker.service.store.records import MIB, Damaged, RunStatus, Spec, pack, pool_name, with_route
+from worker.service.store.records import MIB, Damaged, Offer, RunStatus, Spec, pack
 from worker.service.store.tally import result_arguments
 
 RUN_ID: Final = re.compile(r"[\w-]+", re.ASCII)
@@ -33,7 +33,7 @@ class Opening(NamedTuple):
 
     @property
     def pool(self) -> str:
-        return pool_name(self.version, with_route(self.llvm_build, self.spec.route))
+        return Offer(self.llvm_build, self.spec.route == "plugin").pool(self.version)
 
 
 class Item(NamedTuple):
@@ -41,16 +41,17 @@ class Item(NamedTuple):
 
     kind: Literal["shard", "result", "seal"]
     payload: bytes
-    counts: Sequence[str | int | float] = ()
+    counts: Sequence[str | int | float] = ()  # its rows first
+    pool: str = ""  # of a task; by default the run's own
+    offer: str = ""  # what the workers of that pool have
 
     @property
     def rows(self) -> int:
         return int(self.counts[0]) if self.counts else 0
 
 
-def shard_item(shard: Shard, strategies: int) -> Item:
-    rows = strategies * len(shard.functions)
-    return Item("shard", pack(shard), [rows, sum(unit.cost for unit in shard.units)])
+def task_item(task: Task, job: Job, pool: str = "", offer: str = "") -> Item:
+    return Item("shard", pack(task), [task.row_count(job), task.cost], pool, offer)
 
 
 def result_item(result: ShardResult) -> Item:
@@ -80,7 +81,7 @@ class Runs:
 
     def append(self, run: str, index: int, item: Item) -> int | None:
         """Gives how many messages to send, or None unless this is the item that the run lacks."""
-        arguments = (run, index, item.kind, item.payload, *item.counts)
+        arguments = (run, index, item.kind, item.pool, item.offer, item.payload, *item.counts)
         wakeups: int | None = self._connection.script("append", *arguments, when_full=False)
         return wakeups
 

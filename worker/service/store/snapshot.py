@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from worker.service.store.connection import Connection
-from worker.service.store.records import RunStatus, WorkerInfo, pool_name, with_route
+from worker.service.store.records import RunStatus, WorkerInfo
 
 
 class ServiceSnapshot(NamedTuple):
@@ -16,21 +16,27 @@ class ServiceSnapshot(NamedTuple):
     counters: dict[str, float]
 
     def workers_for(self, run: RunStatus) -> list[WorkerInfo]:
-        return [worker for worker in self.workers if run.pool in worker.pools()]
+        """Those that can take any of its tasks."""
+        pools = run.offers_by_pool().keys()
+        return [worker for worker in self.workers if not pools.isdisjoint(worker.pools())]
 
     def why_unserved(self, run: RunStatus) -> str | None:
-        """One line, if no live worker can take the run's shards."""
-        if self.workers_for(run):
-            return None
+        """One line, if some of the run's tasks wait for a worker that is not there."""
         if not self.workers:
             return "no worker is alive; start one with `gcnsched worker`"
-        offers = sorted({_describe(w.version, w.format, w.builds()) for w in self.workers})
-        is_plain = run.pool == pool_name(run.version, run.llvm_build, run.format)
-        build = with_route(run.llvm_build, "mir" if is_plain else "plugin")
+        served = {pool for worker in self.workers for pool in worker.pools()}
+        unserved = set(run.waiting_in.split()) - served
+        needs = [offer for pool, offer in run.offers_by_pool().items() if pool in unserved]
+        if not needs:
+            return None
+        offers = {
+            _describe(each.version, each.format, " or ".join(map(str, each.offers())))
+            for each in self.workers
+        }
         return (
             "no live worker can serve this run: it needs "
-            f"{_describe(run.version, run.format, [build])}, "
-            f"and the workers have {'; '.join(offers)}"
+            f"{_describe(run.version, run.format, ' and '.join(needs))}, "
+            f"and the workers have {'; '.join(sorted(offers))}"
         )
 
 
@@ -46,5 +52,5 @@ def take_snapshot(connection: Connection) -> ServiceSnapshot:
     )
 
 
-def _describe(version: str, format: int, builds: list[str]) -> str:
-    return f"gcnsched {version} (format {format}) with LLVM {' or '.join(builds)}"
+def _describe(version: str, format: int, offers: str) -> str:
+    return f"gcnsched {version} (format {format}) with LLVM {offers}"

@@ -17,12 +17,15 @@ local function next_shard()
   while true do
     local pool, run = least_served()
     if not run then return end
-    local shard = redis.call('ZPOPMIN', run_key(run, 'todo'))[1]
-    if shard then
+    local shard = redis.call('ZPOPMIN', run_key(run, todo(run, pool)))[1]
+    if not shard then
+      redis.call('ZREM', key('pool', pool), run)
+    elseif pool_of(run, shard) ~= pool then
+      offer(run, shard) -- A worker of an earlier release has reaped it into the run's own pool.
+    else
       redis.call('ZADD', key('pool', pool), redis.call('HINCRBY', run_key(run), 'claims', 1), run)
       return run, shard
     end
-    redis.call('ZREM', key('pool', pool), run)
   end
 end
 
@@ -33,6 +36,6 @@ if not run then return false end
 
 redis.call('HSET', key('holds'), token, run .. ' ' .. shard)
 redis.call('ZADD', key('leases'), now() + lease_seconds, token)
-local pool, spec = unpack(redis.call('HMGET', run_key(run), 'pool', 'spec'))
+local pool, spec = pool_of(run, shard), redis.call('HGET', run_key(run), 'spec')
 local attempts = redis.call('HGET', run_key(run, 'attempts'), shard)
 return {run, shard, pool, spec, redis.call('HGET', run_key(run, 'shards'), shard), attempts or 0}

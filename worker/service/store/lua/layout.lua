@@ -3,8 +3,9 @@
 --   runs             zset  run -> when it was submitted
 --   collected        zset  the same, for those that may go early when memory is short
 --   run:R            hash  the run's format, job, state and counters (see RunStatus)
---   run:R:shards     hash  shard -> packed Shard, until it has a result
+--   run:R:shards     hash  shard -> packed Task, until it has a result
 --   run:R:todo       zset  shard that nobody holds -> its rank
+--   run:R:todo:P     zset  the same, for a pool P other than the run's own
 --   run:R:attempts   hash  shard -> leases on it that expired
 --   run:R:results    list  packed ShardResults
 --   pools            set   the pools that may have shards waiting
@@ -19,8 +20,10 @@
 --   suites           hash  name -> SuiteRun
 --   cache            hash  key -> entry; cache:used (zset) and cache:bytes (text) bound it
 --
+-- A shard's name is its number in the run, followed by @P if it is for another pool P.
+--
 -- Invariant: each submitted function is in exactly one stored shard or exactly one result, and
--- each stored shard is either in `todo` or under one lease. Lua has no rollback, so a script
+-- each stored shard is either in a `todo` or under one lease. Lua has no rollback, so a script
 -- decides before it writes. All times are Redis's own.
 
 local MOST_WAKEUPS = 32
@@ -52,13 +55,34 @@ local function is_pending(run, shard)
   return redis.call('HEXISTS', run_key(run, 'shards'), shard) == 1
 end
 
+local function pool_of(run, shard)
+  return string.match(shard, '@(%x+)') or redis.call('HGET', run_key(run), 'pool')
+end
+
+-- The run's own pool comes first.
+local function pools_of(run)
+  local own, others = unpack(redis.call('HMGET', run_key(run), 'pool', 'other_pools'))
+  local pools = {own or nil}
+  for pool in string.gmatch(others or '', ' (%x+)=') do table.insert(pools, pool) end
+  return pools
+end
+
+-- The part of a run that has its waiting shards for this pool.
+local function todo(run, pool)
+  return pool == redis.call('HGET', run_key(run), 'pool') and 'todo' or 'todo:' .. pool
+end
+
+local function waiting_in(run, pool)
+  return redis.call('ZCARD', run_key(run, todo(run, pool)))
+end
+
 -- The costliest shards go first, after those without a cost, which have had their turn already.
 local function offer(run, shard, cost)
-  write(run, 'todo', 'ZADD', cost and -cost or '-inf', shard)
-  local waiting = redis.call('ZCARD', run_key(run, 'todo'))
+  local pool = pool_of(run, shard)
+  write(run, todo(run, pool), 'ZADD', cost and -cost or '-inf', shard)
+  local waiting = waiting_in(run, pool)
   if waiting == 1 then
-    local pool, claims = unpack(redis.call('HMGET', run_key(run), 'pool', 'claims'))
-    redis.call('ZADD', key('pool', pool), claims or 0, run)
+    redis.call('ZADD', key('pool', pool), redis.call('HGET', run_key(run), 'claims') or 0, run)
     redis.call('SADD', key('pools'), pool)
   end
   return waiting
@@ -88,15 +112,15 @@ local function retire(token, run, shard)
   if is_holder(token, run, shard) then end_lease(token) end
   local size = redis.call('HSTRLEN', run_key(run, 'shards'), shard)
   if size == 0 then return false end
-  redis.call('ZREM', run_key(run, 'todo'), shard)
+  redis.call('ZREM', run_key(run, todo(run, pool_of(run, shard))), shard)
   redis.call('HDEL', run_key(run, 'shards'), shard)
   redis.call('HINCRBY', run_key(run), 'pending_bytes', -size)
   return true
 end
 
 local function drop_parts(run)
-  redis.call('UNLINK', run_key(run, 'shards'), run_key(run, 'todo'), run_key(run, 'attempts'),
-    run_key(run, 'results'))
+  redis.call('UNLINK', run_key(run, 'shards'), run_key(run, 'attempts'), run_key(run, 'results'))
+  for _, pool in ipairs(pools_of(run)) do redis.call('UNLINK', run_key(run, todo(run, pool))) end
 end
 
 -- Holders of its shards find them gone at their next heartbeat.
@@ -128,7 +152,7 @@ end
 local function shards_waiting(pool)
   local waiting = 0
   for _, run in ipairs(redis.call('ZRANGE', key('pool', pool), 0, -1)) do
-    waiting = waiting + redis.call('ZCARD', run_key(run, 'todo'))
+    waiting = waiting + waiting_in(run, pool)
   end
   return waiting
 end

@@ -10,11 +10,18 @@ for i = 1, #stored, 2 do
     table.insert(fields, stored[i + 1])
   end
 end
+local waiting, pools = 0, {}
+for _, pool in ipairs(pools_of(run)) do
+  local shards = waiting_in(run, pool)
+  waiting = waiting + shards
+  if shards > 0 then table.insert(pools, pool) end
+end
 for name, value in pairs({
   id = run,
   now = now(),
   shards_pending = redis.call('HLEN', run_key(run, 'shards')),
-  shards_waiting = redis.call('ZCARD', run_key(run, 'todo')),
+  shards_waiting = waiting,
+  waiting_in = table.concat(pools, ' '),
 }) do
   table.insert(fields, name)
   table.insert(fields, tostring(value))

@@ -1,21 +1,35 @@
-"""What a run is asked to do."""
+"""What a run is asked to do. Every command, a manifest and a result file come down to this record.
 
+`submit/run/recorded.py` writes it into a result file, and reads from there what may be trusted.
+"""
+
+import re
 from pathlib import Path
 
 from msgspec import Struct
 
+from scheduler_core.errors import InputError
 from scheduler_core.options import Options, Strategy
 from scheduler_core.results import Route
 from submit.inputs.source import InputOptions
 from submit.inputs.toolchains import Toolchains
 from submit.measured.trace import Trace
-from submit.run.collect import Destinations
 from worker.llvm.toolchain import Toolchain
 from worker.protocol import Job
 
 
+class Destinations(Struct, frozen=True, kw_only=True):
+    """Where a run writes its files."""
+
+    mir: Path | None = None
+    asm: Path | None = None
+    reproducers: Path | None = None  # by default, in the cache's folder
+    schedules: Path | None = None  # a file, unlike the others
+    prunes: bool = False  # that file
+
+
 class Request(Struct, frozen=True, kw_only=True):
-    inputs: tuple[str | Path, ...]
+    inputs: tuple[str, ...]
     input_options: InputOptions = InputOptions()
     function: str | None = None  # a regular expression
     job: Job = Job()
@@ -31,8 +45,17 @@ class Request(Struct, frozen=True, kw_only=True):
     stored: tuple[str, ...] | None = None  # schedules to apply, in place of those of the builds
     trace: Trace | None = None  # in place of that of the input options
 
+    def __post_init__(self) -> None:
+        patterns = {"--function": self.function, "--source": self.input_options.source}
+        for option, pattern in patterns.items():
+            try:
+                re.compile(pattern or "")
+            except re.error as error:
+                raise InputError(f"{option}: not a regular expression: {error}") from error
+
     @property
     def ships(self) -> bool:
+        """Whether it reads or writes a schedule file."""
         return bool(self.destinations.schedules or self.job.candidates) or self.stored is not None
 
     def toolchains(self, usual: Toolchain | None = None) -> Toolchains:

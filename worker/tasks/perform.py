@@ -1,0 +1,13 @@
+"""Does one task, of whichever kind. This is all that a runner is for."""
+
+from worker.llvm.toolchain import Toolchain
+from worker.protocol import BuiltShard, Job, ShardResult, Task
+from worker.stages.evaluate import evaluate_shard
+from worker.tasks.time import time_kernels, with_own_code_timed
+
+
+def perform(task: Task, job: Job, toolchain: Toolchain) -> ShardResult:
+    """The task's rows and files. Raises WorkFailed if it fails as a whole."""
+    if isinstance(task, BuiltShard):
+        return time_kernels(task, job, toolchain)
+    return evaluate_shard(with_own_code_timed(task, job), job, toolchain)
