@@ -138,8 +138,8 @@ WORDS: Final[dict[Cause, Words]] = {
     ),
     Cause.REGISTERS: Words(
         "Registers limit it to {waves} of {ceiling} waves",
-        "Keep fewer values live at the peak{goal}.",
-        "Take a smaller tile, or share it among more warps{goal}.",
+        "Keep fewer values live at the peak.{goal}",
+        "Take a smaller tile, or share it among more warps.{goal}",
     ),
     Cause.LDS: Words(
         "LDS limits it",

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from click import Choice, UsageError, argument, command, option
 
-from scheduler_core.options import STRATEGIES, Options, Strategy
-from scheduler_core.results import Route
+from scheduler_core.options import STRATEGIES, Strategy
 from submit.commands import options as shared
+from submit.commands.request_options import request_of, request_options
 from submit.support.defaults import OWN_COMPILER
 from submit.support.status import EXIT_FINDINGS, EXIT_OK
-from worker.protocol import Job
 
 if TYPE_CHECKING:
-    from submit.explain.question import Question
+    from submit.explain.against import OldRun
+    from submit.explain.explanation import Explanation
+    from submit.request import Request
 
 
 @command()
@@ -28,20 +29,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="The schedule whose peak is shown.",
 )
-@shared.dynamic_lds
-@shared.workgroup_size
-@shared.grid
-@shared.arguments
-@shared.compiler
-@shared.compile_flags
-@shared.triton
-@shared.measured
-@shared.optimise
-@shared.opt_level
-@option("--verify", is_flag=True, help="Explain llc's real figures, and try cheap fixes.")
-@shared.llc
-@shared.llc_arg
-@shared.route
+@request_options
 @option(
     "--against",
     metavar="OLD.json",
@@ -51,18 +39,21 @@ if TYPE_CHECKING:
 @shared.old_llc_arg
 @shared.json
 def explain(
+    function: str,
     against: str | None,
     old_llc: str | None,
     old_llc_arg: tuple[str, ...],
     json: Path | None,
     **options: Any,
 ) -> int:
-    """Say why a function has its occupancy, and what would raise it."""
+    """Say why a function has its occupancy, and what would raise it.
+
+    With --verify, it explains llc's real figures and tries cheap fixes.
+    """
     import msgspec
 
-    from submit.explain import explanation
-    from submit.explain.against import Against, OldCompiler, against_llvm, against_run
-    from submit.explain.facts import Failed
+    from submit.explain.against import OldRun
+    from submit.explain.examine import Failed
     from submit.explain.text import render
     from submit.output.delivery import Outputs, check_outputs
     from submit.output.previous import moved_aside_on_error
@@ -75,20 +66,14 @@ def explain(
         raise UsageError("--old-llc and --old-llc-arg need --against OLD.json")
     check_outputs(Outputs(json=json, table_rows=0), [options["input"], *filter(None, [earlier])])
     options["verify"] |= bool(against)
-    question = question_of(**options)
+    request = _request(**options)
     try:
         with moved_aside_on_error([json]):
-            report = read_report(earlier) if earlier else None
-            answer = explanation.explain(question)
-            if report and earlier:
-                named = OldCompiler(old_llc, old_llc_arg)
-                found: Against | None = against_run(question, answer.row, report, earlier, named)
-            else:
-                found = against_llvm(answer.row) if against else None
+            old = OldRun(read_report(earlier), earlier, old_llc, old_llc_arg) if earlier else None
+            answer = _answer(request, function, old, is_against_llvm=against == OWN_COMPILER)
     except Failed as failure:
-        tell(f"{question.function} failed: {failure}")
+        tell(f"{function} failed: {failure}")
         return EXIT_FINDINGS
-    answer = msgspec.structs.replace(answer, against=found)
     answer.row.listings = {}
     if json:
         write_output(json, msgspec.json.encode(answer) + b"\n")
@@ -97,52 +82,36 @@ def explain(
     return EXIT_OK
 
 
-def question_in(words: list[str]) -> "Question":
-    """What `explain` would be asked with these arguments."""
-    options = explain.make_context("explain", words).params
-    others = "against", "old_llc", "old_llc_arg", "json"
-    return question_of(**{name: value for name, value in options.items() if name not in others})
+def _request(
+    input: str, module: str | None, mcpu: str | None, strategy: Strategy, **options: Any
+) -> "Request":
+    from msgspec.structs import replace
+
+    if str(strategy) == "llvm":  # it has no order of ours, in which to find a peak
+        strategy, options["verify"] = STRATEGIES[0], True
+    request = request_of((input,), (mcpu,) if mcpu else (), (strategy,), **options)
+    reading = replace(request.input_options, module=module, line_tables=True, keeps_code=True)
+    return replace(request, input_options=reading)
 
 
-def question_of(
-    *,
-    input: str,
-    function: str,
-    module: str | None,
-    mcpu: str | None,
-    strategy: Strategy,
-    dynamic_lds: shared.Launches,
-    workgroup_size: shared.Launches,
-    grid: shared.Launches,
-    arguments: shared.Launches,
-    compiler: str | None,
-    compile_flags: tuple[str, ...],
-    triton: Path | None,
-    measured: tuple[Path, ...],
-    optimise: bool,
-    opt_level: int | None,
-    verify: bool,
-    llc: Path | None,
-    llc_arg: tuple[str, ...],
-    route: Route | None,
-) -> "Question":
-    from submit.explain.question import Question
+def _answer(
+    request: "Request", function: str, old: "OldRun | None", *, is_against_llvm: bool
+) -> "Explanation":
+    from submit.explain import explanation
+    from submit.explain.against import against_llvm, against_run
+    from submit.explain.examine import examine, find_subject
+    from submit.run.driver import open_run
+    from submit.support.console import warn
 
-    return Question(
-        input=input,
-        function=function,
-        module=module,
-        job=Job(options=Options(strategies=(strategy,)), verify=verify, llc_args=llc_arg),
-        input_options=shared.input_options(
-            (mcpu,) if mcpu else (),
-            (*dynamic_lds, *workgroup_size, *grid, *arguments),
-            optimise,
-            opt_level,
-            compiler,
-            compile_flags,
-            triton,
-            measured,
-        ),
-        llc=llc,
-        route=route,
-    )
+    with open_run(request) as run:
+        subject = find_subject(run, request, function)
+        about_input = len(run.info.warnings)  # those that concern the function become its notes
+        try:
+            facts = examine(subject)
+            against = against_llvm(facts.row) if is_against_llvm else None
+            if old:
+                against = against_run(subject, facts.row, old)
+        finally:
+            for message in run.info.warnings[about_input:]:
+                warn(message)
+    return explanation.explain(facts, subject.source, against)

@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from scheduler_core.causes import WORDS, Cause, Statement
 from scheduler_core.results import Row
 from scheduler_core.target.attributes import AGPR_ALLOC, NO_AGPR
-from submit.compare.metrics import FINDINGS
+from scheduler_core.versions import Versions
 from submit.compare.model import Change
 
 
 def cause_of(change: Change, old: Row, new: Row, is_same_llvm: bool) -> str | None:
-    """The most specific that the rows can tell."""
+    """The most specific cause of a change for the worse that the two rows show."""
     if change.error:
         return "it fails: " + re.sub(r"%\w+|\b\d+\b", "N", change.error.replace(new.name, "F"))
     if change.blame and change.blame.evidence.startswith("our schedule"):
@@ -23,14 +24,13 @@ def cause_of(change: Change, old: Row, new: Row, is_same_llvm: bool) -> str | No
         return f"LDS changes by {after - before:+,.0f} bytes"
     for finding in change.findings:
         if finding.kind not in ("scratch-access", "agpr-copies"):  # those follow from registers
-            return FINDINGS[finding.kind] + f" at {finding.file}:{finding.line}" * bool(
-                finding.line
-            )
+            place = f" at {finding.file}:{finding.line}" if finding.line else ""
+            return WORDS[Cause(finding.kind)].label + place
     return f"registers are lost in the stage `{change.blame.stage}`" if change.blame else None
 
 
 def shared_causes(changes: Iterable[Change]) -> dict[str, list[Change]]:
-    """Those that several regressions have, the commonest first."""
+    """The causes that several regressions have, the commonest first."""
     groups = defaultdict(list)
     for change in changes:
         if change.regression and change.cause:
@@ -40,14 +40,15 @@ def shared_causes(changes: Iterable[Change]) -> dict[str, list[Change]]:
 
 
 def attribute_cause(old: Row, new: Row, is_same_llvm: bool) -> str | None:
+    """The attribute that has changed between two runs, or that the new LLVM no longer reads."""
     if old.budget is None or new.budget is None or old.is_built or new.is_built:
         return None
     before, after = old.budget.attributes, new.budget.attributes
-    agprs = [(row.llvm.agpr or 0) if row.llvm else 0 for row in (old, new)]
+    agprs = [Versions(row).named("llvm").figures.agpr or 0 for row in (old, new)]
     if NO_AGPR in before and AGPR_ALLOC not in after and agprs[1] > agprs[0] and not is_same_llvm:
-        spelling = f'which it spells "{AGPR_ALLOC}"="0"'
-        return f'the new LLVM ignores "{NO_AGPR}", {spelling}, and keeps half the budget for AGPRs'
-    # Each LLVM infers some attributes for itself, so between two only a new budget tells.
+        sentence = Statement(Cause.STALE_NO_AGPR).sentence
+        return sentence[0].lower() + sentence[1:]
+    # Each LLVM infers some attributes for itself, so then only a changed budget counts.
     if not is_same_llvm and old.budget.registers == new.budget.registers:
         return None
     for name in sorted(before.keys() | after.keys(), reverse=True):

@@ -7,13 +7,13 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from scheduler_core.causes import Cause, Statement
 from scheduler_core.results import Basis
 from submit.compare.causes import shared_causes
 from submit.compare.hot_loop import loop_changes
 from submit.compare.metrics import LAUNCH, MEASURED, METRICS
 from submit.compare.model import Change, Comparison, Lone, Total
 from submit.compare.next_steps import next_steps
-from submit.output.fix_words import CANNOT_LAUNCH
 from submit.output.html.links import function_link
 from submit.output.launch_words import describe_finding, duration
 from submit.report import RunInfo
@@ -260,7 +260,8 @@ def _figures(lone: Lone) -> Cell:
     if lone.error:
         return Cell("fails", (lone.error, *_standing(lone)), tone)
     if lone.metrics.get("can_launch") == 0:
-        return Cell("cannot launch", (CANNOT_LAUNCH, *_standing(lone)), tone)
+        cause = Statement(Cause.CANNOT_LAUNCH)
+        return Cell(cause.label, (f"{cause.sentence}.", *_standing(lone)), tone)
     shown = [name for name in ("waves", *_TROUBLES, "vgpr") if lone.metrics.get(name)]
     text = ", ".join(f"{METRICS[name].label} {_number(lone.metrics[name])}" for name in shown)
     return Cell(text + (" (estimate)" if lone.basis == "estimate" else ""))

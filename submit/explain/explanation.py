@@ -1,32 +1,27 @@
-"""Gathers all that `explain` says of one function."""
+"""All that `explain` says of one function. As JSON, this is what `explain --json` writes."""
 
-from contextlib import closing
+from collections.abc import Iterator
 from typing import Final
 
 from msgspec import Struct
 
 from scheduler_core.analysis.findings import HotSpots, Peak
-from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Finding, LaunchTime, Row, Time
-from submit.explain import timing
 from submit.explain.against import Against
-from submit.explain.built import NEEDS_IR, built_causes, usage_of
-from submit.explain.causes import causes, cuts
-from submit.explain.facts import FunctionFacts, examine
-from submit.explain.figure_lines import aligned, counts, register_lines, size_range, wave_lines
-from submit.explain.fixes import Fix, Trials, try_fixes
-from submit.explain.question import Question, function_of
-from submit.explain.sentences import cut_for_next_wave
+from submit.explain.causes import describe_causes, describe_cuts
+from submit.explain.facts import FunctionFacts
+from submit.explain.figure_lines import register_lines, wave_lines
+from submit.explain.fixes import Fix, describe_variant, fixes_of
 from submit.inputs.code.built import BuiltModule
-from submit.run.configurations import speak_triton
-from submit.run.route import RouteChoice
-from submit.support.console import warn
-from worker.code.kernel_code import CodeReader
-from worker.plugin.llc import plugin_in
-from worker.protocol import Job
-from worker.runner.handle import Runner
+from submit.inputs.ir.pitfalls import UNSIZED_LDS
+from submit.inputs.source import Source
 
 FORMAT: Final = 1
+
+_NEEDS_IR: Final = (
+    "The peak, its values and tried fixes need IR. Give the build's "
+    "compile_commands.json, or the source file with --compile-flags."
+)
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -47,76 +42,42 @@ class Explanation(Struct, frozen=True, kw_only=True):
     against: Against | None = None
 
 
-def explain(question: Question) -> Explanation:
-    """Evaluates one function, and says what limits it. Raises InputError, or `facts.Failed`."""
-    job = question.job
-    with function_of(question) as (source, name):
-        if isinstance(source, BuiltModule):
-            return _explain_built(source, name, CodeReader(question.llc))
-        with closing(Runner(source.toolchain)) as runner:
-            routes = RouteChoice(job, plugin_in, warn, question.route)
-            facts = examine(runner, source, name, job, routes.of(source))
-            trials = try_fixes(facts, runner, job) if job.verify else Trials(0, [])
-            spots = _hot_spots(facts, job)
-    facts.row.configuration = source.configuration
-    if source.is_tritons:
-        speak_triton(facts.row)
-    facts.row.mir = None  # those files were never written
-    timed = _timed(facts.row)
+def explain(
+    facts: FunctionFacts, source: Source | BuiltModule, against: Against | None
+) -> Explanation:
+    """Puts the facts into words."""
+    diagnosis, timed = facts.diagnosis, _timed(facts)
     return Explanation(
         row=facts.row,
-        causes=causes(facts),
+        causes=list(describe_causes(facts)),
         waves=list(wave_lines(facts)),
         registers=list(register_lines(facts)),
-        peak=facts.peak,
+        peak=diagnosis.peak,
         time=timed.time,
         launch=timed.launch,
         findings=timed.findings,
-        hot_spots=spots,
-        cuts=cuts(facts),
-        fixes_tried=trials.tried,
-        fixes=trials.worked,
-        notes=[*(f"The module: {warning}" for warning in facts.warnings), *facts.row.notes],
+        hot_spots=diagnosis.hot_spots,
+        cuts=list(describe_cuts(facts)),
+        fixes_tried=diagnosis.variants_tried,
+        fixes=fixes_of(facts),
+        notes=list(_notes(facts, source)),
+        against=against,
     )
 
 
-def _explain_built(module: BuiltModule, name: str, reader: CodeReader) -> Explanation:
-    row, limits, execution = next(module.rows(lambda _, each: each == name, reader))
-    if row.configuration:
-        speak_triton(row)
-    assert row.llvm is not None
-    waves = launched_waves(row, row.llvm) or 0
-    return Explanation(
-        row=row,
-        causes=built_causes(row, row.llvm, limits, waves),
-        waves=list(
-            aligned(("range", size_range(limits)), ("achieved", f"{waves}, as it was built"))
-        ),
-        registers=[counts(row.llvm)],
-        peak=None,
-        time=row.llvm.time,
-        launch=row.llvm.launch,
-        findings=row.llvm.findings,
-        hot_spots=timing.in_execution(execution, "") if execution else None,
-        cuts=cut_for_next_wave(limits, usage_of(row.llvm, limits), waves + 1, ""),
-        fixes_tried=0,
-        fixes=[],
-        notes=[*row.notes, NEEDS_IR],
-    )
+def _timed(facts: FunctionFacts) -> Allocated:
+    """The figures whose time is explained. Those of a build's own compiler may have none."""
+    if facts.summary.lead.time:
+        return facts.summary.lead
+    return facts.diagnosis.compiled or Allocated(time=facts.row.estimated_time)
 
 
-def _timed(row: Row) -> Allocated:
-    """The figures whose time is explained. `llvm` has none if it comes from another compiler."""
-    compiled = [figures for figures in (row.llvm, row.control) if figures and figures.time]
-    return compiled[0] if compiled else Allocated(time=row.estimated_time)
-
-
-def _hot_spots(facts: FunctionFacts, job: Job) -> HotSpots | None:
-    if facts.model is None:
-        return None
-    if not job.verify:
-        return timing.in_mir(facts.model, facts.analysis)
-    compiled = facts.compiler(job).direct()
-    execution = facts.clocks().execute(compiled, facts.row.name)
-    directory = facts.peak.place.directory if facts.peak and facts.peak.place else ""
-    return timing.in_execution(execution, directory) if execution else None
+def _notes(facts: FunctionFacts, source: Source | BuiltModule) -> Iterator[str]:
+    if isinstance(source, Source):
+        # Unsized LDS is among the causes, and only if this very function uses it.
+        yield from (f"The module: {each}" for each in source.warnings if each != UNSIZED_LDS)
+    yield from facts.row.notes
+    for each in facts.diagnosis.failed:
+        yield f"One fix could not be tried ({describe_variant(each.variant, facts)}): {each.cause}"
+    if isinstance(source, BuiltModule):
+        yield _NEEDS_IR

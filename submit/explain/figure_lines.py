@@ -2,34 +2,40 @@
 
 from collections.abc import Iterator, Sequence
 
-from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Allocated, Estimate
 from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.versions import Versions
 from submit.explain.calculator import span
 from submit.explain.facts import FunctionFacts
-from submit.explain.sentences import count
 
 
 def wave_lines(facts: FunctionFacts) -> Iterator[str]:
-    limits, row, record = facts.limits, facts.row, facts.summary.occupancy
+    limits, record = facts.limits, facts.summary.occupancy
+    if facts.row.is_built:
+        achieved = f"{facts.waves}, as it was built"
+        return _aligned(("range", _size_range(limits)), ("achieved", achieved))
     requested = span(limits.requested_waves) if limits.requested_waves else "none"
-    achieved = f"about {facts.waves}, estimated before register allocation"
-    if row.llvm and row.llvm.waves:
-        control = row.control if row.route == "mir" else None
-        others = (("control", control), (row.strategy, row.final))
-        beside = ", ".join(f"{name} {launched_waves(row, each)}" for name, each in others if each)
-        achieved = f"{facts.waves} in LLVM's own compile{'; ' * bool(beside)}{beside}"
-    yield from aligned(
+    return _aligned(
         ("requested", requested + (", ignored" if limits.waves_ignored else "")),
         ("effective", span((limits.min_waves, limits.max_waves))),
-        ("range", size_range(limits)),
-        ("achieved", achieved),
+        ("range", _size_range(limits)),
+        ("achieved", _achieved(facts)),
         ("record", f"{limits.cap} at the start{_hints(facts)}"),
         *(("", f"{change.waves}: {change.reason}") for change in record.history),
     )
 
 
-def size_range(limits: FunctionLimits) -> str:
+def _achieved(facts: FunctionFacts) -> str:
+    row, versions = facts.row, Versions(facts.row)
+    if not facts.summary.lead.waves:
+        return f"about {facts.waves}, estimated before register allocation"
+    control = versions.control if row.route == "mir" else None
+    others = (("control", control), (row.strategy, versions.ours))
+    beside = ", ".join(f"{name} {version.launched_waves}" for name, version in others if version)
+    return "; ".join(filter(None, (f"{facts.waves} in LLVM's own compile", beside)))
+
+
+def _size_range(limits: FunctionLimits) -> str:
     sizes = f"work-groups of {span(limits.launch_sizes)} and {limits.lds_bytes:,} bytes of LDS"
     return f"{span(limits.range)}, for {sizes}"
 
@@ -44,6 +50,9 @@ def _hints(facts: FunctionFacts) -> str:
 
 def register_lines(facts: FunctionFacts) -> Iterator[str]:
     limits, row, stages = facts.limits, facts.row, facts.row.llvm_stages
+    theirs, ours = Versions(row).compiler, Versions(row).ours
+    if row.is_built:
+        return iter([counts(facts.summary.lead)])
     rows = [("budget", f"{limits.vgpr_budget} vector registers, set by {limits.budget_source()}")]
     if split := limits.split_source():
         shares = f"{limits.arch_vgpr_budget} VGPRs and {limits.agpr_budget} AGPRs"
@@ -52,11 +61,15 @@ def register_lines(facts: FunctionFacts) -> Iterator[str]:
         ("unscheduled", row.before),
         ("LLVM scheduled", stages.scheduled if stages else None),
         ("with clauses", stages.clauses if stages else None),
-        ("LLVM allocated", row.llvm),
+        ("LLVM allocated", theirs.figures if theirs else None),
         ("ours scheduled", row.after),
-        ("ours allocated", row.final),
+        ("ours allocated", ours.figures if ours else None),
     ]
-    yield from aligned(*rows, *((label, counts(each)) for label, each in measures if each))
+    return _aligned(*rows, *((label, counts(each)) for label, each in measures if each))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def counts(figures: Estimate | Allocated) -> str:
@@ -70,6 +83,6 @@ def counts(figures: Estimate | Allocated) -> str:
     return f"{text}; about {figures.cycles:,} cycles"
 
 
-def aligned(*rows: tuple[str, str]) -> Iterator[str]:
+def _aligned(*rows: tuple[str, str]) -> Iterator[str]:
     width = max(len(label) for label, _ in rows)
     return (f"{label:{width}}  {text}" for label, text in rows)

@@ -5,7 +5,7 @@ from shutil import which
 
 from scheduler_core.errors import InputError
 from submit.report import RunInfo
-from submit.run.recorded import is_withheld, major_version_in, options_in
+from submit.run.recorded import major_version_in, recorded_request
 from worker.llvm.discovery import find_clang, open_program
 from worker.llvm.program import identify
 
@@ -15,12 +15,12 @@ def compiler_of(run: RunInfo, option: str) -> Path:
 
     Raises InputError, which tells the user to name one with `option`.
     """
-    given = [word for word in options_in(run) if word.startswith("--llc=")]
-    if given and not is_withheld(given[-1]):
-        return Path(given[-1].removeprefix("--llc="))
-    found = _of_version(run)
+    request, withheld = recorded_request(run)
+    if request.llc:  # it is a plain name on PATH, or else it would be withheld
+        return request.llc
+    found, had_a_path = _of_version(run), "--llc" in withheld
     # Whoever gave a path may have had a patched LLVM, which has the version of the plain one.
-    if found is None or (given and open_program(identify(found)).build != run.llvm_build):
+    if found is None or (had_a_path and open_program(identify(found)).build != run.llvm_build):
         raise InputError(
             f"no installed compiler is the very LLVM {run.llvm_version} of that run, and a result "
             f"file may not choose a program to run; name its llc or clang with {option}"

@@ -8,7 +8,7 @@ from typing import Final
 
 from scheduler_core.analysis.findings import LiveValue, Peak, Place
 from submit.explain.calculator import span
-from submit.explain.sentences import count
+from submit.explain.figure_lines import count
 
 _GROUPS_SHOWN: Final = 8
 _NAMES_SHOWN: Final = 3

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
+from scheduler_core.results import LaunchTime
+from scheduler_core.versions import Versions
 from submit.explain.against import Against
 from submit.explain.explanation import Explanation
-from submit.explain.figure_lines import counts
+from submit.explain.figure_lines import count, counts
 from submit.explain.peak_lines import describe_peak
-from submit.explain.sentences import count
 from submit.explain.time_lines import change, describe_findings, describe_launch, describe_time
 from submit.output.difference_text import describe_difference
+from submit.output.launch_words import duration
 from submit.support.names import demangle, printable
 
 
 def render(explanation: Explanation) -> str:
     row, peak, time = explanation.row, explanation.peak, explanation.time
-    whose = "of LLVM's own compile" if row.final else f"after {row.strategy}"
+    whose = "of LLVM's own compile" if Versions(row).ours else f"after {row.strategy}"
     whose = "as it was built" if row.is_built else whose
     kind = "kernel" if row.kernel else "function"
     sections = _against(explanation.against) if explanation.against else {}
@@ -41,7 +43,7 @@ def render(explanation: Explanation) -> str:
 def _against(against: Against) -> dict[str, list[str]]:
     sections = describe_difference(against.difference) if against.difference else {}
     where = [f"The cause: {against.cause}."] if against.cause else []
-    for each in against.partings:
+    for each in against.divergences:
         start = f"after {each.after}" if each.after else "in the input"
         values = "{:,} → {:,} there, and {:,} → {:,} at the end".format(*each.values, *each.final)
         where.append(f"{each.measure} first differ {start}: {values}")
@@ -50,17 +52,27 @@ def _against(against: Against) -> dict[str, list[str]]:
 
 def _fixes(explanation: Explanation) -> Iterator[str]:
     row = explanation.row
-    if row.final is None and not row.is_built and explanation.cuts:
+    could_verify = not row.is_built and Versions(row).ours is None and not explanation.fixes_tried
+    if could_verify and explanation.cuts:
         yield "--verify gives llc's own figures, and tries cheap fixes."
-    elif row.final is None and row.kernel and not row.is_built:
+    elif could_verify and row.kernel:
         yield "--verify runs the final code, for the time of a launch and for findings."
     elif explanation.fixes_tried and not explanation.fixes:
         aim = "is faster in the model" if explanation.time else "gains a wave or spills less"
         yield f"None of the {explanation.fixes_tried} tried {aim}."
     for fix in explanation.fixes:
+        figures = fix.figures
         waves = f"{count(fix.waves, 'wave')}, " if fix.waves else ""
-        yield f"{fix.change}{', ' + fix.condition if fix.condition else ''}"
-        spills = "" if fix.figures.vgpr_spills else ", no spilled VGPR"
-        yield f"    gives {waves}{counts(fix.figures)}{spills}"
-        if fix.figures.time and explanation.time:
-            yield f"    modelled time {change(fix.figures.time, explanation.time)}"
+        spills = "" if figures.vgpr_spills else ", no spilled VGPR"
+        yield f"{fix.change}, {fix.condition}" if fix.condition else fix.change
+        yield f"    gives {waves}{counts(figures)}{spills}"
+        if figures.time and explanation.time:
+            yield f"    modelled time {change(figures.time, explanation.time)}"
+        if figures.launch and explanation.launch:
+            yield from _launch_change(explanation.launch, figures.launch)
+
+
+def _launch_change(before: LaunchTime, after: LaunchTime) -> Iterator[str]:
+    """A launch bound may change the launch that is assumed. Those two times do not compare."""
+    if (before.grid, before.workgroup_size) == (after.grid, after.workgroup_size):
+        yield f"    modelled launch {duration(before.seconds)} → {duration(after.seconds)}"

@@ -7,8 +7,8 @@ from scheduler_core.analysis.findings import HotSpots
 from scheduler_core.model.speed import NOISE
 from scheduler_core.results import Assumption, Finding, LaunchTime, Time
 from submit.explain.calculator import span
+from submit.explain.figure_lines import count
 from submit.explain.peak_lines import describe_place
-from submit.explain.sentences import count
 from submit.output.launch_words import describe_finding, duration
 
 _BOUNDS: Final = {

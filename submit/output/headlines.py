@@ -2,24 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from scheduler_core.results import Row
-from submit.output.fix_words import cause_and_fix
+from scheduler_core.versions import Versions
+from submit.output.causes import main_cause
 from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
 from submit.report import Place, place_of
+
+# Where no finding prices the spills, a kernel with this many is ranked as losing half its time.
+_SPILLS_FOR_HALF_THE_TIME: Final = 64
 
 
 class Headline(NamedTuple):
     row: Row
     words: str
     time: str  # of the kernel, by which it was weighed
-    stake: tuple[float, float]  # in that time, and as a share of it for kernels that have none
+    stake: tuple[float, float]  # the time at stake, and then its share, which ranks untimed kernels
 
 
 class Headlines:
-    """With a trace, only measured time weighs. A list has a function once, the heaviest first."""
+    """Each list names a function once, with the most time at stake first.
+
+    With a trace, that is measured time alone. Otherwise it is the modelled time of a launch.
+    """
 
     def __init__(self, rows: Sequence[Row], summaries: Sequence[RowSummary]) -> None:
         self.is_measured = any(row.measured for row in rows)
@@ -41,24 +48,25 @@ class Headlines:
         return _ranked(self._weighed(each.row, *_gain(each)) for each in winners)
 
     def _fixes(self, summary: RowSummary) -> Iterator[Headline]:
-        row, flags, time = summary.row, summary.flags, summary.time
+        """At most one: a shortage of registers, else the costliest finding, else the main cause."""
+        row, flags = summary.row, summary.flags
         costly = [each for each in summary.lead.findings if each.kind in flags.findings]
-        advice = cause_and_fix(summary) if summary.is_flagged else None
-        if advice and (summary.spills or flags.lacks_launch_bound or flags.cannot_launch):
-            shares = [each.share for each in costly] or [summary.spills / (summary.spills + 64)]
-            spills = f"It spills {summary.spills:,} VGPRs. " * (summary.spills > 0)
-            words = f"{spills}{advice[1]}" if spills else " ".join(advice)
-            yield self._weighed(row, words, inf if flags.cannot_launch else max(shares))
+        cause = main_cause(summary) if summary.is_flagged else None
+        if cause and flags.cannot_launch:
+            yield self._weighed(row, " ".join(cause), inf)
+        elif cause and (summary.spills or flags.lacks_launch_bound):
+            guess = summary.spills / (summary.spills + _SPILLS_FOR_HALF_THE_TIME)
+            share = max((each.share for each in costly), default=guess)
+            yield self._weighed(row, " ".join(cause), share)
         elif costly:
             words = f"{costly[0].summary}. {costly[0].cure}"
             yield self._weighed(row, words[:1].upper() + words[1:], costly[0].share)
-        elif advice:
-            times = [memory for _, memory in time.by_waves[summary.waves - 1 :]] if time else []
-            share = 1 - times[:2][-1] / max(times[0], 1) if times else 0
-            yield self._weighed(row, " ".join(advice), share)
+        elif cause:
+            yield self._weighed(row, " ".join(cause), _gain_of_next_wave(summary))
 
     def _weighed(self, row: Row, words: str, share: float) -> Headline:
-        launch = figures.launch if (figures := row.figures()) else None
+        """`share` is the part of the kernel's time that is at stake."""
+        launch = Versions(row).shipping.figures.launch
         if self.is_measured:
             weight = row.measured.share if row.measured else 0
             time = f"{weight:.0%} of the measured time" if row.measured else "not in the trace"
@@ -66,6 +74,15 @@ class Headlines:
             weight = launch.seconds if launch else 0
             time = f"{duration(weight)} modelled" if launch else ""
         return Headline(row, words, time, (inf if share == inf else weight * share, share))
+
+
+def _gain_of_next_wave(summary: RowSummary) -> float:
+    """The share of its time, with loads from memory, that one more wave would save."""
+    by_waves = summary.time.by_waves if summary.time else ()
+    if len(by_waves) <= summary.waves:
+        return 0
+    (_, now), (_, then) = by_waves[summary.waves - 1 : summary.waves + 1]
+    return 1 - then / max(now, 1)
 
 
 def _measured_gain(row: Row) -> float:
@@ -81,7 +98,7 @@ def _gain(summary: RowSummary) -> tuple[str, float]:
         words = "Modelled time {:+z.0%} cached and {:+z.0%} from memory".format(*changes)
     else:
         words = "More waves or fewer spills"
-    if row.shipped:
+    if Versions(row).stored:
         return f"{words}. It ships.", share
     easier = advice and (advice.attribute or advice.flag)
     how = "ships it" if row.strategy == "best" else "searches for one to ship"

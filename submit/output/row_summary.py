@@ -30,7 +30,7 @@ class RowSummary:
         self.ceiling = min(occupancy.initial, occupancy.range[1])
         self.spills = after.excess if self.lead.vgpr_spills is None else self.lead.vgpr_spills
         self.waves_lost = max(self.ceiling - self.waves, 0)
-        self.flags = Flags(row, self.lead, self.waves, self.waves_lost, self.spills)
+        self.flags = Flags(row, self.lead, self.waves, self.spills)
 
     @property
     def limiter(self) -> str:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from submit.output import cells
 from submit.output.agreement import agreement_of
+from submit.output.causes import flag_words
 from submit.output.row_summary import RowSummary, summarise
 from submit.report import Report
 from submit.support.names import demangle, printable, short_name
@@ -139,7 +140,7 @@ def _columns(
         _time_column(shown, any(line.row.final for line in shown)),
         _Column("for equal\nwork", cells.rank_cell, True),
         _Column("launch", cells.launch_cell, True),
-        _Column("flags", lambda line: "; ".join(line.flags.words())),
+        _Column("flags", lambda line: "; ".join(flag_words(line))),
         _Column("verdict", partial(cells.verdict_cell, by_time)),
     ]
 

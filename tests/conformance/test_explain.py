@@ -6,13 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import gcnsched
+from submit.output.causes import main_cause
+from submit.output.row_summary import summarise
+from submit.report import read_report
+from tests.support.cli import gcnsched, submit
 from tests.support.llc import CASES, lower, remarks, run_llc
 from tests.support.tiny import ABORTS_LLVM, tiny_module
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
+SIZE, WAVES = "amdgpu-flat-work-group-size", "amdgpu-waves-per-eu"
+TRACKERS = "-amdgpu-use-amdgpu-trackers"
 
 
 def explain(*arguments):
@@ -48,22 +53,113 @@ def test_each_case_gets_its_real_cause(file, function, phrases):
         assert (fix["figures"]["vgpr"], fix["figures"]["vgpr_spills"]) == (fixed["vgprs"], 0)
 
 
-def test_every_fix_does_what_it_says():
+def with_attribute(text, name, value):
+    """The IR with that attribute set on its kernels or, if the value is None, removed."""
+    text = re.sub(f'"{name}"="[^"]*"', "", text)
+    return text.replace('"target-cpu"', f'"{name}"="{value}" "target-cpu"') if value else text
+
+
+def variants_of(text, waves):
+    """What the manual says is tried, by the words of its fix: the edited IR, and llc's flags."""
+    strategies = "max-ilp max-memory-clause iterative-minreg iterative-maxocc iterative-ilp"
+    flags = [f"-amdgpu-sched-strategy={name}" for name in strategies.split()]
+    variants = {f"compile with -mllvm {flag}": (text, [flag]) for flag in (*flags, TRACKERS)}
+    edits = [(WAVES, waves + 1), ("amdgpu-agpr-alloc", "0")]
+    edits += [(SIZE, "1,512"), (SIZE, "1,256")] if f'"{SIZE}"="1,1024"' in text else []
+    for name, value in edits:
+        variants[f'set "{name}"="{value}"'] = with_attribute(text, name, value), []
+    for name, value in re.findall(f'"({WAVES}|amdgpu-num-vgpr)"="([^"]*)"', text):
+        variants[f'remove "{name}"="{value}"'] = with_attribute(text, name, None), []
+    return variants
+
+
+def times(figures):
+    return figures["launch"]["seconds"], figures["time"]["cached"], figures["time"]["memory"]
+
+
+def is_clearly_faster(one, other):
+    shares = [new / old for new, old in zip(times(one), times(other), strict=True)]
+    return max(shares) <= 1 and shares[0] < 0.9 and min(shares[1:]) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "mcpu", "attribute", "needed"),
+    [
+        ("nbody", "gfx906", (SIZE, "1,1024"), f'set "{SIZE}"="1,512"'),
+        ("saxpy", "gfx90a", (WAVES, "1,1"), f'remove "{WAVES}"="1,1"'),
+        ("stencil", "gfx908", ("amdgpu-num-vgpr", "24"), 'remove "amdgpu-num-vgpr"="24"'),
+    ],
+)
+def test_the_fixes_are_the_variants_that_help(name, mcpu, attribute, needed, tmp_path):
+    """Plain llc compiles every variant, and its assembly is timed as anybody's built code is."""
+    text = with_attribute((EXAMPLES / f"{name}.ll").read_text(), *attribute)
+    (tmp_path / "in.ll").write_text(text)
+    launch = ("--workgroup-size=256", "--verify")
+    answer = explain(tmp_path / "in.ll", name, *launch, "--effort=1")
+    listed = {fix["change"]: fix for fix in answer["fixes"] if "our schedule" not in fix["change"]}
+
+    variants = {"": (text, [])} | variants_of(text, remarks(text, mcpu)[name]["Occupancy"])
+    (tmp_path / "built").mkdir()
+    for number, (edited, flags) in enumerate(variants.values()):
+        (tmp_path / "built" / f"{number:02}.s").write_text(run_llc(edited, mcpu, *flags).stdout)
+    rows = sorted(submit(tmp_path / "built", *launch)["functions"], key=lambda row: row["module"])
+    built = dict(zip(variants, (row["llvm"] for row in rows), strict=True))
+
+    # A tighter launch bound is a fix only if it beats the looser one.
+    rivals = {f'set "{SIZE}"="1,256"': f'set "{SIZE}"="1,512"'}
+    helpful = {c for c in built if is_clearly_faster(built[c], built[rivals.get(c, "")])}
+    assert needed in helpful
+    assert helpful <= listed.keys() <= built.keys()
+    for change, fix in listed.items():
+        real = built[change]
+        assert (fix["waves"], fix["figures"]["vgpr_spills"]) == (
+            real["occupancy"],
+            real["vgpr_spills"],
+        )
+        assert times(fix["figures"]) == pytest.approx(times(real), rel=0.01)
+        assert times(real)[0] < times(built[""])[0]
+
+
+def test_a_second_explain_comes_from_the_cache(tmp_path):
+    question = (EXAMPLES / "saxpy.ll", "saxpy", "--verify", "--cache-dir", tmp_path)
+    first, second, fresh = explain(*question), explain(*question), explain(*question, "--no-cache")
+    cached = [answer["row"].pop("timing")["cached"] for answer in (first, second, fresh)]
+    assert cached == [False, True, False]
+    assert first == second == fresh
+
+
+def test_a_cached_diagnosis_is_not_that_of_another_checkout():
     text = (EXAMPLES / "nbody.ll").read_text()
-    answer = explain(EXAMPLES / "nbody.ll", "nbody", "--verify")
-    assert 0 < len(answer["fixes"]) < answer["fixes_tried"]
-    assert "amdgpu-flat-work-group-size" in answer["fixes"][0]["change"]
-    spills = remarks(text, "gfx906")["nbody"]["VGPRs Spill"]
-    for fix in answer["fixes"]:
-        if "our schedule" in fix["change"]:
-            continue
-        flags, changed = re.findall(r"-mllvm (\S+)", fix["change"]), text
-        for name, value in re.findall(r'set "(.*)"="(.*)"', fix["change"]):
-            changed = re.sub(f'"{name}"="[^"]*"', "", text)
-            changed = changed.replace('"target-cpu"', f'"{name}"="{value}" "target-cpu"')
-        theirs = remarks(changed, "gfx906", *flags)["nbody"]
-        assert fix["waves"] == theirs["Occupancy"]
-        assert fix["figures"]["vgpr_spills"] == theirs["VGPRs Spill"] < spills
+    for folder in ("/one", "/other"):
+        moved = re.sub(r'directory: "[^"]*"', f'directory: "{folder}"', text)
+        answer = json.loads(gcnsched("explain", "-", "nbody", "--json=-", stdin=moved).stdout)
+        assert answer["peak"]["place"]["directory"] == folder
+
+
+@pytest.mark.parametrize("form", ["ir", "assembly"])
+@pytest.mark.parametrize(
+    ("file", "function", "cause"),
+    [
+        (EXAMPLES / "nbody.ll", "nbody", "without a launch bound"),
+        (CASES / "lds_and_waves.ll", "lds_16k_wg64", "LDS limits it"),
+        (CASES / "lds_and_waves.ll", "waves_capped", "amdgpu-waves-per-eu"),
+    ],
+)
+def test_the_pages_and_explain_name_one_cause_in_the_same_words(
+    file, function, cause, form, tmp_path
+):
+    mcpu = EXPECTED.get(file.name, {"mcpu": "gfx906"})["mcpu"]
+    if form == "assembly":
+        (tmp_path / "k.s").write_text(run_llc(file.read_text(), mcpu).stdout)
+        file = tmp_path / "k.s"
+    options = ("--mcpu", mcpu, "--verify")
+    gcnsched("submit", file, f"--function=^{function}$", *options, "--json", tmp_path / "r.json")
+    (summary,) = summarise(read_report(tmp_path / "r.json").functions)
+    sentence, cure = main_cause(summary)
+    explained = explain(file, function, *options, "--effort=1")["causes"][0]
+    assert cause in sentence
+    assert explained.startswith(sentence.removesuffix("."))
+    assert explained.endswith(cure)
 
 
 @pytest.mark.parametrize(("name", "mcpu"), [("stencil", "gfx908"), ("attention", "gfx942")])

@@ -9,7 +9,7 @@ from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Curve, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.output.fix_words import cause_and_fix
+from submit.output.causes import flag_words, main_cause
 from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
 from submit.report import place_of
@@ -146,10 +146,13 @@ def _with_figures(summary: RowSummary) -> Entry:
     entry.our_waves = launched_waves(row, summary.ours) if summary.is_llvms else None
     flags = summary.flags
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
-    entry.dynamic_stack, entry.causes = flags.dynamic_stack, tuple(map(printable, flags.words()))
+    entry.dynamic_stack, entry.causes = (
+        flags.dynamic_stack,
+        tuple(map(printable, flag_words(summary))),
+    )
     entry.unbounded = flags.lacks_launch_bound
     entry.lds = summary.occupancy.lds_bytes
-    entry.advice, entry.other = cause_and_fix(summary), _other_side(summary)
+    entry.advice, entry.other = main_cause(summary), _other_side(summary)
     entry.curve = None if summary.is_llvms else row.curve  # it is of our order
     entry.budget = row.budget.registers if row.budget else None
     if measured := row.measured:

@@ -1,0 +1,125 @@
+"""Decides which causes a row has, for the table, the pages and `explain` alike.
+
+Their words are in `scheduler_core/causes.py`.
+"""
+
+from collections.abc import Iterator
+from typing import Final
+
+from scheduler_core.causes import Cause, Statement
+from scheduler_core.results import FixedRegisters
+from scheduler_core.target.attributes import WAVES_PER_EU
+from scheduler_core.target.limiter import BudgetSource
+from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
+from scheduler_core.target.processors import subtarget
+from submit.output.row_summary import RowSummary
+from submit.support.names import short_name
+
+_BY_BUDGET_SOURCE: Final[dict[BudgetSource, Cause]] = {
+    "unbounded": Cause.NO_LAUNCH_BOUND,
+    "workgroup": Cause.WORKGROUP_BUDGET,
+    "waves-per-eu": Cause.WAVES_REQUEST_BUDGET,
+    "num-vgpr": Cause.NUM_VGPR_BUDGET,
+    "hardware": Cause.TOO_MANY_VALUES,
+}
+SHORT_OF_REGISTERS: Final = frozenset(_BY_BUDGET_SOURCE.values())
+_BY_LIMITER: Final = {
+    "lds": Cause.LDS,
+    "workgroup": Cause.WORKGROUP_SIZE,
+    "attribute": Cause.WAVES_MAXIMUM,
+    "hardware": Cause.HARDWARE,
+}
+
+
+def causes_of(summary: RowSummary, cap_limiter: str = "") -> Iterator[Statement]:
+    """The row's causes, the gravest first. Its findings are not among them.
+
+    A row records only what limits our own order. So if registers limit that order and not the
+    version that is shown, nothing is said of its waves unless the caller knows the `cap_limiter`.
+    """
+    flags = summary.flags
+    if flags.cannot_launch:
+        yield Statement(Cause.CANNOT_LAUNCH)
+    if summary.spills or flags.lacks_launch_bound:
+        yield _shortage(summary)
+    yield from _scratch(summary)
+    if summary.waves_lost:
+        fixed = summary.row.fixed_registers
+        yield _fixed_registers(summary, fixed) if fixed else _registers(summary)
+    elif cause := _BY_LIMITER.get(summary.limiter or cap_limiter):
+        request = summary.row.budget.attributes.get(WAVES_PER_EU) if summary.row.budget else None
+        yield Statement(cause, value=f'="{request}"' if request else "")
+    if flags.hardware_waves:
+        yield Statement(Cause.HARDWARE_STEPS, waves=flags.hardware_waves)
+
+
+def main_cause(summary: RowSummary) -> tuple[str, str] | None:
+    """The sentence and the cure of the gravest cause that has a cure."""
+    for statement in causes_of(summary):
+        if cure := statement.cure(is_tritons=summary.row.is_tritons):
+            return f"{statement.sentence}.", cure
+    return None
+
+
+def flag_words(summary: RowSummary) -> list[str]:
+    """The short names of what is wrong with a row, besides its waves and its spilled VGPRs."""
+    labels = (statement.label for statement in causes_of(summary))
+    return [*filter(None, labels), *summary.flags.findings]
+
+
+def _shortage(summary: RowSummary) -> Statement:
+    """It needs more vector registers than its budget, for which the budget's source is blamed."""
+    budget, spilled = summary.row.budget, f"{summary.spills:,} VGPR{'s' * (summary.spills != 1)}"
+    if not summary.spills:
+        shortage = "It keeps values in AGPRs"
+    elif summary.lead.vgpr_spills is None:
+        shortage = f"It is likely to spill about {spilled}"
+    else:
+        shortage = f"It spills {spilled}"
+    if budget is None:  # built code tells its budget only if it fills it
+        return Statement(Cause.TOO_MANY_VALUES, shortage=shortage)
+    cause = _BY_BUDGET_SOURCE[budget.set_by]
+    # Only a kernel takes a launch bound, and Triton always sets one from num_warps.
+    if cause is Cause.NO_LAUNCH_BOUND and not summary.flags.lacks_launch_bound:
+        cause = Cause.WORKGROUP_BUDGET
+    return Statement(cause, shortage=shortage, budget=budget.registers)
+
+
+def _scratch(summary: RowSummary) -> Iterator[Statement]:
+    flags, measured_bytes = summary.flags, summary.lead.scratch_bytes
+    if flags.dynamic_stack:
+        scratch = f"{measured_bytes:,} bytes of" if measured_bytes else "its"
+        yield Statement(Cause.DYNAMIC_STACK, scratch=scratch)
+    if flags.has_private_array:
+        yield Statement(Cause.PRIVATE_ARRAY)
+    elif flags.scratch_bytes and not (summary.spills or flags.dynamic_stack):
+        yield Statement(Cause.ARRAY_OR_FRAME, scratch=flags.scratch_bytes)
+    if flags.sgpr_spills:
+        about = "about " if summary.lead.sgpr_spills is None else ""
+        yield Statement(Cause.SGPR_SPILLS, about=about, spills=flags.sgpr_spills)
+
+
+def _fixed_registers(summary: RowSummary, fixed: FixedRegisters) -> Statement:
+    if fixed.callee:
+        return Statement(Cause.CALLEE, callee=short_name(fixed.callee))
+    if fixed.cause != "inline assembly":
+        return Statement(Cause.CALLING_CONVENTION)
+    highest = f"v{fixed.vgpr - 1}" if fixed.vgpr > summary.after.vgpr else f"a{fixed.agpr - 1}"
+    return Statement(Cause.INLINE_ASSEMBLY, register=highest)
+
+
+def _registers(summary: RowSummary) -> Statement:
+    goal = _vector_goal(summary)
+    return Statement(Cause.REGISTERS, waves=summary.waves, ceiling=summary.ceiling, goal=goal)
+
+
+def _vector_goal(summary: RowSummary) -> str:
+    """How many vector registers give the next wave. Empty if they are not what limits it."""
+    used = summary.registers if summary.lead.vgpr is None else summary.lead
+    for features in ("", "+wavefrontsize64"):  # a row does not say which mode it has
+        target = subtarget(summary.row.mcpu, features)
+        count = vector_registers(target, used.vgpr or 0, used.agpr or 0)
+        if waves_for_vgprs(target, count) == summary.waves:
+            most = max_vgprs(target, summary.waves + 1)
+            return f" Cut vector registers to {most} for {waves_for_vgprs(target, most)} waves."
+    return ""
