@@ -76,6 +76,11 @@ class Version(Struct, frozen=True):
         return self.maker not in ("compiler", "control")
 
     @property
+    def depends_on_strategy(self) -> bool:
+        """Whether the function's rows under other strategies have other code in its place."""
+        return self.maker in ("ours", "estimate")
+
+    @property
     def estimate(self) -> Estimate | None:
         """The pressure and cycles of its order before register allocation, if they are known."""
         row = self.row

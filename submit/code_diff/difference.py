@@ -5,25 +5,23 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from scheduler_core.model.objective import running_waves
 from scheduler_core.model.speed import NOISE
-from scheduler_core.results import Allocated, Basis, Row
+from scheduler_core.results import Allocated, Row
+from scheduler_core.versions import Version, Versions
 from submit.code_diff.alignment import Pairs, align, pair_loops
 from submit.code_diff.store import ListingStore
-from submit.code_diff.version import Part, Version
+from submit.code_diff.version import Part
+from submit.code_diff.version import Version as TimedCode
 from submit.code_diff.words import why
 
 _POINTS: Final = 120
 
 
 class Choice(NamedTuple):
-    title: str
-    row: Row
-    basis: Basis
+    """A version to show, and the title over it."""
 
-    @property
-    def figures(self) -> Allocated | None:
-        return self.row.leading(self.basis)
+    title: str
+    version: Version
 
 
 class Side(Struct, kw_only=True):
@@ -61,14 +59,15 @@ class Difference(Struct, kw_only=True):
 
 def own_choices(row: Row) -> tuple[Choice, Choice]:
     """LLVM's code against ours. Where there is none of ours, it stands alone."""
-    theirs = Choice("as built" if row.is_built else "LLVM", row, "llvm")
-    ours = Choice("ours", row, "shipped" if row.shipped else "final")
-    return theirs, ours if row.listing(ours.basis) and not row.is_built else theirs
+    versions = Versions(row)
+    theirs = Choice("as built" if row.is_built else "LLVM", versions.named("llvm"))
+    ours = versions.stored or versions.ours
+    return theirs, Choice("ours", ours) if ours and ours.listing else theirs
 
 
 def difference_of(old: Choice, new: Choice, store: ListingStore) -> Difference | None:
     """None unless the code of both is at hand."""
-    before, after = _version(old, store), _version(new, store)
+    before, after = _code_of(old.version, store), _code_of(new.version, store)
     if before is None or after is None:
         return None
     sides = _side(old, before), _side(new, after)
@@ -83,21 +82,21 @@ def difference_of(old: Choice, new: Choice, store: ListingStore) -> Difference |
     return Difference(sides=sides, is_same_code=old_code == new_code, sections=sections)
 
 
-def _version(choice: Choice, store: ListingStore) -> Version | None:
-    listing, figures = choice.row.listing(choice.basis), choice.figures
-    text = store.text_of(choice.row, listing) if listing else None
-    if not (listing and text and figures):
+def _code_of(version: Version, store: ListingStore) -> TimedCode | None:
+    listing = version.listing
+    text = store.text_of(version.row, listing) if listing else None
+    if not (listing and text):
         return None
-    return Version(text, choice.row.mcpu, listing.wave_size, figures)
+    return TimedCode(text, version.row.mcpu, listing.wave_size, version.figures)
 
 
-def _side(choice: Choice, version: Version) -> Side:
-    figures, live = choice.figures or Allocated(), version.registers
+def _side(choice: Choice, code: TimedCode) -> Side:
+    live = code.registers
     step = -(-len(live) // _POINTS) or 1
     return Side(
         title=choice.title,
-        figures=figures,
-        waves=running_waves(choice.row, figures),
+        figures=choice.version.figures,
+        waves=choice.version.running_waves,
         registers=[max(live[at : at + step]) for at in range(0, len(live), step)],
     )
 

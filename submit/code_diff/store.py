@@ -27,9 +27,9 @@ def set_aside(report: Report, is_kept: Callable[[Row], bool]) -> tuple[Report, d
     for row in report.functions:
         if row.listings:
             keeps, seen, listings = is_kept(row), set(), {}
-            for basis, each in row.listings.items():
+            for name, each in row.listings.items():
                 is_inline = keeps and each.digest not in seen
-                listings[basis] = each if is_inline else replace(each, packed=b"")
+                listings[name] = each if is_inline else replace(each, packed=b"")
                 seen.add(each.digest)
                 if each.packed and not keeps:
                     aside[_key(each)] = each.packed

@@ -1,4 +1,4 @@
-"""The stage of compilation at which two runs of a function part.
+"""The stage of compilation at which two runs of a function first differ for good.
 
 Take the gap in registers between the runs after each stage. A gap that a later stage closes again
 explains nothing, so only the part that lasts to the end counts. The stage that adds the most to
@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection
 from itertools import accumulate
 from typing import Final
 
-from scheduler_core.results import Allocated, Basis, Estimate, Row
+from scheduler_core.results import Allocated, Estimate, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
-from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, TIMES, is_ours, measured_order
+from scheduler_core.versions import Version
+from submit.compare.metrics import FINDINGS, LAUNCH, MEASURED, TIMES
 from submit.compare.model import Blame, Stage
 from submit.output.row_summary import REGISTER_FILES
 
@@ -27,31 +28,35 @@ _AFTER: Final[dict[Stage, str]] = {
 }
 
 
-def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: bool) -> Blame | None:
+def blame(before: Version, after: Version, metrics: Collection[str], worse: bool) -> Blame | None:
     """Why `metrics` got worse, or better. None where the rows do not say enough."""
+    old, new = before.row, after.row
     metrics = [name for name in metrics if name != MEASURED]
-    if "failed" in (old.status, new.status) or (not metrics and is_same_code(old, new, basis)):
+    if "failed" in (old.status, new.status) or (not metrics and is_same_code(before, after)):
         return None
     if not _UNRELATED.isdisjoint(metrics) and _UNRELATED.union([LAUNCH]).issuperset(metrics):
         return None
-    if {"scratch_bytes", "dynamic_stack"} & set(metrics) and old.stack != new.stack:
+    # Only a row that was scheduled knows which part of its scratch holds variables.
+    has_other_stack = old.after and new.after and old.stack != new.stack
+    if {"scratch_bytes", "dynamic_stack"} & set(metrics) and has_other_stack:
         sizes = [row.stack.private_bytes if row.stack else 0 for row in (old, new)]
         evidence = "private variables in scratch: {:,} → {:,} bytes".format(*sizes)
         return Blame(stage="before scheduling", evidence=evidence)
     if changed_limit := _changed_ceiling(old, new, metrics) or _changed_budget(old, new, metrics):
         return Blame(stage="before scheduling", evidence=changed_limit)
-    if is_ours(old, basis) != is_ours(new, basis) and is_ours(old, basis) == worse:
+    if before.maker != after.maker and (before if worse else after).maker == "stored":
         lost = f"is {new.schedule}" if new.schedule else "is no longer applied"
         return Blame(stage="scheduler", evidence=f"our schedule {lost if worse else 'now ships'}")
     scalar = _is_scalar(new if worse else old, metrics)
     count = _scalar_registers if scalar else _vector_registers
-    olds, news = _registers_by_stage(old, basis, count), _registers_by_stage(new, basis, count)
+    olds, news = _registers_by_stage(before, count), _registers_by_stage(after, count)
     stages = [stage for stage in olds if stage in news]
     if "scheduler" not in stages:
         return None
     gaps = [(news[stage] - olds[stage]) * (1 if worse else -1) for stage in stages]
     lasting = [max(gap, 0) for gap in accumulate(reversed(gaps), min)][::-1]
-    if stages[-1] == "allocation" and _excess_grew(*((old, new) if worse else (new, old)), basis):
+    better_first = (before, after) if worse else (after, before)
+    if stages[-1] == "allocation" and _excess_grew(*better_first):
         lasting[-1] = lasting[-2]  # one register too many causes any number of spills
     if not any(lasting) and {LAUNCH, *TIMES}.issuperset(metrics):  # registers went the other way
         return None
@@ -61,14 +66,18 @@ def blame(old: Row, new: Row, basis: Basis, metrics: Collection[str], worse: boo
     return Blame(stage=guilty, evidence=f"{'scalar' if scalar else 'vector'} registers: {trail}")
 
 
-def is_same_code(old: Row, new: Row, basis: Basis) -> bool:
-    before, after = (each and each.untimed() for each in (old.figures(basis), new.figures(basis)))
-    return before == after and old.fingerprint == new.fingerprint
+def is_same_code(old: Version, new: Version) -> bool:
+    if old.figures.untimed() != new.figures.untimed():
+        return False
+    # The strategy `llvm` sees no machine IR, so it takes its fingerprints from the final code.
+    if (old.row.strategy == "llvm") != (new.row.strategy == "llvm") and old.listing and new.listing:
+        return old.listing.digest == new.listing.digest
+    return old.row.fingerprint == new.row.fingerprint
 
 
-def _excess_grew(better: Row, worse: Row, basis: Basis) -> bool:
+def _excess_grew(better: Version, worse: Version) -> bool:
     """Whether the allocator was handed more registers over the budget."""
-    less, more = (measured_order(row, basis) for row in (better, worse))
+    less, more = better.estimate, worse.estimate
     return less is not None and more is not None and more.excess > less.excess
 
 
@@ -110,14 +119,17 @@ def _is_scalar(worse_row: Row, metrics: Collection[str]) -> bool:
     return "sgpr_spills" in metrics and "vgpr_spills" not in metrics
 
 
-def _registers_by_stage(row: Row, basis: Basis, count: _Count) -> dict[Stage, int]:
-    stages: dict[Stage, Estimate | Allocated | None] = {"before scheduling": row.before}
-    if is_ours(row, basis):
-        stages["scheduler"] = measured_order(row, basis)
-    elif row.llvm_stages:
-        stages["scheduler"] = row.llvm_stages.scheduled
-        stages["clause forming"] = row.llvm_stages.clauses
-    stages["allocation"] = row.figures(basis)
+def _registers_by_stage(version: Version, count: _Count) -> dict[Stage, int]:
+    row = version.row
+    llvms = None if version.is_ours else row.llvm_stages
+    stages: dict[Stage, Estimate | Allocated | None] = {
+        "before scheduling": row.before,
+        "scheduler": version.estimate,
+        "clause forming": row.llvm_stages.clauses
+        if row.llvm_stages and not version.is_ours
+        else None,
+        "allocation": None if version.is_estimate else version.figures,
+    }
     return {stage: count(row, figures) for stage, figures in stages.items() if figures}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from scheduler_core.versions import Versions
 from submit.code_diff.difference import Choice, Difference
 from submit.code_diff.store import ListingStore
 from submit.compare.model import Comparison
@@ -22,8 +23,8 @@ def changed_code(
             if a and b and each.metrics:
                 yield (
                     place_of(b),
-                    Choice(titles[0], a, each.basis),
-                    Choice(titles[1], b, each.basis),
+                    Choice(titles[0], Versions(a).named(each.basis)),
+                    Choice(titles[1], Versions(b).named(each.basis)),
                 )
 
     return first_differences(wanted(), store)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Basis
+from scheduler_core.versions import Versions
 from submit.compare.blame import blame
 from submit.compare.built_times import time_changed
 from submit.compare.causes import cause_of
@@ -12,7 +13,7 @@ from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
 from submit.compare.matching import Function, match_functions, unnumbered
 from submit.compare.measured import measured_warnings, with_measured
-from submit.compare.metrics import LAUNCH, MEASURED, METRICS, measure, shared_basis
+from submit.compare.metrics import LAUNCH, MEASURED, METRICS, measure
 from submit.compare.model import Change, Comparison, Lone, Match, Total
 from submit.compare.pairing import (
     Pair,
@@ -20,6 +21,7 @@ from submit.compare.pairing import (
     has_figures,
     pair_rows,
     pair_strategies,
+    shared_basis,
     ships_ours,
 )
 from submit.compare.warnings import blind_spots, run_warnings, waiver_warnings
@@ -113,15 +115,15 @@ def _sort_out(pairs: Sequence[Pair], gates: Gates, is_same_llvm: bool) -> tuple[
         change.decisive = worse or [*given_up, *better]
         if worse:
             values = {name: value for name, (_, value) in pair.values.items()}
-            values |= measure(pair.new, pair.basis)  # a budget is for its own launch
+            values |= measure(pair.after)  # a budget is for its own launch
             change.regression, change.waiver = gates.judge((pair.old, pair.new), worse, values)
-            change.blame = blame(pair.old, pair.new, pair.basis, worse, worse=True)
+            change.blame = blame(pair.before, pair.after, worse, worse=True)
             change.cause = cause_of(change, pair.old, pair.new, is_same_llvm)
             hurt.append(change)
         elif given_up:
             traded.append(change)
         elif better:
-            change.blame = blame(pair.old, pair.new, pair.basis, better, worse=False)
+            change.blame = blame(pair.before, pair.after, better, worse=False)
             helped.append(change)
         else:
             changed.append(change)
@@ -204,7 +206,7 @@ def _lone(function: Function, wanted: Basis) -> Lone:
         module=row.module,
         mcpu=row.mcpu,
         basis=basis,
-        metrics=measure(row, basis),
+        metrics=measure(Versions(row).named(basis)),
         error=(failed[0].error or "failed") if failed else None,
     )
 

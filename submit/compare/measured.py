@@ -7,8 +7,9 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from scheduler_core.versions import Versions
 from submit.compare.blame import is_same_code
-from submit.compare.metrics import MEASURED, METRICS, SAME_FOR_ALL_STRATEGIES
+from submit.compare.metrics import MEASURED, METRICS
 from submit.compare.pairing import Pair
 from submit.measured.rows import ratio_of
 
@@ -43,7 +44,8 @@ def measured_warnings(pairs: Sequence[Pair]) -> Iterator[str]:
 def _with_measured(pair: Pair, deviation: float) -> Pair:
     old, new = pair.old.measured, pair.new.measured
     # A trace is of the code that ships, and says nothing of an order that does not.
-    is_traced = pair.basis in SAME_FOR_ALL_STRATEGIES or not (pair.old.final and pair.new.final)
+    are_compiled = all(Versions(row).compiler for row in (pair.old, pair.new))
+    is_traced = not (pair.depends_on_strategy and are_compiled)
     ratio = ratio_of(old, new) if old and new and is_traced else None
     if old is None or ratio is None:
         return pair
@@ -59,6 +61,6 @@ def _controls(pairs: Sequence[Pair]) -> list[float]:
     ratios = [
         ratio_of(a.measured, b.measured)
         for a, b in rows
-        if a.measured and b.measured and is_same_code(a, b, "shipped")
+        if a.measured and b.measured and is_same_code(Versions(a).shipping, Versions(b).shipping)
     ]
     return [log(each.value) for each in ratios if each]

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from scheduler_core.causes import WORDS, Cause
-from scheduler_core.model.objective import estimated_waves, running_waves
 from scheduler_core.model.speed import NOISE
-from scheduler_core.results import Allocated, Basis, Estimate, FindingKind, Row, Stack, Time
+from scheduler_core.results import FindingKind, Stack, Time
+from scheduler_core.versions import Version
 
 # Times vary from run to run, so they count as moved only beyond both of these.
 _NOISE_SECONDS: Final = 0.1
@@ -30,7 +30,6 @@ class Metric(Struct, frozen=True):
         return old - new if self.higher_is_better else new - old
 
 
-SAME_FOR_ALL_STRATEGIES: Final = ("shipped", "llvm", "control")
 TIMES: Final = ("cached", "memory")
 LAUNCH: Final = "launch_seconds"
 MEASURED: Final = "measured_nanoseconds"
@@ -58,74 +57,55 @@ METRICS: Final[dict[str, Metric]] = {
 }
 
 
-def shared_basis(wanted: Basis, *rows: Row) -> Basis:
-    """`wanted` if every row has those figures, else the estimates. Compiled code has one set."""
-    if any(row.is_built for row in rows):
-        return "shipped" if wanted == "shipped" else "llvm"
-    return wanted if all(row.figures(wanted) for row in rows) else "estimate"
-
-
-def measure(row: Row, basis: Basis) -> dict[str, float]:
-    """The metrics that a row has on one basis."""
+def measure(version: Version) -> dict[str, float]:
+    """The metrics that a version of a function has."""
+    row, figures = version.row, version.figures
     if row.status == "failed":
         return {}
-    figures = row.figures(basis)
-    if figures is None and basis != "estimate":  # it stands against compiled code
-        return {}
-    values = _allocated_values(row, figures) if figures else _estimated_values(row)
-    if time := time_of(row, basis):
+    values = _estimated_values(version) if version.is_estimate else _allocated_values(version)
+    values["waves"] = version.running_waves
+    if time := comparable_time(version):
         values |= {"cached": time.cached, "memory": time.memory}
-    values[LAUNCH] = figures.launch.seconds if figures and figures.launch else None
+    values[LAUNCH] = figures.launch.seconds if figures.launch else None
     values[MEASURED] = row.measured.nanoseconds if row.measured else None
-    order = measured_order(row, basis)
-    values["cycles"] = order.cycles if order else None
-    if basis in SAME_FOR_ALL_STRATEGIES:
-        values["compile_seconds"] = row.timing.compile_seconds
-    else:
+    values["cycles"] = version.estimate.cycles if version.estimate else None
+    if version.depends_on_strategy:
         values["schedule_seconds"] = row.timing.schedule_seconds
+    else:
+        values["compile_seconds"] = row.timing.compile_seconds
     known = {name: value for name in METRICS if (value := values.get(name)) is not None}
     return {name: int(value) if isinstance(value, bool) else value for name, value in known.items()}
 
 
-def time_of(row: Row, basis: Basis) -> Time | None:
-    if figures := row.figures(basis):
-        return figures.time
-    return None if row.after and row.after.excess else row.estimated_time  # spills are a guess
+def comparable_time(version: Version) -> Time | None:
+    """Its time, unless it is an estimate that spills: what spills cost is then only a guess."""
+    guesses_spills = version.is_estimate and version.estimate and version.estimate.excess
+    return None if guesses_spills else version.time
 
 
-def is_ours(row: Row, basis: Basis) -> bool:
-    return basis in ("final", "estimate") or (basis == "shipped" and row.shipped is not None)
-
-
-def measured_order(row: Row, basis: Basis) -> Estimate | None:
-    if not is_ours(row, basis):
-        return row.llvm_stages.scheduled if row.llvm_stages else None
-    # A stored schedule need not be the one that this row's strategy finds.
-    return row.after if basis != "shipped" or row.shipped == row.final else None
-
-
-def _allocated_values(row: Row, figures: Allocated) -> dict[str, float | None]:
-    values = asdict(figures) | {"waves": running_waves(row, figures)}
-    if figures.lds_bytes is not None and row.occupancy:
-        values["lds_bytes"] = figures.lds_bytes + row.occupancy.dynamic_lds_bytes
+def _allocated_values(version: Version) -> dict[str, float | None]:
+    figures, occupancy = version.figures, version.row.occupancy
+    values = asdict(figures)
+    if figures.lds_bytes is not None and occupancy:
+        values["lds_bytes"] = figures.lds_bytes + occupancy.dynamic_lds_bytes
     return values
 
 
-def _estimated_values(row: Row) -> dict[str, float | None]:
-    if row.after is None or row.occupancy is None:
+def _estimated_values(version: Version) -> dict[str, float | None]:
+    row, estimate = version.row, version.estimate
+    if estimate is None or row.occupancy is None:
         return {}
     stack = row.stack or Stack(private_bytes=0, dynamic=False)
     of_kernels: dict[str, float | None] = {
         "can_launch": row.occupancy.can_launch,
-        "sgpr_spills": row.after.sgpr_excess,
+        "sgpr_spills": estimate.sgpr_excess,
         "scratch_bytes": stack.private_bytes,
         "dynamic_stack": stack.dynamic,
     }
     return (of_kernels if row.kernel and row.has_stack_facts else {}) | {
-        "waves": estimated_waves(row),
-        "excess": row.after.excess,
-        "vgpr": row.after.vgpr,
-        "agpr": row.after.agpr,
-        "sgpr": row.after.sgpr,
+        "excess": estimate.excess,
+        "vgpr": estimate.vgpr,
+        "agpr": estimate.agpr,
+        "sgpr": estimate.sgpr,
         "lds_bytes": row.occupancy.lds_bytes,
     }

@@ -7,16 +7,9 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Basis, Row
+from scheduler_core.versions import Version, Versions
 from submit.compare.matching import Function
-from submit.compare.metrics import (
-    LAUNCH,
-    MEASURED,
-    METRICS,
-    SAME_FOR_ALL_STRATEGIES,
-    TIMES,
-    measure,
-    shared_basis,
-)
+from submit.compare.metrics import LAUNCH, MEASURED, METRICS, TIMES, measure
 from submit.compare.times import Times, times_of
 from submit.report import Report
 
@@ -25,12 +18,26 @@ StrategyPairs = Sequence[tuple[str, str]]
 
 
 class Pair(Struct, frozen=True):
-    old: Row
-    new: Row
-    basis: Basis
+    """The two versions of one function that are held against each other."""
+
+    before: Version
+    after: Version
+    basis: Basis  # the name by which they were chosen
     values: dict[str, tuple[float, float]]  # of the metrics that both rows have
     times: Times
     measured_noise: float = 0.0  # as a share of the time
+
+    @property
+    def old(self) -> Row:
+        return self.before.row
+
+    @property
+    def new(self) -> Row:
+        return self.after.row
+
+    @property
+    def depends_on_strategy(self) -> bool:
+        return self.before.depends_on_strategy or self.after.depends_on_strategy
 
     def harms(self) -> dict[str, float]:
         """By metric, how much worse the new row is: below 0 if better, and 0 within the noise."""
@@ -52,7 +59,11 @@ def pair_strategies(old: Report, new: Report, chosen: tuple[str, str] | None) ->
                 raise InputError(f"the {side} run has no rows of strategy {strategy!r}, only {has}")
         return [chosen]
     if olds & news:
-        return [(strategy, strategy) for strategy in sorted(olds & news)]
+        # What ships is compared under the first alone, and rows of `llvm` know least about it.
+        shared = sorted(olds & news, key=lambda strategy: (strategy == "llvm", strategy))
+        return [(strategy, strategy) for strategy in shared]
+    if olds and news == {"llvm"}:  # every strategy's rows have the compiler's code
+        return [(min(olds), "llvm")]
     if len(olds) > 1 and news:
         raise InputError("the runs share no strategy; choose two with --strategy OLD,NEW")
     return [(before, after) for before in olds for after in sorted(news)]
@@ -69,6 +80,8 @@ def automatic_basis(
     """What ships, unless that cannot show how the runs differ: in a schedule that no build has."""
     if any(row.is_built for report in (old, new) for row in report.functions):
         return "shipped"
+    if not is_chosen and all("llvm" in pair for pair in strategies):
+        return "shipped"
     if any(before != after for before, after in strategies):
         return "shipped" if ships_ours(old, new) and not is_chosen else "final"
     if ships_ours(old, new) or _search_of(old) == _search_of(new):
@@ -83,7 +96,7 @@ def automatic_basis(
 
 
 def ships_ours(*reports: Report) -> bool:
-    return any(row.shipped for report in reports for row in report.functions)
+    return any(Versions(row).stored for report in reports for row in report.functions)
 
 
 def _search_of(report: Report) -> object:
@@ -94,7 +107,8 @@ def _search_of(report: Report) -> object:
 
 def _for_llvm(row: Row) -> tuple[object, ...]:
     """What llc itself says of the function."""
-    figures = row.llvm and replace(row.llvm.untimed(), can_launch=None, dynamic_stack=None)
+    own = Versions(row).compiler
+    figures = own and replace(own.figures.untimed(), can_launch=None, dynamic_stack=None)
     return row.fingerprint, figures
 
 
@@ -106,7 +120,7 @@ def pair_rows(functions: FunctionPairs, strategies: StrategyPairs, basis: Basis)
             if old is None or new is None:
                 continue
             pair = pair_of(old, new, basis)
-            if pair.basis in SAME_FOR_ALL_STRATEGIES and pair.values:
+            if pair.values and not pair.depends_on_strategy:
                 if is_counted:
                     continue
                 is_counted = True
@@ -114,17 +128,35 @@ def pair_rows(functions: FunctionPairs, strategies: StrategyPairs, basis: Basis)
 
 
 def has_figures(report: Report, basis: Basis) -> bool:
-    return any(row.figures(basis) for row in report.functions)
+    """Whether any row has a compiled version of that name. Built code is no order of ours."""
+    rows = (row for row in report.functions if basis in ("shipped", "llvm") or not row.is_built)
+    return any(not Versions(row).named(basis).is_estimate for row in rows)
+
+
+def shared_basis(wanted: Basis, *rows: Row) -> Basis:
+    """`wanted` if every row has that version, and else the best that all of them can answer to."""
+    versions = [Versions(row) for row in rows]
+    chosen = [each.named(wanted) for each in versions]
+    is_missing = any(each.is_estimate for each in chosen)
+    without_order = [each.has_no_order for each in versions]
+    is_built = any(row.is_built for row in rows)
+    if is_built or (any(without_order) and (is_missing or all(without_order))):
+        return "shipped" if wanted == "shipped" else "llvm"
+    return "estimate" if is_missing else wanted
 
 
 def pair_of(old: Row, new: Row, wanted: Basis) -> Pair:
+    """It has no values if a row has failed, or if compiled code meets a mere estimate."""
     basis = shared_basis(wanted, *(row for row in (old, new) if row.status == "ok"))
-    before, after = measure(old, basis), measure(new, basis)
-    values = {name: (value, after[name]) for name, value in before.items() if name in after}
+    before, after = Versions(old).named(basis), Versions(new).named(basis)
+    if "failed" in (old.status, new.status) or before.is_estimate != after.is_estimate:
+        return Pair(before, after, basis, {}, Times({}))
+    olds, news, times = measure(before), measure(after), times_of(before, after)
+    values = {name: (value, news[name]) for name, value in olds.items() if name in news}
     if old.cycle_model != new.cycle_model:
         values.pop("cycles", None)
-    times = times_of(old, new, basis) if old.status == new.status == "ok" else Times({})
-    values = {
-        n: each for n, each in values.items() if n not in (*TIMES, LAUNCH, MEASURED)
-    } | times.values
-    return Pair(old, new, basis, {name: values[name] for name in METRICS if name in values}, times)
+    for name in (*TIMES, LAUNCH, MEASURED):  # these are compared only for equal work
+        values.pop(name, None)
+    values |= times.values
+    in_order = {name: values[name] for name in METRICS if name in values}
+    return Pair(before, after, basis, in_order, times)

@@ -1,11 +1,13 @@
 """The modelled times of two rows, for equal work, or the reason why there are none."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from scheduler_core.results import Allocated, Basis, LaunchTime, Row, Time
+from scheduler_core.results import Allocated, LaunchTime, Time
+from scheduler_core.versions import Version, Versions
 from submit.compare.built_times import has_other_code
-from submit.compare.metrics import LAUNCH, TIMES, is_ours, time_of
+from submit.compare.metrics import LAUNCH, TIMES, comparable_time
 
 # Each ends the words "times are not compared where".
 _OTHER_TRIPS: Final = "the loops' trip counts differ"
@@ -26,25 +28,36 @@ class Times(NamedTuple):
     left_out: str | None = None
 
 
-def times_of(old: Row, new: Row, basis: Basis) -> Times:
-    """The code of a build's own compiler has no time, so one that both rows have stands in."""
-    is_llvms = not any(is_ours(row, basis) for row in (old, new))
-    stand_ins: tuple[Basis, ...] = ("control", "estimate") if is_llvms else ()
-    reason = _NO_CODE if has_other_code(old, new) else None
-    for each in (basis, *stand_ins):
-        before, after = old.figures(each), new.figures(each)
-        if before and after and before.launch and after.launch:
-            return _of_launches(before, after, before.launch, after.launch)
-        if each == "estimate" or (before and after):
-            times = time_of(old, each), time_of(new, each)
-            if times[0] and times[1] and any(side and side.launch for side in (before, after)):
-                reason = _UNRUN  # the other's time is for a guessed path
-            elif times[0] and times[1]:
-                values = _for_a_wave(times[0], times[1])
-                return Times(values, left_out=None if values else _OTHER_TRIPS)
-    if old.estimated_time and new.estimated_time and old.fingerprint != new.fingerprint:
+def times_of(old: Version, new: Version) -> Times:
+    reason = _NO_CODE if has_other_code(old.row, new.row) else None
+    for before, after in _with_stand_ins(old, new):
+        launches = before.figures.launch, after.figures.launch
+        if launches[0] and launches[1]:
+            return _of_launches(before.figures, after.figures, launches[0], launches[1])
+        times = comparable_time(before), comparable_time(after)
+        if times[0] and times[1] and any(launches):
+            reason = _UNRUN  # the other's time is for a guessed path
+        elif times[0] and times[1]:
+            values = _for_a_wave(times[0], times[1])
+            return Times(values, left_out=None if values else _OTHER_TRIPS)
+    have_estimates = all(Versions(each.row).estimate.time for each in (old, new))
+    if have_estimates and old.row.fingerprint != new.row.fingerprint:
         reason = reason or _SPILLING
     return Times({}, left_out=reason)
+
+
+def _with_stand_ins(old: Version, new: Version) -> Iterator[tuple[Version, Version]]:
+    """The two versions, and then others whose times may be compared in their place.
+
+    Code from a build's own compiler may have no time. Our compile of LLVM's schedule then stands in
+    for it in both runs, or else our estimate.
+    """
+    yield old, new
+    if not (old.is_ours or new.is_ours):
+        olds, news = Versions(old.row), Versions(new.row)
+        if olds.control and news.control:
+            yield olds.control, news.control
+        yield olds.estimate, news.estimate
 
 
 def _for_a_wave(old: Time, new: Time) -> dict[str, tuple[float, float]]:

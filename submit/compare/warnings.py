@@ -23,7 +23,7 @@ def run_warnings(
         yield "only one of the runs used --verify, so the estimates of both are compared"
     if any(pair.old.cycle_model != pair.new.cycle_model for pair in pairs):
         yield "estimated cycles are not compared, since an earlier release counted them otherwise"
-    routes = {(pair.old.route, pair.new.route) for pair in pairs if _ours(pair)}
+    routes = {(pair.old.route, pair.new.route) for pair in pairs if _went_our_way(pair)}
     if any(before != after for before, after in routes):
         yield "one run was verified through MIR and one through the plug-in, which moves figures"
     for side, (name, report) in enumerate((("old", old), ("new", new))):
@@ -50,8 +50,9 @@ def _names(rows: Sequence[Row]) -> str:
     return ", ".join(map(short_name, symbols[:_MOST_NAMED])) + (f" and {more:,} more" * (more > 0))
 
 
-def _ours(pair: Pair) -> bool:
-    return pair.basis in ("final", "control") and bool(pair.values)
+def _went_our_way(pair: Pair) -> bool:
+    """Whether both versions were finished through MIR or the plug-in, and not directly."""
+    return bool(pair.values) and {pair.before.maker, pair.after.maker} <= {"ours", "control"}
 
 
 def waiver_warnings(old: Report, new: Report, gates: Gates) -> Iterator[str]:

@@ -62,7 +62,7 @@ def against_run(subject: Subject, new: Row, old_run: OldRun) -> Against:
             _compare_passes(found, subject, old, new, old_run)
         except (InputError, Failed) as error:
             found.notes.append(f"No pass is named: {error}.")
-    sides = Choice("old", old, "shipped"), Choice("new", new, "shipped")
+    sides = Choice("old", Versions(old).shipping), Choice("new", Versions(new).shipping)
     found.difference = difference_of(*sides, ListingStore([old_run.path], cache_dir))
     if found.difference is None:
         lost = "neither its result file nor the cache has the old code"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from scheduler_core.errors import InputError
 from scheduler_core.results import Measured, MeasuredLaunches, Row
+from scheduler_core.versions import Versions
 from submit.measured.trace import Trace
 from submit.support.names import demangle
 
@@ -68,7 +69,7 @@ def _launched(rows: list[Row], trace: Trace, name: str) -> list[Row]:
     size = trace.kernels[name].shapes[0].workgroup_size
 
     def may_be(row: Row) -> bool:
-        launch = row.llvm.launch if row.llvm and row.configuration else None
+        launch = Versions(row).named("llvm").figures.launch if row.configuration else None
         return launch is None or size is None or prod(launch.workgroup_size) == prod(size)
 
     return list(filter(may_be, rows))

@@ -5,6 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from scheduler_core.results import Row
+from scheduler_core.versions import Versions
 
 
 class Point(NamedTuple):
@@ -29,9 +30,8 @@ def agreement_of(rows: Iterable[Row]) -> Agreement | None:
     """Only where the model has had the trace's grid."""
     points = {}
     for row in rows:
-        figures = row.figures()
-        if row.measured and figures and figures.launch:
+        if row.measured and (launch := Versions(row).shipping.figures.launch):
             first = row.measured.shapes[0]
-            if first.grid == figures.launch.grid:
-                points[row.name] = Point(row.name, figures.launch.seconds, first.nanoseconds / 1e9)
+            if first.grid == launch.grid:
+                points[row.name] = Point(row.name, launch.seconds, first.nanoseconds / 1e9)
     return Agreement(list(points.values())) if points else None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from scheduler_core.model.objective import launched_waves
 from scheduler_core.model.speed import NOISE
+from scheduler_core.versions import Version
 from submit.output.launch_words import duration
 from submit.output.row_summary import RowSummary
 
@@ -19,7 +19,7 @@ def time_changes_cell(line: RowSummary) -> Text:
 
 
 def clocks_cell(line: RowSummary) -> str:
-    time = line.time or line.row.estimated_time  # the code of a build's own compiler has none
+    time = line.time or line.versions.estimate.time  # the code of a build's own compiler has none
     return f"~{time.cached} {f'~{time.memory}':>7}" if time else ""
 
 
@@ -50,29 +50,28 @@ def figure_cell(real: int | None, estimate: int) -> str:
 
 
 def waves_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
-    row = line.row
-    if row.is_built:
-        return _as_built(peers, line, line.waves)
-    real = launched_waves(row, line.ours)
+    if not line.has_ours:
+        return _compilers_alone(peers, line, line.waves)
+    real = None if line.ours.is_estimate else line.ours.launched_waves
     waves, ours = real or line.occupancy.achieved, figure_cell(real, line.occupancy.achieved)
     if peers == ("input",):
-        before = min(line.before.waves, waves) if row.fixed_registers else line.before.waves
+        before = min(line.before.waves, waves) if line.row.fixed_registers else line.before.waves
         return _side_by_side(line, [f"~{before}"], ours, waves - before)
-    theirs = [launched_waves(row, f) if f else None for f in (row.llvm, row.control)]
+    theirs = [each.launched_waves if each else None for each in _peer_versions(line)]
     gain = waves - max(filter(None, theirs), default=waves)
     return _side_by_side(line, [str(each or "-") for each in theirs[: len(peers)]], ours, gain)
 
 
 def spills_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
-    if line.row.is_built:
-        return _as_built(peers, line, line.spills) if line.spills else Text()
-    real = line.ours.vgpr_spills
+    if not line.has_ours:
+        return _compilers_alone(peers, line, line.spills) if line.spills else Text()
+    real = line.ours.figures.vgpr_spills
     ours = line.after.excess if real is None else real
     if peers == ("input",):
         theirs: list[int | None] = [line.before.excess]
         shown = [f"~{line.before.excess}"]
     else:
-        theirs = [f.vgpr_spills if f else None for f in (line.row.llvm, line.row.control)]
+        theirs = [each.figures.vgpr_spills if each else None for each in _peer_versions(line)]
         shown = ["-" if spills is None else str(spills) for spills in theirs[: len(peers)]]
     if not (ours or any(theirs)):
         return Text()
@@ -80,8 +79,13 @@ def spills_cell(peers: tuple[str, ...], line: RowSummary) -> Text:
     return _side_by_side(line, shown, figure_cell(real, ours), fewest - ours)
 
 
-def _as_built(peers: tuple[str, ...], line: RowSummary, figure: int) -> Text:
-    """The cell of compiled code, which has no schedule of ours."""
+def _peer_versions(line: RowSummary) -> tuple[Version | None, Version | None]:
+    """Those under the headings `llvm` and `ctrl`."""
+    return line.versions.compiler, line.versions.control
+
+
+def _compilers_alone(peers: tuple[str, ...], line: RowSummary, figure: int) -> Text:
+    """The cell of a row that has no schedule of ours."""
     if not peers:
         return Text(str(figure), "bold")
     return _side_by_side(line, [str(figure), *"-" * (len(peers) - 1)], "-", 0)
@@ -98,25 +102,26 @@ def scratch_cell(line: RowSummary) -> str:
 
 
 def ships_cell(line: RowSummary) -> str:
-    return "" if line.is_estimated else "llvm" if line.is_llvms else "ours"
+    return "" if line.shown.is_estimate else "ours" if line.shown.is_ours else "llvm"
 
 
 def _side_by_side(line: RowSummary, theirs: Sequence[str], ours: str, gain: int) -> Text:
     """The figure that ships is bold."""
     colour = "green" if gain > 0 else "red" if gain < 0 else ""
     llvm, *others = (f"{figure:>4} " for figure in theirs)
-    weights = ("bold", "") if line.is_llvms else ("", "bold")
+    weights = ("", "bold") if line.shown.is_ours else ("bold", "")
     return Text.assemble((llvm, weights[0]), *others, (f"{ours:>4}", f"{weights[1]} {colour}"))
 
 
 def cycles_cell(line: RowSummary) -> str:
     """Our cycles and their change. More waves are not always faster, so their price is shown."""
-    stages = line.row.llvm_stages
-    if line.row.is_built:
+    if line.versions.has_no_order:
         return ""
-    if line.row.llvm and stages is None:
+    compiler = line.versions.compiler
+    peer = compiler.estimate if compiler else line.before
+    if peer is None:
         return f"~{line.after.cycles}"
-    theirs = (stages.scheduled if stages else line.before).cycles
+    theirs = peer.cycles
     return f"~{line.after.cycles} {line.after.cycles / theirs - 1 if theirs else 0:+z4.0%}"
 
 
@@ -125,9 +130,8 @@ def verdict_cell(by_time: bool, line: RowSummary) -> str:
     words: list[str] = []
     if verdict and verdict.speed:
         words.append(verdict.speed)
-    if verdict and not (
-        by_time and line.row.estimated_time
-    ):  # a search for time may leave waves on purpose
+    # A search for time may give up waves on purpose, so its waves are no verdict.
+    if verdict and not (by_time and line.versions.estimate.time):
         gap = verdict.gap or (f"{verdict.scalar_gap} SGPRs" if verdict.scalar_gap else 0)
         words.append(
             f"open, {gap} to cut" if verdict.outcome == "open" and gap else verdict.outcome

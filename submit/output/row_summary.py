@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Final
 
-from scheduler_core.model.objective import is_better, launched_waves
-from scheduler_core.results import Allocated, Basis, Estimate, Occupancy, Row, Time
+from scheduler_core.model.objective import is_better
+from scheduler_core.results import Basis, Estimate, Occupancy, Row, Time
+from scheduler_core.versions import Version, Versions
 from submit.output.flags import Flags
 from submit.report import row_key
 
@@ -13,24 +14,33 @@ _UNKNOWN: Final = Estimate(sgpr=0, vgpr=0, agpr=0, cycles=0)  # compiled code ha
 
 
 class RowSummary:
-    """An ok row that leads with one set of llc's figures, or with estimates if it has none."""
+    """A row that has not failed, as tables show it: by one of its versions, with ours beside."""
 
-    def __init__(self, row: Row, occupancy: Occupancy, basis: Basis) -> None:
-        self.row = row
+    def __init__(self, shown: Version, occupancy: Occupancy) -> None:
+        self.row = row = shown.row
+        self.versions = versions = Versions(row)
+        self.shown = shown
+        self.ours = shown if shown.maker == "stored" else versions.ours or versions.estimate
         self.occupancy = occupancy
         self.before = row.before or _UNKNOWN
         self.after = after = row.after or _UNKNOWN
         self.registers = row.fixed_registers or after  # the estimate
-        self.ours = (row.shipped if basis == "shipped" else None) or row.final or Allocated()
-        real = row.leading(basis)
-        self.is_estimated = real is None
-        self.is_llvms = real is not None and (real is row.llvm or basis == "control")
-        self.lead = real or Allocated()
-        self.waves = launched_waves(row, self.lead) or occupancy.achieved
+        self.lead = shown.figures
+        self.waves = shown.launched_waves or occupancy.achieved
         self.ceiling = min(occupancy.initial, occupancy.range[1])
         self.spills = after.excess if self.lead.vgpr_spills is None else self.lead.vgpr_spills
         self.waves_lost = max(self.ceiling - self.waves, 0)
         self.flags = Flags(row, self.lead, self.waves, self.spills)
+
+    @property
+    def has_ours(self) -> bool:
+        """Whether there is any order of ours to show beside the compiler's code."""
+        return not (self.versions.has_no_order and self.ours.is_estimate)
+
+    @property
+    def llvms(self) -> list[Version]:
+        """The versions that have LLVM's schedule: the compiler's own code, then the control."""
+        return [each for each in self.versions if not each.is_ours]
 
     @property
     def limiter(self) -> str:
@@ -41,14 +51,14 @@ class RowSummary:
 
     @property
     def time(self) -> Time | None:
-        return self.row.estimated_time if self.is_estimated else self.lead.time
+        return self.shown.time
 
     @property
     def time_changes(self) -> tuple[float, float] | None:
         """The change in time from LLVM's schedule to ours, when cached and from memory."""
-        # `llvm` has no time where it comes from another compiler.
-        times = [each.time for each in (self.row.llvm, self.row.control) if each and each.time]
-        ours, theirs = self.ours.time, times[0] if times else None
+        # The compiler's code has no time where it comes from a build's own compiler.
+        theirs = next((each.time for each in self.llvms if each.time), None)
+        ours = self.ours.figures.time
         if ours is None or theirs is None:
             return None
         return ours.cached / max(theirs.cached, 1) - 1, ours.memory / max(theirs.memory, 1) - 1
@@ -56,13 +66,12 @@ class RowSummary:
     @property
     def wins(self) -> bool:
         """Whether our schedule beats LLVM's: by time or, without one, by spills and waves."""
-        row = self.row
-        if not (row.final or row.shipped) or (
-            row.advice and row.advice.use == "llvm" and not row.shipped
-        ):
+        row, versions, ours = self.row, self.versions, self.ours.figures
+        is_advised_against = row.advice and row.advice.use == "llvm" and not versions.stored
+        if self.ours.is_estimate or is_advised_against:
             return False
-        theirs = (row.llvm,) if self.ours.time else (row.llvm, row.control)
-        return all(other and is_better(row, other, self.ours) for other in theirs)
+        theirs = (versions.compiler,) if ours.time else (versions.compiler, versions.control)
+        return all(other and is_better(row, other.figures, ours) for other in theirs)
 
     @property
     def is_flagged(self) -> bool:
@@ -86,9 +95,9 @@ class RowSummary:
 
 
 def summarise(rows: Iterable[Row], basis: Basis = "shipped") -> list[RowSummary]:
-    return [RowSummary(row, row.occupancy, basis) for row in rows if row.occupancy]
+    return [RowSummary(Versions(row).named(basis), row.occupancy) for row in rows if row.occupancy]
 
 
 def needs_a_look(row: Row) -> bool:
     """Whether it is flagged, or has a schedule of ours that ships or could."""
-    return any(each.is_flagged or each.wins or row.shipped for each in summarise([row]))
+    return any(each.is_flagged or each.wins or each.versions.stored for each in summarise([row]))

@@ -32,6 +32,8 @@ _UNCOMPARED: Final = "Clocks for each wave are modelled, and not compared with L
 _BUILT: Final = (
     "Figures are those of the compiled code. For causes by line, give compile_commands.json."
 )
+_COMPILERS_OWN: Final = "Figures are those of the compiler's own code; no schedule was searched."
+_MODELLED: Final = "Clocks for each wave are modelled, not measured."
 _CONTROL: Final = "ctrl: LLVM's schedule, resumed like ours. "
 
 
@@ -50,14 +52,19 @@ def print_table(report: Report, most_rows: int) -> None:
         by_time = report.run.options.options.objective == "time"
         console.print(_table(_columns(lines, shown, peers, by_time), shown, console.width))
         legend = _VERIFIED.format(control=_CONTROL if "ctrl" in peers else "")
-        verified = any(line.row.final for line in shown)
-        console.print(Text(legend if verified else _ESTIMATED if peers else _BUILT, style="dim"))
-        if any(line.row.llvm and not line.row.is_built for line in shown):
-            ships_ours = any(line.row.shipped for line in shown)
+        verified = _has_compiled_orders(shown)
+        if peers:
+            console.print(Text(legend if verified else _ESTIMATED, style="dim"))
+        else:
+            is_built = all(line.row.is_built for line in shown)
+            console.print(Text(_BUILT if is_built else _COMPILERS_OWN, style="dim"))
+        if peers and any(line.versions.compiler and not line.row.is_built for line in shown):
+            ships_ours = any(line.versions.stored for line in shown)
             whose = "see `ships`" if ships_ours else "LLVM's schedule"
             console.print(Text(_SHIPPED.format(whose=whose), style="dim"))
         if any(map(_has_time, shown)):
-            console.print(Text(_COMPARED if verified else _UNCOMPARED, style="dim"))
+            timing = _COMPARED if verified else _UNCOMPARED if peers else _MODELLED
+            console.print(Text(timing, style="dim"))
         if agreement := agreement_of(report.functions):
             console.print(Text(agreement.sentence(), style="dim"))
     console.print(Text(_summary(report, lines, len(shown))))
@@ -65,16 +72,17 @@ def print_table(report: Report, most_rows: int) -> None:
 
 def _peers(verified: bool, shown: Sequence[RowSummary]) -> tuple[str, ...]:
     """What stands beside our figures. Through the plug-in, the control is LLVM's own compile."""
-    scheduled = [line.row for line in shown if not line.row.is_built]
+    scheduled = [line for line in shown if line.has_ours]
     if not scheduled:
         return ()
     if not verified:
-        return ("llvm",) if any(row.llvm for row in scheduled) else ("input",)
-    return (
-        ("llvm",)
-        if all(row.route in ("plugin", "triton") for row in scheduled)
-        else ("llvm", "ctrl")
-    )
+        return ("llvm",) if any(line.versions.compiler for line in scheduled) else ("input",)
+    has_control = any(line.row.route not in ("plugin", "triton") for line in scheduled)
+    return ("llvm", "ctrl") if has_control else ("llvm",)
+
+
+def _has_compiled_orders(shown: Sequence[RowSummary]) -> bool:
+    return any(not line.ours.is_estimate for line in shown)
 
 
 def _table(columns: Sequence[_Column], shown: Sequence[RowSummary], width: int) -> Table:
@@ -115,7 +123,7 @@ def _columns(
     columns.append(_Column("GPU", lambda line: line.row.mcpu))
     if len({line.row.strategy for line in lines}) > 1:
         columns.append(_Column("strategy", lambda line: line.row.strategy))
-    if any(line.row.shipped for line in shown):
+    if any(line.versions.stored for line in shown):
         columns.append(_Column("ships", cells.ships_cell))
     columns.append(_Column("measured\nlaunch share", cells.measured_cell, True))
     sides = "\n" + " ".join([*peers, "ours"]) if peers else ""
@@ -137,7 +145,7 @@ def _columns(
         _Column(f"spills{sides}", partial(cells.spills_cell, peers), True),
         _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
         _Column("scratch", cells.scratch_cell, True),
-        _time_column(shown, any(line.row.final for line in shown)),
+        _time_column(shown, _has_compiled_orders(shown)),
         _Column("for equal\nwork", cells.rank_cell, True),
         _Column("launch", cells.launch_cell, True),
         _Column("flags", lambda line: "; ".join(flag_words(line))),
@@ -157,7 +165,7 @@ def _time_column(shown: Sequence[RowSummary], verified: bool) -> _Column:
 
 
 def _has_time(line: RowSummary) -> bool:
-    return bool(line.time or line.row.estimated_time)
+    return bool(line.time or line.versions.estimate.time)
 
 
 def _distinct_names(symbols: set[str]) -> dict[str, str]:

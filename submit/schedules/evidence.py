@@ -1,15 +1,18 @@
 """What a schedule gains or is expected to, in words for whoever reviews the file."""
 
-from scheduler_core.model.objective import running_waves
 from scheduler_core.results import Row
 from scheduler_core.schedule_file import MEASURED
+from scheduler_core.versions import Versions
 
 
 def evidence_of(row: Row) -> str:
     """What a winning row of `best` gains, in words. Each figure goes from LLVM's to ours."""
-    ours, theirs = row.final, row.llvm if row.route == "triton" else row.control or row.llvm
-    if ours is None or theirs is None:
+    versions = Versions(row)
+    # Triton's own code is what its users would run, and another LLVM may have made it.
+    peer = versions.compiler if row.route == "triton" else versions.control or versions.compiler
+    if versions.ours is None or peer is None:
         return ""
+    ours, theirs = versions.ours.figures, peer.figures
     if row.tuned and row.tuned.outcome != "faster":
         return f"{MEASURED} on {row.mcpu}: none of {row.tuned.tried} orders is faster than LLVM's"
     parts = []
@@ -24,5 +27,5 @@ def evidence_of(row: Row) -> str:
     if ours.launch and theirs.launch and not row.tuned:
         parts.append(f"{ours.launch.seconds / theirs.launch.seconds - 1:+z.0%} for the launch")
     parts.append(f"spills {theirs.vgpr_spills or 0} to {ours.vgpr_spills or 0}")
-    parts.append(f"waves {running_waves(row, theirs)} to {running_waves(row, ours)}")
+    parts.append(f"waves {peer.running_waves} to {versions.ours.running_waves}")
     return "; ".join(parts)

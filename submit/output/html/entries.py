@@ -5,7 +5,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import Curve, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
@@ -95,11 +94,11 @@ def is_regressed(entry: Entry) -> bool:
 
 
 def _other_side(summary: RowSummary) -> str:
-    row = summary.row
-    figures = summary.ours if summary.is_llvms else row.llvm
-    if figures is None or figures.vgpr is None:
+    other = summary.versions.compiler if summary.shown.is_ours else summary.ours
+    if other is None or other.figures.vgpr is None:
         return ""
-    side, waves = "our schedule" if summary.is_llvms else "LLVM", launched_waves(row, figures)
+    figures, waves = other.figures, other.launched_waves
+    side = "our schedule" if other.is_ours else "LLVM"
     counts = f"{figures.vgpr} VGPRs, {figures.vgpr_spills or 0} spilled"
     return f"{side}: {waves} wave{'s' * (waves > 1)}, {counts}" if waves else f"{side}: {counts}"
 
@@ -130,20 +129,22 @@ def _flag(summary: RowSummary) -> Flag:
 
 
 def _with_figures(summary: RowSummary) -> Entry:
-    row, lead = summary.row, summary.lead
+    row, shown, lead = summary.row, summary.shown, summary.lead
     entry = _named(row)
     entry.flag = _flag(summary)
-    entry.estimated, entry.win = summary.is_estimated, summary.wins
-    entry.is_llvms = summary.is_llvms
+    entry.estimated, entry.win = shown.is_estimate, summary.wins
+    entry.is_llvms = not shown.is_ours
     entry.ceiling, entry.limit = summary.ceiling, summary.limiter
     # A row shows llc's figures or estimates, never some of each.
-    entry.waves = summary.waves if entry.estimated else launched_waves(row, lead)
+    entry.waves = shown.launched_waves
     entry.spills = summary.spills if entry.estimated else lead.vgpr_spills
     registers = summary.registers if entry.estimated else lead
     entry.vgpr, entry.agpr = registers.vgpr, registers.agpr
     entry.sgpr = summary.after.sgpr if entry.estimated else lead.sgpr
-    entry.llvm_waves = launched_waves(row, row.llvm) if row.llvm and not summary.is_llvms else None
-    entry.our_waves = launched_waves(row, summary.ours) if summary.is_llvms else None
+    if shown.is_ours and (compiler := summary.versions.compiler):
+        entry.llvm_waves = compiler.launched_waves
+    elif not (shown.is_ours or summary.ours.is_estimate):
+        entry.our_waves = summary.ours.launched_waves
     flags = summary.flags
     entry.sgpr_spills, entry.scratch = flags.sgpr_spills, flags.scratch_bytes
     entry.dynamic_stack, entry.causes = (
@@ -153,7 +154,7 @@ def _with_figures(summary: RowSummary) -> Entry:
     entry.unbounded = flags.lacks_launch_bound
     entry.lds = summary.occupancy.lds_bytes
     entry.advice, entry.other = main_cause(summary), _other_side(summary)
-    entry.curve = None if summary.is_llvms else row.curve  # it is of our order
+    entry.curve = row.curve if shown.is_ours else None  # it is of our order
     entry.budget = row.budget.registers if row.budget else None
     if measured := row.measured:
         each = f"{duration(measured.nanoseconds / 1e9)} for a launch"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from scheduler_core.results import Basis, Row
+from scheduler_core.versions import Versions
 from submit.code_diff.difference import Difference, own_choices
 from submit.code_diff.store import ListingStore
 from submit.output.agreement import agreement_of
@@ -72,7 +73,7 @@ def render_report(
         run=run,
         title=f"{run.suite}: {night.name}" if night else run.suite,
         basis=basis,
-        shipped=count(row for row in report.functions if row.shipped),
+        shipped=count(row for row in report.functions if Versions(row).stored),
         finished=datetime.fromtimestamp(run.finished, UTC),
         headlines=headlines,
         most_headlines=_MOST_HEADLINES,
@@ -82,6 +83,7 @@ def render_report(
         ).strip(),
         rows=len(rows),
         built=sum(row.is_built for row in report.functions),
+        has_orders=any(each.has_ours for each in summaries),
         kernels=sum(each.kernel for each in functions),
         flags=Counter(flag for flag, _ in {(e.flag, place_of(r)) for r, e in pairs if e.flag}),
         regressed=count(row for row, entry in pairs if is_regressed(entry)),
@@ -116,7 +118,8 @@ def _add_code(
 ) -> list[Difference]:
     """A kernel that has changed stands against the baseline, and any other against LLVM's code."""
     changed = night.differences if night else {}
-    others = [*leading, *(row for row, entry in pairs if entry.flag or entry.win or row.shipped)]
+    notable = (row for row, entry in pairs if entry.flag or entry.win or Versions(row).stored)
+    others = [*leading, *notable]
     wanted = (
         (row_key(r), *own_choices(r)) for r in others if r.listings and place_of(r) not in changed
     )

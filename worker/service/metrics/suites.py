@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler_core.model.objective import estimated_waves, running_waves
 from scheduler_core.results import Basis, Row
+from scheduler_core.versions import Versions
 from worker.protocol import FORMAT
 from worker.service.store.address import parse_address
 from worker.service.store.connection import Connection, connect
@@ -128,16 +128,16 @@ def _summarise(
 
 def quality_of(mcpu: str, strategy: str, rows: list[Row], basis: Basis) -> Quality:
     """One distribution never mixes llc's figures with estimates."""
-    real = [(row, f) for row in rows if (f := row.leading(basis))]
+    chosen = [Versions(row).named(basis) for row in rows]
+    real = [each for each in chosen if not each.is_estimate]
+    kernels = [each for each in real or chosen if each.row.kernel]
+    waves = Counter(each.running_waves for each in kernels)
+    times = [each.time for each in kernels if each.time]
     if real:
-        kernels = [(row, figures) for row, figures in real if row.kernel]
-        waves = Counter(running_waves(row, figures) for row, figures in kernels)
-        scratch = sum(figures.scratch_bytes or 0 for _, figures in kernels)
-        times = [figures.time for _, figures in kernels if figures.time]
+        scratch = sum(each.figures.scratch_bytes or 0 for each in kernels)
     else:
-        waves = Counter(estimated_waves(row) for row in rows if row.kernel)
-        scratch = sum(row.stack.private_bytes for row in rows if row.kernel and row.stack)
-        times = [row.estimated_time for row in rows if row.estimated_time]
+        scratch = sum(each.row.stack.private_bytes for each in kernels if each.row.stack)
+    spills = [(each.figures.vgpr_spills or 0, each.figures.sgpr_spills or 0) for each in real]
     measured = [row.measured.nanoseconds / 1e9 for row in rows if row.measured]
     return Quality(
         measured_seconds=geometric_mean(measured) if measured else None,
@@ -145,9 +145,9 @@ def quality_of(mcpu: str, strategy: str, rows: list[Row], basis: Basis) -> Quali
         strategy=strategy,
         allocated=bool(real),
         kernels_by_waves=sorted((count, kernels) for count, kernels in waves.items() if count),
-        spilling_functions=sum(bool(each.vgpr_spills or each.sgpr_spills) for _, each in real),
-        spilled_vgprs=sum(each.vgpr_spills or 0 for _, each in real),
-        spilled_sgprs=sum(each.sgpr_spills or 0 for _, each in real),
+        spilling_functions=sum(map(any, spills)),
+        spilled_vgprs=sum(vgprs for vgprs, _ in spills),
+        spilled_sgprs=sum(sgprs for _, sgprs in spills),
         scratch_bytes=scratch,
         clocks={
             loads: geometric_mean(max(getattr(each, loads), 1) for each in times)
