@@ -36,6 +36,8 @@ def schedule_mir(
     No MIR is given if llc is known to make wrong code of it, and the rows' `withheld` says why.
     """
     options = options or Options()
+    if "llvm" in options.strategies:
+        raise InputError("the strategy llvm needs a compiler, and schedule_mir runs none")
     mir = split_user_file(text)
     target = ModuleTarget(mcpu, dynamic_lds_bytes)
     scheduler = ModuleScheduler(mir, module=module, target=target, options=options)

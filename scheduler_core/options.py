@@ -4,6 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
+from scheduler_core.errors import InputError
+
 Strategy = Literal[
     "max-occupancy",
     "max-ilp",
@@ -13,6 +15,7 @@ Strategy = Literal[
     "iterative-ilp",
     "best",
     "none",
+    "llvm",  # no order of ours: only the code that the compiler makes by itself
 ]
 PressureDiffMode = Literal["off", "classic", "full"]
 Objective = Literal["time", "occupancy", "latency"]
@@ -40,3 +43,19 @@ class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     hint_thresholds: HintThresholds = HintThresholds()
     objective: Objective = "time"
     effort: Annotated[int, Meta(ge=1, le=1000)] = 10
+
+
+def ordering_strategies(strategies: tuple[Strategy, ...]) -> tuple[Strategy, ...]:
+    """Those of the strategies for which gcnsched makes an order."""
+    return tuple(each for each in strategies if each != "llvm")
+
+
+def check_strategies(strategies: tuple[Strategy, ...], *, verifies: bool, emits: bool) -> None:
+    """Raises InputError if a run asks of `llvm` what it cannot give.
+
+    `emits` says that the run writes out our code, or fills MFMA shadows in it.
+    """
+    if "llvm" in strategies and not verifies:
+        raise InputError("the strategy llvm gives only compiled code, so it needs --verify")
+    if emits and set(strategies) == {"llvm"}:
+        raise InputError("the strategy llvm makes no order of ours to emit; add another strategy")

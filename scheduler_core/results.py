@@ -178,6 +178,8 @@ class FixedRegisters(Struct, frozen=True, kw_only=True):
     agpr: int
     cause: Literal["inline assembly", "calling convention", "callee"]
     callee: str | None = None
+    sgpr: int = 0  # with VCC and the other reserved ones, as llc counts; 0 if only pressure counts
+    numbered_sgpr: int = 0  # the same without the reserved ones
 
 
 class CallSites(Struct, frozen=True, kw_only=True):
@@ -186,6 +188,7 @@ class CallSites(Struct, frozen=True, kw_only=True):
     live_vgprs: int  # the most that stay live across one call
     vgpr_budget: int
     wave_size: int
+    reserved_sgprs: int = 0  # above the numbered ones
 
 
 class Stack(Struct, frozen=True, kw_only=True):

@@ -125,9 +125,7 @@ def _registers_by_stage(version: Version, count: _Count) -> dict[Stage, int]:
     stages: dict[Stage, Estimate | Allocated | None] = {
         "before scheduling": row.before,
         "scheduler": version.estimate,
-        "clause forming": row.llvm_stages.clauses
-        if row.llvm_stages and not version.is_ours
-        else None,
+        "clause forming": llvms.clauses if llvms else None,
         "allocation": None if version.is_estimate else version.figures,
     }
     return {stage: count(row, figures) for stage, figures in stages.items() if figures}

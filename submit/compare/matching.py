@@ -34,8 +34,8 @@ class Function(Struct):
 
     @property
     def row(self) -> Row:
-        """One that has figures, if any has."""
-        return min(self.rows.values(), key=lambda row: row.status == "failed")
+        """The one that knows most: a failed row has no figures, and one of `llvm` no estimates."""
+        return min(self.rows.values(), key=lambda r: (r.status == "failed", r.strategy == "llvm"))
 
 
 class Matching(Struct):

@@ -25,6 +25,7 @@ class RowSummary:
         self.before = row.before or _UNKNOWN
         self.after = after = row.after or _UNKNOWN
         self.registers = row.fixed_registers or after  # the estimate
+        self.estimated_sgprs = (row.fixed_registers and row.fixed_registers.sgpr) or after.sgpr
         self.lead = shown.figures
         self.waves = shown.launched_waves or occupancy.achieved
         self.ceiling = min(occupancy.initial, occupancy.range[1])

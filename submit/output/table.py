@@ -141,7 +141,7 @@ def _columns(
         )
     return [
         *columns,
-        _Column("SGPR", lambda line: cells.figure_cell(line.lead.sgpr, line.after.sgpr), True),
+        _Column("SGPR", lambda line: cells.figure_cell(line.lead.sgpr, line.estimated_sgprs), True),
         _Column(f"spills{sides}", partial(cells.spills_cell, peers), True),
         _Column("SGPR\nspills", cells.sgpr_spills_cell, True),
         _Column("scratch", cells.scratch_cell, True),

@@ -5,8 +5,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from scheduler_core.options import STRATEGIES
-from tests.support.core import SCHEDULERS, load
+from tests.support.core import SCHEDULERS, WITH_ORDERS, load
 from tests.support.llc import lower, run_llc
 
 KERNELS = """
@@ -53,7 +52,7 @@ def flipped(mir):
 
 
 def rows(text, **options):
-    scheduler, documents = load(text, "gfx906", strategies=STRATEGIES, effort=1, **options)
+    scheduler, documents = load(text, "gfx906", strategies=WITH_ORDERS, effort=1, **options)
     return [replace(row, timing=None) for d in documents for row in scheduler.evaluate(d).rows]
 
 

@@ -8,11 +8,12 @@ from scheduler_core.dag.function_analysis import VerifiedSchedule
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import IllegalScheduleError
 from scheduler_core.mir.module import split_module
-from scheduler_core.options import STRATEGIES, Options
+from scheduler_core.options import STRATEGIES, Options, ordering_strategies
 from scheduler_core.target.module_target import ModuleTarget
 from tests.support.mir_module import mir_module
 
-SCHEDULERS = tuple(strategy for strategy in STRATEGIES if strategy != "none")
+WITH_ORDERS = ordering_strategies(STRATEGIES)
+SCHEDULERS = tuple(strategy for strategy in WITH_ORDERS if strategy != "none")
 
 
 def examples(count):

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from scheduler_core.options import ordering_strategies
 from worker.compilers.interface import Compiler
 from worker.compilers.llc import BaselineCompiler, LlcCompiler
 from worker.compilers.plugin import ForkingCompiler, PluginCompiler
@@ -23,8 +24,10 @@ def compiler_for(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitSt
     if shard.route == "mir":
         kind = LlcCompiler if toolchain.reads_mir else BaselineCompiler
         return kind(toolchain, shard, job.llc_args, dumps_synchronisation=emits_from_mir)
-    plugin, reorders = plugin_in(toolchain), job.options.strategies != ("none",)
-    if emits_from_mir or not plugin.hands_over:
+    plugin, strategies = plugin_in(toolchain), ordering_strategies(job.options.strategies)
+    reorders = any(each != "none" for each in strategies)
+    compiles_once = not strategies and not any(unit.stored for unit in shard.units)
+    if emits_from_mir or compiles_once or not plugin.hands_over:
         return PluginCompiler(
             plugin,
             shard,

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from scheduler_core.mir.module import Document, MirModule
-from scheduler_core.results import Allocated, Route
+from scheduler_core.results import Allocated, Route, Withheld
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.synchronisation import Blocks
 from worker.plugin.remarks import Identity
@@ -57,8 +57,14 @@ class Compiled(Struct, frozen=True, kw_only=True):
 
 
 class Compiler(ABC):
-    route: Route  # through MIR, its code lacks whatever MIR does not say, and needs the guard
+    """Stages never ask which compiler they have. They go by these properties."""
+
+    route: Route  # its name, for rows
     takes_orders = True
+    takes_schedule_lines = False  # as a user's build does; otherwise it takes orders as MIR text
+    resumes_mir = True  # it finishes our orders from MIR, and so loses what MIR does not say
+    refuses_unsafe_code = False  # a build checks the final code of each stored order for itself
+    control_failure = "llc cannot resume even its own MIR"  # what it means if `control` fails
     has_another_llvm = False  # its own code is made by another LLVM than the one that takes orders
 
     @property
@@ -111,6 +117,10 @@ class Compiler(ABC):
     @abstractmethod
     def control(self, check: Check) -> Compiled:
         """LLVM's own orders, by the way that ours take."""
+
+    def refusal_of_orders(self) -> Withheld | None:
+        """Why it can safely take no order for this shard, if it cannot."""
+        return None
 
     def with_stored(self, lines: Sequence[str]) -> Compiled | None:
         """Compiles as a build with this schedule file would; None if it cannot apply one."""

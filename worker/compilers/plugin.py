@@ -37,6 +37,9 @@ class PluginCompiler(LlcCompiler):
     """
 
     route = "plugin"
+    takes_schedule_lines = True
+    resumes_mir = False
+    control_failure = "even LLVM's own code fails its verifier"
 
     def __init__(
         self,

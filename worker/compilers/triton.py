@@ -11,9 +11,12 @@ from gcnsched_triton.identity import ir_half, mir_half
 from gcnsched_triton.replay import assembler_messages, edges_of
 from scheduler_core.driver.replay import replayed
 from scheduler_core.errors import IllegalScheduleError, InputError
+from scheduler_core.final_code.check import objection_to_another_llvm
 from scheduler_core.ir.attribute_edits import with_attributes
 from scheduler_core.mir.module import MirModule
+from scheduler_core.results import Withheld
 from scheduler_core.schedule_file import order_in, stored_name
+from scheduler_core.target.processors import subtarget
 from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
@@ -30,6 +33,9 @@ class TritonCompiler(LlcCompiler):
     """Its direct code is Triton's ordinary compile, which may be by another LLVM than its MIR."""
 
     route = "triton"
+    takes_schedule_lines = True
+    refuses_unsafe_code = True
+    control_failure = "Triton cannot resume even its own MIR"
 
     def __init__(self, triton: Triton, shard: Shard) -> None:
         super().__init__(triton, shard)
@@ -50,6 +56,13 @@ class TritonCompiler(LlcCompiler):
             return Lowered(given, {})
         name = given.documents[0].name
         return Lowered(given, {name: Identity(f"{self._key} O3", None, self._kept)})
+
+    def refusal_of_orders(self) -> Withheld | None:
+        if len(self._given.documents) != 1:
+            return Withheld(reason="triton", detail="MIR loses the registers of a kernel's calls")
+        if self.has_another_llvm and (why := objection_to_another_llvm(subtarget(self._mcpu))):
+            return Withheld(reason="triton", detail=why)
+        return None
 
     def direct(self, flags: Sequence[str] = (), seconds: float | None = None) -> Compiled:
         text = self._shard.text

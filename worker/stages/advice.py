@@ -9,10 +9,10 @@ from scheduler_core.model.objective import is_gain, speed_of
 from scheduler_core.results import Advice, Allocated, Row, Speed
 from scheduler_core.versions import Versions
 from worker.errors import LlvmError
+from worker.protocol import Job
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.trials import Trials
-from worker.stages.verify import is_unfit_to_ship
 from worker.variants import Variant, spelling, waves_request
 
 
@@ -23,7 +23,7 @@ def advised(old: Rows, scheduled: ScheduledShard, trials: Trials) -> Rows:
     for row in rows:
         if row.verdict:
             row.verdict = replace(row.verdict, speed=_speed_of_ours(row))
-        row.advice = Advice(use="ours" if ships(row, scheduled) else "llvm")
+        row.advice = Advice(use="ours" if ships(row, scheduled.job) else "llvm")
     # Only a gain in registers is one that an attribute or another strategy is likely to give too.
     rows = [row for row in rows if _improves_registers(row)]
     is_tritons = bool(scheduled.shard.triton)
@@ -37,20 +37,15 @@ def advised(old: Rows, scheduled: ScheduledShard, trials: Trials) -> Rows:
     return new
 
 
-def may_ship(row: Row, scheduled: ScheduledShard) -> bool:
-    """Whether any order of ours is fit to ship for it, however fast."""
-    is_lossy = row.route == "triton" and bool(scheduled.known_losses)
-    return not (is_lossy or scheduled.left_to_llvm(row) or is_unfit_to_ship(row))
-
-
-def ships(row: Row, scheduled: ScheduledShard) -> bool:
+def ships(row: Row, job: Job) -> bool:
     """Whether our order is fit to ship and wins.
 
     Unless the objective is time, more waves at equal time also win.
     """
-    if row.verdict is None or not may_ship(row, scheduled):
+    ours = Versions(row).ours
+    if row.verdict is None or ours is None or not ours.may_ship:
         return False
-    found, objective = _speed_of_ours(row), scheduled.job.options.objective
+    found, objective = _speed_of_ours(row), job.options.objective
     if found == "faster":
         return True
     return _improves_registers(row) and (found is None or (found == "same" and objective != "time"))

@@ -21,23 +21,21 @@ from worker.errors import LlvmError
 from worker.stages.attempts import attempt
 from worker.stages.baseline import Baseline
 from worker.stages.rows import Rows
-from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
+from worker.stages.schedule import Printed, ScheduledShard
 
 
 def settle_searches(
-    scheduled: ScheduledShard, compiler: Compiler, baseline: Baseline, check: Check
-) -> tuple[Rows, PrintedOrders]:
-    """The rows and orders of all strategies, with those of `best` as the allocator has chosen."""
-    if not scheduled.searches:
-        return scheduled.rows, scheduled.printed
-    rounds = _Rounds(scheduled, baseline)
+    rows: Rows, scheduled: ScheduledShard, compiler: Compiler, baseline: Baseline, check: Check
+) -> tuple[Rows, dict[str, Printed]]:
+    """The rows, and each function's order under `best`, as the allocator has chosen it."""
+    rounds = _Rounds(rows, scheduled, baseline)
     rounds.run(compiler, check)
-    return rounds.rows, {**scheduled.printed, "best": rounds.printed}
+    return rounds.rows, rounds.printed
 
 
 class _Rounds:
-    def __init__(self, scheduled: ScheduledShard, baseline: Baseline) -> None:
-        self.rows = scheduled.rows.copy()
+    def __init__(self, rows: Rows, scheduled: ScheduledShard, baseline: Baseline) -> None:
+        self.rows = rows.copy()
         self.printed = dict(scheduled.printed["best"])  # each function's leader
         self._scheduled = scheduled
         self._baseline = baseline

@@ -1,4 +1,4 @@
-"""What LLVM does with a shard without us: the figures `llvm` and `control`, and its stages."""
+"""What LLVM does with a shard without us: its own code, the control, and its stages."""
 
 from contextlib import suppress
 from typing import Final, NamedTuple
@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.errors import InputError
-from scheduler_core.results import Allocated, LlvmStages
+from scheduler_core.results import WARNING, Allocated, LlvmStages
 from scheduler_core.versions import Versions
-from worker.compilers.interface import Compiled, Compiler, Staged
+from worker.compilers.interface import Compiler, Staged
 from worker.errors import LlvmError
 from worker.llvm.pass_times import slowest_passes
 from worker.stages.attempts import attempt
+from worker.stages.clocks import KernelClocks
 from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
@@ -24,11 +25,12 @@ _CALLS_NOTE: Final = (
 
 
 class Baseline(NamedTuple):
-    direct: Compiled
-    schedule: dict[str, Staged]
+    """What our orders are held against."""
+
+    schedule: dict[str, Staged]  # LLVM's own
     # By function, what a win must beat: `llvm` and, if llc could compile it, `control`.
     figures: dict[str, tuple[Allocated, ...]]
-    final_check: FinalCheck  # against `direct`
+    final_check: FinalCheck
 
 
 def compile_baseline(scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck) -> Baseline:
@@ -39,36 +41,49 @@ def compile_baseline(scheduled: ScheduledShard, compiler: Compiler, check: Final
         name: tuple(scheduled.clocks.figures(run, name) for run in runs)
         for name in scheduled.rows.of
     }
-    return Baseline(direct, schedule, figures, check)
+    return Baseline(schedule, figures, check)
 
 
-def with_baseline(
-    rows: Rows, scheduled: ScheduledShard, compiler: Compiler, baseline: Baseline
+def with_compilers_code(
+    rows: Rows, compiler: Compiler, clocks: KernelClocks, check: FinalCheck
 ) -> Rows:
-    rows, stages = rows.copy(), _stages(scheduled, compiler, baseline.schedule)
-    # The direct compile's CPU time is shared out by instruction count.
+    """Gives every row the compiler's own version, and its share of that compile's time."""
+    rows, direct = rows.copy(), compiler.direct()
+    # The CPU time is shared out by instruction count.
     sizes = {n: 1 + max(row.instructions for row in each.values()) for n, each in rows.of.items()}
     sum_of_sizes = sum(sizes.values())
-    passes = slowest_passes(baseline.direct.remarks)
+    passes = slowest_passes(direct.remarks)
     for row in rows.ok():
-        row.route = compiler.route
-        versions, (own, *control) = Versions(row), baseline.figures[row.name]
-        versions.put("compiler", own, scheduled.clocks.listing(baseline.direct, row.name))
-        versions.put("control", control[0] if control else None)
-        row.llvm_stages = stages.get(row.name)
+        row.route, versions = compiler.route, Versions(row)
+        versions.put("compiler", clocks.figures(direct, row.name), clocks.listing(direct, row.name))
         share = sizes[row.name] / sum_of_sizes
-        slow = {name: round(share * each, 3) for name, each in passes.items()}
+        own = {name: round(share * each, 3) for name, each in passes.items()}
         row.timing = replace(
             row.timing,
-            compile_seconds=share * baseline.direct.cpu_seconds,
-            passes={name: each for name, each in slow.items() if each >= _SLOW_PASS_SECONDS},
+            compile_seconds=share * direct.cpu_seconds,
+            passes={name: each for name, each in own.items() if each >= _SLOW_PASS_SECONDS},
         )
-        if row.calls and row.route == "mir":
+        if fault := check.compilers_fault(row.name):
+            if versions.has_no_order:
+                row.notes += (WARNING + fault,)
+            else:  # our code cannot be checked against code that is wrong
+                versions.withhold("final-check", fault)
+    return rows
+
+
+def with_control(
+    rows: Rows, scheduled: ScheduledShard, compiler: Compiler, baseline: Baseline
+) -> Rows:
+    """Gives each row that has an order of ours what that order is to be compared with."""
+    rows, stages = rows.copy(), _stages(scheduled, compiler, baseline.schedule)
+    for row in (row for each in scheduled.job.options.strategies for row in rows.ok(each)):
+        versions, (_, *control) = Versions(row), baseline.figures[row.name]
+        versions.put("control", control[0] if control else None)
+        row.llvm_stages = stages.get(row.name)
+        if row.calls and not compiler.takes_schedule_lines:
             row.notes += (_CALLS_NOTE,)
         if left := scheduled.left_to_llvm(row):
             versions.withhold(left.reason, left.detail)
-        if fault := baseline.final_check.compilers_fault(row.name):
-            versions.withhold("final-check", fault)
     return rows
 
 

@@ -18,7 +18,6 @@ from scheduler_core.schedule_file import with_proof
 from scheduler_core.versions import Versions
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
-from worker.stages.advice import may_ship
 from worker.stages.attempts import attempt
 from worker.stages.rows import Rows
 from worker.stages.schedule import Printed, PrintedOrders, ScheduledShard
@@ -35,7 +34,7 @@ def with_candidates(
 ) -> Rows:
     """Fills in `candidates`. In each compile, every kernel that wants more tries one order."""
     rows, compiler = old.copy(), trials.compiler
-    hot = {row.name: row for row in rows.ok("best") if _can_be_tuned(row, scheduled)}
+    hot = {row.name: row for row in rows.ok("best") if _can_be_tuned(row)}
     orders = {n: _orders(row, scheduled, compiler, printed["best"][n]) for n, row in hot.items()}
     seen = {name: {_instructions(compiler.direct(), name)} for name in hot}
     while wanted := _next_orders(orders, hot, scheduled.job.candidates):
@@ -64,9 +63,9 @@ def _keep(trial: Trial, row: Row) -> None:
         row.candidates += (candidate,)
 
 
-def _can_be_tuned(row: Row, scheduled: ScheduledShard) -> bool:
-    is_compiled = Versions(row).ours is not None and row.identity is not None
-    return row.kernel and is_compiled and may_ship(row, scheduled)
+def _can_be_tuned(row: Row) -> bool:
+    ours = Versions(row).ours
+    return row.kernel and row.identity is not None and ours is not None and ours.may_ship
 
 
 def _next_orders(

@@ -35,6 +35,14 @@ def failed_rows(
     ]
 
 
+def removed_row(shard: Shard, name: str, strategy: str) -> Row:
+    """The row of a function for which LLVM has made no code."""
+    is_kernel = any(name in unit.kernels for unit in shard.units)
+    row = Row(module=shard.module, name=name, mcpu=shard.mcpu, strategy=strategy, kernel=is_kernel)
+    cause = f"LLVM removed this function; it may need features that {shard.mcpu} lacks"
+    return fail_row(row, cause, "llvm" if is_kernel else "removed")
+
+
 def fail_row(row: Row, cause: str, failure: Failure) -> Row:
     return Row(
         module=row.module,

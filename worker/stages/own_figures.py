@@ -4,35 +4,41 @@ from scheduler_core.model.objective import launched_waves
 from scheduler_core.results import WARNING, Allocated, Row
 from scheduler_core.target.occupancy import vector_registers
 from scheduler_core.target.processors import subtarget
+from scheduler_core.versions import Version, Versions
 from worker.protocol import OwnSchedule, Shard
 from worker.stages.rows import Rows
 from worker.stages.stored import note_fate
 
 
-def with_own_figures(rows: Rows, shard: Shard) -> Rows:
+def with_own_figures(rows: Rows, shard: Shard, *, is_stand_in: bool) -> Rows:
+    """`is_stand_in` says that our compiles did not go the way that the build's compiler goes."""
     figures = {name: each for unit in shard.units for name, each in unit.own_figures.items()}
     schedules = {name: each for unit in shard.units for name, each in unit.own_schedules.items()}
     rows = rows.copy() if figures or schedules else rows
     for row in rows.ok():
         if row.name in figures:
-            _take_figures(row, figures[row.name], is_other=not shard.triton)
+            _take_figures(row, figures[row.name], is_stand_in, is_other=not shard.triton)
         if row.name in schedules:
             _take_schedule(row, schedules[row.name])
     return rows
 
 
-def _take_figures(row: Row, own: Allocated, *, is_other: bool) -> None:
-    """Where our LLVM agrees, its figures stay, unless it only stands in for that compiler."""
-    ours, waves = row.llvm, launched_waves(row, own)
-    if _agrees(row, ours, own) and (row.route != "mir" or own.time is None):
+def _take_figures(row: Row, own: Allocated, is_stand_in: bool, *, is_other: bool) -> None:
+    """Replaces our compile's figures with the build's own, and warns if the two differ.
+
+    Where they agree ours stay, since they have a time, unless a better time is at hand.
+    """
+    versions = Versions(row)
+    by_our_llvm = versions.compiler
+    if by_our_llvm and _agrees(by_our_llvm, own):
+        if is_stand_in and own.time:
+            versions.put("compiler", own, by_our_llvm.listing)
         return
-    row.llvm = own
-    if _agrees(row, ours, own):
-        return
-    row.set_listing("llvm", None)
-    if ours is not None:
-        difference = f"our LLVM gives {_describe(row, ours)}, and the advice goes by that"
-    elif is_other and row.occupancy and row.occupancy.achieved != waves:
+    versions.put("compiler", own)
+    if by_our_llvm:
+        difference = f"our LLVM gives {_describe(row, by_our_llvm.figures)}"
+        difference += "" if versions.has_no_order else ", and the advice goes by that"
+    elif is_other and row.occupancy and row.occupancy.achieved != launched_waves(row, own):
         difference = f"our schedule is estimated at {row.occupancy.achieved}, with our LLVM"
     else:
         return
@@ -42,15 +48,15 @@ def _take_figures(row: Row, own: Allocated, *, is_other: bool) -> None:
 def _take_schedule(row: Row, own: OwnSchedule) -> None:
     """Takes into the row what the build's own compiler has made of a stored schedule."""
     note_fate(row, own.fate, own.cause)
+    versions = Versions(row)
     if own.fate != "applied":
-        row.shipped = None
-    elif not _agrees(row, row.shipped, own.figures):
-        row.shipped = own.figures
-        row.set_listing("shipped", None)
+        versions.put("stored", None)
+    elif not (versions.stored and _agrees(versions.stored, own.figures)):
+        versions.put("stored", own.figures)
 
 
-def _agrees(row: Row, ours: Allocated | None, own: Allocated) -> bool:
-    return ours is not None and _decisive(row, ours) == _decisive(row, own)
+def _agrees(version: Version, own: Allocated) -> bool:
+    return _decisive(version.row, version.figures) == _decisive(version.row, own)
 
 
 def _decisive(row: Row, figures: Allocated) -> tuple[int | None, ...]:

@@ -6,16 +6,17 @@ from typing import Final
 
 from scheduler_core.results import Failure, Row
 from scheduler_core.versions import Versions
+from worker.protocol import Job
 from worker.stages.failures import fail_row
 
 _MOST_SHARED_CAUSES: Final = 3
 
 
 class Rows:
-    """A shard's rows.
+    """A shard's rows, by function and strategy.
 
-    By function and strategy. A stage changes only its own copy, and returns that. Callees that the
-    shard carries have rows too, which are never reported.
+    A stage changes only its own copy, and returns that. Callees that the shard carries have rows
+    too, which are never reported.
     """
 
     def __init__(self, owned: list[str], rows: Iterable[Row]) -> None:
@@ -41,7 +42,12 @@ class Rows:
         rows = self.reported() if strategy is None else [self.of[n][strategy] for n in self.owned]
         return [row for row in rows if row.status == "ok"]
 
-    def withhold_lossy(self, causes: dict[str, list[str]], strategy: str | None = None) -> None:
+    def have_all_failed(self, job: Job) -> bool:
+        """Whether every row that the job asks for is there, and has failed."""
+        rows = (self.of.get(n, {}).get(each) for n in self.owned for each in job.options.strategies)
+        return all(row is not None and row.status == "failed" for row in rows)
+
+    def withhold_lossy(self, causes: dict[str, list[str]], strategy: str) -> None:
         """Records on each row what its MIR has lost, so that code made from it is not run.
 
         `causes` is by symbol. What concerns none of the shard's own functions concerns all.

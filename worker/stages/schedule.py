@@ -12,23 +12,20 @@ from scheduler_core.analysis.compiler_aliasing import CompilerAliasing
 from scheduler_core.driver.evaluation import Evaluation
 from scheduler_core.driver.pipeline import ModuleScheduler
 from scheduler_core.errors import InputError, MirError
-from scheduler_core.final_code.check import objection_to_another_llvm
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.losses import known_losses
 from scheduler_core.model.function_model import FunctionModel
 from scheduler_core.results import Failure, Row, Withheld
 from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.target.limits import FunctionLimits
-from scheduler_core.target.processors import subtarget
-from worker.compilers.interface import Compiled, Lowered, Orders
+from worker.compilers.interface import Compiled, Compiler, Lowered, Orders
 from worker.errors import WorkFailed
 from worker.llvm.flags import turns_off_alias_analysis
 from worker.llvm.toolchain import Toolchain
-from worker.llvm.triton import Triton
 from worker.process.diagnose import announce_function
 from worker.protocol import Job, Shard
 from worker.stages.clocks import KernelClocks
-from worker.stages.failures import failed_rows
+from worker.stages.failures import failed_rows, removed_row
 from worker.stages.faults import Faults
 from worker.stages.rows import Rows
 from worker.tables.provide import tables_for_shard
@@ -54,7 +51,16 @@ class ScheduledShard:
     Carried callees have rows and orders here too: a caller's registers include theirs.
     """
 
-    def __init__(self, shard: Shard, job: Job, lowered: Lowered, toolchain: Toolchain) -> None:
+    def __init__(
+        self,
+        shard: Shard,
+        job: Job,
+        lowered: Lowered,
+        toolchain: Toolchain,
+        compiler: Compiler | None,
+        clocks: KernelClocks,
+    ) -> None:
+        """`compiler` is the one that will finish the orders, if the job verifies."""
         self.shard = shard
         self.job = job
         self.module, self._identities = lowered
@@ -63,16 +69,13 @@ class ScheduledShard:
         self.searches: dict[str, Evaluation] = {}  # whose `best` awaits the allocator
         self.evaluations: dict[str, Evaluation] = {}  # kept only for a job that diagnoses
         self.limits: dict[str, FunctionLimits] = {}
-        self.clocks = KernelClocks(shard.launches)
+        self.clocks = clocks
         self.too_large_to_verify: list[str] = []
         self._cold = {name for unit in shard.units for name in unit.cold}
-        has_two_llvms = isinstance(toolchain, Triton) and toolchain.description.code_generator
-        self._objection_to_triton = has_two_llvms and objection_to_another_llvm(
-            subtarget(shard.mcpu)
-        )
+        self._line_taker = compiler if compiler and compiler.takes_schedule_lines else None
         self._models: dict[Document, FunctionModel] = {}
         self._before: dict[str, Document] = {}
-        self._keeps_documents = job.emit_mir or (job.verify and shard.route == "mir")
+        self._keeps_documents = job.emit_mir or (job.verify and not self._line_taker)
         try:
             self.scheduler = ModuleScheduler(
                 self.module,
@@ -97,9 +100,8 @@ class ScheduledShard:
                 self._schedule_function(document, faults, direct)
         announce_function("")
         for name in owned - self.rows.of.keys():
-            cause = f"LLVM removed this function; it may need features that {self.shard.mcpu} lacks"
-            is_kernel = any(name in unit.kernels for unit in self.shard.units)
-            self._fail(name, cause, "llvm" if is_kernel else "removed")
+            for strategy in self.job.options.strategies:
+                self.rows.put(removed_row(self.shard, name, strategy))
         return self
 
     def print(self, row: Row, schedule: FunctionSchedule) -> Printed:
@@ -108,7 +110,7 @@ class ScheduledShard:
         Raises IllegalScheduleError.
         """
         line = None
-        if self.shard.route != "mir" and not self.left_to_llvm(row):
+        if self._line_taker and not self.left_to_llvm(row):
             steps = schedule.verified().steps()  # none if all of the function is unreachable
             line = f"{self._identities[row.name].start} {steps}" if steps else None
         return Printed(schedule.document() if self._keeps_documents else None, line)
@@ -136,14 +138,12 @@ class ScheduledShard:
 
     def left_to_llvm(self, row: Row) -> Withheld | None:
         """Why the compiler is not given the row's order, if it is not."""
-        if self.shard.route == "mir":
+        if self._line_taker is None:
             return None
         if row.strategy == "best" and row.name in self._cold:
             return Withheld(reason="not-searched")
-        if self.shard.route == "triton" and not self._identities:
-            return Withheld(reason="triton", detail="MIR loses the registers of a kernel's calls")
-        if self.shard.route == "triton" and self._objection_to_triton:
-            return Withheld(reason="triton", detail=self._objection_to_triton)
+        if refusal := self._line_taker.refusal_of_orders():
+            return refusal
         if row.name not in self._identities:
             return Withheld(reason="not-scheduled")
         if row.strategy == "best" and not row.kernel:

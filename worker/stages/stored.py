@@ -10,23 +10,22 @@ from scheduler_core.versions import Versions, note_on
 from worker.compilers.interface import Compiled, Compiler
 from worker.errors import LlvmError
 from worker.plugin.remarks import outcomes_in
+from worker.protocol import Shard
 from worker.stages.attempts import attempt
+from worker.stages.clocks import KernelClocks
 from worker.stages.final_check import FinalCheck
 from worker.stages.rows import Rows
-from worker.stages.schedule import ScheduledShard
 
 _APPLIED: Final = "the stored schedule applies, so its figures are the ones that ship"
 _STALE: Final = f"{WARNING}the stored schedule is stale, so LLVM's ships"
 
 
 def with_stored(
-    rows: Rows, scheduled: ScheduledShard, compiler: Compiler, check: FinalCheck
+    rows: Rows, shard: Shard, compiler: Compiler, clocks: KernelClocks, check: FinalCheck
 ) -> Rows:
-    """Fills in `schedule` and, where it applies, `shipped`."""
-    if scheduled.job.candidates:  # `tune` is about to decide what ships
-        return rows
-    lines = [line for unit in scheduled.shard.units for line in unit.stored]
-    compiled = attempt(scheduled.shard, lambda: compiler.with_stored(lines)) if lines else None
+    """Records the fate of each stored schedule and, where it applies, the version that it gives."""
+    lines = [line for unit in shard.units for line in unit.stored]
+    compiled = attempt(shard, lambda: compiler.with_stored(lines)) if lines else None
     if compiled is None:
         return rows
     rows = rows.copy()
@@ -34,24 +33,24 @@ def with_stored(
     for row in rows.ok():
         if isinstance(compiled, LlvmError):
             note_fate(row, "refused", f"llc fails with it: {compiled.cause}")
-        elif outcome := outcomes.get(row.name):
-            if outcome.fate == "applied":
-                _note_applied(row, scheduled, compiled, check.judge(compiled, [row.name])[row.name])
+        elif (outcome := outcomes.get(row.name)) and outcome.fate != "applied":
+            note_fate(row, *outcome)
+        elif outcome:
+            judgement = check.judge(compiled, [row.name])[row.name]
+            if judgement.objection and compiler.refuses_unsafe_code:
+                note_fate(row, "refused", judgement.objection)
             else:
-                note_fate(row, *outcome)
+                _add_stored_version(row, compiled, clocks, judgement)
     return rows
 
 
-def _note_applied(
-    row: Row, scheduled: ScheduledShard, compiled: Compiled, judgement: Judgement
+def _add_stored_version(
+    row: Row, compiled: Compiled, clocks: KernelClocks, judgement: Judgement
 ) -> None:
-    """The hook makes this check for itself. The plug-in never sees final code, and so cannot."""
-    if judgement.objection and row.route == "triton":
-        note_fate(row, "refused", judgement.objection)
-        return
+    """The plug-in never sees final code, so it applies even an order that fails the check."""
     note_fate(row, "applied", "")
-    figures = replace(scheduled.clocks.figures(compiled, row.name), proof=judgement.proof())
-    Versions(row).put("stored", figures, scheduled.clocks.listing(compiled, row.name))
+    figures = replace(clocks.figures(compiled, row.name), proof=judgement.proof())
+    Versions(row).put("stored", figures, clocks.listing(compiled, row.name))
     if judgement.objection:
         Versions(row).withhold("stored-wrong", judgement.objection)
 

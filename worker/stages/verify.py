@@ -7,11 +7,10 @@ where our schedule is to blame.
 
 from collections.abc import Collection
 from functools import partial
-from typing import Final
 
 from msgspec.structs import replace
 
-from scheduler_core.results import WARNING, Row
+from scheduler_core.results import WARNING
 from scheduler_core.versions import Versions
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Check, Compiled, Compiler, Orders
@@ -22,22 +21,12 @@ from worker.stages.rows import Rows
 from worker.stages.schedule import ScheduledShard
 from worker.stages.shadow import fill_shadows
 
-_TROUBLE: Final = {
-    "mir": "llc cannot resume even its own MIR",
-    "plugin": "even LLVM's own code fails its verifier",
-    "triton": "Triton cannot resume even its own MIR",
-}
-
 
 def quick_check(scheduled: ScheduledShard) -> Check:
     """The check for code that stays here. Raises WorkFailed to have a shard split that needs it."""
     if scheduled.too_large_to_verify and len(scheduled.shard.units) > 1:
         raise WorkFailed("too large for llc's verifier", "llvm", scheduled.too_large_to_verify[0])
     return "never" if scheduled.too_large_to_verify else "around schedulers"
-
-
-def is_unfit_to_ship(row: Row) -> bool:
-    return bool(Versions(row).withheld_for("too-large", "verifier-fails", "final-check"))
 
 
 class Verifier:
@@ -64,7 +53,8 @@ class Verifier:
         if job.mfma_shadow:
             rows, shipped = fill_shadows(rows, strategy, self._scheduled, compiler, orders, final)
         is_fit = shipped is not None
-        if compiler.route == "mir" or shipped is not final:
+        # Code that a build makes from a schedule line is checked as final code, and not here.
+        if not compiler.takes_schedule_lines or shipped is not final:
             is_fit &= self._passes_guard(rows, strategy, shipped or final)
         elif job.emit_mir and (other := compiler.through_mir()):  # the user may compile that
             resumed = self._compile(rows, strategy, other, orders, self._check)
@@ -118,7 +108,7 @@ class Verifier:
             return self._compile(rows, strategy, compiler, orders, "never")
         for row in rows.ok(strategy):
             if isinstance(control, LlvmError):
-                row.notes += (f"{WARNING}{_TROUBLE[compiler.route]}: {ours.cause}",)
+                row.notes += (f"{WARNING}{compiler.control_failure}: {ours.cause}",)
             else:
                 rows.fail(row, f"our schedule did not compile: {ours.cause}", "check")
         return None

@@ -140,7 +140,7 @@ def _with_figures(summary: RowSummary) -> Entry:
     entry.spills = summary.spills if entry.estimated else lead.vgpr_spills
     registers = summary.registers if entry.estimated else lead
     entry.vgpr, entry.agpr = registers.vgpr, registers.agpr
-    entry.sgpr = summary.after.sgpr if entry.estimated else lead.sgpr
+    entry.sgpr = summary.estimated_sgprs if entry.estimated else lead.sgpr
     if shown.is_ours and (compiler := summary.versions.compiler):
         entry.llvm_waves = compiler.launched_waves
     elif not (shown.is_ours or summary.ours.is_estimate):

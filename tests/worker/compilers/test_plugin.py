@@ -17,6 +17,7 @@ from worker.errors import LlvmError
 from worker.llvm.discovery import find_toolchain
 from worker.plugin.llc import plugin_in
 from worker.protocol import Job
+from worker.stages.clocks import KernelClocks
 from worker.stages.evaluate import evaluate_shard
 from worker.stages.schedule import ScheduledShard
 
@@ -67,7 +68,7 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
     shard = shard_of(llc, name, JOB)
     whole = PluginCompiler(plugin_in(llc), shard, (), resources)
     module, identities = lowered = whole.lower()
-    scheduled = ScheduledShard(shard, JOB, lowered, llc).schedule()
+    scheduled = ScheduledShard(shard, JOB, lowered, llc, whole, KernelClocks({})).schedule()
     orders, none = scheduled.orders(scheduled.printed["max-ilp"]), scheduled.orders({})
     flags = ["-amdgpu-sched-strategy=iterative-minreg"]
     with resources:
@@ -95,7 +96,7 @@ def test_the_verifier_is_spared_only_the_functions_without_an_order(llc, request
     flags = [f"-load={library}", "-gcnsched-verify-orders"]
     compiler = PluginCompiler(plugin_in(llc), shard, flags, resources)
     lowered = forking(llc, shard, resources).lower()
-    scheduled = ScheduledShard(shard, JOB, lowered, llc).schedule()
+    scheduled = ScheduledShard(shard, JOB, lowered, llc, compiler, KernelClocks({})).schedule()
     (ours, printed), (other, _) = scheduled.printed["max-ilp"].items()
     module = compiler.finish_until(scheduled.orders({ours: printed}), "-stop-after=postmisched")
     spared = {each.name: "\nfailsVerification: true" in each.text for each in module.documents}

@@ -6,18 +6,17 @@ from msgspec.structs import replace
 
 from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.model.function_model import FunctionModel
-from scheduler_core.options import STRATEGIES
-from tests.support.core import evaluate, examples, load
+from tests.support.core import WITH_ORDERS, evaluate, examples, load
 from tests.support.mir_interpreter import differences, run_mir
 from tests.support.mir_module import mir_module
 from tests.support.random_mir import GPUS, functions, random_body
 
 
 def assert_same_result(text, mcpu, seed, **options):
-    evaluation = evaluate(text, mcpu, strategies=STRATEGIES, effort=1, **options)
-    assert [row.error for row in evaluation.rows] == [None] * len(STRATEGIES)
+    evaluation = evaluate(text, mcpu, strategies=WITH_ORDERS, effort=1, **options)
+    assert [row.error for row in evaluation.rows] == [None] * len(WITH_ORDERS)
     expected = run_mir(text, seed)
-    schedules = {evaluation.after(strategy).text: strategy for strategy in STRATEGIES}
+    schedules = {evaluation.after(strategy).text: strategy for strategy in WITH_ORDERS}
     for scheduled, strategy in schedules.items():
         assert differences(expected, run_mir(scheduled, seed)) == [], strategy
     return evaluation
@@ -53,7 +52,7 @@ def test_strategies_in_one_run_give_the_rows_of_separate_runs(case):
     def outcome(evaluation, row):
         return replace(row, timing=None), evaluation.after(row.strategy).text
 
-    together = evaluate(*case, strategies=STRATEGIES[::-1], effort=1)
+    together = evaluate(*case, strategies=WITH_ORDERS[::-1], effort=1)
     for row in together.rows:
         alone = evaluate(*case, strategies=(row.strategy,), effort=1)
         assert outcome(alone, alone.rows[0]) == outcome(together, row)
@@ -62,7 +61,7 @@ def test_strategies_in_one_run_give_the_rows_of_separate_runs(case):
 @examples(25)
 @given(functions())
 def test_after_describes_the_emitted_text(case):
-    scheduler, (document,) = load(*case, strategies=STRATEGIES, effort=1)
+    scheduler, (document,) = load(*case, strategies=WITH_ORDERS, effort=1)
     evaluation = scheduler.evaluate(document)
     for row in evaluation.rows:
         printed = FunctionModel(scheduler.analyse(evaluation.after(row.strategy)))
