@@ -66,6 +66,14 @@ def test_an_object_of_an_earlier_command_gives_no_figures():
     assert counts(new, "llvm") == built_figures(command("-DB=6"))
 
 
+def test_the_strategy_llvm_gates_a_build():
+    options = ("--strategy=llvm", "--verify")
+    result_of("old", command("-DB=2"), options=options)
+    new = result_of("new", command("-DB=6"), options=options)
+    assert judge("old", "new", status=1)["hurt"]
+    assert counts(new, "llvm") == built_figures(command("-DB=6"))
+
+
 def test_more_time_is_found_though_the_code_of_the_builds_compiler_has_none():
     text = Path("bodies.hip").read_text()
     result_of("old", command("-DB=2"))

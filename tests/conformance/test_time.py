@@ -6,11 +6,12 @@ from itertools import product
 import pytest
 
 from tests.support.cli import gcnsched, rows_by_name, submit
-from tests.support.examples import FOLDER
+from tests.support.examples import FOLDER, example_ir
 from tests.support.hip import device_bitcode
 from tests.support.llc import CASES, remarks, tool
 from tests.support.replay import flags_for, run
 from tools.quality.inner_loops import inner_loops, loop_cycles
+from worker.llvm.assembly import REMARKS_FLAG, read_functions
 
 ATTENTION = FOLDER / "attention.ll"
 INPUTS = [ATTENTION, *(FOLDER / f"{name}.ll" for name in ("gemm", "nbody", "saxpy", "stencil"))]
@@ -32,12 +33,26 @@ def full_waits(assembly):
 
 
 def test_only_faster_kernels_ship(searched):
-    rows, file = searched
-    for name, row in rows.items():
-        is_faster = row["verdict"]["speed"] == "faster"
-        assert (row["advice"]["use"] != "llvm") == (name in file.read_text()) == is_faster
-        assert not is_faster or (max(shares(row)) <= 1 and min(shares(row)) < 0.98)
-    assert {"faster", "same"} <= {row["verdict"]["speed"] for row in rows.values()}
+    """llc and llvm-mca judge the code that a build gets, and our model has no say."""
+    flags, cycles = flags_for(searched[1], "llc-22"), {}
+    for path in INPUTS:
+        mcpu = example_ir(path.stem)[1]
+        command = (tool("llc-22"), "-O3", f"-mcpu={mcpu}", REMARKS_FLAG, path, "-o", "-")
+        plain, shipped = (
+            read_functions(done.stdout, done.stderr, mcpu)
+            for done in (run(*command), run(*command, *flags))
+        )
+        for name, theirs in plain.items():
+            if (ours := shipped[name]).assembly != theirs.assembly:
+                assert ours.figures.waves >= theirs.figures.waves
+                assert ours.figures.vgpr_spills <= theirs.figures.vgpr_spills
+                cycles[name] = loop_cycles(ours.assembly, mcpu) / loop_cycles(theirs.assembly, mcpu)
+    assert max(cycles.values()) < 1
+    # These two are known to have a clearly faster order, and saxpy has none.
+    assert max(cycles["attention"], cycles["stencil"]) < 0.95
+    assert "saxpy" not in cycles
+    advised = {name for name, row in searched[0].items() if row["advice"]["use"] != "llvm"}
+    assert advised == cycles.keys()
 
 
 def test_attention_keeps_its_loads_in_flight(searched):

@@ -62,6 +62,11 @@ def test_a_fresh_process_gets_the_promised_code_and_other_kernels_their_own(sear
         rows["64"]["final"]["time"],
     )
     assert again["llvm"]["time"] == rows["64"]["llvm"]["time"]
+    gate = submit(tmp_path / "new", "--verify", "--strategy=llvm", env=with_triton(version))
+    assert [by_tile(gate)["64"][key] for key in ("llvm", "shipped")] == [
+        again["llvm"],
+        again["shipped"],
+    ]
     listing = gcnsched("schedules", one, folder / "cache", env=with_triton(version)).stdout
     assert "1 schedule, 1 fit." in listing
 
