@@ -7,7 +7,6 @@ from scheduler_core.errors import InputError
 from scheduler_core.results import Basis
 from scheduler_core.versions import Versions
 from submit.compare.blame import blame
-from submit.compare.built_times import time_changed
 from submit.compare.causes import cause_of
 from submit.compare.gates import FAILURE, HURTING, Gates, watched
 from submit.compare.harm import Judgement, judge_harm
@@ -44,7 +43,6 @@ def compare(
         basis = _require(gates.figures, old, new)
     if basis == "shipped" and not ships_ours(old, new):
         basis = "llvm"
-    time_changed(matching.pairs, old.run, new.run)
     pairs = with_measured(list(pair_rows(matching.pairs, strategy_pairs, basis)))
     if any(pair.old.status == pair.new.status == "ok" and not pair.values for pair in pairs):
         raise InputError("compiled code cannot be held against estimates: run the IR with --verify")

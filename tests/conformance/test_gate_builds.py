@@ -162,7 +162,8 @@ def test_a_build_with_our_flags_has_llvms_figures_and_ours_apart():
         [30, 10],
         [0, 0],
     ]
-    for options in (("--strategy=none",), ("--strategy=none", "--verify")):
+    verified = (("--strategy=llvm", "--verify"), ("--strategy=none", "--verify"))
+    for options in (("--strategy=none",), *verified):
         report = result_of("shipping", scheduled, options=options)
         assert (counts(report, "llvm"), counts(report, "shipped")) == (theirs, ours)
         assert {row["schedule"] for row in report["functions"]} == {"applied"}
