@@ -432,33 +432,6 @@ class Row(Struct, kw_only=True):
     cycle_model: Literal["gcnsched", "llvm"] = "gcnsched"
     has_stack_facts: bool = True  # `stack` and `can_launch` were measured
 
-    def figures(self, basis: Basis = "shipped") -> Allocated | None:
-        """What ships is ours where the build applies a schedule of ours, else its compiler's."""
-        if basis == "shipped":
-            return self.shipped or self.llvm
-        return {"llvm": self.llvm, "control": self.control, "final": self.final}.get(basis)
-
-    def leading(self, basis: Basis) -> Allocated | None:
-        """The same, except that compiled code has its one set on any basis."""
-        return self.llvm if self.is_built else self.figures(basis)
-
-    def set_listing(self, basis: Basis, listing: Listing | None) -> None:
-        """Leaves alone the copies of this row, which share its dictionary."""
-        others = {name: each for name, each in self.listings.items() if name != basis}
-        self.listings = others | {basis: listing} if listing else others
-
-    def listing(self, basis: Basis = "shipped") -> Listing | None:
-        """The code that has those figures."""
-        if self.is_built or (basis == "shipped" and not self.shipped):
-            return self.listings.get("llvm")
-        is_written = basis == "shipped" and self.schedule == "written"
-        return self.listings.get("final" if is_written else basis)
-
-    @property
-    def is_tritons(self) -> bool:
-        """Whether it is a Triton kernel, whose author has other cures than a HIP author."""
-        return bool(self.configuration) or self.route == "triton"
-
     @property
     def is_built(self) -> bool:
         """Whether it was read from a code object, and so has only `llvm` and `occupancy`."""

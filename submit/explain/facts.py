@@ -45,7 +45,7 @@ class FunctionFacts:
     @property
     def about(self) -> str:
         """Goes before a figure that is an estimate."""
-        return "about " if self.summary.is_estimated else ""
+        return "about " if self.summary.shown.is_estimate else ""
 
     @property
     def vector_registers(self) -> int:
@@ -72,7 +72,7 @@ class FunctionFacts:
 def _heaviest_callee(caller: Row, callees: Sequence[Row], limits: FunctionLimits) -> Callee | None:
     weighed = []
     for summary in summarise(callees, "llvm"):
-        figures = summary.after if summary.is_estimated else summary.lead
+        figures = summary.after if summary.shown.is_estimate else summary.lead
         registers = limits.vector_registers(figures.vgpr or 0, figures.agpr or 0)
         # llc's count for a function includes its callees', so pressure tells whose count it is.
         weighed.append((registers, summary.after.vgpr, summary.row.name))

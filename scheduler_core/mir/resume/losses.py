@@ -6,17 +6,8 @@ from scheduler_core.ir.analysis.symbols import SymbolGraph
 from scheduler_core.mir.module import MirModule
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.user_sgprs import undeclarable_user_sgprs
-from scheduler_core.results import Row
 
 _NAMED_BARRIER: Final = 'target("amdgcn.named.barrier"'
-
-
-def is_refused(row: Row) -> bool:
-    return any(each.reason == "final-check" for each in row.withheld)
-
-
-def is_withheld(row: Row) -> bool:
-    return any(each.reason in ("final-check", "lost-in-mir") for each in row.withheld)
 
 
 def known_losses(module: MirModule) -> dict[str, list[str]]:
