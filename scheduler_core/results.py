@@ -433,6 +433,11 @@ class Row(Struct, kw_only=True):
     has_stack_facts: bool = True  # `stack` and `can_launch` were measured
 
     @property
+    def is_tritons(self) -> bool:
+        """Whether it is a Triton kernel, whose author has other cures than a HIP author."""
+        return bool(self.configuration) or self.route == "triton"
+
+    @property
     def is_built(self) -> bool:
         """Whether it was read from a code object, and so has only `llvm` and `occupancy`."""
         return self.after is None and self.llvm is not None and self.strategy != "llvm"
