@@ -6,7 +6,6 @@ from scheduler_core.options import ordering_strategies
 from worker.compilers.interface import Compiler
 from worker.compilers.llc import BaselineCompiler, LlcCompiler
 from worker.compilers.plugin import ForkingCompiler, PluginCompiler
-from worker.compilers.triton import TritonCompiler
 from worker.errors import WorkFailed
 from worker.llvm.toolchain import Llc, Toolchain
 from worker.llvm.triton import Triton
@@ -19,6 +18,8 @@ def compiler_for(shard: Shard, job: Job, toolchain: Toolchain, resources: ExitSt
     if not isinstance(toolchain, Llc):
         raise WorkFailed("--verify needs an llc, and this runner has none", "llvm")
     if isinstance(toolchain, Triton):
+        from worker.compilers.triton import TritonCompiler  # slow to import, and seldom needed
+
         return TritonCompiler(toolchain, shard)
     emits_from_mir = job.emit_mir or (job.emit_asm and (job.mfma_shadow or shard.route == "mir"))
     if shard.route == "mir":

@@ -60,7 +60,9 @@ def test_a_cold_kernel_is_not_searched_and_keeps_its_line(tmp_path):
     assert "attention" in before
     trace = times(tmp_path / "t.csv", **{saxpy: 100_000})
     rows = submit(*inputs, "--emit-schedules", file, "--prune", "--measured", trace)["functions"]
-    assert "not searched" in str([r["notes"] for r in rows if "attention" in r["module"]])
+    (cold,) = (row for row in rows if "attention" in row["module"])
+    assert "not searched" in str(cold["notes"])
+    assert [each["reason"] for each in cold["withheld"]] == ["not-searched"]
     assert file.read_text() == before
 
 
