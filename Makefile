@@ -69,7 +69,8 @@ bench-quick: corpus
 	$(TOOL).bench $(CORPUS) --cases quick
 
 soak: $(VENV)/.development
-	tools/scripts/system_packages.sh llvm-22 redis-server
+	tools/scripts/system_packages.sh $(TEST_PACKAGES) $(LINT_PACKAGES)
+	$(TOOL).toolchains $(VENV)/toolchains
 	PYTHON=$(BIN)/python PYTHONSAFEPATH=1 tools/scripts/soak.sh
 
 mutation: $(VENV)/.development

@@ -1,6 +1,7 @@
 # Set REDIS_PASSWORD and GRAFANA_PASSWORD, here or in deploy/.env; neither has a default.
 # REDIS_PASSWORD goes into a URL, so keep to letters and digits: `openssl rand -hex 24`.
 # Redis and Grafana listen on loopback unless REDIS_BIND or GRAFANA_BIND names another address.
+# WORKER_OPTIONS has more options for `gcnsched worker`, such as --allow-flag NAME.
 name: gcnsched
 
 x-gcnsched: &gcnsched
@@ -41,7 +42,7 @@ services:
 
   worker:
     <<: *gcnsched
-    command: [worker, --jobs, "${WORKER_JOBS:-2}"]
+    command: worker --jobs ${WORKER_JOBS:-2} ${WORKER_OPTIONS:-}
     deploy:
       replicas: ${WORKERS:-2}
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Redis, a worker, the exporter and Prometheus on this machine, without Docker and without root.
 #
-#   deploy/stack.sh [start|stop|status]
+#   [WORKER_OPTIONS="--triton PYTHON ..."] deploy/stack.sh [start|stop|status]
 #
 # Redis listens only on a socket that is yours alone, and the rest only on loopback.
 set -euo pipefail
@@ -56,6 +56,9 @@ start() {
         command -v "$program" >/dev/null || fail "$program is not installed"
     done
     ((${#socket} < 108)) || fail "$socket is too long for a socket; set STACK_DIR"
+    # xargs splits the words and honours their quotes, and unlike eval it runs none of them.
+    xargs true <<<"${WORKER_OPTIONS:-}" || fail "WORKER_OPTIONS has a quote that is not closed"
+    mapfile -d '' worker_options < <(xargs -r printf '%s\0' <<<"${WORKER_OPTIONS:-}")
     mkdir -p "$state"
     cp "$deploy/prometheus/alerts.yml" "$state"
     sed "s/exporter:9477/127.0.0.1:$exporter_port/" "$deploy/prometheus/prometheus.yml" \
@@ -63,7 +66,8 @@ start() {
 
     launch redis "ready to accept" redis-server "$deploy/redis.conf" --dir "$state" \
         --port 0 --unixsocket "$socket" --unixsocketperm 700
-    launch worker "serving" "$gcnsched" worker --redis "$url" ${WORKER_JOBS:+--jobs "$WORKER_JOBS"}
+    launch worker "serving" "$gcnsched" worker --redis "$url" ${WORKER_JOBS:+--jobs "$WORKER_JOBS"} \
+        "${worker_options[@]}"
     launch exporter "serving" "$gcnsched" exporter --redis "$url" --port "$exporter_port"
     launch prometheus "ready to receive" prometheus --config.file="$state/prometheus.yml" \
         --storage.tsdb.path="$state/prometheus" --storage.tsdb.retention.time=1y \

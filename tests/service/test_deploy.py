@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.service.rig import llc_wrapper
 from tests.support.cli import COMMAND, gcnsched, stable_rows, submit
 from tests.support.llc import tool
 from tests.support.prometheus import DEPLOY
@@ -24,6 +25,8 @@ def test_the_stack_starts_serves_a_run_and_stops(module, undisturbed, tmp_path):
     with tempfile.TemporaryDirectory() as state:
         ports = {"EXPORTER_PORT": str(free_port()), "PROMETHEUS_PORT": str(free_port())}
         env = os.environ | ports | {"GCNSCHED": launcher, "STACK_DIR": state, "WORKER_JOBS": "1"}
+        (folder := tmp_path / "my llvm").mkdir()
+        env["WORKER_OPTIONS"] = f"--llc '{llc_wrapper(folder)}' --allow-flag some-flag"
 
         def stack(verb):
             command = [DEPLOY / "stack.sh", verb]
@@ -36,6 +39,7 @@ def test_the_stack_starts_serves_a_run_and_stops(module, undisturbed, tmp_path):
             url = re.search(r"GCNSCHED_REDIS=(\S+)", started.stdout)[1]
             assert stable_rows(submit(module, env={"GCNSCHED_REDIS": url})) == undisturbed
             assert stack("status").stdout.count("running") == 4
+            assert "+some-flag" in Path(state, "worker.log").read_text()
             pids = [int(path.read_text().split()[0]) for path in Path(state).glob("*.pid")]
             family = pids + [child for pid in pids for child in descendants(pid)]
         finally:
@@ -54,7 +58,8 @@ def test_compose_has_no_default_password_and_publishes_only_on_loopback():
     assert [m for m in mounts if m.startswith(".") and not (DEPLOY / m).exists()] == []
     for service in services:
         if "build" in service:  # an unknown option would exit 2
-            gcnsched(*service["command"], "--help")
+            command = service["command"]
+            gcnsched(*shlex.split(command) if isinstance(command, str) else command, "--help")
 
 
 def test_the_dockerfile_copies_only_what_exists_and_is_let_in():

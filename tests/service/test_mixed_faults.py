@@ -1,4 +1,7 @@
-"""Every fault in one run. tools/scripts/soak.sh runs this on 20,000 functions."""
+"""Every fault in one run. tools/scripts/soak.sh runs this on 20,000 functions.
+
+The long run also verifies, and has a library, IR of an older clang and kernels of Triton.
+"""
 
 import os
 import random
@@ -6,9 +9,12 @@ import signal
 import time
 
 from tests.service.rig import finish, rows_of
+from tests.support.built import compiled, library, older_ir, triton_cache
 from tests.support.cli import stable_rows, submit
+from tests.support.llc import tool
 from tests.support.redis import wait_for
 from tests.support.service import send, tiny_module, wait_until_gone
+from tests.support.toolchains import triton_python
 from worker.service.store.leases import LEASE_SECONDS
 
 FUNCTIONS = int(os.environ.get("SOAK_FUNCTIONS", 200))
@@ -21,12 +27,15 @@ SHARD_COST = 120 if LONG else 0
 class Storm:
     """The faults, each a method. Runners are held meanwhile, so that each hits a run in flight."""
 
-    def __init__(self, rig, module):
+    def __init__(self, rig, arguments, offers):
         self.rig = rig
-        self.workers = [rig.worker(), rig.worker()]
+        self.offers = offers
+        self.workers = [rig.worker(*offers), rig.worker(*offers)]
         self.seen = set()
         self.hold()
-        self.client = rig.start_client("submit", module, "--no-cache", "--shard-cost", SHARD_COST)
+        self.client = rig.start_client(
+            "submit", *arguments, "--no-cache", "--shard-cost", SHARD_COST
+        )
         self.run = rig.wait_for_run(lambda run: run.shards_pending).id
 
     def hold(self):
@@ -52,7 +61,7 @@ class Storm:
 
     def kill_worker(self):
         self.workers.pop(0).process.kill()
-        self.workers.append(self.rig.worker())
+        self.workers.append(self.rig.worker(*self.offers))
 
     def freeze_worker(self):
         family = self.workers[1].family()
@@ -75,18 +84,32 @@ class Storm:
             time.sleep(1)
 
 
-def test_all_faults_mixed(rig, tmp_path):
-    module = tmp_path / "many.ll"
+def work_in(folder):
+    """The arguments of the run, and the options with which workers can do all of it."""
+    module = folder / "many.ll"
     module.write_text(tiny_module(FUNCTIONS))
-    undisturbed = stable_rows(submit(module, "--no-cache"))
-    assert [row["status"] for row in undisturbed] == ["ok"] * FUNCTIONS
+    arguments = [module, compiled(folder / "few.s", tiny_module(10))]
+    if not LONG:
+        return arguments, []
+    python = triton_python(folder)
+    arguments += [library(folder / "lib.a", 1000, 500), older_ir(folder / "old.ll")]
+    arguments += [triton_cache(folder / "triton", 256, 512, 1024, 2048), "--triton", python]
+    offers = "--llc", tool("llc-22"), "--llc", tool("clang-19"), "--triton", python
+    return [*arguments, "--verify"], offers
+
+
+def test_all_faults_mixed(rig, tmp_path):
+    arguments, offers = work_in(tmp_path)
+    undisturbed = stable_rows(submit(*arguments, "--no-cache"))
+    assert {row["status"] for row in undisturbed} == {"ok"}
+    assert len(undisturbed) > FUNCTIONS
 
     faults = [name for name in vars(Storm) if name.startswith(("kill_", "freeze_", "fill_"))]
     faults *= ROUNDS
     random.Random(SEED).shuffle(faults)
     with rig.doubling_messages() as copies:
         started = time.monotonic()
-        storm = Storm(rig, module)
+        storm = Storm(rig, arguments, offers)
         for number, fault in enumerate(faults):
             if LONG:  # spread over the run
                 storm.calm_until(FUNCTIONS * number // (len(faults) + 2))
@@ -95,12 +118,14 @@ def test_all_faults_mixed(rig, tmp_path):
             getattr(storm, fault)()
             storm.hold()
         storm.release()
-        assert rows_of(finish(storm.client)) == undisturbed
+        done = finish(storm.client, seconds=1800)
+        assert rows_of(done) == undisturbed
+        assert "ran here" not in done.stderr
     print(
-        f"{FUNCTIONS} rows equal after {time.monotonic() - started:.0f} s, "
+        f"{len(undisturbed)} rows equal after {time.monotonic() - started:.0f} s, "
         f"{rig.counter('retries'):.0f} expired leases and {len(copies)} doubled messages"
     )
-    assert rig.counter("functions:ok") == FUNCTIONS
+    assert rig.counter("functions:ok") == len(undisturbed)
     assert rig.counter("retries") > 0
     for worker in storm.workers:
         worker.process.terminate()

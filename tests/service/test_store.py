@@ -15,7 +15,7 @@ from worker.protocol import FORMAT, Job, Shard, ShardResult, Unit
 from worker.service.store.cache import RedisCache
 from worker.service.store.connection import RedisFull
 from worker.service.store.leases import Leases
-from worker.service.store.records import MIB, Damaged, Llvm, Spec, WorkerInfo, pack, unpack
+from worker.service.store.records import MIB, Damaged, Llvm, Offer, Spec, WorkerInfo, pack, unpack
 from worker.service.store.runs import RUN_LIFETIME_SECONDS, Item, Opening, Runs, task_item
 
 LLVM = Llvm(version="22.1.0", build="build-a", is_llc=False)
@@ -171,6 +171,61 @@ def test_a_worker_that_differs_leaves_the_run_to_others(rig, runs, leases, other
     assert "no live worker can serve" in rig.snapshot().why_unserved(runs.status("r"))
     leases.tick(WORKER)
     assert rig.snapshot().why_unserved(runs.status("r")) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_task_reaches_only_its_own_pool_whatever_befalls_its_leases(rig, runs, leases, seed):
+    chance = random.Random(seed)
+    offers = [Offer(LLVM.build), Offer("triton-b"), Offer(LLVM.build, more_flags=("x",))]
+    runs.create(opening("r"))
+    pool_of = {}
+    for index in range(12):
+        names, offer = [f"{index}a", f"{index}b"], chance.choice(offers)
+        pool_of |= dict.fromkeys(names, offer.pool("1"))
+        runs.append("r", index, task_item(shard_of(names), Job(), offer.pool("1"), str(offer)))
+    runs.append("r", 12, SEAL)
+    leases.tick(WORKER)
+    unserved = rig.snapshot().why_unserved(runs.status("r"))
+    assert "triton-b" in unserved
+    done = []
+    for turn in range(2000):
+        pool = chance.choice(offers).pool("1")
+        if claim := leases.claim(f"w/{turn}", [pool]):
+            names = names_in(claim)
+            assert {claim.pool, *map(pool_of.get, names)} == {pool}
+            fate = chance.choice(["commit", "expire", "leave", "split", "old reaper"])
+            if fate == "commit":
+                leases.commit(claim, result_for(claim))
+                done += names
+            elif fate == "expire":
+                expire(rig, leases, claim)
+            elif fate == "leave":
+                leases.leave(WORKER)
+            elif fate == "split":
+                leases.split(claim, [shard_of([name]) for name in names])
+            else:
+                reap_as_the_last_release_did(rig, claim)
+        status = runs.status("r")
+        assert status.shards_waiting == status.shards_pending
+        if status.state == "done":
+            break
+    assert sorted(done) == sorted(pool_of)
+
+
+def reap_as_the_last_release_did(rig, claim):
+    """It knew one pool for each run, and its workers may still be serving beside ours."""
+    client = rig.server.client
+    client.zrem("gcnsched:leases", claim.token)
+    client.hdel("gcnsched:holds", claim.token)
+    client.zadd(f"gcnsched:run:{claim.run}:todo", {claim.shard: 0})
+    client.zadd(f"gcnsched:pool:{POOLS[0]}", {claim.run: 0})
+
+
+def test_a_cancelled_run_leaves_no_task_in_any_pool(rig, runs):
+    runs.create(opening("r"))
+    runs.append("r", 0, task_item(shard_of("a"), Job(), Offer("b").pool("1"), "b"))
+    runs.stop("r", "cancelled")
+    assert rig.server.client.keys("gcnsched:run:r:*") == []
 
 
 def test_every_key_of_a_run_expires(rig, runs, leases):

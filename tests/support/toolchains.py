@@ -1,6 +1,7 @@
 """The compilers that `python -m tools.toolchains` installs. Most are only for ALL_TOOLCHAINS."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,15 @@ def with_triton(version=TRITONS[0]):
     assert folder.exists(), "run `make test`"
     paths = filter(None, [os.environ.get("PYTHONPATH"), str(folder)])
     return {"PYTHONPATH": os.pathsep.join(paths), "TRITON_DEFAULT_FP_FUSION": "1"}
+
+
+def triton_python(folder, version=TRITONS[0]):
+    """An interpreter that has that Triton, whatever the environment is."""
+    path = folder / "python"
+    settings = [f"{name}={value}" for name, value in with_triton(version).items()]
+    path.write_text(f'#!/bin/sh\nexec env {shlex.join([*settings, sys.executable])} "$@"\n')
+    path.chmod(0o755)
+    return path
 
 
 def run_triton(cache, program, version=TRITONS[0], **variables):

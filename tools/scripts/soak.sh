@@ -1,6 +1,7 @@
 #!/bin/sh
-# The long form of the service's fault test: 20,000 functions through real workers and a real
-# Redis, while runners, workers, the client and Redis are killed, frozen and filled.
+# The long form of the service's fault test: 20,000 functions, built code and three toolchains through
+# real workers and a real Redis, while runners, workers, the client and Redis are killed, frozen
+# and filled.
 #
 #   [PYTHON=.venv/bin/python] [SOAK_SEED=N] tools/scripts/soak.sh
 cd "$(dirname "$0")/../.." || exit

@@ -1,5 +1,6 @@
 """Built files of newer ROCm and LLVM, written here after their published layouts."""
 
+import json
 import struct
 from contextlib import suppress
 from random import Random
@@ -12,7 +13,7 @@ from scheduler_core.errors import InputError
 from submit.inputs.containers.unpack import unpack
 from tests.support.cli import gcnsched, submit
 from tests.support.examples import FOLDER
-from tests.support.llc import tool
+from tests.support.llc import CASES, tool
 from tests.support.replay import run
 from worker.code.code_object import read_code_object
 
@@ -87,6 +88,38 @@ def test_a_library_has_the_kernels_of_its_kpack_archives(code, scheme, tmp_path)
     assert modules(submit(library)) == {("libk.so", "gfx90a"), ("libk.so", "gfx940")}
     names = {name for name, _ in modules(submit(tmp_path / ".kpack" / "k_gfx90a.kpack"))}
     assert names == {"k_gfx90a.kpack(lib/libk.so)", "k_gfx90a.kpack(lib/other.so)"}
+
+
+def test_two_kpack_libraries_have_the_regressions_of_their_code_objects(tmp_path):
+    flags = [
+        "-x",
+        "hip",
+        "-O3",
+        "-nogpuinc",
+        "-nogpulib",
+        "--offload-device-only",
+        "--no-gpu-bundle-output",
+        "-c",
+    ]
+    for side, defines in (("old", []), ("new", ["-DSLOW"])):
+        (folder := tmp_path / side).mkdir()
+        source, marker = CASES / "slow" / "bank_conflict.hip", folder / "marker"
+        run(tool("clang-22"), *flags, *defines, "--offload-arch=gfx90a", source, "-o", folder / "k")
+        images = {("libk.so#0", "gfx90a"): (folder / "k").read_bytes()}
+        (folder / "gfx90a.kpack").write_bytes(kpack(images))
+        paths = ["@GFXARCH@.kpack"]
+        marker.write_bytes(msgpack.packb({"kpack_search_paths": paths, "kernel_name": "libk.so"}))
+        run(tool("clang-22"), "-shared", "-x", "c", "/dev/null", "-o", folder / "libk.so")
+        run(tool("llvm-objcopy-22"), f"--add-section=.rocm_kpack_ref={marker}", folder / "libk.so")
+
+    def hurt(name):
+        files = [tmp_path / f"{side}.json" for side in ("old", "new")]
+        for file in files:
+            gcnsched("submit", file.with_suffix("") / name, "--json", file)
+        found = json.loads(gcnsched("compare", *files, "--json=-", status=1).stdout)["hurt"]
+        return [(each["name"], each["metrics"]) for each in found]
+
+    assert hurt("libk.so") == hurt("k")
 
 
 @pytest.fixture
