@@ -61,7 +61,7 @@ measure: corpus
 	$(TOOL).conformance.agreement $(CORPUS)
 
 bench: corpus
-	tools/scripts/system_packages.sh redis-server
+	tools/scripts/system_packages.sh redis-server llvm-22-dev g++
 	$(TOOL).bench $(CORPUS)
 
 bench-quick: corpus

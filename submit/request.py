@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from scheduler_core.errors import InputError
-from scheduler_core.options import Options, Strategy
+from scheduler_core.options import Options, Strategy, check_strategies
 from scheduler_core.results import Route
 from submit.inputs.source import InputOptions
 from submit.inputs.toolchains import Toolchains
@@ -46,6 +46,9 @@ class Request(Struct, frozen=True, kw_only=True):
     trace: Trace | None = None  # in place of that of the input options
 
     def __post_init__(self) -> None:
+        job = self.job
+        needs_order = job.emits or job.mfma_shadow
+        check_strategies(job.options.strategies, verifies=job.verify, emits=needs_order)
         patterns = {"--function": self.function, "--source": self.input_options.source}
         for option, pattern in patterns.items():
             try:

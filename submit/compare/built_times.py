@@ -103,7 +103,3 @@ def _lacks_time(row: Row) -> bool:
 def _with_rows(report: Report, rows: Iterable[Row]) -> Report:
     new = {place_of(row): row for row in rows if row.is_built}
     return replace(report, functions=[new.get(place_of(row), row) for row in report.functions])
-
-
-def time_changed(*_: object) -> None:
-    """Goes with its last caller."""

@@ -82,6 +82,7 @@ class Run:
         self.info = info
         self._request = request
         self._executor = executor
+        self._about_modules: set[str] = set()  # those of the warnings that a module has too
 
     def report(self) -> Report:
         """Evaluates all that the request asks for."""
@@ -143,6 +144,7 @@ class Run:
                 yield source
             self._note_llvm(first_toolchain)
         info.warnings += problems.warnings
+        self._about_modules = set(problems.warnings).difference(toolchains.warnings)
         info.input_errors += problems.errors
         info.damaged = list(dict.fromkeys(problems.damaged))
 
@@ -156,7 +158,8 @@ class Run:
             module = self._request.input_options.module
             absent = f"{' '.join(self._request.inputs)} has no module '{module}'"
             raise InputError("; ".join(errors) or absent)
-        for message in [*errors, *self._executor.toolchains.warnings]:
+        about_the_run = [each for each in self.info.warnings if each not in self._about_modules]
+        for message in [*errors, *about_the_run]:
             warn(message)
         return sources
 

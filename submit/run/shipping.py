@@ -52,7 +52,7 @@ def save_schedules(report: Report, winners: Winners, path: Path, prunes: bool) -
             and (not origin or origin.takes_new_schedules)
         ):
             row.schedule = "written"
-            Versions(row).put("stored", winner.figures)
+            Versions(row).put("stored", winner.figures, winner.listing)
 
 
 def _damaged_inputs(run: RunInfo, path: Path) -> list[str]:

@@ -15,4 +15,4 @@ _MODULES: Final = 14
 def quick(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     modules = sample_of(corpus, _MODULES)
     yield from mir_in_and_out(modules, folder, repeats)
-    yield from verify_costs(modules, ("max-occupancy", "best"), repeats)
+    yield from verify_costs(modules, ("llvm", "max-occupancy", "best"), repeats)

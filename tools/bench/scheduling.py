@@ -43,7 +43,7 @@ def mir_in_and_out(kernels: Sequence[Path], folder: Path, repeats: int) -> Itera
 
     with cores(1):
         took = alternate([ours, llc], repeats)
-    yield Line("MIR in, scheduled MIR out", took["ours"], took["llc"], "llc", 0.4)
+    yield Line("MIR in, scheduled MIR out", took["ours"], took["llc"], "llc", 0.3)
     yield Line("liveness, graph, scheduling", took["our pass"], took["its pass"], "its pass", 0.6)
 
 

@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from tools.harness import driver
+from worker.process.child_process import children_cpu_seconds
 
 
 class Line(NamedTuple):
@@ -52,6 +53,15 @@ def wall_seconds(*commands: Sequence[str | Path]) -> float:
         if process.wait() != 0:
             raise SystemExit(f"{process.args!r} exited with status {process.returncode}")
     return time.monotonic() - start
+
+
+def cpu_seconds(*command: str | Path, statuses: Container[int] = (0,)) -> float:
+    """Runs the command, and returns the CPU time of all its processes."""
+    before = children_cpu_seconds()
+    status = subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode
+    if status not in statuses:
+        raise SystemExit(f"{command!r} exited with status {status}")
+    return children_cpu_seconds() - before
 
 
 def submit(

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Final
 
 from tools.bench.inputs import sample_of
-from tools.bench.timing import Line, Side, alternate, submit, wall_seconds
+from tools.bench.timing import Line, Side, alternate, cpu_seconds, submit
 from tools.harness.modules import gpu_of
 from tools.harness.oracle import LLC
-from worker.process.child_process import children_cpu_seconds
 
-_REACH: Final = {"none": None, "max-occupancy": 1.8, "best": 5.0}
+_REACH: Final = {"llvm": 1.25, "max-occupancy": 1.9, "best": 4.5}
 
 
 def verify(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
@@ -34,10 +33,8 @@ def verify_costs(
     submit(modules[:1], "--verify")  # the plug-in is built once for a machine
 
     def llc() -> dict[str, float]:
-        before = children_cpu_seconds()
-        for module in modules:
-            wall_seconds([LLC, "-O3", f"-mcpu={gpu_of(module)}", module, "-o", "-"])
-        return {"llc": children_cpu_seconds() - before}
+        commands = ([LLC, "-O3", f"-mcpu={gpu_of(each)}", str(each), "-o", "-"] for each in modules)
+        return {"llc": sum(cpu_seconds(*each) for each in commands)}
 
     def ours(name: str) -> Side:
         return lambda: {name: submit(modules, "--strategy", name, "--verify").cpu_seconds}

@@ -10,6 +10,7 @@ HASHCAT: Final = "hashcat-data=6.2.6+ds1-1"
 DARKTABLE: Final = "darktable=4.2.1-4"
 CLBLAST: Final = "libclblast1=1.5.3-3"
 DEVICE_LIBS: Final = "rocm-device-libs=5.2.3-2"
+ROCSPARSE: Final = "librocsparse0=5.3.0+dfsg-2"  # for benchmarks of built code
 LIBCLC: Final = "libclc-22"  # follows the installed LLVM 22
 
 

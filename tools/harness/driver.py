@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -18,6 +18,7 @@ from tools.harness.memory import MemoryWatch
 from worker.process.child_process import ChildProcess
 from worker.service.store.address import parse_address
 from worker.service.store.connection import connect
+from worker.service.store.snapshot import take_snapshot
 
 GCNSCHED: Final = (sys.executable, "-P", "-m", "submit")
 _START_SECONDS: Final = 30
@@ -62,7 +63,7 @@ def submit(inputs: Sequence[Path], *options: str | Path, cache: Path | None = No
 
 
 @contextmanager
-def private_cluster(*redis_conf: Path) -> Iterator[str]:
+def private_cluster(*redis_conf: Path, worker_options: Sequence[str] = ()) -> Iterator[str]:
     """The URL of a new Redis with one worker."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
@@ -71,8 +72,13 @@ def private_cluster(*redis_conf: Path) -> Iterator[str]:
         redis = ["redis-server", *map(str, redis_conf), *place]
         stack.callback(ChildProcess(redis, subprocess.DEVNULL).stop)
         url = f"unix://{socket}"
-        connect(parse_address(url), _START_SECONDS).close()
-        stack.callback(ChildProcess([*GCNSCHED, "worker", "--redis", url], subprocess.DEVNULL).stop)
+        connection = stack.enter_context(closing(connect(parse_address(url), _START_SECONDS)))
+        worker = [*GCNSCHED, "worker", "--redis", url, *worker_options]
+        stack.callback(ChildProcess(worker, subprocess.DEVNULL).stop)
+        # A client sends Triton's modules only to workers that are there when it starts.
+        deadline = time.monotonic() + _START_SECONDS
+        while not take_snapshot(connection).workers and time.monotonic() < deadline:
+            time.sleep(0.1)
         yield url
 
 

@@ -91,22 +91,14 @@ def test_a_library_has_the_kernels_of_its_kpack_archives(code, scheme, tmp_path)
 
 
 def test_two_kpack_libraries_have_the_regressions_of_their_code_objects(tmp_path):
-    flags = [
-        "-x",
-        "hip",
-        "-O3",
-        "-nogpuinc",
-        "-nogpulib",
-        "--offload-device-only",
-        "--no-gpu-bundle-output",
-        "-c",
-    ]
-    for side, defines in (("old", []), ("new", ["-DSLOW"])):
+    flags = "-x hip -O3 -nogpuinc -nogpulib --offload-device-only --no-gpu-bundle-output -c"
+    for side, padding in (("old", 8), ("new", 0)):
         (folder := tmp_path / side).mkdir()
         source, marker = CASES / "slow" / "bank_conflict.hip", folder / "marker"
-        run(tool("clang-22"), *flags, *defines, "--offload-arch=gfx90a", source, "-o", folder / "k")
-        images = {("libk.so#0", "gfx90a"): (folder / "k").read_bytes()}
-        (folder / "gfx90a.kpack").write_bytes(kpack(images))
+        choices = f"-DPAD={padding}", "--offload-arch=gfx950", source
+        run(tool("clang-22"), *flags.split(), *choices, "-o", folder / "k")
+        images = {("libk.so#0", "gfx950"): (folder / "k").read_bytes()}
+        (folder / "gfx950.kpack").write_bytes(kpack(images))
         paths = ["@GFXARCH@.kpack"]
         marker.write_bytes(msgpack.packb({"kpack_search_paths": paths, "kernel_name": "libk.so"}))
         run(tool("clang-22"), "-shared", "-x", "c", "/dev/null", "-o", folder / "libk.so")
