@@ -85,6 +85,7 @@ def main() -> None:
         status = max(
             status, _fail(f"cannot write to standard output: {output.loss}", EXIT_BAD_INPUT)
         )
+    gc.freeze()  # Otherwise Python would scan every row for cycles as it exits.
     sys.exit(status)
 
 

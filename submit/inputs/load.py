@@ -66,6 +66,7 @@ def load_sources(
     problems: Problems,
     cache: Cache | None = None,
     compile_all: CompileAll = lambda tasks: map(Compile.perform, tasks),
+    on_module: Callable[[Toolchain | None], None] = lambda _: None,
     job: Job | None = None,
     allows_flag: Callable[[str], bool] = lambda _: True,
     trace: Trace | None = None,
@@ -73,11 +74,12 @@ def load_sources(
     """One for each module and GPU, read only when it is asked for, the largest file first.
 
     `compile_all` runs the commands of builds, by default one after another.
+    `on_module` is called before a file's module is read, with its toolchain unless it is MIR.
     `allows_flag` says which of a build's flags for LLVM may go to whoever runs the job.
     Only a bad GPU among the options raises InputError.
     """
     targets.check_gpus(options.mcpus)
-    loader = _Loader(Preparer(options, trace), toolchains, problems, cache, allows_flag)
+    loader = _Loader(Preparer(options, trace), toolchains, problems, cache, allows_flag, on_module)
     arguments = dict.fromkeys(os.fspath(path) for path in paths)
     builds = {argument: commands_of(argument, options, problems) for argument in arguments}
     files = loader.files([each for each in arguments if builds[each] is None])
@@ -111,7 +113,9 @@ class _Loader:
         problems: Problems,
         cache: Cache | None,
         allows_flag: Callable[[str], bool],
+        on_module: Callable[[Toolchain | None], None],
     ) -> None:
+        self._on_module = on_module
         self._allows_flag = allows_flag
         self._options = preparer.options
         self._toolchains = toolchains
@@ -218,7 +222,9 @@ class _Loader:
             return [_launched(read_assembly(as_unix_text(payload.data, "replace")), launch)]
         own_code = code_beside(path) if path and payload.form != "mir" else None
         try:
-            module = ModuleReader(self._toolchain_for(payload, launch), self._cache).read(payload)
+            toolchain = self._toolchain_for(payload, launch)
+            self._on_module(None if payload.form == "mir" else toolchain)
+            module = ModuleReader(toolchain, self._cache).read(payload)
         except InputError as error:
             if isinstance(error, Unusable) or not (own_code and (objects := _code_in(own_code))):
                 raise

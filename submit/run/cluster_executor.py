@@ -57,7 +57,7 @@ class ClusterExecutor(Executor):
     def toolchains(self) -> Toolchains:
         return self._request.toolchains(self._reader)
 
-    def warm_up(self) -> None:
+    def warm_up(self, lowering: Toolchain | None) -> None:
         """Most such runs need no runner on this machine."""
 
     def allows_flag(self, flag: str) -> bool:

@@ -54,7 +54,6 @@ def open_run(request: Request, progress: Progress = no_progress) -> Iterator["Ru
             executor = Executor(request, resources, progress, _warning_into(info))
         else:
             executor = _on_cluster(request, resources, progress, info)
-        executor.warm_up()
         yield Run(request, info, executor)
 
 
@@ -132,6 +131,7 @@ class Run:
                 problems=problems,
                 cache=executor.disk_cache,
                 compile_all=executor.compile_all,
+                on_module=executor.warm_up,
                 job=request.job,
                 allows_flag=executor.allows_flag,
                 trace=info.trace,

@@ -59,6 +59,7 @@ class Executor:
         self._progress = progress
         self._warn = warn
         self._local_toolchains: dict[str, Toolchain] = {}  # by build
+        self._started_pool: Pool | None = None  # Rows from metadata or the cache need none.
         self._watches: dict[str, Watch] = {}  # by build
         self._lowering: dict[str, Toolchain] = {}  # those of them that get IR or MIR
         self._commands_done = self._commands = self._rows_done = self._rows = 0
@@ -68,9 +69,10 @@ class Executor:
         """Those that read the inputs on this machine."""
         return self._request.toolchains()
 
-    def warm_up(self) -> None:
-        """Has a runner boot while the first input is read."""
-        self._pool.warm_up()
+    def warm_up(self, lowering: Toolchain | None) -> None:
+        """Has a runner boot, and open the toolchain that is to lower IR, while a module is read."""
+        if self._started_pool is None:
+            self._start_pool(lowering).warm_up()
 
     def allows_flag(self, flag: str) -> bool:
         """Whether a build's flag for LLVM may go to whoever does the tasks."""
@@ -95,6 +97,8 @@ class Executor:
 
     def compile_all(self, tasks: list[Compile]) -> Iterator[Compiled]:
         """Their outcomes in order. A user's own command always runs on this machine."""
+        if tasks:
+            self.warm_up(None)
         futures = [self._pool.call(partial(task.perform, self.disk_cache)) for task in tasks]
         futures.reverse()  # Each leaves the list as it is read, and its modules are freed.
         self._commands += len(tasks)
@@ -161,13 +165,14 @@ class Executor:
     def _toolchain_of(self, source: Source | BuiltModule) -> Toolchain:
         return source.toolchain if isinstance(source, Source) else self.toolchains.for_built_code
 
-    @cached_property
+    @property
     def _pool(self) -> Pool:
-        request = self._request
-        # Looking for an llc takes a while, and the inputs may all bring a compiler of their own.
-        usual = None if request.job.needs_llc and not request.llc else self.toolchains.usual
-        pool = Pool(request.jobs or core_count(), usual, self._local_toolchains)
-        return self._resources.enter_context(pool)
+        return self._started_pool or self._start_pool(None)
+
+    def _start_pool(self, lowering: Toolchain | None) -> Pool:
+        pool = Pool(self._request.jobs or core_count(), lowering, self._local_toolchains)
+        self._started_pool = self._resources.enter_context(pool)
+        return pool
 
     def _counted(self, work: Work, job: Job) -> Work:
         for item in work:

@@ -21,7 +21,7 @@ _KERNELS: Final = [
     (recipe.kernel, recipe.dtype, recipe.warps, dict(recipe.constants), f"gfx{number}")
     for recipe in HELD_OUT
     if isinstance(recipe, Triton)
-    for number in recipe.gpus.split()
+    for number in recipe.targets.split()
 ]
 
 
@@ -38,8 +38,8 @@ def _search(python: Path, kernels: Sequence[object], folder: Path, repeats: int)
 
     def compile_into(place: Path, *installed: Path) -> float:
         shutil.rmtree(place, ignore_errors=True)
-        program = "-P", "-m", "tools.bench.triton_program", json.dumps(kernels), *installed
-        return cpu_seconds("env", f"TRITON_CACHE_DIR={place}", python, *program)
+        program = "-P", "-m", "tools.bench.triton_program", json.dumps(kernels)
+        return cpu_seconds("env", f"TRITON_CACHE_DIR={place}", python, *program, *installed)
 
     def locally() -> dict[str, float]:
         schedules.unlink(missing_ok=True)
