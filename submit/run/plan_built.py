@@ -21,8 +21,9 @@ from worker.tasks.parts import merge_results
 _BYTES_PER_INSTRUCTION: Final = 6
 _LEAST_COST_OF_A_KERNEL: Final = 200  # in instructions; even an empty one is launched and timed
 _LEAST_COST_OF_A_TASK: Final = 20_000
-# Each task carries its whole code object, which has the callees and the source lines.
-_MOST_TASKS_PER_OBJECT: Final = 16
+# Each task carries its whole code object, which has the callees and the source lines. Moving and
+# opening this many bytes takes a few per cent of the time that one instruction's timing takes.
+_MOST_BYTES_PER_INSTRUCTION_TIMED: Final = 100
 
 _Chosen = list[tuple[str, BuiltKernel]]  # each with the `module` of its row
 
@@ -85,8 +86,7 @@ def _timing_tasks(
     if placement.cache and (hits := take_cached(empty, units, job, placement.cache)):
         yield merge_results(hits)
     if shard_cost is None:
-        whole = sum(unit.cost for unit in units.values())
-        shard_cost = max(_LEAST_COST_OF_A_TASK, whole // _MOST_TASKS_PER_OBJECT + 1)
+        shard_cost = max(_LEAST_COST_OF_A_TASK, len(code) // _MOST_BYTES_PER_INSTRUCTION_TIMED)
     for batch in _batches(units.values(), shard_cost):
         yield replace(empty, units=batch)
 
