@@ -26,6 +26,9 @@ from worker.protocol import Shard
 # LLVM reads these only from its scheduler on, so a fork can still set them.
 _LATE_FLAG: Final = re.compile(r"-(verify-misched|amdgpu-sched-strategy)(?:=(.*))?")
 _MIR_FILE: Final = "gcnsched-mir-file"
+_PASS_TIMES: Final = "gcnsched-pass-times"
+# Sharing instruction selection keeps all of a shard's machine code in memory at once.
+_MOST_BYTES_TO_SELECT_FIRST: Final = 4 << 20
 _SCHEDULER: Final = "machine-scheduler"
 _LAST_BEFORE_ALLOCATION: Final = "amdgpu-pre-ra-long-branch-reg"  # it changes no instruction
 
@@ -59,6 +62,14 @@ class PluginCompiler(LlcCompiler):
             f"-gcnsched-schedules={path_to(self._table)}",
             *["-gcnsched-swaps"] * asks_for_swaps,
         ]
+        if self._timing_flags and plugin.hands_over:
+            # The plug-in only makes the timers cheaper here, so it gets a table that stays empty.
+            no_orders = path_to(resources.enter_context(unnamed_file(encode_table(()))))
+            self._timing_flags += (
+                *plugin.flags(),
+                f"-gcnsched-schedules={no_orders}",
+                f"-{_PASS_TIMES}",
+            )
 
     def lower(self) -> Lowered:
         """The shard's MIR, and each function's fingerprint.
@@ -126,9 +137,12 @@ class ForkingCompiler(PluginCompiler):
         handed_over = resources.enter_context(unnamed_file())
         ours = [*self._plugin_flags, REMARKS_FLAG, f"-{_MIR_FILE}={path_to(handed_over)}"]
         ours.append(f"-gcnsched-mir-after={_SCHEDULER},{_LAST_BEFORE_ALLOCATION}")
-        everything = [*flags, *self._timing_flags, *ours]
+        if len(shard.code) <= _MOST_BYTES_TO_SELECT_FIRST:
+            ours.append("-gcnsched-select-first")
+        if self._timing_flags:
+            ours += [f"-{TIME_PASSES}", f"-{_PASS_TIMES}"]
         self._paused = PausedLlc(
-            lambda flag: self.llc.invocation(self._input, shard.target, [*everything, flag]),
+            lambda flag: self.llc.invocation(self._input, shard.target, [*flags, *ours, flag]),
             resources,
         )
         self._direct = self._resumed({_MIR_FILE: path_to(handed_over)})
@@ -163,7 +177,7 @@ class ForkingCompiler(PluginCompiler):
         if len(late) < len(flags) or self._paused.is_lost:
             return None
         rewrite(self._table, encode_table(schedules))
-        ours = {_MIR_FILE: ""} | ({TIME_PASSES: "0"} if self._timing_flags else {})
+        ours = {_MIR_FILE: "", _PASS_TIMES: "0"}
         return self._resumed(ours | {f[1]: f[2] or "1" for f in late}, seconds)
 
     def _resumed(self, options: Mapping[str, str], seconds: float | None = None) -> Compiled:

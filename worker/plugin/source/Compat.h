@@ -17,6 +17,8 @@
 
 #if __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
 #include "Handover.h"
+#include "PassTimers.h"
+#include "SharedSelection.h"
 #include "Verification.h"
 #else
 namespace gcnsched {
