@@ -101,7 +101,7 @@ def test_the_gate_finds_new_spills(results, tmp_path, old):
 
 
 def test_a_schedule_that_another_strategy_writes_is_what_ships(tmp_path):
-    source, file = FOLDER / "stencil.ll", tmp_path / "schedules"
+    source, file = FOLDER / "attention.ll", tmp_path / "schedules"
     written = submit(source, "--strategy=best,llvm", "--effort=2", "--emit-schedules", file)
     best, beside = written["functions"]
     assert (beside["schedule"], beside["shipped"]) == ("written", best["final"])
