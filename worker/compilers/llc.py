@@ -57,7 +57,7 @@ class LlcCompiler(Compiler):
     ) -> None:
         self._dump_flags = (DUMP_FLAG,) if dumps_synchronisation else ()
         is_large = max([unit.cost for unit in shard.units], default=0) >= _WORTH_TIMING
-        self._timing_flags = (f"-{TIME_PASSES}",) if is_large else ()
+        self._timing_flags: tuple[str, ...] = (f"-{TIME_PASSES}",) if is_large else ()
         self.llc = llc
         self._shard = shard
         self._mcpu = shard.mcpu
