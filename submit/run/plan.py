@@ -28,6 +28,8 @@ from worker.tasks.parts import merge_results
 
 _UNSAFE_IN_PATH: Final = re.compile(r"[^A-Za-z0-9_.+-]|^[.-]")
 _LONGEST_FOLDER: Final = 120
+# Each shard starts an llc, which counts for more where nothing is scheduled.
+_LINES_OF_A_PLAIN_COMPILE: Final = 12_000
 
 
 def plan(
@@ -48,6 +50,8 @@ def plan(
     take it in.
     """
     folders: set[str] = set()
+    only_compiles = job.options.strategies == ("llvm",)
+    lines = _LINES_OF_A_PLAIN_COMPILE if only_compiles and shard_cost is None else shard_cost
     for source in sources:
         if isinstance(source, BuiltModule):
             yield from plan_built(source, job, is_wanted, place, shard_cost)
@@ -70,7 +74,7 @@ def plan(
         units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
         if cache and (hits := take_cached(empty, units, job, cache)):
             yield merge_results(hits)
-        for position, batch in enumerate(splitter.batches(list(units), shard_cost)):
+        for position, batch in enumerate(splitter.batches(list(units), lines)):
             cut = splitter.cut(batch)
             yield replace(
                 empty,
@@ -107,10 +111,12 @@ def _assembly_of(code: CodeObject) -> str:
     return code.code if isinstance(code.code, str) else ""
 
 
-def _digests(splitter: Splitter, source: Source, job: Job) -> list[str]:
-    """One for each unit. A diagnosis has the names of variables, which a unit's own leaves out."""
-    digests = splitter.digests(job.verify)
-    return [_digest_of_text(source)] * len(digests) if job.diagnose else digests
+def _digests(splitter: Splitter, source: Source, job: Job) -> Callable[[int], str]:
+    """By unit. A diagnosis has the names of variables, which a unit's own digest leaves out."""
+    if job.diagnose:
+        whole = _digest_of_text(source)
+        return lambda _: whole
+    return splitter.digests(job.verify).__getitem__
 
 
 def _digest_of_text(source: Source) -> str:
@@ -125,7 +131,7 @@ def _chosen(splitter: Splitter, is_wanted: Callable[[str], object] | None) -> se
 
 
 def _units(
-    splitter: Splitter, chosen: set[str] | None, digests: list[str] | None
+    splitter: Splitter, chosen: set[str] | None, digest_of: Callable[[int], str] | None
 ) -> dict[int, Unit]:
     """The units by their numbers in the splitter, with only the functions that are to get rows."""
     units = {}
@@ -135,7 +141,7 @@ def _units(
                 functions=functions,
                 kernels=_matching(group.kernels, chosen),
                 cost=group.cost,
-                digest=digests[group.number] if digests else "",
+                digest=digest_of(group.number) if digest_of else "",
             )
     return units
 
