@@ -14,6 +14,7 @@ from setuptools import setup
 # at run time, and `--help` must not wait for compiled code.
 UNCOMPILED = {
     "analysis/findings.py",
+    "asm/metadata.py",
     "target/abi.py",
     "target/limiter.py",
     "target/module_target.py",

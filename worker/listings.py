@@ -1,25 +1,20 @@
 """A kernel's instructions as a row carries them: small, and the same in whichever shard it was."""
 
 import hashlib
-import re
 from typing import Final
 
 import zstandard
 
+from scheduler_core.asm.function import read_function
+from scheduler_core.asm.listing import listing_text
 from scheduler_core.results import Listing
 from scheduler_core.text import code_bytes, readable
 
-_LINE: Final = re.compile(r"\n(?:\t[a-z].*|\.LBB\w*:|\t\.loc\t.*)")
-# These count through the shard. One pattern for all would be much slower.
-_NUMBERED: Final = (".LBB", ".Lpost_getpc", ".loc\t")
 _MOST_BYTES: Final = 16 << 20
 
 
 def listing_of(assembly: str, wave_size: int) -> Listing:
-    text = "".join(_LINE.findall("\n" + assembly.partition("\n.Lfunc_end")[0]))
-    for start in _NUMBERED:
-        text = re.sub(rf"{re.escape(start)}\d+", f"{start}0", text)
-    data = code_bytes(text)
+    data = code_bytes(listing_text(read_function(assembly)))
     packed = zstandard.compress(data, 1) if len(data) <= _MOST_BYTES else b""
     return Listing(digest=_digest(data), wave_size=wave_size, packed=packed)
 

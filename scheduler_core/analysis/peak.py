@@ -147,7 +147,9 @@ class _PeakFinder:
         return [at for at in self._operands(instruction) if self._function.role[at] & DEF]
 
     def _loop_body(self, header: int) -> list[int]:
-        members = self._loops.blocks.get(header, set())
+        if header < 0:
+            return []
+        members = self._loops.blocks[header]
         return [instruction for instruction, block in enumerate(self._block_of) if block in members]
 
     def _loop(self, header: int) -> Loop:

@@ -72,9 +72,7 @@ class Code:
 
     def instructions_of(self, header: int) -> list[str]:
         """The text of a loop's own instructions, without those of its inner loops."""
-        own = [
-            self.blocks[at] for at in sorted(self.loops.blocks[header]) if self._owns(header, at)
-        ]
+        own = [self.blocks[at] for at in self.loops.own_blocks[header]]
         return [self.assembly.line(at) for block in own for at in range(block.first, block.end)]
 
     def guessed_trips(self, header: int) -> int:
@@ -94,9 +92,6 @@ class Code:
         if not self._reach:
             self._reach = self._find_reach()
         return first if self._reach[first] > self._reach[second] else second
-
-    def _owns(self, header: int, block: int) -> bool:
-        return self.loops.header[block] == header
 
     def _find_reach(self) -> list[float]:
         reach = [0.0] * len(self.blocks)
@@ -128,7 +123,8 @@ class Code:
 
     def _add_gaps(self, index: i64, steps: list[Step]) -> None:
         header = self.loops.header[index]
-        may_exit = not self.loops.blocks[header].issuperset(self.blocks[index].successors)
+        members = self.loops.blocks[header]
+        may_exit = any(each not in members for each in self.blocks[index].successors)
         for step in steps:
             if step.action == VECTOR_COMPARE or step.action == SCALAR_COMPARE:
                 step.gap = self._registers.add()

@@ -3,21 +3,15 @@
 import re
 from typing import Final, final
 
-from scheduler_core.final_code.code import Code, inline_assembly_in
+from scheduler_core.asm.file import function_texts
+from scheduler_core.asm.function import inline_assembly_in
+from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.hazards import first_hazard
 from scheduler_core.final_code.outline import Outline, outline_of
 from scheduler_core.final_code.waits import Waits
 from scheduler_core.target.processors import Subtarget, subtarget
-from scheduler_core.text import readable
 
-_FUNCTION_START: Final = re.compile(r"; -- Begin function (.*)\n")
 _COPY_TO_LDS: Final = re.compile(r"_load_\w*lds_| lds\b")
-
-
-def function_texts(assembly: str) -> dict[str, str]:
-    """By name, each function's part of a compiler's output, up to the start of the next."""
-    _, *parts = _FUNCTION_START.split(assembly)
-    return dict(zip(map(readable, parts[::2]), parts[1::2], strict=True))
 
 
 def is_delicate(assembly: str) -> bool:

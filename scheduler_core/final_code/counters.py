@@ -5,9 +5,9 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from scheduler_core.asm.operands import wait_counts
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.mnemonics import LDS, SMEM, VMEM
-from scheduler_core.final_code.operands import integer_in
 
 # One queue for each kind of access that ends in order. A counter may cover several.
 LOADS: Final = 0
@@ -33,7 +33,6 @@ _QUEUES: Final = {
     "dscnt": [LOCAL],
     "kmcnt": [SCALAR],
 }
-_NAMED_COUNT: Final = re.compile(r"(vmcnt|lgkmcnt)(?:_sat)? ?\(([^)]*)\)")
 _SAMPLING: Final = re.compile("sample|gather|msaa|get_lod")
 
 
@@ -57,29 +56,15 @@ def capacity_of(queue: int, generation: int) -> int:
 
 
 def waits_of(instruction: Instruction, generation: int) -> list[tuple[int, int]]:
-    """Pairs of a queue and a count. A count that is no plain number waits for nothing."""
+    """Pairs of a queue and a count. A count that is not known waits for nothing."""
     name, operands = instruction.opcode.name, instruction.after_mnemonic()
     if instruction.opcode.is_call or name == "s_wait_idle":
         # A callee starts by waiting for everything but stores.
         return [(queue, 0) for queue in range(QUEUE_COUNT) if queue != STORES or "idle" in name]
     if not instruction.opcode.is_wait:
         return []
-    value = integer_in(operands.rpartition(",")[2].replace(" ", ""))
-    if value is None:
-        named = _NAMED_COUNT.findall(operands)
-        counts = [(counter, integer_in(count.replace(" ", ""))) for counter, count in named]
-    elif name == "s_waitcnt":
-        counts = _packed_counts(value, generation)
-    else:
-        counters = name.split("_")[2:]
-        values = [value >> 8 & 63, value & 63] if len(counters) == 2 else [value]
-        counts = list(zip(counters, values, strict=False))
-    return [
-        (queue, count)
-        for counter, count in counts
-        if count is not None
-        for queue in _QUEUES.get(counter, [])
-    ]
+    counts = wait_counts(name, operands, generation)
+    return [(queue, count) for counter, count in counts for queue in _QUEUES.get(counter, [])]
 
 
 def _vector_queue(access: Instruction, generation: int) -> i64:
@@ -91,13 +76,3 @@ def _vector_queue(access: Instruction, generation: int) -> i64:
     if generation >= 12 and "bvh" in name:
         return RAYS
     return SAMPLES if generation >= 12 and _SAMPLING.search(name) else LOADS
-
-
-def _packed_counts(value: int, generation: int) -> list[tuple[str, int | None]]:
-    """The fields of `s_waitcnt`'s immediate."""
-    if generation >= 11:
-        vector, local = value >> 10 & 63, value >> 4 & 63
-    else:
-        vector = value & 15 | (value >> 10 & 48 if generation >= 9 else 0)
-        local = value >> 8 & (63 if generation == 10 else 15)
-    return [("vmcnt", vector), ("lgkmcnt", local)]

@@ -9,10 +9,11 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from scheduler_core.asm.operands import integer_in
 from scheduler_core.final_code.code import Code
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.mnemonics import SALU, SMEM, VALU, VMEM
-from scheduler_core.final_code.operands import EXEC_BITS, SCALAR_BITS, VECTOR_BITS, integer_in
+from scheduler_core.final_code.operands import EXEC_BITS, SCALAR_BITS, VECTOR_BITS
 from scheduler_core.final_code.wait_states import WaitStates
 from scheduler_core.target.processors import Subtarget
 

@@ -5,25 +5,16 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from scheduler_core.asm.operands import integer_in, is_modifier, words_of
 from scheduler_core.final_code.mnemonics import LDS, SALU, VALU, VMEM, Opcode, opcode_of
 from scheduler_core.final_code.operands import (
     M0_BIT,
     UNREADABLE,
     Operand,
-    integer_in,
     read_operand,
 )
 from scheduler_core.target.processors import Subtarget
 
-_WORD: Final = re.compile(r"(?:[^\s,\[(]|\[[^\]]*\]|\([^)]*\))+")
-_SPACED_OPERATOR: Final = re.compile(r" ?([:+*]) ?| (?=[\])])|(?<=[\[(]) ")
-_MODIFIER: Final = re.compile(r"[a-z_]\w*:")
-_FLAGS: Final = frozenset(
-    """
-    offen idxen addr64 glc slc dlc scc sc0 sc1 nt nv lds gds tfe lwe clamp high row_mirror
-    row_half_mirror unorm da r128 d16 done compr vm scale_offset matrix_a_reuse matrix_b_reuse
-    """.split()  # noqa: SIM905
-)
 _COHERENCE: Final = frozenset(["glc", "dlc", "sc0", "sc1", "scope"])
 _RETURNS_OLD_VALUE: Final = re.compile(r"\b(?:glc|sc0|th:\w*return)\b")
 _WITHOUT_OPERANDS: Final = ("s_wait", "s_delay_alu", "s_branch", "s_cbranch")
@@ -107,7 +98,7 @@ class InstructionReader:
         operands: list[Operand] = []
         for word in words:
             operand = self._operands.get(word)
-            if operand is None and (word in _FLAGS or _MODIFIER.match(word)):
+            if operand is None and is_modifier(word):
                 name, _, value = word.partition(":")
                 instruction.modifiers = instruction.modifiers | {name: value}
                 continue
@@ -150,7 +141,6 @@ def _words(text: str, is_inline: bool) -> list[str]:
     if not is_inline and "(" not in text and " [" not in text:
         return text.replace(", ", " ").split()
     words: list[str] = []
-    for word in _WORD.findall(_SPACED_OPERATOR.sub(r"\1", text)):
-        word = word.replace(" ", "")
+    for word in words_of(text):
         words += word[1:-1].split(",") if word.startswith("[") else [word]
     return words

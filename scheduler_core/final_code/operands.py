@@ -2,10 +2,11 @@
 
 import re
 import struct
-from math import prod
 from typing import Final, final
 
 from mypy_extensions import i64
+
+from scheduler_core.asm.operands import integer_in
 
 VCC: Final = 106
 TTMP: Final = 108
@@ -57,7 +58,6 @@ _MODIFIED: Final = re.compile(r"(-(?![\d.])|neg\()?(\||abs\()?(sext\()?(?:lit\()
 _REGISTERS: Final = re.compile(
     r"(s|v|a|acc|ttmp)(?:(\d{1,4})|\[([^:\]]+)(?::([^:\]]+))?\])(?:\.([lh]))?"
 )
-_NUMBER: Final = re.compile(r"-?(?:0x[0-9a-f]{1,16}|0b[01]{1,32}|0|[1-9]\d{0,18})")
 _REAL: Final = re.compile(r"-?\d{1,9}\.\d{1,20}")
 _FIXED_WORD: Final = re.compile(
     r"off|src_(?:shared|private|flat_scratch)_\w+|(?:hwreg|sendmsg)\(.*\)|.*@\w+.*|.*\.l\w+.*"
@@ -98,14 +98,6 @@ def read_operand(text: str) -> Operand:
     operand.is_absolute = modified[2] is not None
     operand.is_sign_extended = modified[3] is not None
     return operand
-
-
-def integer_in(text: str) -> int | None:
-    """The value of a number, or of a sum of products as templates write them."""
-    summands = [each.split("*") for each in text.split("+")]
-    if not all(_NUMBER.fullmatch(factor) for each in summands for factor in each):
-        return None
-    return sum([prod([int(factor, 0) for factor in each]) for each in summands])
 
 
 def _unmodified(text: str) -> Operand:

@@ -8,18 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from scheduler_core.final_code.expressions import Symbols
+from scheduler_core.asm.block_yaml import load_yaml
+from scheduler_core.asm.expressions import Symbols
+from scheduler_core.asm.file import Directives
+from scheduler_core.asm.statements import DIRECTIVE, LABEL
 from scheduler_core.target.processors import subtarget
 
-# Patterns start with a newline, which is far quicker to search for than the start of a line.
-_METADATA: Final = re.compile(
-    r"\n\t\.amdgpu_(?:pal_)?metadata\n(.*?)^\t\.end_amdgpu_(?:pal_)?metadata$", re.M | re.DOTALL
-)
-_INLINE_ASSEMBLY: Final = re.compile(r";;#ASMSTART.*?;;#ASMEND", re.DOTALL)
-# Neither an instruction nor a comment: a directive, a label, or a field of a block.
-_STATEMENT: Final = re.compile(
-    r'\n(?:\t?(?=\.)|\t\t|(?=[^\s;]))((?:"(?:[^"\\\n]|\\.)*"|[^;"\n]+)+)'
-)
 _RESOURCE: Final = re.compile(r'\.set "?(?:\.L)?(.*?)\.(\w+)"?, (.*)')
 _DATA: Final = re.compile(r"\.(?:byte|short|long|quad|zero|ascii|asciz|fill|space)$")
 _NUMBERED_LABEL: Final = re.compile(r"(?<=\.Lfunc_end)\d+|(?<=\.Lfunc_begin)\d+")
@@ -63,14 +57,15 @@ Outline = dict[Key, object]
 
 
 def outline_of(assembly: str, mcpu: str) -> Outline:
-    reader = _Reader(Symbols(assembly, subtarget(mcpu)))
-    parts = _METADATA.split("\n" + assembly)
-    for statement in _STATEMENT.findall(_INLINE_ASSEMBLY.sub("", "".join(parts[::2]))):
-        reader.read(statement.strip())
-    for metadata in parts[1::2]:
-        import yaml  # most runs do without it, and it is slow to load
-
-        reader.read_metadata(yaml.load(metadata, yaml.CBaseLoader), Key("", "metadata "))
+    directives = Directives(assembly)
+    reader = _Reader(Symbols(directives.symbols, subtarget(mcpu)))
+    for statement in directives.statements:
+        if statement.kind == DIRECTIVE:
+            reader.read(statement.text)
+        elif statement.kind == LABEL:
+            reader.read(f"{statement.text}:")
+    for document in directives.metadata:
+        reader.read_metadata(load_yaml(document), Key("", "metadata "))
     return reader.outline
 
 
@@ -109,7 +104,7 @@ class _Reader:
         elif self._section.startswith(_MESA_SECTION) and directive == ".long":
             self._read_mesa(operands)
         elif statement.endswith(":"):
-            self._open(statement[:-1].strip('"'))
+            self._open(statement[:-1])
         elif directive == ".amdhsa_kernel":
             self._kernel = operands.strip('"')
         elif directive.startswith(".amdhsa_") and self._kernel:

@@ -1,31 +1,10 @@
 """What the loop that takes most of a kernel's time is made of."""
 
-from typing import Final
-
 from scheduler_core.execution.sample import Sample
 from scheduler_core.launch.caches import Demand
 from scheduler_core.launch.prices import Price
-from scheduler_core.model.costs import (
-    BARRIER,
-    LOAD,
-    LOCAL,
-    SCALAR_LOAD,
-    STORE,
-    UNITS,
-    VALU,
-    WAIT,
-    Cost,
-)
+from scheduler_core.model.kinds import kind_of
 from scheduler_core.results import LoopMix
-
-_KINDS: Final = {
-    LOAD: "load",
-    STORE: "store",
-    LOCAL: "lds",
-    SCALAR_LOAD: "scalar-load",
-    WAIT: "wait",
-    BARRIER: "barrier",
-}
 
 
 def hot_loop(
@@ -57,11 +36,3 @@ def hot_loop(
         trips=sample.trips()[code.nest.headers.index(header)],
         instructions={kind: round(counts[kind]) for kind in sorted(counts) if round(counts[kind])},
     )
-
-
-def kind_of(cost: Cost, line: str, is_scratch: bool) -> str:
-    if is_scratch:
-        return "scratch"
-    if cost.unit == VALU and line.startswith("v_accvgpr"):
-        return "agpr-copy"
-    return _KINDS.get(int(cost.kind)) or UNITS[cost.unit]

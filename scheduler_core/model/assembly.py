@@ -1,14 +1,22 @@
-"""Reads the code of one function from llc's assembly, for the timing model."""
+"""The code of one function as the timing model sees it: blocks, costs and registers.
+
+One machine code must have one time, whether it comes from llc, from a user's file or from a
+disassembler. So nothing here depends on what only some of them show: the labels that no branch
+names, the spelling of operands, and the padding that an assembler adds.
+"""
 
 import re
 from typing import Final, final
 
-from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.asm.expressions import constant_value
+from scheduler_core.asm.function import BRANCHES, JUMPS, AsmFunction, read_function
+from scheduler_core.asm.operands import as_llvm_prints, wait_counts
+from scheduler_core.asm.statements import INSTRUCTION, LABEL, LOCATION, Statement
 from scheduler_core.ir.locations import shown_frame
 from scheduler_core.mir.function import Block
-from scheduler_core.mir.tokens import COMMA, is_lower, name_end, skip_spaces
+from scheduler_core.mir.tokens import COMMA, name_end, skip_spaces
 from scheduler_core.model.costs import (
     COMPUTE,
     LOAD,
@@ -24,17 +32,15 @@ from scheduler_core.model.program import Program
 
 # A kernel's scratch has the first four SGPRs for its descriptor, unless its accesses are flat.
 SCRATCH_ACCESS: Final = re.compile(r"scratch_|buffer_.*, s\[0:3\], ")
-_LABEL: Final = re.compile(r"\.LBB[\w.$]*")
 _POSITION: Final = re.compile(r"(.*?):([1-9]\d{0,8})(?::\d+)?(?: \])*")
-_COUNT: Final = re.compile(r"(vm|lgkm)cnt\((\d{1,4})\)")
 _COUNTERS: Final = {
-    **dict.fromkeys(["vm", "loadcnt", "samplecnt"], LOAD),
+    **dict.fromkeys(["vmcnt", "loadcnt", "samplecnt"], LOAD),
     **dict.fromkeys(["vscnt", "storecnt"], STORE),
-    **dict.fromkeys(["lgkm", "dscnt"], LOCAL),
+    **dict.fromkeys(["lgkmcnt", "dscnt"], LOCAL),
     "kmcnt": SCALAR_LOAD,
 }
 _NO_RESULT: Final = re.compile("^(?:s_cmp|s_bitcmp|v_cmpx|exp|s_set)|store|write(?!lane|_b32$)")
-_STOPS: Final = ("s_branch", "s_endpgm", "s_setpc", "s_set_pc")
+_PADDING: Final = "s_nop 0"
 _LDS_RESULT: Final = re.compile("read|load|rtn|permute|swizzle")
 # SGPRs, VGPRs and AGPRs each have this many slots. Those of the SGPRs leave room for VCC.
 FILE_SLOTS: Final = 1024
@@ -46,7 +52,7 @@ class _Mnemonic:
     def __init__(self, name: str, table: CostTable) -> None:
         self.cost = table.of_mnemonic(name)
         self.is_nop = name == "s_nop"
-        self.ends_block = name.startswith(("s_cbranch", *_STOPS))
+        self.ends_block = name.startswith(BRANCHES)
         self.has_result = "_lds_" not in name and (
             bool(_LDS_RESULT.search(name))
             if name.startswith("ds_")
@@ -66,30 +72,20 @@ class Assembly:
     def __init__(self, text: str, table: CostTable) -> None:
         self.program = Program([], 3 * FILE_SLOTS)
         self.labels: list[str] = []  # by block; a block that is only fallen into has none
-        self.sources: list[str] = []  # by instruction: its `.loc` comment, if there is one
-        self._spans = vec[i64]()  # where each instruction starts and ends
+        self.sources: list[str] = []  # by instruction: its place in the source, if it has one
+        self._lines: list[str] = []
         self._table = table
-        self._source = ""
-        self._jumps: list[tuple[int, str]] = []
-        self._stopped: set[int] = set()
-        self._far_target = ""
-        self._text = text
         self._mnemonics: dict[str, _Mnemonic] = {}
+        self._labelled: dict[Statement, int] = {}  # the block that each label starts
+        self._branches: list[tuple[int, Statement]] = []  # a block, and the label that it goes to
+        self._stopped: set[int] = set()  # the blocks that never fall through
         self._open_block("")
-        ends = [text.find("\n.Lfunc_end"), text.find("\n\t.section"), len(text)]
-        size: i64 = min([end for end in ends if end >= 0])
-        start: i64 = 0
-        while start < size:
-            end: i64 = text.find("\n", start, size)
-            end = end if end >= 0 else size
-            if end > start + 1:
-                self._read_line(start, end)
-            start = end + 1
+        self._read(read_function(text))
         self._link_blocks()
 
     def line(self, instruction: i64) -> str:
         """The text of an instruction, without its comment."""
-        return self._text[self._spans[2 * instruction] : self._spans[2 * instruction + 1]]
+        return self._lines[instruction]
 
     def block_name(self, block: i64) -> str:
         """Its label, without the function's number, which depends on what else was compiled."""
@@ -103,50 +99,48 @@ class Assembly:
         )
         return (found[1], int(found[2])) if found else None
 
-    def _read_line(self, start: i64, end: i64) -> None:
-        text = self._text
-        if ord(text[start]) != ord("\t"):
-            if text.startswith(".LBB", start):
-                self._open_block(text[start:end].partition(":")[0])
-        elif is_lower(ord(text[start + 1])):
-            comment: i64 = text.find(";", start, end)
-            self._read_instruction(start + 1, comment if comment >= 0 else end)
-        elif text.startswith("\t.loc", start):
-            self._source = text[start:end].partition("; ")[2]
+    def _read(self, function: AsmFunction) -> None:
+        source, may_run, padding = "", True, _loop_padding(function)
+        for statement in function.statements:
+            if statement.kind == LOCATION:
+                source = statement.text
+            elif statement.kind == LABEL and statement in function.targets:
+                self._open_labelled_block(statement)
+                may_run = True
+            elif statement.kind == INSTRUCTION and may_run and statement not in padding:
+                self.sources.append(source)
+                if self._read_instruction(as_llvm_prints(statement.text)).ends_block:
+                    may_run = not statement.text.startswith(JUMPS)
+                    self._close_block(statement.label, may_run)
 
-    def _read_instruction(self, start: i64, end: i64) -> None:
-        program, text = self.program, self._text
-        space = name_end(text, start, end)
-        name = text[start:space]
+    def _read_instruction(self, text: str) -> _Mnemonic:
+        space = name_end(text, 0, len(text))
+        name = text[:space]
         mnemonic = self._mnemonics.get(name)
         if mnemonic is None:
             mnemonic = self._mnemonics[name] = _Mnemonic(name, self._table)
         cost = mnemonic.cost
         waits: i64 = 0
         if cost.kind == WAIT:
-            waits = _waits(name, text[space + 1 : end])
+            waits = _waits(name, text[space + 1 :], self._table.generation)
         elif mnemonic.is_nop:
-            cost = Cost(COMPUTE, cost.issue * (1 + _number(text[space:end])), SALU, 0, 0)
-        elif cost.kind == COMPUTE:
-            self._read_operands(space + 1, end, mnemonic.has_result)
+            repeats = (constant_value(text[space + 1 :]) or 0) & 0xFFFF
+            cost = Cost(COMPUTE, cost.issue * (1 + repeats), SALU, 0, 0)
         else:
-            self._read_operands(space + 1, end, mnemonic.returns(text[space:end]))
-        program.add_instruction(cost, waits)
-        self.sources.append(self._source)
-        self._spans = append(append(self._spans, start), end)
-        program.blocks[-1].end = len(self.sources)
-        if cost.unit == SALU and text.find(".LBB", space, end) >= 0:
-            self._far_target = _LABEL.findall(text, space, end)[0]
-        if mnemonic.ends_block:
-            self._close_block(name)
+            writes = mnemonic.has_result if cost.kind == COMPUTE else mnemonic.returns(text[space:])
+            self._read_operands(text, space + 1, writes)
+        self.program.add_instruction(cost, waits)
+        self._lines.append(text)
+        self.program.blocks[-1].end = len(self._lines)
+        return mnemonic
 
-    def _read_operands(self, at: i64, end: i64, writes: bool) -> None:
-        text = self._text
+    def _read_operands(self, text: str, at: i64, writes: bool) -> None:
+        end: i64 = len(text)
         while at < end:
             while at < end and (ord(text[at]) == ord("-") or ord(text[at]) == ord("|")):
                 at += 1
             if at + 1 < end:
-                self._read_register(at, end, writes)
+                self._read_register(text, at, end, writes)
             writes = False
             while at < end and ord(text[at]) != COMMA and not writes:
                 writes = ord(text[at]) == ord(":") and text.startswith(":: ", at)
@@ -155,8 +149,7 @@ class Assembly:
                 at = name_end(text, at + 2, end)
             at = skip_spaces(text, at + 1, end)
 
-    def _read_register(self, at: i64, end: i64, writes: bool) -> None:
-        text = self._text
+    def _read_register(self, text: str, at: i64, end: i64, writes: bool) -> None:
         letter: i64 = ord(text[at])
         second: i64 = ord(text[at + 1])
         if letter == ord("v") and second == ord("c") and text.startswith("vcc", at):
@@ -173,48 +166,59 @@ class Assembly:
 
     def _open_block(self, label: str) -> None:
         blocks = self.program.blocks
-        blocks.append(Block(len(blocks), len(self.sources), 0))
+        blocks.append(Block(len(blocks), len(self._lines), 0))
         self.labels.append(label)
 
-    def _close_block(self, mnemonic: str) -> None:
-        """A jump beyond the reach of a branch names its target just before it."""
+    def _open_labelled_block(self, label: Statement) -> None:
+        """Labels with no instruction between them are one address, and so start one block."""
+        last = self.program.blocks[-1]
+        if not (self.labels[-1] and last.first == last.end):
+            self._open_block(label.text)
+        self._labelled[label] = len(self.labels) - 1
+
+    def _close_block(self, target: Statement | None, falls_through: bool) -> None:
         block = len(self.labels) - 1
-        if self._far_target:
-            self._jumps.append((block, self._far_target))
-        if mnemonic.startswith(_STOPS):
+        if target is not None:
+            self._branches.append((block, target))
+        if not falls_through:
             self._stopped.add(block)
-        self._far_target = ""
         self._open_block("")
 
     def _link_blocks(self) -> None:
         blocks = self.program.blocks
-        index_of = {label: index for index, label in enumerate(self.labels)}
-        edges = [(block, index_of[label]) for block, label in self._jumps if label in index_of]
+        edges = [(block, self._labelled[label]) for block, label in self._branches]
         edges += [(at, at + 1) for at in range(len(blocks) - 1) if at not in self._stopped]
         for source, target in dict.fromkeys(edges):
             blocks[source].successors.append(target)
             blocks[target].predecessors.append(source)
 
 
-def _waits(mnemonic: str, operands: str) -> i64:
+def _loop_padding(function: AsmFunction) -> set[Statement]:
+    """Each `s_nop 0` just before the top of a loop. An assembler aligns loops with those."""
+    padding: set[Statement] = set()
+    nops: list[Statement] = []  # since the last other instruction
+    before: dict[Statement, list[Statement]] = {}  # by label
+    for each in function.statements:
+        if each.kind == LABEL and nops and each in function.targets:
+            before[each] = nops.copy()
+        elif each.kind == INSTRUCTION and each.text == _PADDING:
+            nops.append(each)
+        elif each.kind == INSTRUCTION:
+            if nops:
+                nops = []
+            label = each.label
+            if label is not None:  # one that has been passed is reached backwards
+                padding.update(before.pop(label, []))
+    return padding
+
+
+def _waits(mnemonic: str, operands: str, generation: int) -> i64:
     """The counts that a wait names, packed as in `Program.waits`."""
-    if mnemonic == "s_waitcnt":
-        counts = [(name, int(count)) for name, count in _COUNT.findall(operands)]
-    else:
-        names, value = mnemonic.split("_")[2:], _number(operands.rpartition(",")[2])
-        shifts = (8, 0) if len(names) == 2 else (0,)
-        counts = [(name, value >> shift & 63) for name, shift in zip(names, shifts, strict=False)]
     waits = 0
-    for name, count in counts:
-        if name in _COUNTERS:
+    for name, count in wait_counts(mnemonic, operands, generation):
+        if name in _COUNTERS and count >= 0:
             waits |= 1 + min(count, 63) << 8 * _COUNTERS[name]
     return waits
-
-
-def _number(text: str) -> int:
-    """The value of a literal; 0 for an expression, which only inline assembly has."""
-    literal = re.fullmatch(r"\s*(0x[0-9a-f]{1,4}|0|[1-9]\d{0,4})\s*", text)
-    return int(literal[1], 0) if literal else 0
 
 
 def _decimal(text: str, start: i64, end: i64) -> i64:

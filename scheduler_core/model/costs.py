@@ -70,6 +70,7 @@ class CostTable:
     def __init__(self, target: Subtarget) -> None:
         self.hardware = hardware_of(target)
         self.word_bytes = 4 * target.wave_size  # of one register of a whole wave
+        self.generation = target.generation
         self._target = target
         self._opcodes = instruction_set(target.name)
         self.fences_wait_for_loads = target.fences_wait_for_loads
@@ -93,7 +94,7 @@ class CostTable:
         return cost
 
     def counter(self, kind: i64) -> i64:
-        generation = self._target.generation
+        generation = self.generation
         if kind == STORE and generation < 10:
             return LOAD
         return LOCAL if kind == SCALAR_LOAD and generation < 12 else kind

@@ -31,8 +31,16 @@ def hot_spots(
             wave.run(walk.order, position, position + 1)
             clocks[walk.order[position]] += visit.times * float(wave.now - start)
     total = sum(clocks) or 1.0
+    shares = dict.fromkeys([-1, *walk.nest.headers], 0.0)
+    for index, block in enumerate(program.blocks):
+        shares[loops.header[index]] += sum(clocks[block.first : block.end]) / total
+    for header in reversed(walk.nest.headers):  # an inner loop comes after the one around it
+        shares[loops.outer[header]] += shares[header]
+    hottest = sorted(
+        zip(walk.nest.headers, walk.trips, strict=True), key=lambda loop: -shares[loop[0]]
+    )
     hot_loops = []
-    for header, trips in zip(walk.nest.headers, walk.trips, strict=True):
+    for header, trips in hottest[:_SHOWN]:
         blocks = [program.blocks[index] for index in loops.blocks[header]]
         members = [at for block in blocks for at in range(block.first, block.end)]
         hot_loops.append(
@@ -40,7 +48,7 @@ def hot_spots(
                 label=labels[header],
                 depth=loops.depth[header],
                 trips=trips,
-                share=sum([clocks[at] for at in members]) / total,
+                share=shares[header],
                 lines=_line_range([places[at] for at in members]),
             )
         )
@@ -49,10 +57,9 @@ def hot_spots(
         if place is not None:
             by_place[place] = by_place.get(place, 0.0) + clocks[at] / total
     hot_lines = [HotLine(place=place, share=share) for place, share in by_place.items()]
-    hot_loops.sort(key=lambda loop: -loop.share)
     hot_lines.sort(key=lambda line: -line.share)
     return HotSpots(
-        loops=[loop for loop in hot_loops[:_SHOWN] if loop.share >= _LEAST_SHARE],
+        loops=[loop for loop in hot_loops if loop.share >= _LEAST_SHARE],
         lines=[line for line in hot_lines[:_SHOWN] if line.share >= _LEAST_SHARE],
     )
 

@@ -14,18 +14,19 @@ _KEEPS_RESULT: Final = re.compile(r"\w*(?:mac|writelane|_d16|_dpp|dot\dc|atomic|
 def live_registers(assembly: Assembly) -> list[int]:
     blocks = assembly.program.blocks
     effects = [_effect(assembly, at) for at in range(len(assembly.sources))]
-    counts, live_in, changed = [0] * len(effects), [0] * len(blocks), True
-    while changed:
-        changed = False
-        for index in reversed(range(len(blocks))):
-            live = 0
-            for successor in blocks[index].successors:
-                live |= live_in[successor]
-            for at in reversed(range(blocks[index].first, blocks[index].end)):
-                read, written = effects[at]
-                counts[at] = max((live | written).bit_count(), (live & ~written | read).bit_count())
-                live = live & ~written | read
-            changed, live_in[index] = changed or live != live_in[index], live
+    counts, live_in = [0] * len(effects), [0] * len(blocks)
+    pending = dict.fromkeys(range(len(blocks)))  # a stack that has no block twice
+    while pending:
+        index, live = pending.popitem()[0], 0
+        for successor in blocks[index].successors:
+            live |= live_in[successor]
+        for at in reversed(range(blocks[index].first, blocks[index].end)):
+            read, written = effects[at]
+            counts[at] = max((live | written).bit_count(), (live & ~written | read).bit_count())
+            live = live & ~written | read
+        if live != live_in[index]:
+            live_in[index] = live
+            pending.update(dict.fromkeys(blocks[index].predecessors))
     return counts
 
 

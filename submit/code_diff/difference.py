@@ -10,8 +10,7 @@ from scheduler_core.results import Allocated, Row
 from scheduler_core.versions import Version, Versions
 from submit.code_diff.alignment import Pairs, align, pair_loops
 from submit.code_diff.store import ListingStore
-from submit.code_diff.version import Part
-from submit.code_diff.version import Version as TimedCode
+from submit.code_diff.version import Part, TimedCode
 from submit.code_diff.words import why
 
 _POINTS: Final = 120

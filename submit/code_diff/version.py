@@ -2,15 +2,14 @@
 
 from collections import Counter
 from functools import cached_property
-from math import prod
 from typing import Final
 
 from msgspec import Struct
 
 from scheduler_core.analysis.loops import Loops
-from scheduler_core.launch.hot_loop import kind_of
 from scheduler_core.model.assembly import SCRATCH_ACCESS, Assembly
 from scheduler_core.model.costs import cost_table
+from scheduler_core.model.kinds import kind_of
 from scheduler_core.model.live_registers import live_registers
 from scheduler_core.model.path import UNKNOWN_TRIPS, LoopNest
 from scheduler_core.model.timeline import timeline
@@ -18,6 +17,7 @@ from scheduler_core.results import Allocated
 from scheduler_core.target.processors import subtarget
 
 OUTSIDE_LOOPS: Final = -1
+_MOST_RUNS: Final = 1 << 53  # which a page's script can still count
 
 
 class Line(Struct, array_like=True, gc=False):
@@ -62,7 +62,7 @@ class Part(Struct, dict=True):
         return +found
 
 
-class Version:
+class TimedCode:
     def __init__(self, text: str, mcpu: str, wave_size: int, figures: Allocated) -> None:
         self._table = cost_table(subtarget(mcpu, f"+wavefrontsize{wave_size}"))
         self._assembly = assembly = Assembly(text, self._table)
@@ -73,15 +73,17 @@ class Version:
         own: dict[int, list[int]] = {header: [] for header in (OUTSIDE_LOOPS, *nest.headers)}
         for block in nest.order:
             own[loops.header[block]].append(block)
+        runs = {OUTSIDE_LOOPS: 1}
+        for header in nest.headers:  # the loop around one comes before it
+            around = runs[loops.outer[header]]
+            runs[header] = min(around * trips.get(header, UNKNOWN_TRIPS), _MOST_RUNS)
         self.registers = live_registers(assembly)
         self.outside = Part("", 0, 1, self._lines(own[OUTSIDE_LOOPS], is_loop=False))
         self.loops = [
             Part(
                 assembly.block_name(header) or "of the first block",
                 loops.depth[header],
-                prod(
-                    trips.get(h, UNKNOWN_TRIPS) for h in nest.headers if header in loops.blocks[h]
-                ),
+                runs[header],
                 self._lines(own[header], is_loop=True),
             )
             for header in nest.headers

@@ -1,61 +1,59 @@
-"""The kernels of compiled code, from its metadata and its kernel descriptors.
-
-The layouts are those of LLVM's "User Guide for AMDGPU Backend".
-"""
+"""The kernels of compiled code, from the metadata and descriptors of an object or of assembly."""
 
 import hashlib
 import re
-import struct
-from collections.abc import Iterable
-from typing import Annotated, Final, Literal
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from typing import Final
 
-import msgspec
-from msgspec import Meta, Struct, field
+from msgspec import Struct
 
+from scheduler_core.asm.descriptor import (
+    DESCRIPTOR_BYTES,
+    Descriptor,
+    descriptor_of_bytes,
+    descriptor_of_fields,
+)
+from scheduler_core.asm.elf_flags import target_id_of
+from scheduler_core.asm.expressions import Symbols
+from scheduler_core.asm.file import Directives, known_fields
+from scheduler_core.asm.metadata import (
+    KernelMetadata,
+    KernelWithArguments,
+    Metadata,
+    kernels_with_arguments,
+    metadata_of_note,
+    metadata_of_yaml,
+)
+from scheduler_core.asm.pal import shaders_of
 from scheduler_core.errors import InputError, Unusable
-from scheduler_core.target.abi import USER_SGPRS, KernelAbi
-from scheduler_core.target.processors import MAX_WORKGROUP_SIZE, Subtarget, subtarget
+from scheduler_core.target.abi import KernelAbi
+from scheduler_core.target.processors import Subtarget, subtarget
 from worker.code.elf import ElfFile
-from worker.llvm.kernel_abi import Signatures, abi_of, descriptors_in, metadata_in, signatures_in
 
-_Count = Annotated[int, Meta(ge=0, le=1 << 32)]
 _METADATA_NOTE: Final = 32
-_VERSIONS: Final = range(4, 7)
+_HSA: Final = 64  # as the ELF header calls that system
+_VERSIONS: Final = range(3, 7)
 _FIRST_VERSION: Final = 2  # the one that the ELF header calls 0
-_DESCRIPTOR: Final = struct.Struct("<48xIIHH4x")  # both COMPUTE_PGM_RSRCs, properties and preloads
-_WGP_MODE: Final = 1 << 29
-_TARGET_ID: Final = re.compile(r"gfx[-0-9a-z]+(?::[a-z]+[-+])*$")
-_PRODUCER: Final = re.compile(rb"(clang version|LLD) (\d+\.\d+\.\d+)")
-_TARGET_DIRECTIVE: Final = re.compile(r'\.amdgcn_target[ \t]+"([^"\n]*)"')
+_TARGET_ID: Final = re.compile(r"gfx[-0-9a-z]+(?::[a-z]+[-+])*")
+_PRODUCER: Final = re.compile(r"(clang version|LLD) (\d+\.\d+\.\d+)")
 
-
-class KernelMetadata(Struct, rename=lambda name: f".{name}"):
-    name: str
-    symbol: str
-    vgpr_count: _Count  # with the AGPRs
-    sgpr_count: _Count
-    wavefront_size: Literal[32, 64]
-    group_segment_fixed_size: _Count
-    private_segment_fixed_size: _Count
-    max_flat_workgroup_size: Annotated[int, Meta(ge=1, le=1 << 16)] = MAX_WORKGROUP_SIZE
-    reqd_workgroup_size: tuple[_Count, _Count, _Count] | None = None
-    agpr_count: _Count | None = None
-    vgpr_spill_count: _Count | None = None
-    sgpr_spill_count: _Count | None = None
-    uses_dynamic_stack: bool | None = None
-
-
-class _Metadata(Struct):
-    target: str = field(name="amdhsa.target", default="")
-    kernels: list[KernelMetadata] = field(name="amdhsa.kernels", default=[])
+_Documents = list[Metadata[KernelMetadata]]
 
 
 class BuiltKernel(Struct):
     metadata: KernelMetadata
     target: Subtarget
-    allocated_vgprs: int  # what the hardware is told to give it, which may be more than it uses
+    descriptor: Descriptor | None = None  # a shader has none
     fingerprint: str | None = None
-    size: int = 0  # of its code in an object
+    start: int = 0  # where its code is in an object's file
+    size: int = 0
+
+    @property
+    def allocated_vgprs(self) -> int:
+        """What the hardware is told to give it, which may be more than it uses."""
+        return self.descriptor.vector_registers if self.descriptor else self.metadata.vgpr_count
 
 
 class CodeObject(Struct, kw_only=True):
@@ -71,119 +69,148 @@ class CodeObject(Struct, kw_only=True):
 def read_code_object(data: bytes) -> CodeObject:
     """Reads the kernels of an ELF file. Raises InputError."""
     elf = ElfFile(data)
+    version = _FIRST_VERSION + elf.abi_version if elf.system == _HSA else None
+    if version is not None and version not in _VERSIONS:
+        raise InputError(f"a code object of version {version}; versions 3 to 6 can be read")
     notes = list(elf.notes(b"AMDGPU", _METADATA_NOTE))
-    version = _FIRST_VERSION + elf.abi_version
-    try:
-        parts = [msgspec.msgpack.decode(note, type=_Metadata) for note in notes]
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"a code object with damaged metadata: {error}") from None
-    if not any(part.kernels for part in parts):
+    documents = [metadata_of_note(note) for note in notes]
+    if not _has_kernels(documents):
         raise Unusable("a code object with no HSA kernel in its metadata, or stripped of that")
-    if version not in _VERSIONS:
-        raise InputError(f"a code object of version {version}; versions 4 to 6 can be read")
-    target_id, symbols = _target_id(parts), elf.symbols()
+    target_id = _target_id(each.target for each in documents) or target_id_of(
+        elf.flags, has_settings=(version or 0) >= 4
+    )
+    symbols = elf.symbols()
+    kernels = [
+        _kernel(metadata, target_id, _stored_descriptor(metadata, target_id, data, symbols))
+        for document in documents
+        for metadata in document.kernels
+    ]
+    kernels += _shaders(documents, target_id)
+    _locate_code(kernels, elf, symbols)
     comments = b"".join(elf.content(each) for each in elf.sections if each.name == ".comment")
     return CodeObject(
         target_id=target_id,
-        kernels=[_kernel(each, target_id, data, symbols) for p in parts for each in p.kernels],
-        llvm_version=_producer(comments),
+        kernels=kernels,
+        llvm_version=_producer(comments.decode(errors="replace")),
         uses_dynamic_lds=any(b"dynamic_lds_size" in n or b"dynamic_shared" in n for n in notes),
     )
 
 
-def read_assembly(text: str) -> CodeObject:
-    """Reads the kernels from the text of a code object. Raises InputError."""
-    parts = metadata_in(text, _Metadata)
-    if not any(part.kernels for part in parts):
-        if ".amdhsa_kernel" in text:
+def read_assembly(text: str, mcpu: str | None = None) -> CodeObject:
+    """Reads the kernels of assembly, for `mcpu` if it names no GPU itself. Raises InputError."""
+    directives = Directives(text)
+    documents = [metadata_of_yaml(each, KernelMetadata) for each in directives.metadata]
+    if not _has_kernels(documents):
+        if directives.descriptors:
             raise InputError("assembly that is cut short or lacks its .amdgpu_metadata")
-        raise Unusable("assembly with no HSA kernel in its metadata")
-    parts += [_Metadata(target=each) for each in _TARGET_DIRECTIVE.findall(text)]
-    target_id, descriptors, kernels = _target_id(parts), descriptors_in(text), []
-    for metadata in (each for part in parts for each in part.kernels):
-        said = descriptors.get(metadata.name, {})
-        target = _target(target_id, metadata, said.get("workgroup_processor_mode") != 0)
-        kernels.append(BuiltKernel(metadata, target, said.get("next_free_vgpr", 0)))
+        raise Unusable("assembly with no HSA kernel or PAL shader in its metadata")
+    target_id = _target_id([*(each.target for each in documents), directives.target]) or mcpu
+    if not target_id:
+        raise InputError("assembly that names no GPU; give one with --mcpu")
+    symbols, kernels = Symbols(directives.symbols, subtarget(target_id)), []
+    for metadata in (each for document in documents for each in document.kernels):
+        name = metadata.symbol.removesuffix(".kd")
+        fields = directives.descriptors.get(name) or directives.descriptors.get(metadata.name, {})
+        descriptor = descriptor_of_fields(known_fields(fields, symbols.evaluate))
+        kernels.append(_kernel(metadata, target_id, descriptor))
     return CodeObject(
         target_id=target_id,
-        kernels=kernels,
-        llvm_version=_producer(text.encode()),
+        kernels=kernels + list(_shaders(documents, target_id)),
+        llvm_version=_producer(text),
         uses_dynamic_lds="dynamic_lds_size" in text or "dynamic_shared" in text,
         code=text,
     )
 
 
-def abis_of(code: bytes | str) -> dict[str, KernelAbi]:
-    """By kernel, from a code object that has been read, or from assembly. Raises InputError."""
-    if isinstance(code, str):
-        said = descriptors_in(code)
-        return {n: abi_of(each, said.get(n, {})) for n, each in signatures_in(code).items()}
-    elf, abis = ElfFile(code), {}
-    symbols = elf.symbols()
-    for note in elf.notes(b"AMDGPU", _METADATA_NOTE):
-        try:
-            signatures = msgspec.msgpack.decode(note, type=Signatures).kernels
-        except msgspec.DecodeError as error:
-            raise InputError(f"a code object with damaged metadata: {error}") from None
-        for each in signatures:
-            abis[each.name] = abi_of(each, _directives(code, symbols[each.symbol.encode()][0]))
+def abis_of(kernels: Collection[BuiltKernel], code: ElfFile | Directives) -> dict[str, KernelAbi]:
+    """By name, what these kernels of the code expect of a launch. Raises InputError."""
+    if isinstance(code, ElfFile):
+        names, notes = {k.metadata.name for k in kernels}, code.notes(b"AMDGPU", _METADATA_NOTE)
+        found = [each for note in notes for each in kernels_with_arguments(note, names)]
+    else:
+        documents = [metadata_of_yaml(each, KernelWithArguments) for each in code.metadata]
+        found = [each for document in documents for each in document.kernels]
+    with_arguments, abis = {each.name: each for each in found}, {}
+    for kernel in kernels:
+        name = kernel.metadata.name
+        if kernel.descriptor is None:
+            abis[name] = kernel.metadata.abi()
+        elif name in with_arguments:
+            abis[name] = with_arguments[name].abi_with(kernel.descriptor)
     return abis
 
 
-def _directives(data: bytes, start: int) -> dict[str, int]:
-    """What a kernel descriptor says of the first registers, as assembly would say it."""
-    _, second, properties, preloaded = _DESCRIPTOR.unpack_from(data, start)
-    return {
-        **{f"user_sgpr_{name}": properties >> bit & 1 for bit, name in enumerate(USER_SGPRS)},
-        **{f"system_sgpr_workgroup_id_{a}": second >> 7 + at & 1 for at, a in enumerate("xyz")},
-        "user_sgpr_count": second >> 1 & 31,
-        "system_vgpr_workitem_id": second >> 11 & 3,
-        "user_sgpr_kernarg_preload_length": preloaded & 127,
-        "user_sgpr_kernarg_preload_offset": preloaded >> 7,
-    }
+def code_symbol(metadata: KernelMetadata) -> str:
+    """The label of a kernel's code. Hand-written metadata may give the kernel another name."""
+    return metadata.symbol.removesuffix(".kd") or metadata.name
 
 
 def newest_version(versions: Iterable[str]) -> str:
     return max(versions, key=lambda each: list(map(int, re.findall(r"\d+", each))), default="")
 
 
-def _producer(comments: bytes) -> str:
+def _producer(comments: str) -> str:
     """The version of the LLVM that made it.
 
     Each linked library of bitcode names its clang too, and none is newer than its reader.
     """
     found = _PRODUCER.findall(comments)
-    compilers = [each for each in found if each[0] != b"LLD"]
-    return newest_version(version.decode() for _, version in compilers or found)
+    compilers = [each for each in found if each[0] != "LLD"]
+    return newest_version(version for _, version in compilers or found)
 
 
-def _target_id(parts: list[_Metadata]) -> str:
-    found = _TARGET_ID.search(next((part.target for part in parts if part.target), ""))
-    if found is None:
-        raise InputError("its metadata names no GPU")
-    return found[0]
+def _has_kernels(documents: _Documents) -> bool:
+    return any(d.kernels or any(p.hardware_stages for p in d.pipelines) for d in documents)
 
 
-def _target(target_id: str, metadata: KernelMetadata, spans_two_cus: bool) -> Subtarget:
-    features = ["+wavefrontsize64"] * (metadata.wavefront_size == 64)
-    return subtarget(target_id, ",".join(features + ["+cumode"] * (not spans_two_cus)))
+def _target_id(targets: Iterable[str]) -> str | None:
+    """The GPU and its settings, from the first of these triples that has them."""
+    return next((found[0] for each in targets if (found := _TARGET_ID.search(each))), None)
 
 
-def _kernel(
+@cache
+def _target(target_id: str, wave_size: int, spans_two_cus: bool) -> Subtarget:
+    features = ["+wavefrontsize64"] if wave_size == 64 else []
+    return subtarget(target_id, ",".join(features if spans_two_cus else [*features, "+cumode"]))
+
+
+def _kernel(metadata: KernelMetadata, target_id: str, descriptor: Descriptor) -> BuiltKernel:
+    target = _target(target_id, metadata.wavefront_size, descriptor.spans_two_cus)
+    return BuiltKernel(metadata, target, descriptor)
+
+
+def _shaders(documents: _Documents, target_id: str) -> Iterator[BuiltKernel]:
+    for pipeline in (each for document in documents for each in document.pipelines):
+        for metadata, spans_two_cus in shaders_of(pipeline, subtarget(target_id)):
+            yield BuiltKernel(metadata, _target(target_id, metadata.wavefront_size, spans_two_cus))
+
+
+def _stored_descriptor(
     metadata: KernelMetadata, target_id: str, data: bytes, symbols: dict[bytes, tuple[int, int]]
-) -> BuiltKernel:
+) -> Descriptor:
     start, _ = symbols.get(metadata.symbol.encode(), (-1, -1))
-    if not 0 <= start <= len(data) - _DESCRIPTOR.size:
+    if not 0 <= start <= len(data) - DESCRIPTOR_BYTES:
         raise InputError(f"a code object that is stripped of the descriptor of {metadata.name!r}")
-    resources, *_ = _DESCRIPTOR.unpack_from(data, start)
-    target = _target(target_id, metadata, resources & _WGP_MODE != 0)
-    first, end = symbols.get(metadata.name.encode(), (0, 0))
-    code = hashlib.blake2b(data[first:end], digest_size=8).hexdigest() if first < end else None
-    allocated = ((resources & 63) + 1) * _vgprs_per_block(target)
-    return BuiltKernel(metadata, target, allocated, code, end - first)
+    target = _target(target_id, metadata.wavefront_size, True)
+    return descriptor_of_bytes(data[start : start + DESCRIPTOR_BYTES], target)
 
 
-def _vgprs_per_block(target: Subtarget) -> int:
-    if target.addressable_arch_vgprs > 256:
-        return 16
-    return 8 if target.unified_file or target.wave_size == 32 else 4
+def _locate_code(
+    kernels: list[BuiltKernel], elf: ElfFile, symbols: dict[bytes, tuple[int, int]]
+) -> None:
+    """Gives each kernel the place and the fingerprint of its code.
+
+    Hand-written code seldom has a size. It then ends where another function or its section does.
+    """
+    spans = [symbols.get(code_symbol(each.metadata).encode()) for each in kernels]
+    limits: list[int] = []
+    if any(span and span[0] == span[1] for span in spans):
+        limits = [span[0] for span in spans if span] + [each.end for each in elf.sections]
+        limits = sorted(limits + [start for start, end in symbols.values() if start < end])
+    for kernel, span in zip(kernels, spans, strict=True):
+        start, end = span or (0, 0)
+        if span and start == end and start < limits[-1]:
+            end = limits[bisect_right(limits, start)]
+        if start < end:
+            kernel.start, kernel.size = start, end - start
+            kernel.fingerprint = hashlib.blake2b(elf.data[start:end], digest_size=8).hexdigest()

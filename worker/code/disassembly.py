@@ -1,92 +1,64 @@
-"""Each kernel's code from a code object, in the form in which llc prints it."""
+"""Runs llvm-objdump on some of the kernels of a code object."""
 
-import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Collection
 from pathlib import Path
-from typing import Final, NamedTuple
+from tempfile import NamedTemporaryFile
 
+from scheduler_core.asm.disassembly import listings_of_disassembly
 from scheduler_core.errors import InputError
+from worker.code.code_object import BuiltKernel, code_symbol
+from worker.code.elf import ElfFile
 from worker.process.child_process import run_program
 from worker.process.diagnose import diagnose
 
-_SYMBOL: Final = re.compile(r"^[0-9a-f]+ <(.*)>:$", re.MULTILINE)
-_LINE: Final = re.compile(r"^(?:\t(\S.*?) *// ([0-9A-F]+): ([0-9A-F ]+)|; (.*:\d+)$)", re.MULTILINE)
-_MOST_NAMED: Final = 32
-
-
-class _Instruction(NamedTuple):
-    text: str
-    address: int
-    words: list[int]
-    place: str
-
 
 def disassembled(
-    objdump: Path, data: bytes, sizes: Mapping[str, int], wave_size: int, seconds: float
+    objdump: Path, elf: ElfFile, kernels: Collection[BuiltKernel], wave_size: int, seconds: float
 ) -> dict[str, str]:
-    """The kernels that `sizes` names, each with its bytes of code. Raises InputError.
+    """By name, each kernel's code in the form in which llc prints it. Raises InputError.
 
     One with an instruction that this LLVM does not know is left out.
     """
-    command = [str(objdump), "--disassemble", "--disassemble-zeroes", "--line-numbers", "-"]
+    command = [str(objdump), "--disassemble", "--disassemble-zeroes", "--show-all-symbols", "-"]
     command.append(f"--mattr=+wavefrontsize{wave_size}")
-    if len(sizes) <= _MOST_NAMED and not any("," in name or "\0" in name for name in sizes):
-        command.append(f"--disassemble-symbols={','.join(sizes)}")
+    if any(each.name == ".debug_line" for each in elf.sections):
+        command.append("--line-numbers")
+    with NamedTemporaryFile(prefix="gcnsched-") as options:  # a command has no room for all names
+        options.write(_choice_of_symbols(_symbols_within(kernels, elf)))
+        options.flush()
+        output = output_of([*command, f"@{options.name}"], elf.data[:], seconds)
+    names = {code_symbol(each.metadata): each.metadata.name for each in kernels}
+    sizes = {code_symbol(each.metadata): each.size for each in kernels}
+    return {names[symbol]: code for symbol, code in listings_of_disassembly(output, sizes).items()}
+
+
+def output_of(command: list[str], data: bytes, seconds: float) -> str:
+    """What one of LLVM's tools prints for this input. Raises InputError."""
+    tool = Path(command[0]).name
     try:
         done = run_program(command, data, seconds=seconds)
     except (TimeoutError, OSError) as error:
-        raise InputError(f"{objdump.name}: {error}") from None
+        raise InputError(f"{tool}: {error}") from None
     if done.status != 0:
-        raise InputError(diagnose(objdump.name, done.status, done.stderr)[0])
-    _, *parts = _SYMBOL.split(done.stdout)
-    listings: dict[str, str] = {}
-    for index, name in enumerate(parts[::2]):
-        if name in sizes:
-            code = list(_instructions(parts, 2 * index + 1, sizes[name]))
-            if code and not any(each.text[0] in ".<" for each in code):
-                listings[name] = "".join(_with_labels(code))
-    return listings
+        raise InputError(diagnose(tool, done.status, done.stderr)[0])
+    return done.stdout
 
 
-def _instructions(parts: list[str], first: int, size: int) -> Iterator[_Instruction]:
-    """Those of one symbol. The labels of hand-written code cut it into several parts."""
-    place, end = "", -1
-    for index in range(first, len(parts) if size else first + 1, 2):
-        for text, address, words, source in _LINE.findall(parts[index]):
-            if source:
-                place = source
-                continue
-            at, encoded = int(address, 16), [int(word, 16) for word in words.split()]
-            end = at + size if end < 0 else end
-            yield _Instruction(text, at, encoded, place)
-            if size and at + 4 * len(encoded) >= end:
-                return
+def _symbols_within(kernels: Collection[BuiltKernel], elf: ElfFile) -> list[bytes]:
+    """The tool stops at any symbol that it was not asked for, such as a hand-written label."""
+    spans = sorted((each.start, each.start + each.size) for each in kernels)
+    starts, names = [start for start, _ in spans], []
+    for name, start, _ in elf.all_symbols():
+        before = bisect_right(starts, start)
+        if name and before and start < spans[before - 1][1]:
+            names.append(name)
+    return names
 
 
-def _with_labels(code: list[_Instruction]) -> Iterator[str]:
-    """A label is named after its offset in the kernel."""
-    start, place = code[0].address, ""
-    targets = {at: target for at in range(len(code)) if (target := _target(code, at)) is not None}
-    labels = {target: f".LBB_{target - start:#x}".replace("-", "") for target in targets.values()}
-    for at, each in enumerate(code):
-        if each.address in labels:
-            yield f"{labels[each.address]}:\n"
-        if each.place != place:
-            yield f"\t.loc ; {(place := each.place)}\n"
-        if at in targets:
-            yield f"\t{each.text.rpartition(' ')[0]} {labels[targets[at]]}\n"
-        else:
-            yield f"\t{each.text}\n"
-
-
-def _target(code: list[_Instruction], at: int) -> int | None:
-    """Where a branch goes, or a jump beyond its reach, which adds to the program counter."""
-    this = code[at]
-    if this.text.startswith(("s_branch", "s_cbranch")):
-        return this.address + 4 + 4 * ((this.words[0] & 0xFFFF ^ 0x8000) - 0x8000)
-    if not (this.text.startswith(("s_add_u32", "s_add_co_u32")) and len(this.words) == 2):
-        return None
-    counters = [e for e in code[max(at - 3, 0) : at] if e.text.startswith(("s_getpc", "s_get_pc"))]
-    if counters and any(e.text.startswith(("s_setpc", "s_set_pc")) for e in code[at : at + 5]):
-        return counters[-1].address + 4 + (this.words[1] ^ 1 << 31) - (1 << 31)
-    return None
+def _choice_of_symbols(names: list[bytes]) -> bytes:
+    """The option as a response file has it. Without it, the whole object is disassembled."""
+    if any(b"," in name for name in names):
+        return b""
+    quoted = b",".join(names).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    return b'"--disassemble-symbols=' + quoted + b'"'

@@ -36,8 +36,9 @@ class ElfFile:
         self.data = data
         try:
             order, word = _BYTE_ORDERS[data[5]], _WORDS[data[4]]
-            header = struct.unpack_from(f"{order}8xB9xH4x3{word}10x3H", data)
-            self.abi_version, machine, _, _, table, entry_size, count, names_at = header
+            header = struct.unpack_from(f"{order}7x2B9xH4x3{word}I6x3H", data)
+            self.system, self.abi_version, machine = header[:3]
+            table, self.flags, entry_size, count, names_at = header[5:]
             entry = struct.Struct(f"{order}II4{word}I")
             if table == 0:
                 raise InputError(_NO_SECTIONS)
@@ -77,20 +78,26 @@ class ElfFile:
                 position = start + _padded(size)
 
     def symbols(self) -> dict[bytes, tuple[int, int]]:
-        """Where each symbol's bytes start and end in the file."""
-        sections, found = self.sections, {}
+        """Where the bytes of each symbol that a loader sees start and end in the file."""
+        return {name: (start, end) for name, start, end in self._table(_DYNAMIC_SYMBOLS, _SYMBOLS)}
+
+    def all_symbols(self) -> Iterator[tuple[bytes, int, int]]:
+        """The local ones too, unless the file is stripped. Those may share a name."""
+        return self._table(_SYMBOLS, _DYNAMIC_SYMBOLS)
+
+    def _table(self, kind: int, otherwise: int) -> Iterator[tuple[bytes, int, int]]:
+        sections = self.sections
         tables = {each.kind: each for each in sections}
-        table = tables.get(_DYNAMIC_SYMBOLS) or tables.get(_SYMBOLS)
+        table = tables.get(kind) or tables.get(otherwise)
         if table is None:
-            return {}
+            return
         if table.link >= len(sections) or (table.end - table.start) % _SYMBOL.size:
             raise InputError(_DAMAGED)
         names = self.content(sections[table.link])
         for name, _, _, index, value, size in _SYMBOL.iter_unpack(self.content(table)):
             if 0 < index < len(sections):
                 start = sections[index].start + value - sections[index].address
-                found[_name_at(names, name)] = start, start + size
-        return found
+                yield _name_at(names, name), start, start + size
 
 
 def _name_at(names: bytes, start: int) -> bytes:

@@ -1,22 +1,31 @@
 """The instructions of built kernels, which only their times need."""
 
 import hashlib
-import re
 from collections.abc import Collection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from scheduler_core.asm.file import Directives
+from scheduler_core.asm.function import read_function, read_named_functions
+from scheduler_core.asm.listing import plain_text
+from scheduler_core.asm.statements import INLINE_START, INSTRUCTION
 from scheduler_core.errors import InputError
 from scheduler_core.results import Listing
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.text import code_bytes
-from worker.code.code_object import BuiltKernel, CodeObject, abis_of
-from worker.code.disassembly import disassembled
-from worker.code.listing import listings_in, needs_assembler
+from worker.code.code_object import (
+    BuiltKernel,
+    CodeObject,
+    abis_of,
+    code_symbol,
+    read_assembly,
+    read_code_object,
+)
+from worker.code.disassembly import disassembled, output_of
+from worker.code.elf import ElfFile
 from worker.listings import listing_of
 from worker.llvm.discovery import find_tool
-from worker.process.child_process import run_program
-from worker.process.diagnose import diagnose
 from worker.protocol import Job
 
 
@@ -39,7 +48,8 @@ class KernelCode(NamedTuple):
 
     def fingerprint(self) -> str:
         """Of its mnemonics, so that a new name or label leaves it alone."""
-        mnemonics = " ".join(re.findall(r"^\t(\w+)", self.listing, re.MULTILINE))
+        statements = read_function(self.listing).statements
+        mnemonics = " ".join(each.name() for each in statements if each.kind == INSTRUCTION)
         return hashlib.blake2b(code_bytes(mnemonics), digest_size=8).hexdigest()
 
 
@@ -50,35 +60,64 @@ class CodeReader(NamedTuple):
     def read(self, part: CodeObject, kernels: Collection[BuiltKernel]) -> dict[str, KernelCode]:
         """By name, for those of the kernels whose code can be read. Raises InputError."""
         if isinstance(part.code, str):
-            text = self._expanded(part.code, part.target_id)
-            listings = listings_in(text, {each.metadata.name for each in part.kernels})
-        else:
-            text, listings, objdump = "", {}, self._tool("llvm-objdump")
-            for size in {each.target.wave_size for each in kernels}:
-                sizes = {k.metadata.name: k.size for k in kernels if k.target.wave_size == size}
-                listings |= disassembled(objdump, part.code or b"", sizes, size, self.seconds)
-        abis = abis_of(text or part.code or b"")
-        is_inline = isinstance(part.code, str) and "#ASMSTART" in part.code
-        return {
-            n: KernelCode(e, abis[n], is_inline) for n, e in listings.items() if e and n in abis
-        }
+            return self._of_assembly(part.code, part.target_id, kernels)
+        return self._of_object(part.code or b"", kernels)
 
-    def _expanded(self, text: str, target_id: str) -> str:
-        if not needs_assembler(text):
-            return text
-        mcpu, *features = target_id.split(":")
-        command = [str(self._tool("llvm-mc")), "-triple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}"]
-        command += [f"-mattr={feature[-1]}{feature[:-1]}" for feature in features]
-        try:
-            done = run_program(command, code_bytes(text), seconds=self.seconds)
-        except (TimeoutError, OSError) as error:
-            raise InputError(f"llvm-mc: {error}") from None
-        if done.status != 0:
-            raise InputError(diagnose("llvm-mc", done.status, done.stderr)[0])
-        return done.stdout
+    def _of_object(self, data: bytes, kernels: Collection[BuiltKernel]) -> dict[str, KernelCode]:
+        elf, objdump, listings = ElfFile(data), self._tool("llvm-objdump"), dict[str, str]()
+        for wave_size in {each.target.wave_size for each in kernels if each.size}:
+            chosen = [k for k in kernels if k.size and k.target.wave_size == wave_size]
+            listings |= disassembled(objdump, elf, chosen, wave_size, self.seconds)
+        abis = abis_of(kernels, elf)
+        return {n: KernelCode(each, abis[n], False) for n, each in listings.items() if n in abis}
+
+    def _of_assembly(
+        self, text: str, target_id: str, kernels: Collection[BuiltKernel]
+    ) -> dict[str, KernelCode]:
+        """The assembler is asked only for what cannot be read off the text."""
+        directives, has_inline = Directives(text), INLINE_START in text
+        if directives.needs_expansion and kernels:
+            text = output_of(self._assembler(target_id, kernels), code_bytes(text), self.seconds)
+            directives = Directives(text)
+            kernels = _namesakes(kernels, read_assembly(text, target_id))
+        names = {code_symbol(each.metadata): each.metadata.name for each in kernels}
+        functions = read_named_functions(text, names, directives.descriptors)
+        abis, codes = abis_of(kernels, directives), {}
+        encoded = {names[symbol] for symbol, each in functions.items() if each.needs_decoding()}
+        for symbol, function in functions.items():
+            name = names[symbol]
+            if name in abis and name not in encoded and (listing := plain_text(function)):
+                codes[name] = KernelCode(listing, abis[name], has_inline)
+        if encoded:
+            chosen = [each for each in kernels if each.metadata.name in encoded]
+            data = self._assembled(text, target_id, chosen)
+            codes |= self._of_object(data, _namesakes(chosen, read_code_object(data)))
+        return codes
+
+    def _assembled(self, text: str, target_id: str, kernels: Collection[BuiltKernel]) -> bytes:
+        with TemporaryDirectory(prefix="gcnsched-") as folder:
+            file = Path(folder, "code.o")
+            command = [*self._assembler(target_id, kernels), "-filetype=obj", f"-o={file}"]
+            output_of(command, code_bytes(text), self.seconds)
+            return file.read_bytes()
+
+    def _assembler(self, target_id: str, kernels: Collection[BuiltKernel]) -> list[str]:
+        mcpu, *settings = target_id.split(":")
+        first = next(iter(kernels))
+        features = [f"+wavefrontsize{first.target.wave_size}"]
+        features += [setting[-1] + setting[:-1] for setting in settings]
+        triple = "amdgcn-amd-amdhsa" if first.descriptor else "amdgcn-amd-amdpal"
+        flags = [f"-triple={triple}", f"-mcpu={mcpu}", f"-mattr={','.join(features)}"]
+        return [str(self._tool("llvm-mc")), *flags]
 
     def _tool(self, name: str) -> Path:
         tool = find_tool(name, self.llc)
         if tool is None:
             raise InputError(f"that needs {name}, which is not on PATH; install llvm-22")
         return tool
+
+
+def _namesakes(kernels: Collection[BuiltKernel], other: CodeObject) -> list[BuiltKernel]:
+    """The same kernels, in another form of their file."""
+    names = {each.metadata.name for each in kernels}
+    return [each for each in other.kernels if each.metadata.name in names]

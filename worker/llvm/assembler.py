@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from scheduler_core.final_code.code import inline_assembly_in
+from scheduler_core.asm.function import inline_assembly_in
 from scheduler_core.target.limits import DEFAULT_TRIPLE
 from scheduler_core.target.module_target import ModuleTarget
 from scheduler_core.text import code_bytes

@@ -7,16 +7,24 @@ from typing import Final
 
 from msgspec import Struct
 
-from scheduler_core.final_code.assembly_file import function_texts
-from scheduler_core.final_code.expressions import Symbols
+from scheduler_core.asm.descriptor import Descriptor, descriptor_of_fields
+from scheduler_core.asm.expressions import Symbols, constant_value
+from scheduler_core.asm.file import (
+    Directives,
+    descriptor_fields,
+    function_texts,
+    known_fields,
+    resource_comments,
+)
+from scheduler_core.asm.metadata import KernelWithArguments, metadata_of_yaml
 from scheduler_core.results import Allocated
 from scheduler_core.target.processors import subtarget
 
 REMARKS_FLAG: Final = "-pass-remarks-analysis=kernel-resource-usage"
 
-_INFO_START: Final = re.compile(r"\n; (?:Kernel|Function) info:\n")
-_INFO: Final = re.compile(r"^; (\w+): (.*?)(?: bytes/workgroup.*)?$", re.MULTILINE)
-_DYNAMIC_STACK: Final = re.compile(r"\.amdhsa_uses_dynamic_stack (.*)")
+_RESOURCE_SYMBOLS: Final = frozenset(
+    ["num_vgpr", "num_agpr", "numbered_sgpr", "private_seg_size", "uses_vcc", "uses_flat_scratch"]
+)
 _REMARK: Final = re.compile(
     r"^remark: .*?: +(Function Name|[SV]GPRs Spill|Occupancy)(?: \[.*\])?: (.*)$", re.MULTILINE
 )
@@ -25,15 +33,20 @@ _REMARK: Final = re.compile(
 class CompiledFunction(Struct, frozen=True, kw_only=True):
     figures: Allocated
     assembly: str  # its part of the file, from its label to its resource comments
+    descriptor: Descriptor | None = None  # only a kernel for HSA has one
+
+
+_Evaluate = Callable[[str | None], int | None]
 
 
 def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, CompiledFunction]:
-    symbols = cache(lambda: Symbols(assembly, subtarget(mcpu)))
+    symbols = cache(lambda: Symbols(Directives(assembly).symbols, subtarget(mcpu)))
 
     def number(text: str | None) -> int | None:
         if text is None:
             return None
-        return int(text) if text.isdigit() else symbols().evaluate(text)
+        value = constant_value(text)
+        return value if value is not None else symbols().evaluate(text)
 
     remarked = _read_remarks(remarks)
     return {
@@ -42,18 +55,27 @@ def read_functions(assembly: str, remarks: str, mcpu: str) -> dict[str, Compiled
     }
 
 
-def _read_function(
-    text: str, remarks: dict[str, int], number: Callable[[str | None], int | None]
-) -> CompiledFunction:
-    code, *comments = _INFO_START.split(text, maxsplit=1)
-    info = dict(_INFO.findall("".join(comments)))
+def kernel_metadata(assembly: str) -> dict[str, KernelWithArguments]:
+    """By name, that of each kernel in a compiler's output. Raises InputError."""
+    documents = Directives(assembly[max(assembly.rfind("\t.amdgpu_metadata\n"), 0) :]).metadata
+    return {
+        kernel.name: kernel
+        for document in documents
+        for kernel in metadata_of_yaml(document, KernelWithArguments).kernels
+    }
+
+
+def _read_function(text: str, remarks: dict[str, int], number: _Evaluate) -> CompiledFunction:
+    code, info = resource_comments(text)
+    if info.get("Occupancy") == "0":
+        info = _info_from_symbols(code)
     # MIR may fail to mark a kernel as one. llc then gives its occupancy only in a remark.
     occupancy = info.get("Occupancy") or (
         str(waves) if (waves := remarks.get("Occupancy")) else None
     )
     plain = occupancy is None or occupancy.isdigit()
-    directive = _DYNAMIC_STACK.search(code)
-    dynamic = number(directive[1]) if directive else None
+    fields = known_fields(descriptor_fields(code) or {}, number)
+    dynamic = fields.get("uses_dynamic_stack")
     figures = Allocated(
         occupancy=number(occupancy) if plain else None,
         resolved_occupancy=None if plain else number(occupancy),
@@ -66,7 +88,25 @@ def _read_function(
         lds_bytes=number(info.get("LDSByteSize")),
         dynamic_stack=None if dynamic is None else dynamic != 0,
     )
-    return CompiledFunction(figures=figures, assembly=code)
+    descriptor = descriptor_of_fields(fields) if fields else None
+    return CompiledFunction(figures=figures, assembly=code, descriptor=descriptor)
+
+
+def _info_from_symbols(code: str) -> dict[str, str]:
+    """What llc's comments would say, from the symbols such as `f.num_vgpr` that it also defines.
+
+    Its comments are all zero for an entry function in MIR whose calling convention is no kernel's.
+    """
+    symbol = {name.rstrip('"').rpartition(".")[2]: name for name in Directives(code).symbols}
+    if not symbol.keys() >= _RESOURCE_SYMBOLS:
+        return {}
+    extra = f"extrasgprs({symbol['uses_vcc']}, {symbol['uses_flat_scratch']}, 0)"
+    return {
+        "TotalNumSgprs": f"{symbol['numbered_sgpr']}+{extra}",
+        "NumVgprs": symbol["num_vgpr"],
+        "NumAgprs": symbol["num_agpr"],
+        "ScratchSize": symbol["private_seg_size"],
+    }
 
 
 def _read_remarks(remarks: str) -> dict[str, dict[str, int]]:

@@ -14,9 +14,10 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from scheduler_core.asm.operands import integer_in
 from scheduler_core.final_code.instructions import Instruction
 from scheduler_core.final_code.mnemonics import LDS, SMEM, Opcode
-from scheduler_core.final_code.operands import INTEGER, M0, M0_BIT, Operand, integer_in
+from scheduler_core.final_code.operands import INTEGER, M0, M0_BIT, Operand
 from scheduler_core.final_code.proof.places import EPOCH
 from scheduler_core.final_code.proof.terms import FALSE, TRUE, Term, Terms
 from scheduler_core.final_code.proof.wave import Wave

@@ -134,10 +134,10 @@ class Pass:
         taken = self._taken(block)
         wave.forget_dead_values(number)
         guards = [terms.both(wave.guard, terms.negation(taken))] if block.falls_through else []
-        if block.target:
+        if block.has_branch:
             guards.insert(0, terms.both(wave.guard, taken))
         if len(guards) != len(block.successors):
-            if block.target:
+            if block.has_branch:
                 raise wave.unproved("has no single target")
             return
         for target, guard in zip(block.successors, guards, strict=True):
@@ -148,7 +148,7 @@ class Pass:
         """The condition that the block's branch is taken."""
         wave = self.wave
         name = wave.code.instructions[block.end - 1].opcode.name if block.end > block.first else ""
-        if not block.target and name.startswith(("s_setpc", "s_set_pc")):
+        if not block.has_branch and name.startswith(("s_setpc", "s_set_pc")):
             raise wave.unproved("jumps to an address that is not known")
         if not name.startswith("s_cbranch"):
             return FALSE if block.falls_through else TRUE

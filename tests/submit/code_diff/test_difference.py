@@ -7,7 +7,7 @@ import pytest
 
 from scheduler_core.results import Allocated
 from submit.code_diff.alignment import align, pair_loops
-from submit.code_diff.version import Version
+from submit.code_diff.version import TimedCode
 from tests.support.cli import gcnsched, rows_by_name, submit
 from tests.support.examples import EXAMPLES, FOLDER, example_ir
 from tests.support.llc import run_llc
@@ -17,7 +17,7 @@ LOAD, ADD = "global_load_dword v1, v[2:3], off", "v_add_f32_e32 v4, v1, v4"
 
 def version(*lines):
     text = "".join(f"\n{each}" if each.endswith(":") else f"\n\t{each}" for each in lines)
-    return Version(text, "gfx90a", 64, Allocated())
+    return TimedCode(text, "gfx90a", 64, Allocated())
 
 
 def marks(old, new):
@@ -62,7 +62,7 @@ def test_live_registers_nearly_fill_what_llvm_allocates(example):
     assembly = run_llc(text, gpu).stdout
     allocated = sum(map(int, re.findall(r"; Num[VA]gprs: (\d+)", assembly)))
     code = assembly[assembly.index("; %bb.0") :]
-    live = max(Version(code, gpu, 32 if gpu.startswith("gfx1") else 64, Allocated()).registers)
+    live = max(TimedCode(code, gpu, 32 if gpu.startswith("gfx1") else 64, Allocated()).registers)
     assert 0.7 * allocated <= live <= allocated
 
 

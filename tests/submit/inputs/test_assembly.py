@@ -3,12 +3,12 @@
 import gzip
 import json
 import re
-from contextlib import suppress
+import subprocess
+from collections import Counter
 from functools import cache
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from scheduler_core.errors import InputError
 from scheduler_core.target.module_target import Launch
@@ -202,13 +202,31 @@ WORDS = [
 ]
 
 
-@settings(max_examples=300, deadline=None)
-@given(st.randoms(use_true_random=True))
-def test_any_damage_gives_a_time_or_a_clear_error(random):
-    words = random.choice(samples()).copy()
-    reach = len(words) if random.random() < 0.1 else words.index("s_endpgm")
-    for _ in range(random.choice([1, 5, 40])):
-        words[random.randrange(reach)] = random.choice(random.choice([WORDS, words[:reach]]))
-    with suppress(InputError):
-        execution = executed("".join(words), Launch(grid=random.choice([None, (70, 3, 2)])))
-        assert execution is None or 0 < execution.figures().launch.seconds < float("inf")
+def assembles(text, mcpu):
+    command = [tool("llvm-mc-22"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", "-filetype=null"]
+    return subprocess.run(command, input=text.encode(), capture_output=True).returncode == 0
+
+
+def test_any_damage_gives_a_time_or_a_clear_error():
+    """Whatever LLVM's assembler takes must have a time, and only the rest may be refused."""
+    outcomes = Counter()
+    for seed in range(150):
+        random = Random(seed)
+        words = random.choice(samples()).copy()
+        mcpu = re.search(r"gfx\w+", "".join(words))[0]
+        start = words.index("%bb.0:")  # the kernel's label and target stay
+        end = len(words) if random.random() < 0.2 else words.index("s_endpgm")
+        for _ in range(random.choice([1, 5, 40])):
+            words[random.randrange(start, end)] = random.choice(random.choice([WORDS, words[:end]]))
+        text, launch = "".join(words), Launch(grid=random.choice([None, (70, 3, 2)]))
+        try:
+            execution, cause = executed(text, launch), "its metadata names another kernel"
+        except InputError as error:
+            execution, cause = None, str(error)
+        if execution is None:
+            assert re.search("metadata|llvm-mc|GPU", cause), seed
+            assert not assembles(text, mcpu), seed
+        else:
+            assert 0 < execution.figures().launch.seconds < float("inf"), seed
+        outcomes["refused" if execution is None else "timed"] += 1
+    assert outcomes["timed"] > outcomes["refused"] > 0
