@@ -64,7 +64,8 @@ def variants_of(text, waves):
     strategies = "max-ilp max-memory-clause iterative-minreg iterative-maxocc iterative-ilp"
     flags = [f"-amdgpu-sched-strategy={name}" for name in strategies.split()]
     variants = {f"compile with -mllvm {flag}": (text, [flag]) for flag in (*flags, TRACKERS)}
-    edits = [(WAVES, waves + 1), ("amdgpu-agpr-alloc", "0")]
+    edits = [("amdgpu-agpr-alloc", "0")]
+    edits += [(WAVES, waves + 1)] if WAVES not in text else []  # else its maximum is the limit
     edits += [(SIZE, "1,512"), (SIZE, "1,256")] if f'"{SIZE}"="1,1024"' in text else []
     for name, value in edits:
         variants[f'set "{name}"="{value}"'] = with_attribute(text, name, value), []
@@ -74,7 +75,9 @@ def variants_of(text, waves):
 
 
 def times(figures):
-    return figures["launch"]["seconds"], figures["time"]["cached"], figures["time"]["memory"]
+    """The time of the launch, and all three times of a wave."""
+    cases = "cached", "memory", "latency_only"
+    return figures["launch"]["seconds"], *(figures["time"][case] for case in cases)
 
 
 def is_clearly_faster(one, other):
