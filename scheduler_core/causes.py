@@ -123,7 +123,7 @@ WORDS: Final[dict[Cause, Words]] = {
     ),
     Cause.INLINE_ASSEMBLY: Words(
         "Inline assembly names {register}, and a wave takes every register up to that",
-        'Let the compiler choose, with the constraint "v" or "a", or name a lower register.',
+        'Let the compiler choose, with the constraint "v", "a" or "s", or name a lower register.',
         label="registers set by inline assembly",
     ),
     Cause.CALLEE: Words(

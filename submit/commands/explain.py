@@ -87,7 +87,7 @@ def _request(
 ) -> "Request":
     from msgspec.structs import replace
 
-    if str(strategy) == "llvm":  # it has no order of ours, in which to find a peak
+    if strategy == "llvm":  # it has no order of ours, in which to find a peak
         strategy, options["verify"] = STRATEGIES[0], True
     request = request_of((input,), (mcpu,) if mcpu else (), (strategy,), **options)
     reading = replace(request.input_options, module=module, line_tables=True, keeps_code=True)

@@ -63,17 +63,15 @@ def _cannot_launch(facts: FunctionFacts) -> Evidence:
 
 def _budget(facts: FunctionFacts) -> Evidence:
     limits, size = facts.limits, facts.limits.workgroup_size[1]
-    if facts.row.is_built:  # it keeps no attribute but the size of its groups
-        most = occupancy.max_vgprs(limits.target, limits.min_waves)
-        remark = f"Work-groups of up to {size} allow at most {most}."
-    else:
-        remark = f"That budget is set by {limits.budget_source()}."
     if facts.is_tritons:
         asked = (limits.requested_waves or (0, 0))[0]
         request = f"waves_per_eu={asked} and " if asked else ""
-        warps = size // limits.target.wave_size
-        remark += f" It has {request}num_warps={warps}, which makes groups of {size}."
-    return Evidence(remark=remark)
+        warps = f"num_warps={size // limits.target.wave_size}"
+        return Evidence(remark=f"It has {request}{warps}, which makes groups of {size}.")
+    if facts.row.is_built:  # it keeps no attribute but the size of its groups
+        most = occupancy.max_vgprs(limits.target, limits.min_waves)
+        return Evidence(remark=f"Work-groups of up to {size} allow at most {most} registers.")
+    return Evidence(remark=f"Its budget is set by {limits.budget_source()}.")
 
 
 def _variables(facts: FunctionFacts) -> Evidence:
@@ -88,7 +86,7 @@ def _dynamic_stack(facts: FunctionFacts) -> Evidence:
 def _describe_variables(facts: FunctionFacts) -> Iterator[str]:
     variables = facts.diagnosis.stack_objects
     for each in variables[:_MOST_VARIABLES]:
-        name = f"The private array {each.name}" if each.name else "An array without a name"
+        name = f"The private array {each.name}" if each.name else "A private variable"
         size = "of variable size" if each.bytes is None else f"of {count(each.bytes, 'byte')}"
         place = f": {describe_place(each.place)}" if each.place else "."
         yield f"{name}, {size}, is in scratch{place}"
@@ -113,7 +111,9 @@ def _registers(facts: FunctionFacts) -> Evidence:
 
 def _fixed_registers(facts: FunctionFacts) -> Evidence:
     allowed = f"which allow {facts.waves} of {facts.limits.cap} waves"
-    needed = f"its values need about {facts.own_vector_registers}"
+    is_scalar = facts.summary.occupancy.limited_by == "sgpr"
+    pressure = facts.summary.after.sgpr if is_scalar else facts.own_vector_registers
+    needed = f"its values need about {pressure}"
     return Evidence(f"{_registers(facts).clause}, {allowed}, though {needed}")
 
 

@@ -49,22 +49,18 @@ def examine(subject: Subject) -> FunctionFacts:
     more = ("best",) if job.verify and "best" not in job.options.strategies else ()
     options = replace(job.options, strategies=(*job.options.strategies, *more))
     row, diagnosis = diagnosed(subject, replace(job, options=options))
-    if isinstance(source, BuiltModule):
-        facts = FunctionFacts(row, diagnosis, is_tritons=row.is_tritons)
-    else:
-        row.configuration = source.configuration
-        callees = _callees(subject.run, source, row, job) if row.calls else []
-        charge_callees([row, *callees])
-        facts = FunctionFacts(
-            row,
-            diagnosis,
-            is_tritons=source.is_tritons,
-            callees=callees,
-            lacks_lds_size=UNSIZED_LDS in source.warnings,
-        )
-    if facts.is_tritons:
+    row.configuration = source.configuration
+    is_tritons = row.is_tritons or (isinstance(source, Source) and source.is_tritons)
+    if is_tritons:
         speak_triton(row)
-    return facts
+    if isinstance(source, BuiltModule):
+        return FunctionFacts(row, diagnosis, is_tritons=is_tritons)
+    callees = _callees(subject.run, source, row, job) if row.calls else []
+    charge_callees([row, *callees])
+    lacks_lds_size = UNSIZED_LDS in source.warnings
+    return FunctionFacts(
+        row, diagnosis, is_tritons=is_tritons, callees=callees, lacks_lds_size=lacks_lds_size
+    )
 
 
 def diagnosed(subject: Subject, job: Job) -> tuple[Row, Diagnosis]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler_core.analysis.findings import HotSpots, Peak
+from scheduler_core.causes import finding_cure
 from scheduler_core.results import Allocated, Finding, LaunchTime, Row, Time
 from submit.explain.against import Against
 from submit.explain.causes import describe_causes, describe_cuts
@@ -55,7 +57,7 @@ def explain(
         peak=diagnosis.peak,
         time=timed.time,
         launch=timed.launch,
-        findings=timed.findings,
+        findings=tuple(_with_cure(each, facts) for each in timed.findings),
         hot_spots=diagnosis.hot_spots,
         cuts=list(describe_cuts(facts)),
         fixes_tried=diagnosis.variants_tried,
@@ -70,6 +72,10 @@ def _timed(facts: FunctionFacts) -> Allocated:
     if facts.summary.lead.time:
         return facts.summary.lead
     return facts.diagnosis.compiled or Allocated(time=facts.row.estimated_time)
+
+
+def _with_cure(finding: Finding, facts: FunctionFacts) -> Finding:
+    return replace(finding, cure=finding_cure(finding.kind, is_tritons=facts.is_tritons))
 
 
 def _notes(facts: FunctionFacts, source: Source | BuiltModule) -> Iterator[str]:

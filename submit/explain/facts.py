@@ -59,7 +59,9 @@ class FunctionFacts:
     def _usage(self) -> Usage:
         summary, limits, real = self.summary, self.limits, self.summary.lead
         vector = summary.registers if real.vgpr is None else real
-        estimated_sgprs = min(summary.after.sgpr, limits.sgpr_budget) + limits.extra_sgprs
+        for_values = min(summary.after.sgpr, limits.sgpr_budget) + limits.extra_sgprs
+        fixed = self.row.fixed_registers
+        estimated_sgprs = max(for_values, fixed.sgpr if fixed else 0)
         return Usage(
             vgprs=vector.vgpr or 0,
             agprs=vector.agpr or 0,

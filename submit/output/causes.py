@@ -45,7 +45,10 @@ def causes_of(summary: RowSummary, cap_limiter: str = "") -> Iterator[Statement]
     yield from _scratch(summary)
     if summary.waves_lost:
         fixed = summary.row.fixed_registers
-        yield _fixed_registers(summary, fixed) if fixed else _registers(summary)
+        if fixed and _decides_waves(summary, fixed):
+            yield _fixed_registers(summary, fixed)
+        else:
+            yield _registers(summary)
     elif cause := _BY_LIMITER.get(summary.limiter or cap_limiter):
         request = summary.row.budget.attributes.get(WAVES_PER_EU) if summary.row.budget else None
         yield Statement(cause, value=f'="{request}"' if request else "")
@@ -99,12 +102,22 @@ def _scratch(summary: RowSummary) -> Iterator[Statement]:
         yield Statement(Cause.SGPR_SPILLS, about=about, spills=flags.sgpr_spills)
 
 
+def _decides_waves(summary: RowSummary, fixed: FixedRegisters) -> bool:
+    """Whether the fixed registers are in the file that limits it."""
+    if summary.occupancy.limited_by == "sgpr":
+        return fixed.sgpr > 0
+    return fixed.vgpr > summary.after.vgpr or fixed.agpr > summary.after.agpr
+
+
 def _fixed_registers(summary: RowSummary, fixed: FixedRegisters) -> Statement:
     if fixed.callee:
         return Statement(Cause.CALLEE, callee=short_name(fixed.callee))
     if fixed.cause != "inline assembly":
         return Statement(Cause.CALLING_CONVENTION)
-    highest = f"v{fixed.vgpr - 1}" if fixed.vgpr > summary.after.vgpr else f"a{fixed.agpr - 1}"
+    if summary.occupancy.limited_by == "sgpr" and fixed.numbered_sgpr:
+        highest = f"s{fixed.numbered_sgpr - 1}"
+    else:
+        highest = f"v{fixed.vgpr - 1}" if fixed.vgpr > summary.after.vgpr else f"a{fixed.agpr - 1}"
     return Statement(Cause.INLINE_ASSEMBLY, register=highest)
 
 

@@ -24,7 +24,9 @@ from worker.process.unnamed_file import content_of, path_to, rewrite, unnamed_fi
 from worker.protocol import Shard
 
 # LLVM reads these only from its scheduler on, so a fork can still set them.
-_LATE_FLAG: Final = re.compile(r"-(verify-misched|amdgpu-sched-strategy)(?:=(.*))?")
+_LATE_FLAG: Final = re.compile(
+    r"-(verify-misched|amdgpu-sched-strategy|amdgpu-use-amdgpu-trackers)(?:=(.*))?"
+)
 _MIR_FILE: Final = "gcnsched-mir-file"
 _PASS_TIMES: Final = "gcnsched-pass-times"
 # Sharing instruction selection keeps all of a shard's machine code in memory at once.

@@ -80,7 +80,7 @@ def test_a_row_and_its_charts_are_of_one_compile(tab):
 
 def test_the_fix_for_a_spill_is_what_sets_its_budget(tab):
     assert "Give it __launch_bounds__" in select(tab, "nbody")
-    assert 'which "amdgpu-num-vgpr" sets' in select(tab, "capped")
+    assert '"amdgpu-num-vgpr" leaves it 48 vector registers' in select(tab, "capped")
     assert "__launch_bounds__" not in " ".join(tab.texts("#details .facts"))
 
 

@@ -70,7 +70,6 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
     module, identities = lowered = whole.lower()
     scheduled = ScheduledShard(shard, JOB, lowered, llc, whole, KernelClocks({})).schedule()
     orders, none = scheduled.orders(scheduled.printed["max-ilp"]), scheduled.orders({})
-    flags = ["-amdgpu-sched-strategy=iterative-minreg"]
     with resources:
         forks = forking(llc, shard, resources)
         assert (texts(forks.lower()[0]), forks.lower()[1]) == (texts(module), identities)
@@ -81,7 +80,8 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
         ours = forks.finish(orders, "around schedulers").assembly
         assert ours == whole.finish(orders, "after every pass").assembly
         assert ours == forks.finish(orders, "after every pass").assembly
-        assert forks.direct(flags).assembly == whole.direct(flags).assembly
+        for flag in ("-amdgpu-sched-strategy=iterative-minreg", "-amdgpu-use-amdgpu-trackers"):
+            assert forks.direct([flag]).assembly == whole.direct([flag]).assembly
         assert forks.finish(none, "never").assembly == whole.direct().assembly
         assert forks.direct().assembly == whole.direct().assembly
     assert name != "two kernels" or ours != whole.direct().assembly
