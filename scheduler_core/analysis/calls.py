@@ -4,6 +4,7 @@ import re
 from typing import Final
 
 from scheduler_core.analysis.findings import Calls
+from scheduler_core.analysis.fixed_registers import reserved_sgprs
 from scheduler_core.analysis.pressure import vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.ir.analysis.symbols import SymbolGraph
@@ -39,6 +40,7 @@ def call_sites(
         live_vgprs=live,
         vgpr_budget=limits.arch_vgpr_budget,
         wave_size=limits.target.wave_size,
+        reserved_sgprs=reserved_sgprs(function, limits),
     )
 
 

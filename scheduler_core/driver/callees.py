@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduler_core.analysis.fixed_registers import callee_extent, preserved_extent
 from scheduler_core.results import CallSites, FixedRegisters, Row, Stack
 from scheduler_core.support.graph_walks import strongly_connected
-from scheduler_core.target.occupancy import vector_registers, waves_for_vgprs
+from scheduler_core.target.occupancy import register_limit
 from scheduler_core.target.processors import subtarget
 
 
@@ -24,6 +24,8 @@ class _Need(NamedTuple):
     dynamic: bool
     values: int  # in VGPRs at once, which leave gaps below `vgpr`
     is_opaque: bool  # LLVM does not know which registers it changes
+    sgpr: int = 0  # the numbered ones that inline assembly fixes
+    sgpr_user: str = ""  # the function that has that assembly
 
 
 def charge_callees(rows: list[Row]) -> None:
@@ -42,6 +44,8 @@ def _charge_module(rows: list[Row]) -> None:
     unknown = _Need(0, 0, "", 0, True, 0, True)
     others = [need for need, row in zip(_needs(rows, unknown), rows, strict=True) if not row.kernel]
     largest = max([unknown, *others])._replace(private_bytes=0, dynamic=True, is_opaque=True)
+    most_sgprs = _with_most_sgprs([unknown, *others])
+    largest = largest._replace(sgpr=most_sgprs.sgpr, sgpr_user=most_sgprs.sgpr_user)
     for row, need in zip(rows, _needs(rows, largest), strict=True):
         if row.call_sites is not None:
             _charge(row, row.call_sites, need)
@@ -68,7 +72,13 @@ def _own(row: Row) -> _Need:
     assert row.after is not None
     registers = row.fixed_registers or row.after
     size, dynamic = (row.stack.private_bytes, row.stack.dynamic) if row.stack else (0, False)
-    return _Need(registers.vgpr, registers.agpr, row.name, size, dynamic, row.after.vgpr, False)
+    sgpr = row.fixed_registers.numbered_sgpr if row.fixed_registers else 0
+    need = _Need(registers.vgpr, registers.agpr, row.name, size, dynamic, row.after.vgpr, False)
+    return need._replace(sgpr=sgpr, sgpr_user=row.name) if sgpr else need
+
+
+def _with_most_sgprs(needs: list[_Need]) -> _Need:
+    return max(needs, key=lambda need: need.sgpr)
 
 
 def _with_callees(row: Row, sites: CallSites, callees: list[_Need]) -> _Need:
@@ -80,6 +90,7 @@ def _with_callees(row: Row, sites: CallSites, callees: list[_Need]) -> _Need:
     else:
         kept = values if row.kernel else callee_extent(values)
     vgpr = max(heaviest.vgpr, min(kept, sites.vgpr_budget))
+    most_sgprs = _with_most_sgprs([own, *callees])
     return _Need(
         vgpr=max(own.vgpr, vgpr),
         agpr=max([own.agpr] + [callee.agpr for callee in callees]),
@@ -88,6 +99,8 @@ def _with_callees(row: Row, sites: CallSites, callees: list[_Need]) -> _Need:
         dynamic=own.dynamic or any(callee.dynamic for callee in callees),
         values=max(own.values, values),
         is_opaque=is_opaque,
+        sgpr=most_sgprs.sgpr,
+        sgpr_user=most_sgprs.sgpr_user,
     )
 
 
@@ -95,17 +108,23 @@ def _charge(row: Row, sites: CallSites, need: _Need) -> None:
     own, occupancy = _own(row), row.occupancy
     if need.private_bytes or need.dynamic:
         row.stack = Stack(private_bytes=need.private_bytes, dynamic=need.dynamic)
-    if occupancy is None or (need.vgpr, need.agpr) == (own.vgpr, own.agpr):
+    has_more_vectors = (need.vgpr, need.agpr) != (own.vgpr, own.agpr)
+    sgpr = need.sgpr if row.after and need.sgpr > row.after.sgpr else 0
+    if occupancy is None or not (has_more_vectors or sgpr > own.sgpr):
         return
-    callee = None if need.heaviest in ("", row.name) else need.heaviest
+    target = subtarget(row.mcpu, "+wavefrontsize64" if sites.wave_size == 64 else "")
+    all_sgprs = sgpr + sites.reserved_sgprs if sgpr else 0
+    waves, limiter = register_limit(target, all_sgprs, need.vgpr, need.agpr)
+    blames_sgprs = sgpr > own.sgpr and (limiter == "sgpr" or not has_more_vectors)
+    culprit = need.sgpr_user if blames_sgprs else need.heaviest
+    callee = None if culprit in ("", row.name) else culprit
     row.fixed_registers = FixedRegisters(
         vgpr=need.vgpr,
         agpr=need.agpr,
+        sgpr=all_sgprs,
+        numbered_sgpr=sgpr,
         cause="callee" if callee else "calling convention",
         callee=callee,
     )
-    target = subtarget(row.mcpu, "+wavefrontsize64" if sites.wave_size == 64 else "")
-    waves = waves_for_vgprs(target, vector_registers(target, need.vgpr, need.agpr))
     if waves < occupancy.achieved:
-        limiter = "agpr" if need.agpr > need.vgpr else "vgpr"
         row.occupancy = replace(occupancy, achieved=waves, limited_by=limiter)

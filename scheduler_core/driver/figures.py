@@ -18,6 +18,7 @@ from scheduler_core.sched.schedule import FunctionSchedule
 from scheduler_core.target.attributes import OF_REGISTERS
 from scheduler_core.target.instructions import UNKNOWN
 from scheduler_core.target.limits import FunctionLimits
+from scheduler_core.target.occupancy import waves_for_sgprs
 
 _CURVE_POINTS: Final = 96
 
@@ -52,6 +53,8 @@ def occupancy(record: OccupancyRecord, after: Estimate, fixed: FixedRegisters | 
     if limits.waves_for(0, vgpr, agpr) < achieved:  # no budget holds these back
         achieved = limits.waves_for(0, vgpr, agpr)
         limited_by = "agpr" if agpr > vgpr else "vgpr"
+    if fixed and fixed.sgpr and waves_for_sgprs(limits.target, fixed.sgpr) < achieved:
+        achieved, limited_by = waves_for_sgprs(limits.target, fixed.sgpr), "sgpr"
     return Occupancy(
         range=limits.range,
         initial=limits.static_cap,

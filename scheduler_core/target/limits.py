@@ -77,6 +77,15 @@ class FunctionLimits:
             occupancy.waves_for_vgprs(self.target, self.vector_registers(vgpr, agpr)),
         )
 
+    def reserved_sgprs(self, uses_vcc: bool, uses_flat_scratch: bool) -> int:
+        """Those of `extra_sgprs` that llc counts in the end, when it knows which are in use."""
+        target = self.target
+        if uses_flat_scratch or target.architected_scratch:
+            return self.extra_sgprs if uses_vcc or target.generation < 10 else 0
+        if target.xnack and 8 <= target.generation < 10:
+            return 4
+        return 2 if uses_vcc else 0
+
     def hardware_cap(self) -> int:
         """`cap` with LDS in whole blocks, which LLVM leaves out."""
         most = occupancy.hardware_range(self.target, self.lds_bytes, self.launch_sizes)[1]
