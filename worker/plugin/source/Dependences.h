@@ -228,16 +228,31 @@ private:
     return false;
   }
 
+  /// LLVM itself leaves instructions behind an S_ENDPGM within a block. Those may stay there.
+  DenseSet<const MachineInstr *> behindTerminators() const {
+    DenseSet<const MachineInstr *> Found;
+    for (const std::vector<Step> &Steps : Old) {
+      bool Ended = false;
+      for (const Step &Each : Steps) {
+        if (Ended)
+          Found.insert(Each.Origin);
+        Ended |= Each.Origin->isTerminator();
+      }
+    }
+    return Found;
+  }
+
   bool placesEachOnce() {
+    const DenseSet<const MachineInstr *> Behind = behindTerminators();
     for (const auto &[Block, Steps] : zip(*Context.MF, New)) {
       bool Ended = false;
       for (const Step &Each : Steps) {
         const MachineInstr &Origin = *Each.Origin;
         if (!Each.IsCopy && (Origin.getParent() != &Block || !Kept.insert(&Origin).second))
           return false;
-        if (Ended && !Origin.isTerminator())
+        if (Ended && !Origin.isTerminator() && (Each.IsCopy || !Behind.contains(&Origin)))
           return false;
-        Ended = Origin.isTerminator();
+        Ended |= Origin.isTerminator();
       }
     }
     return true;
