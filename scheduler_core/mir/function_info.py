@@ -26,7 +26,7 @@ def with_fields(text: str, fields: dict[str, str]) -> str:
     if start == 0:
         body = text.find("\nbody:")
         return with_fields(text[:body] + _HEADING + text[body:], fields)
-    section = _HEADING + text[start:end]
+    section = given = _HEADING + text[start:end]
     for key, value in fields.items():
         entry = _find(section, key)
         if entry is None:
@@ -34,6 +34,8 @@ def with_fields(text: str, fields: dict[str, str]) -> str:
         else:
             padding = " " * max(16 - len(key), 1)
             section = section[: entry.start(2)] + padding + value + section[entry.end() :]
+    if section == given:
+        return text
     return "".join([text[:start], section[len(_HEADING) :], text[end:]])
 
 

@@ -63,7 +63,9 @@ class Document:
 
 @final
 class MirModule:
-    def __init__(self, header: str, documents: list[Document]) -> None:
+    def __init__(self, header: str, documents: list[Document], text: str = "") -> None:
+        """`text` is the whole module, if the caller has it. That spares a copy of megabytes."""
+        self._whole = text, documents
         self.header = header  # everything above the first function, the IR document included
         self.documents = documents
 
@@ -82,7 +84,10 @@ class MirModule:
         return MirModule(self.header[:start] + indented + self.header[end:], self.documents)
 
     def text(self) -> str:
-        return self.header + "".join([document.text for document in self.documents])
+        whole, its_documents = self._whole
+        if whole and its_documents is self.documents:
+            return whole
+        return "".join([self.header, *[each.text for each in self.documents]])
 
 
 @lru_cache(maxsize=1)  # the versions of a module share their header, and each repair asks
@@ -120,19 +125,15 @@ def split_module(text: str) -> MirModule:
             raise MirError(line, "this document has no 'name:' key")
         documents.append(Document(readable(unquote_yaml(name.group(1))), document, line))
         line += document.count("\n") if end < len(text) else 0
-    return MirModule(header, documents)
+    return MirModule(header, documents, text)
 
 
 def _function_starts(text: str) -> list[int]:
-    starts: list[int] = []
-    position = 0 if text.startswith("---") else _next_marker(text, 0)
-    while position >= 0:
-        if not text.startswith("--- |", position):
-            starts.append(position)
-        position = _next_marker(text, position)
-    return starts
-
-
-def _next_marker(text: str, after: int) -> int:
-    found = text.find("\n---", after)
-    return found + 1 if found >= 0 else -1
+    """Where each `---` line starts, apart from that of the IR."""
+    markers: list[int] = []
+    found = len(text)
+    while (found := text.rfind("\n---", 0, found)) >= 0:  # Python searches twice as fast backwards.
+        markers.append(found + 1)
+    if text.startswith("---"):
+        markers.append(0)
+    return [start for start in reversed(markers) if not text.startswith("--- |", start)]

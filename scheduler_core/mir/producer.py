@@ -19,7 +19,8 @@ def producer_of(module: MirModule) -> int | None:
     triple = module.header.find('target triple = "')
     if module.header.startswith('target triple = "amdgpu', triple) or _AFTER_22 in text:
         return None
-    if _OF_ROCM in module.header:  # its keys may be those of a release, and its operands not
+    # ROCm's keys may be those of a release, and its operands not. Metadata follows the functions.
+    if module.header.find(_OF_ROCM, max(module.header.rfind("\n  }\n"), 0)) >= 0:
         return None
     if _IN_FULL not in text or _SINCE_22 in text:
         return 22

@@ -30,15 +30,20 @@ def spend_registers(
     waves: int,
     margin: i64 = FORECAST_MARGIN,
     among: list[int] | None = None,
+    first_try: FunctionSchedule | None = None,
 ) -> FunctionSchedule:
     """The shortest schedule found whose forecast stays `margin` registers clear of losing `waves`.
 
-    If the input already breaks the margin, it is not made worse.
+    If the input already breaks the margin, it is not made worse. `first_try` is what `shortened`
+    gives at the full limit, if the caller has that already.
     """
     ceiling = schedule.reg_limits.ceiling(waves, schedule.peak())
     limit = allowed = limit_for(schedule, waves, margin)
     for attempt in range(passes.attempts):
-        candidate = shortened(schedule, passes, waves, limit, among)
+        if attempt == 0 and first_try is not None:
+            candidate = first_try
+        else:
+            candidate = shortened(schedule, passes, waves, limit, among)
         if candidate.regions == schedule.regions or has_room_to_spare(candidate.peak(), ceiling):
             return candidate
         allocation = candidate.allocation()

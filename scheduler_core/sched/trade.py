@@ -86,7 +86,7 @@ def _better(
     hoped = shortened(base, passes, waves, limit_for(base, waves, margin), among)
     if objective.estimate(hoped, min(reg_limits.waves(hoped.peak()), now)) >= to_beat:
         return best
-    roomy = spend_registers(base, passes, waves, margin, among)
+    roomy = spend_registers(base, passes, waves, margin, among, hoped)
     left = min(reg_limits.waves(roomy.allocation()), now)
     if objective.estimate(roomy, left) >= to_beat:
         return best

@@ -65,6 +65,7 @@ class LlcCompiler(Compiler):
         self._start = _FROM_SCHEDULER if shard.kind == "mir" else ()
         # The same run is often asked for twice: on small functions, strategies agree.
         self._finished: dict[tuple[str, ...], tuple[Finished, float]] = {}
+        self._compiled: dict[tuple[str, str, float], Compiled] = {}
 
     @cached_property
     def _input(self) -> str:
@@ -161,13 +162,17 @@ class LlcCompiler(Compiler):
         return self._read(*self._run(text, [*flags, REMARKS_FLAG], seconds))
 
     def _read(self, done: Finished, cpu_seconds: float) -> Compiled:
-        return Compiled(
-            assembly=done.stdout,
-            remarks=done.stderr,
-            functions=read_functions(done.stdout, done.stderr, self._mcpu),
-            cpu_seconds=cpu_seconds,
-            synchronisation=read_dump(done.stderr),
-        )
+        """What a run has printed. Several stages ask for the same run, which is read only once."""
+        key = (done.stdout, done.stderr, cpu_seconds)
+        if key not in self._compiled:
+            self._compiled[key] = Compiled(
+                assembly=done.stdout,
+                remarks=done.stderr,
+                functions=read_functions(done.stdout, done.stderr, self._mcpu),
+                cpu_seconds=cpu_seconds,
+                synchronisation=read_dump(done.stderr),
+            )
+        return self._compiled[key]
 
     def _run(
         self, text: str, flags: Sequence[str], seconds: float | None = None

@@ -26,6 +26,8 @@ from worker.process.python_child import PythonChild
 TO_OBJECT: Final = "-filetype=obj"
 
 _EMBEDDED_RELEASE: Final = "22.1"  # pyproject.toml pins llvmlite
+# The LLVM in each llvmlite that we know. Asking takes a process, which a run on MIR never needs.
+_LLVM_OF_BUILD: Final = {"llvmlite-0.50.0": "22.1.0"}
 _RELEASE: Final = re.compile(r"(\d+\.[1-9])\.\d+")
 _ANY_GPU: Final = ModuleTarget("gfx900")
 # Instruction selection depends on the order of use lists, which text loses unless it says them.
@@ -125,7 +127,7 @@ class Embedded(Toolchain):
 
     @functools.cached_property
     def version(self) -> str:
-        return self._call("version")
+        return _LLVM_OF_BUILD.get(self.build) or self._call("version")
 
     @property
     def major(self) -> int:

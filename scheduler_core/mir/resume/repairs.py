@@ -8,13 +8,16 @@ import re
 from collections.abc import Callable
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.mir.resume.alias_tags import needs_alias_tags, with_alias_tags
 from scheduler_core.mir.resume.fences import FenceScopes
 from scheduler_core.mir.resume.ir_repairs import repair_ir
 from scheduler_core.mir.resume.user_sgprs import with_padding_declared, without_callee_user_sgprs
+from scheduler_core.mir.tokens import SPACE, is_lower, name_end
 
-_IMPLICIT_VCC_LO: Final = re.compile(r"\bimplicit(?:-def)? (?:[a-z-]+ )*\$vcc_lo\b")
+_VCC_LO: Final = "$vcc_lo"
 _MEMORY_TAG: Final = re.compile(r", mmra ![0-9]+| mmra ![0-9]+,?")
 _KEY_AFTER_LLVM_22: Final = "\n  framePointerPolicy:"
 
@@ -36,13 +39,14 @@ class Repairs:
         self._scopes = FenceScopes(module)
         self._header = repair_ir(module).header
         self._edits = {each.name: _edits_for(each) for each in module.documents}
+        self._misnumbered = {each.name for each in module.documents if needs_alias_tags(each)}
 
     def of(self, version: MirModule) -> MirModule:
         documents = [self._repaired(document) for document in version.documents]
         return self._scopes.renumbered(MirModule(self._header, documents))
 
     def _repaired(self, document: Document) -> Document:
-        if needs_alias_tags(document):
+        if document.name in self._misnumbered:
             document = with_alias_tags(document, self._module.ir())
         text = document.text
         for edit in self._edits[document.name]:
@@ -53,7 +57,7 @@ class Repairs:
 
 def _edits_for(document: Document) -> list[Callable[[str], str]]:
     edits: list[Callable[[str], str]] = []
-    if document.body_has("$vcc_lo"):
+    if document.body_has(_VCC_LO):
         edits.append(_widen_implicit_vcc)
     if document.body_has(" mmra !") and _KEY_AFTER_LLVM_22 not in document.key_text():
         edits.append(_drop_memory_tags)
@@ -70,19 +74,27 @@ def _widen_implicit_vcc(text: str) -> str:
     """
     parts: list[str] = []
     done = 0
-    while (at := text.find("$vcc_lo", done)) >= 0:
-        start = text.rfind("\n", 0, at) + 1
-        end = text.find("\n", at) + 1 or len(text)
-        line = text[start:end]
-        parts.append(text[done:start])
-        parts.append(line if "INLINEASM" in line else _IMPLICIT_VCC_LO.sub(_without_half, line))
-        done = end
+    at = text.find(_VCC_LO)
+    while at >= 0:
+        end = at + len(_VCC_LO)
+        if name_end(text, end, len(text)) == end and _is_implicit_outside_assembly(text, at):
+            parts.append(text[done : end - len("_lo")])
+            done = end
+        at = text.find(_VCC_LO, end)
     parts.append(text[done:])
     return "".join(parts)
 
 
-def _without_half(operand: re.Match[str]) -> str:
-    return operand.group().removesuffix("_lo")
+def _is_implicit_outside_assembly(text: str, at: i64) -> bool:
+    """Whether the register at `at` is an implicit operand of anything but inline assembly."""
+    flags = at
+    while flags > 0 and (
+        is_lower(ord(text[flags - 1])) or ord(text[flags - 1]) in (SPACE, ord("-"))
+    ):
+        flags -= 1
+    if text.find("implicit", flags, at) < 0:
+        return False
+    return text.find("INLINEASM", text.rfind("\n", 0, flags) + 1, flags) < 0
 
 
 def _drop_memory_tags(text: str) -> str:

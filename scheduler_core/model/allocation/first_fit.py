@@ -123,11 +123,14 @@ class _File:
         rows = 2 * positions // _WORD + 2 if pressure else i64(0)
         self._taken = filled(rows * self._stride, 0)
         self._full_below = filled(rows, 0)  # by row: no lower register has a free slot in it
+        # Where `is_free` last failed: the index in `_taken` at base 0, and the slots needed there.
+        self._clash_cell: i64 = 0
+        self._clash_slots: i64 = 0
 
     def first_fit(self, register: RegisterId, step: i64) -> i64:
         """The lowest base at which the register is free.
 
-        Most bases clash at once with the first segment, which is cheap to see.
+        A base mostly clashes where the one before it did, so those slots are looked at first.
         """
         segments, taken = self._intervals.segments, self._taken
         segment = self._intervals.first_segment[register]
@@ -140,25 +143,31 @@ class _File:
         ):
             self._full_below[word] += 1
         base, last = max(self._full_below[word] - part, 0) & -step, self._last_base - step
-        while base <= last and (
-            taken[row + part + base] & slots or not self.is_free(register, base)
-        ):
+        first_cell = cell = row + part
+        first_slots = slots
+        while base <= last:
+            if not (taken[cell + base] & slots or taken[first_cell + base] & first_slots):
+                if self.is_free(register, base):
+                    break
+                cell, slots = self._clash_cell, self._clash_slots
             base += step
         return base
 
     def is_free(self, register: RegisterId, base: i64) -> bool:
         if base > self._last_base:
             return False
+        segments, taken, stride = self._intervals.segments, self._taken, self._stride
         segment = self._intervals.first_segment[register]
         while segment >= 0:
-            start = self._intervals.segments[segment + START]
-            end = self._intervals.segments[segment + END]
-            column = base + self._intervals.segments[segment + PART]
+            start, end = segments[segment + START], segments[segment + END]
+            part = segments[segment + PART]
             for word in range(start >> 5, (end - 1 >> 5) + 1):
-                slots = self._taken[word * self._stride + column]
+                slots = taken[word * stride + part + base]
                 if slots and slots & _slots_in(word, start, end):
+                    self._clash_cell = word * stride + part
+                    self._clash_slots = _slots_in(word, start, end)
                     return False
-            segment = self._intervals.segments[segment + NEXT]
+            segment = segments[segment + NEXT]
         return True
 
     def occupy(self, register: RegisterId, base: i64, size: i64) -> None:

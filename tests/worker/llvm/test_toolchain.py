@@ -1,5 +1,7 @@
 import shutil
 import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from tests.support.tiny import tiny_module
 from worker.errors import LlvmError
 from worker.llvm.discovery import find_toolchain
 from worker.llvm.flags import check_llc_flags
+from worker.llvm.toolchain import Embedded
 
 # The parser checks a module with debug info by itself, and aborts if that is broken.
 ABORTS_THE_PARSER = b"""
@@ -132,3 +135,10 @@ def test_bad_llc_flags_are_refused(flag, cause):
     check_llc_flags(llc, ["-amdgpu-sched-strategy=max-ilp"])
     with pytest.raises(InputError, match=cause):
         check_llc_flags(llc, [flag])
+
+
+def test_the_embedded_version_is_the_one_that_llvmlite_reports():
+    script = "from llvmlite import binding; print(*binding.llvm_version_info, sep='.')"
+    reported = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    with closing(Embedded()) as toolchain:
+        assert toolchain.version == reported
