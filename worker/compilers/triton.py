@@ -20,13 +20,13 @@ from scheduler_core.target.processors import subtarget
 from worker.compilers.interface import Check, Compiled, Compiler, Lowered, Orders, Staged
 from worker.compilers.llc import LlcCompiler
 from worker.errors import LlvmError
+from worker.llvm.assembly import kernel_metadata
 from worker.llvm.triton import GRAPH, ORDINARY, Triton
 from worker.plugin.remarks import Identity
 from worker.plugin.schedule_table import parse_schedule
 from worker.protocol import Shard
 
 _ATTRIBUTE_OPTION: Final = re.compile(r'llvm_fn_attrs="([^=]*)=(.*)"')
-_SPILLS: Final = re.compile(r"\.([sv])gpr_spill_count: +(\d+)")
 
 
 class TritonCompiler(LlcCompiler):
@@ -70,14 +70,15 @@ class TritonCompiler(LlcCompiler):
             kernels = self._shard.units[0].kernels
             text = with_attributes(text, {name: {found[1]: found[2]} for name in kernels})
         compiled = self._read(*self._run(text, [ORDINARY], seconds))
-        # That LLVM takes no flags, so it makes no remarks.
-        spills = {f"{f}gpr_spills": int(n) for f, n in _SPILLS.findall(compiled.assembly)}
-        functions = {
-            name: replace(each, figures=replace(each.figures, **spills))
-            if ".amdhsa_kernel" in each.assembly
-            else each
-            for name, each in compiled.functions.items()
-        }
+        # That LLVM takes no flags, so it makes no remarks, and only the metadata counts spills.
+        functions = dict(compiled.functions)
+        for name, kernel in kernel_metadata(compiled.assembly).items():
+            figures = replace(
+                functions[name].figures,
+                vgpr_spills=kernel.vgpr_spill_count,
+                sgpr_spills=kernel.sgpr_spill_count,
+            )
+            functions[name] = replace(functions[name], figures=figures)
         return replace(compiled, functions=functions)
 
     def strategy_flags(self, names: Sequence[str]) -> list[str]:

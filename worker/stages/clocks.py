@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from scheduler_core.asm.metadata import KernelWithArguments
 from scheduler_core.errors import InputError
 from scheduler_core.launch.execution import Execution
 from scheduler_core.model.workload import Profile
@@ -14,15 +15,14 @@ from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
 from worker.compilers.interface import Compiled
 from worker.listings import listing_of
-from worker.llvm.assembly import CompiledFunction
-from worker.llvm.kernel_abi import Signature, abi_of, descriptors_in, signatures_in
+from worker.llvm.assembly import CompiledFunction, kernel_metadata
 
 
 class KernelClocks:
     def __init__(self, launches: Mapping[str, Launch]) -> None:
         self._launches = launches
         self._limits: dict[str, FunctionLimits] = {}
-        self._signatures: dict[str, Signature] | None = None  # no schedule changes them
+        self._metadata: dict[str, KernelWithArguments] | None = None  # no schedule changes it
         self._profiled: dict[str, Execution] = {}
         self._timed: dict[tuple[str, CompiledFunction], Allocated] = {}
         self._listed: dict[str, Listing] = {}
@@ -83,12 +83,11 @@ class KernelClocks:
     def _abi(
         self, compiled: Compiled, function: CompiledFunction, name: str, limits: FunctionLimits
     ) -> KernelAbi:
-        if self._signatures is None:
-            self._signatures = {}
+        if self._metadata is None:
+            self._metadata = {}
             with suppress(InputError):  # the launch then says how much was assumed
-                self._signatures = signatures_in(compiled.assembly)
-        signature = self._signatures.get(name.removeprefix("\1"))
-        descriptor = next(iter(descriptors_in(function.assembly).values()), None)
-        if signature is None or descriptor is None:
+                self._metadata = kernel_metadata(compiled.assembly)
+        metadata = self._metadata.get(name.removeprefix("\1"))
+        if metadata is None or function.descriptor is None:
             return KernelAbi(largest_size=limits.workgroup_size[1])
-        return abi_of(signature, descriptor)
+        return metadata.abi_with(function.descriptor)

@@ -5,9 +5,9 @@ attributes in its IR, and all else from its final code.
 """
 
 import hashlib
-import re
-from typing import Final
 
+from scheduler_core.asm.function import read_function
+from scheduler_core.asm.statements import INSTRUCTION
 from scheduler_core.driver.figures import budget
 from scheduler_core.ir.module import IrModule
 from scheduler_core.mir.module import split_module
@@ -19,8 +19,6 @@ from worker.protocol import Shard
 from worker.stages.clocks import KernelClocks
 from worker.stages.failures import removed_row
 from worker.stages.rows import Rows
-
-_MNEMONIC: Final = re.compile(r"\n\t([a-z]\w*)")
 
 
 def with_llvm_rows(rows: Rows, shard: Shard, compiler: Compiler, clocks: KernelClocks) -> Rows:
@@ -49,11 +47,15 @@ def with_llvm_rows(rows: Rows, shard: Shard, compiler: Compiler, clocks: KernelC
         rows.put(row)
         if row.kernel and not clocks.is_timed(name):
             clocks.add(name, limits)
+        if name in rows.owned:  # now, while the reader still has this function's statements
+            clocks.figures(compiled, name)
+            clocks.listing(compiled, name)
     return rows
 
 
 def _row(shard: Shard, name: str, code: CompiledFunction, limits: FunctionLimits) -> Row:
-    mnemonics = _MNEMONIC.findall(code.assembly)
+    statements = read_function(code.assembly).statements
+    mnemonics = [each.name() for each in statements if each.kind == INSTRUCTION]
     return Row(
         module=shard.module,
         name=name,

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from scheduler_core.driver.figures import estimate_in_order
 from scheduler_core.options import Options
+from tests.support.llc import tool
 from tests.support.processes import wrapped_llc
 from tests.support.tiny import ABORTS_LLVM, KERNEL, one_shard, tiny_module
+from tools.corpus import lto_module
 from worker.compilers.plugin import ForkingCompiler, PluginCompiler
 from worker.errors import LlvmError
-from worker.llvm.discovery import find_toolchain
+from worker.llvm.discovery import find_toolchain, open_locator
 from worker.plugin.llc import plugin_in
-from worker.protocol import Job
+from worker.protocol import Job, Shard
 from worker.stages.clocks import KernelClocks
 from worker.stages.evaluate import evaluate_shard
 from worker.stages.schedule import ScheduledShard
@@ -85,6 +87,26 @@ def test_each_fork_gives_what_a_whole_compile_gives(llc, name, request):
         assert forks.finish(none, "never").assembly == whole.direct().assembly
         assert forks.direct().assembly == whole.direct().assembly
     assert name != "two kernels" or ours != whole.direct().assembly
+
+
+@pytest.mark.parametrize(
+    ("seed", "program", "level", "flags"),
+    [
+        (1, "llc-22", 3, ()),
+        (2, "llc-22", 1, ()),
+        (3, "llc-22", 2, ("-global-isel",)),
+        (4, "clang-22", 3, ()),
+    ],
+)
+def test_selecting_all_functions_first_changes_no_byte(seed, program, level, flags):
+    """The module has deep calls, recursion, indirect calls and LDS in callees."""
+    toolchain, text = open_locator(tool(program)), lto_module.generate(40, seed, "gfx90a")
+    whole = Shard(module="m", mcpu="gfx90a", kind="ir", code=text.encode(), units=(), label="m")
+    shard = replace(whole, opt_level=level)
+    with ExitStack() as resources:
+        forks = ForkingCompiler(plugin_in(toolchain), shard, flags, resources)
+        assert forks.direct().assembly == toolchain.run(text, shard.target, flags).stdout
+        assert len(forks.direct().functions) > 20
 
 
 def test_the_verifier_is_spared_only_the_functions_without_an_order(llc, request):
