@@ -28,6 +28,7 @@ _PRECEDENCE: Final = {
     **dict.fromkeys(["|", "^", "&"], 5),
     **dict.fromkeys(["*", "/", "%", "<<", ">>"], 6),
 }
+_DEEPEST: Final = 200  # compiled code has no limit on recursion, and would overflow its stack
 _WORD: Final = (1 << 64) - 1
 _OPERATORS: Final[dict[str, Callable[[int, int], int]]] = {
     "+": operator.add,
@@ -81,7 +82,7 @@ class Symbols:
 
     def __init__(self, definitions: dict[str, str], target: Subtarget | None) -> None:
         self._definitions = definitions
-        self._values: dict[str, int] = {}
+        self._values: dict[str, int | None] = {}
         self._functions: dict[str, Callable[..., int]] = {}
         if target is not None:
             self._functions = {
@@ -100,45 +101,56 @@ class Symbols:
         if len(expression) < 10 and _DECIMAL.fullmatch(expression):  # as nearly all are
             return int(expression)
         try:
-            return self._whole(expression)
-        except (LookupError, TypeError, ValueError, ZeroDivisionError, RecursionError):
+            return self._whole(expression, 0)
+        except (LookupError, TypeError, ValueError, ZeroDivisionError):
             return None
 
-    def _whole(self, expression: str) -> int:
+    def _whole(self, expression: str, depth: int) -> int:
         tokens = deque(_TOKEN.findall(expression))
-        value = self._chain(tokens)
+        value = self._chain(tokens, depth)
         if tokens:
             raise ValueError(f"unexpected {tokens[0]}")
         return value
 
-    def _chain(self, tokens: deque[str], above: int = 0) -> int:
+    def _chain(self, tokens: deque[str], depth: int, above: int = 0) -> int:
         """Reads terms for as long as the operators between them have a precedence `above` this."""
-        value = self._term(tokens)
+        value = self._term(tokens, depth + 1)
         while tokens and _PRECEDENCE.get(tokens[0], 0) > above:
             symbol = tokens.popleft()
-            value = _wrapped(_OPERATORS[symbol](value, self._chain(tokens, _PRECEDENCE[symbol])))
+            right = self._chain(tokens, depth + 1, _PRECEDENCE[symbol])
+            value = _wrapped(_OPERATORS[symbol](value, right))
         return value
 
-    def _term(self, tokens: deque[str]) -> int:
+    def _term(self, tokens: deque[str], depth: int) -> int:
+        if depth > _DEEPEST:
+            raise ValueError("nested too deeply")
         token = tokens.popleft()
         if token == "(":
-            (value,) = self._arguments(tokens)
+            (value,) = self._arguments(tokens, depth)
             return value
         if token in _PREFIXES:
-            return int(_PREFIXES[token](self._term(tokens)))
+            return int(_PREFIXES[token](self._term(tokens, depth + 1)))
         if _NUMBER.fullmatch(token):
             return int(token, 8 if token.isdigit() and token.startswith("0") else 0)
         if tokens and tokens[0] == "(":
             tokens.popleft()
-            return self._functions[token](*self._arguments(tokens))
-        if token not in self._values:
-            self._values[token] = self._whole(self._definitions[token])
-        return self._values[token]
+            return self._functions[token](*self._arguments(tokens, depth))
+        return self._symbol(token, depth)
 
-    def _arguments(self, tokens: deque[str]) -> list[int]:
-        values = [self._chain(tokens)]
+    def _symbol(self, name: str, depth: int) -> int:
+        if name not in self._values:
+            definition = self._definitions[name]
+            self._values[name] = None  # which it stays if it depends on itself, or on the unknown
+            self._values[name] = self._whole(definition, depth)
+        value = self._values[name]
+        if value is None:
+            raise LookupError(name)
+        return value
+
+    def _arguments(self, tokens: deque[str], depth: int) -> list[int]:
+        values = [self._chain(tokens, depth)]
         while tokens.popleft() == ",":
-            values.append(self._chain(tokens))
+            values.append(self._chain(tokens, depth))
         return values
 
 

@@ -39,7 +39,7 @@ class Directives:
         self.statements: list[Statement] = []  # its directives and labels, outside inline assembly
         self.descriptors: dict[str, Fields] = {}  # by kernel
         self.metadata: list[str] = []  # documents of YAML
-        self.symbols: dict[str, str] = {}  # the last expression that each is set to
+        self.symbols: dict[str, str] = {}  # the expression of each; empty if it has several
         # It has macros or conditions, or instructions that use symbols as numbers or registers.
         self.needs_expansion = False
         self._descriptor: Fields | None = None
@@ -75,10 +75,14 @@ class Directives:
             self.target = self.target or statement.operands().strip('"')
         elif name in _ASSIGNS or statement.operands().startswith("="):
             if assignment := _ASSIGNMENT.fullmatch(statement.text):
-                self.symbols[assignment[1]] = assignment[2].strip()
-                self._has_own_symbols = self._has_own_symbols or "." not in assignment[1]
+                self._assign(assignment[1], assignment[2].strip())
         elif name.lower().startswith(_EXPANDED):
             self.needs_expansion = True
+
+    def _assign(self, symbol: str, expression: str) -> None:
+        if self.symbols.setdefault(symbol, expression) != expression:
+            self.symbols[symbol] = ""
+        self._has_own_symbols = self._has_own_symbols or "." not in symbol
 
 
 def function_texts(assembly: str) -> dict[str, str]:

@@ -49,6 +49,7 @@ class BuiltKernel(Struct):
     fingerprint: str | None = None
     start: int = 0  # where its code is in an object's file
     size: int = 0
+    is_hand_written: bool = False  # it lacks the size that a compiler gives to each function
 
     @property
     def allocated_vgprs(self) -> int:
@@ -103,6 +104,8 @@ def read_assembly(text: str, mcpu: str | None = None) -> CodeObject:
     if not _has_kernels(documents):
         if directives.descriptors:
             raise InputError("assembly that is cut short or lacks its .amdgpu_metadata")
+        if ".amd_kernel_code_t" in text:
+            raise Unusable("assembly for code objects of version 2, which LLVM no longer assembles")
         raise Unusable("assembly with no HSA kernel or PAL shader in its metadata")
     target_id = _target_id([*(each.target for each in documents), directives.target]) or mcpu
     if not target_id:
@@ -113,9 +116,13 @@ def read_assembly(text: str, mcpu: str | None = None) -> CodeObject:
         fields = directives.descriptors.get(name) or directives.descriptors.get(metadata.name, {})
         descriptor = descriptor_of_fields(known_fields(fields, symbols.evaluate))
         kernels.append(_kernel(metadata, target_id, descriptor))
+    kernels += _shaders(documents, target_id)
+    is_hand_written = ".Lfunc_end" not in text
+    for kernel in kernels:
+        kernel.is_hand_written = is_hand_written
     return CodeObject(
         target_id=target_id,
-        kernels=kernels + list(_shaders(documents, target_id)),
+        kernels=kernels,
         llvm_version=_producer(text),
         uses_dynamic_lds="dynamic_lds_size" in text or "dynamic_shared" in text,
         code=text,
@@ -210,7 +217,7 @@ def _locate_code(
     for kernel, span in zip(kernels, spans, strict=True):
         start, end = span or (0, 0)
         if span and start == end and start < limits[-1]:
-            end = limits[bisect_right(limits, start)]
+            end, kernel.is_hand_written = limits[bisect_right(limits, start)], True
         if start < end:
             kernel.start, kernel.size = start, end - start
             kernel.fingerprint = hashlib.blake2b(elf.data[start:end], digest_size=8).hexdigest()

@@ -44,7 +44,8 @@ class KernelCode(NamedTuple):
         if not (self.has_inline_assembly or is_delicate(self.listing)):
             return None
         whose = f"the code of LLVM {llvm_version} itself" if llvm_version else "its compiler's code"
-        return FinalCode(self.listing, kernel.target).fault(whose)
+        code = FinalCode(self.listing, kernel.target)
+        return code.fault("this hand-written code" if kernel.is_hand_written else whose)
 
     def fingerprint(self) -> str:
         """Of its mnemonics, so that a new name or label leaves it alone."""

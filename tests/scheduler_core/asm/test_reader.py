@@ -10,7 +10,7 @@ import yaml
 
 from scheduler_core.asm.block_yaml import load_llvm_style
 from scheduler_core.asm.elf_flags import target_id_of
-from scheduler_core.asm.expressions import constant_value
+from scheduler_core.asm.expressions import Symbols, constant_value
 from scheduler_core.asm.file import Directives
 from scheduler_core.asm.function import read_function
 from scheduler_core.asm.operands import as_llvm_prints
@@ -60,6 +60,13 @@ def test_expressions_have_the_assemblers_values():
     printed = llvm_mc("".join(f".quad {each}\n" for each in expressions), "gfx906").decode()
     values = [int(each) for each in re.findall(r"\.quad\t(-?\d+)", printed)]
     assert [constant_value(each) for each in expressions] == values
+
+
+def test_a_symbol_that_changes_or_is_nested_too_deeply_has_no_value():
+    text = ".set next, next + 1\n.set twice, 1\n.set twice, 2\nonce = 3\n"
+    symbols = Symbols(Directives(text).symbols, None)
+    assert [symbols.evaluate(each) for each in ("next", "twice", "once")] == [None, None, 3]
+    assert constant_value("(" * 100_000 + "1" + ")" * 100_000) is None
 
 
 def test_the_elf_header_names_each_gpu_that_llvm_has():
