@@ -16,8 +16,8 @@ _Candidate = tuple[Source | BuiltModule, str]
 
 
 def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Candidate:
-    """Raises InputError."""
-    candidates = [(source, name) for source in sources for name in _defined(source)]
+    """The module and the symbol of the one function that fits. Raises InputError."""
+    candidates = [(source, name) for source in sources for name in _functions_in(source)]
     symbols = named_by(wanted, [name for _, name in candidates])
     found = [candidate for candidate in candidates if candidate[1] in symbols]
     if len(found) > 1 and not _differ_only_in_features(found):
@@ -26,7 +26,10 @@ def find_function(sources: Iterable[Source | BuiltModule], wanted: str) -> _Cand
 
 
 def named_by(wanted: str, symbols: Sequence[str]) -> set[str]:
-    """By symbol, else by demangled name, else by a part of either. Raises InputError for none."""
+    """The symbols that `wanted` means: itself, else a demangled name, else a part of either.
+
+    Raises InputError if it means none.
+    """
     tests: list[Callable[[str], bool]] = [
         lambda name: wanted == name,
         lambda name: wanted in (demangle(name), short_name(name)),
@@ -38,7 +41,7 @@ def named_by(wanted: str, symbols: Sequence[str]) -> set[str]:
     names = list(dict.fromkeys(map(short_name, symbols)))
     if close := difflib.get_close_matches(wanted, names):
         raise InputError(f"no function '{wanted}'; did you mean {' or '.join(close)}?")
-    raise InputError(f"no function '{wanted}'; the input defines {some(names) or 'none'}")
+    raise InputError(f"no function '{wanted}'; the input defines {first_few(names) or 'none'}")
 
 
 def _differ_only_in_features(found: Sequence[_Candidate]) -> bool:
@@ -47,7 +50,7 @@ def _differ_only_in_features(found: Sequence[_Candidate]) -> bool:
     return len(places) == 1 and all(source.name.endswith(("+)", "-)")) for source, _ in found)
 
 
-def _defined(source: Source | BuiltModule) -> list[str]:
+def _functions_in(source: Source | BuiltModule) -> list[str]:
     if isinstance(source, BuiltModule):
         return list(dict.fromkeys(kernel.metadata.name for kernel in source.kernels))
     try:
@@ -61,11 +64,12 @@ def _choices(found: Sequence[_Candidate]) -> str:
     symbols = list(dict.fromkeys(name for _, name in found))
     if len(symbols) > 1:
         short = list(dict.fromkeys(map(short_name, symbols)))
-        return f"choose from {some(short if len(short) == len(symbols) else symbols)}"
+        return f"choose from {first_few(short if len(short) == len(symbols) else symbols)}"
     places = [f"{source.name} for {source.mcpu}" for source, _ in found]
-    return f"it is in {some(places)}; name one file, or one GPU with --mcpu"
+    return f"it is in {first_few(places)}; name one file, or one GPU with --mcpu"
 
 
-def some(names: Sequence[str]) -> str:
+def first_few(names: Sequence[str]) -> str:
+    """Lists names for a message, and counts those that do not fit."""
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return "; ".join(names[:_MOST_LISTED]) + more

@@ -8,7 +8,12 @@ from submit.explain.against import Against
 from submit.explain.explanation import Explanation
 from submit.explain.figure_lines import count, counts
 from submit.explain.peak_lines import describe_peak
-from submit.explain.time_lines import change, describe_findings, describe_launch, describe_time
+from submit.explain.time_lines import (
+    describe_change,
+    describe_findings,
+    describe_launch,
+    describe_time,
+)
 from submit.output.difference_text import describe_difference
 from submit.output.launch_words import duration
 from submit.support.names import demangle, printable
@@ -67,7 +72,7 @@ def _fixes(explanation: Explanation) -> Iterator[str]:
         yield f"{fix.change}, {fix.condition}" if fix.condition else fix.change
         yield f"    gives {waves}{counts(figures)}{spills}"
         if figures.time and explanation.time:
-            yield f"    modelled time {change(figures.time, explanation.time)}"
+            yield f"    modelled time {describe_change(figures.time, explanation.time)}"
         if figures.launch and explanation.launch:
             yield from _launch_change(explanation.launch, figures.launch)
 

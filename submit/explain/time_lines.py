@@ -71,7 +71,7 @@ def describe_time(time: Time, spots: HotSpots | None) -> Iterator[str]:
             yield f"{line.share:7.0%}  {describe_place(line.place)}"
 
 
-def change(ours: Time, theirs: Time) -> str:
+def describe_change(ours: Time, theirs: Time) -> str:
     cached, memory = ours.cached / max(theirs.cached, 1), ours.memory / max(theirs.memory, 1)
     return f"{cached - 1:+z.0%} cached and {memory - 1:+z.0%} from memory"
 
@@ -93,6 +93,8 @@ def _more_waves(time: Time) -> str:
     now = time.cached, time.memory
     first = next(filter(helps, range(time.waves + 1, most + 1)), None)
     if first is None:
-        return f"More waves would not help: even {most} would give {change(at(most), time)}."
-    gain = change(at(first), time)
+        return (
+            f"More waves would not help: even {most} would give {describe_change(at(most), time)}."
+        )
+    gain = describe_change(at(first), time)
     return f"More waves would help, if the code stayed as it is: {first} give {gain}."

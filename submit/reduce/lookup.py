@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scheduler_core.errors import InputError
 from scheduler_core.results import Row
 from submit.compare.matching import match_functions
-from submit.explain.lookup import named_by, some
+from submit.explain.lookup import first_few, named_by
 from submit.report import Report
 from submit.support.names import short_name
 
@@ -21,7 +21,7 @@ def rows_of(
     found = {(row.module, row.name, row.mcpu): row for row in rows if row.name in symbols}
     if len(found) > 1:
         places = [f"{short_name(name)} in {file} for {gpu}" for file, name, gpu in found]
-        raise InputError(f"'{wanted}' is ambiguous: {some(places)}; see --module and --mcpu")
+        raise InputError(f"'{wanted}' is ambiguous: {first_few(places)}; see --module and --mcpu")
     (place, new), *_ = found.items()
     if len(reports) == 1:
         return [new]

@@ -1,6 +1,5 @@
 """Keeps a few unlike orders of each hot kernel, all fit to ship, for `tune` to try on a GPU."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from scheduler_core.asm.function import read_function
 from scheduler_core.errors import InputError, SelfCheckError
 from scheduler_core.mir.parser import parse_function
 from scheduler_core.results import STORED_ORDER, Allocated, Candidate, Row
@@ -26,7 +26,6 @@ from worker.variants import Variant, llvm_strategies
 
 # An order this many times slower than LLVM's is dropped. The model may be wrong, but not so far.
 _HOPELESS: Final = 1.5
-_INSTRUCTION: Final = re.compile(r"^\t[a-z][^;\n]*", re.MULTILINE)
 
 
 def with_candidates(
@@ -114,7 +113,7 @@ def _like_llvms_strategies(
 
 def _instructions(compiled: Compiled, name: str) -> tuple[str, ...]:
     function = compiled.function(name)
-    return tuple(_INSTRUCTION.findall(function.assembly)) if function else ()
+    return tuple(read_function(function.assembly).instructions()) if function else ()
 
 
 def _has_a_chance(figures: Allocated, row: Row) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scheduler_core.analysis.peak import find_peak
 from scheduler_core.analysis.pressure import vgprs
 from scheduler_core.api import Options, schedule_mir
 from scheduler_core.errors import IllegalScheduleError
@@ -48,6 +49,19 @@ def test_the_rewritten_function_runs_to_the_same_result(case, seed, moves_only):
     assert (count == 0) == (rewritten is analysis)
     if count:
         assert differences(run_mir(text, seed), run_mir(text_of(rewritten), seed)) == []
+
+
+def test_the_peak_names_a_copy_as_the_printed_function_does():
+    at_peak = """INLINEASM &"", 1, 10, def %3:vreg_256_align2
+        INLINEASM &"", 1, 9, %1, 9, %3"""
+    rewritten, count = rematerialise_peaks(analyse(around_a_peak(at_peak)), 8, ANY_COST, False)
+    edited, printed = (
+        find_peak(each.function, each.module.metadata, each.limits.target, False)
+        for each in (rewritten, analyse(text_of(rewritten)))
+    )
+    assert count == 1
+    assert edited == printed
+    assert [value.name for value in edited.values] == ["%3", "%4"]
 
 
 @pytest.mark.parametrize("moves_only", [False, True])
