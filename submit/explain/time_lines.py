@@ -93,8 +93,7 @@ def _more_waves(time: Time) -> str:
     now = time.cached, time.memory
     first = next(filter(helps, range(time.waves + 1, most + 1)), None)
     if first is None:
-        return (
-            f"More waves would not help: even {most} would give {describe_change(at(most), time)}."
-        )
+        at_most = describe_change(at(most), time)
+        return f"More waves would not help: even {most} would give {at_most}."
     gain = describe_change(at(first), time)
     return f"More waves would help, if the code stayed as it is: {first} give {gain}."

@@ -32,6 +32,15 @@ def test_inline_assembly_fixes_the_registers(verify):
 
 
 @BOTH_WAYS
+def test_inline_assembly_may_fix_the_sgprs(verify):
+    clobber = 'call void asm sideeffect "", "~{s99}"()\n  ret void'
+    ir = tiny_module("k").replace("ret void", clobber)
+    waves = remarks(ir, "gfx906")["k"]["Occupancy"]
+    text = gcnsched("explain", "-", "k", *verify, stdin=ir).stdout
+    assert re.search(rf"Inline assembly names s99, .* SGPRs, which allow {waves} of 10", text)
+
+
+@BOTH_WAYS
 def test_a_private_array_is_named_with_its_line(verify):
     case, flags = ("to_scratch.hip", "gfx90a"), "--compile-flags=-g -DU=1"
     assert "array in scratch" in run("submit", *case, flags, *verify)
