@@ -77,7 +77,8 @@ class PhysicalRegister:
         self.name = name
         self.units = vec[i64](units)
         self.allocatable = allocatable
-        self.sgpr_number: i64 = units[0] - _FIRST_UNIT["sgpr"] if name.startswith("sgpr") else -1
+        is_sgpr = allocatable and name.startswith("sgpr")  # `sgpr_null` is none
+        self.sgpr_number: i64 = units[0] - _FIRST_UNIT["sgpr"] if is_sgpr else -1
         self.vgpr_number: i64 = units[0] - _FIRST_UNIT["vgpr"] if name.startswith("vgpr") else -1
         self.agpr_number: i64 = units[0] - _FIRST_UNIT["agpr"] if name.startswith("agpr") else -1
         self.is_constant = name == "noreg" or TABLES.special_registers.get(name) == ()

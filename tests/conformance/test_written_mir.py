@@ -158,3 +158,8 @@ def test_a_tuple_that_is_named_by_its_size_overlaps_all_its_registers(newer, lis
 def test_a_register_name_of_an_unknown_form_is_refused():
     with pytest.raises(api.InputError, match=r"no register \$sgpr4_x2"):
         analyse_body("$sgpr4_x2 = IMPLICIT_DEF")
+
+
+@pytest.mark.parametrize("name", ["sgpr_null", "sgpr_null64", "vcc", "ttmp7", "m0"])
+def test_special_registers_are_no_numbered_sgprs(name):
+    assert physical_register(name).sgpr_number == -1
