@@ -219,7 +219,9 @@ class _Loader:
             is_timed = self._options.keeps_code or launch is not None
             return [_launched(replace(code, code=payload.data) if is_timed else code, launch)]
         if payload.form == "assembly":
-            return [_launched(read_assembly(as_unix_text(payload.data, "replace")), launch)]
+            gpus = self._options.mcpus
+            text, mcpu = as_unix_text(payload.data, "replace"), gpus[0] if len(gpus) == 1 else None
+            return [_launched(read_assembly(text, mcpu or payload.mcpu), launch)]
         own_code = code_beside(path) if path and payload.form != "mir" else None
         try:
             toolchain = self._toolchain_for(payload, launch)

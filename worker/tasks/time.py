@@ -62,7 +62,7 @@ def with_own_code_timed(shard: Shard, job: Job) -> Shard:
     launches, timed = shard.launches, dict[str, Allocated]()
     wanted = {name for unit in shard.units for name in (*unit.own_figures, *unit.own_schedules)}
     with suppress(InputError):
-        part = read_assembly(code_text(shard.own_assembly))
+        part = read_assembly(code_text(shard.own_assembly), shard.mcpu)
         kernels = {k.metadata.name: k for k in part.kernels if k.metadata.name in wanted}
         codes = CodeReader(None, job.time_limit_seconds).read(part, list(kernels.values()))
         for name in kernels.keys() & codes.keys():
@@ -86,8 +86,7 @@ def _with_figures(unit: Unit, timed: dict[str, Allocated]) -> Unit:
 def _execute(
     kernel: BuiltKernel, code: KernelCode, launch: Launch, limits: FunctionLimits
 ) -> Execution:
-    abi = code.abi._replace(vector_registers=kernel.allocated_vgprs)
-    return Execution(code.listing, figures_of(kernel, limits), limits, abi, launch)
+    return Execution(code.listing, figures_of(kernel, limits), limits, code.abi, launch)
 
 
 def _add_code(

@@ -25,7 +25,7 @@ class UntimedKernel(NamedTuple):
 def code_object_of(task: BuiltShard) -> CodeObject:
     """Raises InputError, but never for code that a client has read."""
     if task.is_assembly:
-        return read_assembly(code_text(task.code))
+        return read_assembly(code_text(task.code), task.mcpu)
     return replace(read_code_object(task.code), code=task.code)
 
 
