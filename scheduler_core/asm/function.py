@@ -32,9 +32,10 @@ _NUMBERED: Final = re.compile(r"\d+[bf]")
 class AsmFunction:
     """`source` is the text in which the statements have their places."""
 
-    def __init__(self, source: str, statements: list[Statement]) -> None:
+    def __init__(self, source: str, statements: list[Statement], is_compiled: bool) -> None:
         self.source = source
         self.statements = statements
+        self.is_compiled = is_compiled  # all but its inline assembly is just as LLVM prints it
         self.targets: set[Statement] = set()  # the labels that some instruction names
         self._labels = {each.text: each for each in statements if each.kind == LABEL}
         self._resolve_labels()
@@ -111,7 +112,7 @@ def read_function(text: str) -> AsmFunction:
     while (statement := scanner.next()) is not None and not _ends_code(statement, has_code):
         statements.append(statement)
         has_code = has_code or statement.kind == INSTRUCTION
-    return AsmFunction(text, statements)
+    return AsmFunction(text, statements, text.rfind(f"\n{_END_LABEL}") >= 0)
 
 
 def read_named_functions(
@@ -135,7 +136,7 @@ def read_named_functions(
         if body is not None:
             body.append(statement)
             has_code = has_code or statement.kind == INSTRUCTION
-    return {name: AsmFunction(text, statements) for name, statements in bodies.items()}
+    return {name: AsmFunction(text, statements, False) for name, statements in bodies.items()}
 
 
 def inline_assembly_in(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The operands of an instruction as text: its words, its numbers and the counts of a wait."""
 
 import re
+from functools import lru_cache
 from math import prod
 from typing import Final
 
@@ -44,6 +45,7 @@ def integer_in(text: str) -> int | None:
     return sum([prod([int(factor, 0) for factor in each]) for each in summands])
 
 
+@lru_cache(maxsize=4096)
 def wait_counts(mnemonic: str, operands: str, generation: int) -> list[tuple[str, int]]:
     """The counters that a wait names, with their counts. One that is not known is left out."""
     value = constant_value(operands.rpartition(",")[2])
@@ -76,25 +78,30 @@ def as_llvm_prints(instruction: str) -> str:
 
     People write `acc[4*2:4*2+3], offset: 0x10` where LLVM prints `a[8:11] offset:16`.
     """
+    if instruction.startswith("v_dual") and "::" in instruction:
+        return " :: ".join([as_llvm_prints(half.strip()) for half in instruction.split("::")])
     if not _may_be_hand_written(instruction) or instruction.startswith(_SYMBOLIC):
         return instruction
-    return " :: ".join([_respelt(half.strip()) for half in instruction.split("::")])
+    return _respelt(instruction)
 
 
 def _may_be_hand_written(instruction: str) -> bool:
     """A quick look for whatever `_respelt` could change. It may be true for other text too."""
     size: i64 = len(instruction)
     before: i64 = 0
-    in_mnemonic = True
+    in_mnemonic, has_colon = True, False
     in_operand = False  # the current word follows the mnemonic or a comma
     for at in range(size):
         code: i64 = ord(instruction[at])
         is_unusual = False
+        has_colon = code == ord(":") or (has_colon and code != ord("["))
         if code == ord(" "):
             in_operand, in_mnemonic = in_mnemonic or before == ord(","), False
             is_unusual = before == ord(":") or _starts_unusually(instruction, at + 1, in_operand)
         elif code == ord(":"):
             is_unusual = (in_operand and before > ord("9")) or instruction.startswith("0x", at + 1)
+        elif code == ord("]"):
+            is_unusual = in_operand and not has_colon  # one register, which needs no brackets
         elif code == ord("-"):
             is_unusual = ord("0") <= before <= ord("9")
         elif code < ord("A"):

@@ -73,10 +73,33 @@ class Scanner:
             if first == size or ord(text[first]) == ord("\n"):
                 self._at = first + 1
                 continue
-            statement = self._label(first) or self._rest_of_line(first)
+            statement = self._usual_instruction(first) or self._label(first) or self._other(first)
             statement.start, statement.end = start, self._at
             return statement
         return None
+
+    def _usual_instruction(self, first: i64) -> Statement | None:
+        """One that is spaced as LLVM prints it. Nearly all lines are, and take just this pass."""
+        text, size = self._text, len(self._text)
+        at, before, depth = first, i64(0), i64(0)
+        while at < size and _is_in_mnemonic(ord(text[at])):
+            at += 1
+        if ord(text[first]) < ord("a") or (at < size and ord(text[at]) > ord(" ")):
+            return None
+        end = operands = at
+        while at < size:
+            code: i64 = ord(text[at])
+            if code == ord("\n") or code == ord(";"):
+                break
+            if code != ord(" "):
+                is_spaced_oddly = at - end > 1 or (at == end and before == ord(",") and depth == 0)
+                if is_spaced_oddly or code < ord(" ") or code == ord("/") or code == ord('"'):
+                    return None
+                if at > end and (code == ord(",") or (end == operands and _ends_a_name(code))):
+                    return None
+                before, end, depth = code, at + 1, depth + _bracket_step(code)
+            at += 1
+        return Statement(INSTRUCTION, text[first:end], self._comment(at), self._is_inline)
 
     def _label(self, first: i64) -> Statement | None:
         text, size = self._text, len(self._text)
@@ -89,7 +112,8 @@ class Scanner:
         name = text[first + 1 : end - 1] if is_quoted else text[first:end]
         return Statement(LABEL, name, "", self._is_inline)
 
-    def _rest_of_line(self, first: i64) -> Statement:
+    def _other(self, first: i64) -> Statement:
+        """The rest of the line, which has no label."""
         text, size = self._text, len(self._text)
         letter: i64 = ord(text[first])
         end = _plain_end(text, first, size)
@@ -206,8 +230,6 @@ def _is_assignment(code: str) -> bool:
 
 def _tidied(instruction: str) -> str:
     """The instruction with the spacing of LLVM's printer, and its mnemonic in lower case."""
-    if _is_tidy(instruction):
-        return instruction
     mnemonic, _, operands = " ".join(instruction.split()).partition(" ")
     parts: list[str] = []
     depth: i64 = 0
@@ -222,23 +244,13 @@ def _tidied(instruction: str) -> str:
     return f"{mnemonic.lower()} {', '.join(parts)}".rstrip()
 
 
-def _is_tidy(instruction: str) -> bool:
-    """True for nearly all that a compiler prints, which is then never copied."""
-    before: i64 = 0
-    depth: i64 = 0
-    in_mnemonic = True
-    for at in range(len(instruction)):
-        code: i64 = ord(instruction[at])
-        if code < ord(" ") or (in_mnemonic and ord("A") <= code <= ord("Z")):
-            return False
-        if before == ord(" ") and (code == ord(" ") or code == ord(",")):
-            return False
-        if before == ord(",") and code != ord(" ") and depth == 0:
-            return False
-        in_mnemonic = in_mnemonic and code != ord(" ")
-        depth += _bracket_step(code)
-        before = code
-    return True
+def _is_in_mnemonic(code: i64) -> bool:
+    return ord("a") <= code <= ord("z") or ord("0") <= code <= ord("9") or code == ord("_")
+
+
+def _ends_a_name(code: i64) -> bool:
+    """Whether a first word that is followed by this is a label or a symbol, and no mnemonic."""
+    return code == ord(":") or code == ord("=")
 
 
 def _bracket_step(code: i64) -> i64:

@@ -107,10 +107,15 @@ class Assembly:
             elif statement.kind == LABEL and statement in function.targets:
                 self._open_labelled_block(statement)
                 may_run = True
-            elif statement.kind == INSTRUCTION and may_run and statement not in padding:
+            elif (
+                statement.kind == INSTRUCTION and may_run and not (padding and statement in padding)
+            ):
                 self.sources.append(source)
-                if self._read_instruction(as_llvm_prints(statement.text)).ends_block:
-                    may_run = not statement.text.startswith(JUMPS)
+                text = statement.text
+                if statement.is_inline or not function.is_compiled:
+                    text = as_llvm_prints(text)
+                if self._read_instruction(text).ends_block:
+                    may_run = not text.startswith(JUMPS)
                     self._close_block(statement.label, may_run)
 
     def _read_instruction(self, text: str) -> _Mnemonic:

@@ -34,8 +34,8 @@ def hot_spots(
     shares = dict.fromkeys([-1, *walk.nest.headers], 0.0)
     for index, block in enumerate(program.blocks):
         shares[loops.header[index]] += sum(clocks[block.first : block.end]) / total
-    for header in reversed(walk.nest.headers):  # an inner loop comes after the one around it
-        shares[loops.outer[header]] += shares[header]
+    for header, outer in reversed(list(loops.outer.items())):
+        shares[outer] += shares[header]
     hottest = sorted(
         zip(walk.nest.headers, walk.trips, strict=True), key=lambda loop: -shares[loop[0]]
     )

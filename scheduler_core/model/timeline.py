@@ -2,10 +2,12 @@
 
 from typing import Final, NamedTuple
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
 from scheduler_core.model.costs import COUNTERS, LOAD, LOCAL, WAIT, CostTable
 from scheduler_core.model.program import Program
 from scheduler_core.model.wave import Wave, cases
-from scheduler_core.support.arrays import counting
 
 _OF_COUNTER: Final = ("loads", "stores", "lds", "scalar-loads")
 
@@ -18,9 +20,14 @@ class Issue(NamedTuple):
     loads: int  # in flight afterwards
 
 
-def timeline(program: Program, table: CostTable, blocks: list[int], is_loop: bool) -> list[Issue]:
-    """Of a loop it is the second trip, which has to wait for what the first has started."""
-    wave, order = Wave(program, table, cases(table.hardware)[1]), counting(len(program.costs))
+def timeline(
+    program: Program, order: vec[i64], table: CostTable, blocks: list[int], is_loop: bool
+) -> list[Issue]:
+    """The issue of each instruction of these blocks. `order` counts the program's instructions.
+
+    Of a loop it is the second trip, which has to wait for what the first has started.
+    """
+    wave = Wave(program, table, cases(table.hardware)[1])
     wave.enter(is_loop)
     issues: list[Issue] = []
     for _ in range(1 + is_loop):

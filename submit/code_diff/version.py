@@ -14,6 +14,7 @@ from scheduler_core.model.live_registers import live_registers
 from scheduler_core.model.path import UNKNOWN_TRIPS, LoopNest
 from scheduler_core.model.timeline import timeline
 from scheduler_core.results import Allocated
+from scheduler_core.support.arrays import counting
 from scheduler_core.target.processors import subtarget
 
 OUTSIDE_LOOPS: Final = -1
@@ -66,6 +67,7 @@ class TimedCode:
     def __init__(self, text: str, mcpu: str, wave_size: int, figures: Allocated) -> None:
         self._table = cost_table(subtarget(mcpu, f"+wavefrontsize{wave_size}"))
         self._assembly = assembly = Assembly(text, self._table)
+        self._order = counting(len(assembly.program.costs))
         self._has_scratch = bool(figures.scratch_bytes)
         loops = Loops(assembly.program.blocks)
         nest = LoopNest(assembly.program.blocks, loops)
@@ -74,9 +76,8 @@ class TimedCode:
         for block in nest.order:
             own[loops.header[block]].append(block)
         runs = {OUTSIDE_LOOPS: 1}
-        for header in nest.headers:  # the loop around one comes before it
-            around = runs[loops.outer[header]]
-            runs[header] = min(around * trips.get(header, UNKNOWN_TRIPS), _MOST_RUNS)
+        for header, outer in loops.outer.items():
+            runs[header] = min(runs[outer] * trips.get(header, UNKNOWN_TRIPS), _MOST_RUNS)
         self.registers = live_registers(assembly)
         self.outside = Part("", 0, 1, self._lines(own[OUTSIDE_LOOPS], is_loop=False))
         self.loops = [
@@ -92,7 +93,7 @@ class TimedCode:
     def _lines(self, blocks: list[int], *, is_loop: bool) -> list[Line]:
         assembly, lines = self._assembly, []
         for at, stall, cause, clocks, loads in timeline(
-            assembly.program, self._table, blocks, is_loop
+            assembly.program, self._order, self._table, blocks, is_loop
         ):
             text, place = " ".join(assembly.line(at).split()), assembly.place(at)
             is_scratch = self._has_scratch and SCRATCH_ACCESS.match(text) is not None

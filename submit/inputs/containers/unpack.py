@@ -52,13 +52,6 @@ def unpack(data: Data, path: Path | None = None) -> Iterator[Payload]:
     return _open(data, Payload(form="unknown", path=path), 0)
 
 
-def code_objects_in(path: Path) -> Iterator[bytes]:
-    """All that a file holds, or leads to in kpack archives. Raises OSError and InputError."""
-    with path.open("rb") as stream:
-        data = map_file(stream)
-    return (each.data for each in unpack(data, path) if each.form == "code-object")
-
-
 def could_be_ours(data: Data) -> bool:
     """Whether its first bytes are those of an input, so that nothing else is ever unpacked."""
     return form_of(inner_head(data)) not in ("empty", "unknown")

@@ -33,14 +33,20 @@ first: second : s_mov_b32 s[2], 3*4+1 ; /* this opens no comment
 global_load_dword v1, v[2:3], off, glc
 v_accvgpr_read_b32 v0, acc[2*2]
 s_add_u32 s0 s1 s2
+s_mov_b32 s[3], s1
+spaced : s_mov_b32 s0,s1
+n = 1
+s_mov_b32 s0 , s1
 v_fma_f32 v0, -|v1|, -v2, -1.0 clamp
 buffer_load_dword v1, v0, s[4:7], 0, offen offset:8/2
 """
 
 
 def test_hand_written_instructions_are_read_as_the_assembler_prints_them():
-    printed = re.findall(r"^\t([a-z].*)", llvm_mc(HAND_WRITTEN, "gfx90a").decode(), re.MULTILINE)
-    assert len(printed) == 9
+    printed = re.findall(
+        r"^\t([a-z]\w+ .*)", llvm_mc(HAND_WRITTEN, "gfx90a").decode(), re.MULTILINE
+    )
+    assert len(printed) == 12
     assert [as_llvm_prints(each) for each in read_function(HAND_WRITTEN).instructions()] == printed
 
 
