@@ -28,8 +28,6 @@ from worker.tasks.parts import merge_results
 
 _UNSAFE_IN_PATH: Final = re.compile(r"[^A-Za-z0-9_.+-]|^[.-]")
 _LONGEST_FOLDER: Final = 120
-# Each shard starts an llc, which counts for more where nothing is scheduled.
-_LINES_OF_A_PLAIN_COMPILE: Final = 12_000
 
 
 def plan(
@@ -50,8 +48,6 @@ def plan(
     take it in.
     """
     folders: set[str] = set()
-    only_compiles = job.options.strategies == ("llvm",)
-    lines = _LINES_OF_A_PLAIN_COMPILE if only_compiles and shard_cost is None else shard_cost
     for source in sources:
         if isinstance(source, BuiltModule):
             yield from plan_built(source, job, is_wanted, place, shard_cost)
@@ -74,7 +70,7 @@ def plan(
         units = {n: _with_kernel_facts(unit, source, job, stored) for n, unit in units.items()}
         if cache and (hits := take_cached(empty, units, job, cache)):
             yield merge_results(hits)
-        for position, batch in enumerate(splitter.batches(list(units), lines)):
+        for position, batch in enumerate(splitter.batches(list(units), shard_cost)):
             cut = splitter.cut(batch)
             yield replace(
                 empty,
