@@ -46,7 +46,8 @@ def blame(before: Version, after: Version, metrics: Collection[str], worse: bool
         return Blame(stage="before scheduling", evidence=changed_limit)
     if before.maker != after.maker and (before if worse else after).maker == "stored":
         lost = f"is {new.schedule}" if new.schedule else "is no longer applied"
-        return Blame(stage="scheduler", evidence=f"our schedule {lost if worse else 'now ships'}")
+        evidence = f"our schedule {lost if worse else 'now ships'}"
+        return Blame(stage="scheduler", evidence=evidence, is_stored_schedule=True)
     scalar = _is_scalar(new if worse else old, metrics)
     count = _scalar_registers if scalar else _vector_registers
     olds, news = _registers_by_stage(before, count), _registers_by_stage(after, count)

@@ -15,7 +15,7 @@ def cause_of(change: Change, old: Row, new: Row, is_same_llvm: bool) -> str | No
     """The most specific cause of a change for the worse that the two rows show."""
     if change.error:
         return "it fails: " + re.sub(r"%\w+|\b\d+\b", "N", change.error.replace(new.name, "F"))
-    if change.blame and change.blame.evidence.startswith("our schedule"):
+    if change.blame and change.blame.is_stored_schedule:
         return change.blame.evidence
     if attribute := attribute_cause(old, new, is_same_llvm):
         return attribute

@@ -16,6 +16,7 @@ Match = Literal["same", "moved", "renamed"]
 class Blame(Struct, frozen=True, kw_only=True):
     stage: Stage
     evidence: str
+    is_stored_schedule: bool = False  # one has begun to ship, or no longer does
 
 
 class Change(Struct, kw_only=True):

@@ -27,7 +27,7 @@ from submit.inputs.ir.cut_short import CUT_SHORT
 from submit.inputs.ir.modules import HostModule, Module, ModuleReader
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.prepare import Preparer
-from submit.inputs.problems import Outcome, Problems
+from submit.inputs.problems import FileOutcome, Problems
 from submit.inputs.source import InputOptions, Source
 from submit.inputs.toolchains import Toolchains
 from submit.measured.trace import Trace
@@ -96,7 +96,7 @@ def load_sources(
     for argument, commands in builds.items():
         if commands:
             compiled = itertools.islice(results, len(commands))
-            outcome = Outcome(problems)  # many files that are compiled as HIP have no function
+            outcome = FileOutcome(problems)  # many files that are compiled as HIP have no function
             modules = loader.build(commands, compiled, outcome)
             yield from (each for each in modules if options.chooses_module(each.name))
             if not outcome.fruitful:
@@ -127,7 +127,7 @@ class _Loader:
         self,
         commands: list[NamedCommand],
         compiled: Iterable[Compiled],
-        outcome: Outcome,
+        outcome: FileOutcome,
     ) -> Iterator[Source]:
         for (name, command, path), result in zip(commands, compiled, strict=True):
             origin, modules = as_text(command.source), []
@@ -152,7 +152,7 @@ class _Loader:
         files = find_files(arguments, errors)
         fruitless = dict.fromkeys(file.argument for file in files)
         for file in files:
-            outcome = Outcome(self._problems)
+            outcome = FileOutcome(self._problems)
             for each in self._file(file, outcome):
                 if isinstance(each, Source):
                     each = _with_origin(each, file)
@@ -167,7 +167,7 @@ class _Loader:
             cause = f"its {FILE_NAME} {NO_GPU_COMMAND}" if is_build else "holds no AMDGPU module"
             errors.append(f"{as_text(name)}: {cause}")
 
-    def _file(self, file: InputFile, outcome: Outcome) -> Iterator[Source | BuiltModule]:
+    def _file(self, file: InputFile, outcome: FileOutcome) -> Iterator[Source | BuiltModule]:
         try:
             payloads = _payloads(file)
         except (InputError, OSError) as error:
@@ -183,7 +183,7 @@ class _Loader:
             yield from self._preparer.built(objects, name, origin, outcome)
 
     def _read_all(
-        self, images: Iterable[Payload], file: InputFile, origin: str, outcome: Outcome
+        self, images: Iterable[Payload], file: InputFile, origin: str, outcome: FileOutcome
     ) -> Iterator[Module | CodeObject]:
         for image in images:
             try:

@@ -16,12 +16,12 @@ from submit.inputs.ir import targets
 from submit.inputs.ir.modules import Module
 from submit.inputs.ir.opt_level import opt_level_of
 from submit.inputs.ir.pitfalls import UNSIZED_LDS, ir_pitfalls, lds_pitfalls
-from submit.inputs.problems import Outcome
+from submit.inputs.problems import FileOutcome
 from submit.inputs.source import InputOptions, Source
 from submit.measured.trace import Trace
 from worker.code.code_object import CodeObject, newest_version
 from worker.llvm.triton import Triton
-from worker.plugin.remarks import Outcome as ScheduleOutcome
+from worker.plugin.remarks import ScheduleOutcome
 
 _PRELINK: Final = (
     "is device code before linking (-fgpu-rdc): linking may inline across files, "
@@ -44,7 +44,7 @@ class Preparer:
         modules: list[Module],
         name: str,
         origin: str,
-        outcome: Outcome,
+        outcome: FileOutcome,
         as_built: bool = False,
     ) -> Iterator[Source]:
         """Prepares each module for each GPU that is wanted.
@@ -62,7 +62,7 @@ class Preparer:
                 yield source
 
     def built(
-        self, objects: Sequence[CodeObject], name: str, origin: str, outcome: Outcome
+        self, objects: Sequence[CodeObject], name: str, origin: str, outcome: FileOutcome
     ) -> Iterator[BuiltModule]:
         """Joins a library's code objects, one for each source file, into a module for each GPU."""
         options, by_target = self.options, defaultdict(list)

@@ -15,7 +15,7 @@ class Problems(Struct):
     damaged: list[str] = []  # only the names, of files and modules that may have lost functions
 
 
-class Outcome:
+class FileOutcome:
     """What became of one file."""
 
     def __init__(self, problems: Problems) -> None:

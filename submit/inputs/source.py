@@ -12,10 +12,10 @@ from submit.inputs.launches import LaunchRule
 from submit.measured.trace import Trace
 from worker.code.code_object import BuiltKernel, CodeObject
 from worker.llvm.toolchain import Toolchain
-from worker.plugin.remarks import Outcome
+from worker.plugin.remarks import ScheduleOutcome
 
 # By kernel: what the build's compiler did with its stored schedule, and the code that came of it.
-OwnSchedules = dict[str, tuple[Outcome, BuiltKernel]]
+OwnSchedules = dict[str, tuple[ScheduleOutcome, BuiltKernel]]
 
 
 class InputOptions(Struct, frozen=True, kw_only=True):

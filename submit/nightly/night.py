@@ -35,7 +35,7 @@ from submit.support.redaction import redacted
 _NOTHING_IN_COMMON: Final = "no function in common"
 
 
-class Outcome(Struct, frozen=True):
+class FinishedNight(Struct, frozen=True):
     night: Night
     report: Report
     baseline: Night | None
@@ -44,7 +44,7 @@ class Outcome(Struct, frozen=True):
 
 def run_night(
     history: History, suite: str, request: Request, gates: Gates, progress: Progress
-) -> Outcome:
+) -> FinishedNight:
     """Runs a suite, gates it, and records the night.
 
     Raises InputError or ServiceError, and then the baseline stays as it was.
@@ -80,7 +80,7 @@ def run_night(
             report, OfNight(name, {}, gates.basis, {}, None, folder)
         ).encode()
         history.record(night, files, history.index.first_bad)
-        return Outcome(
+        return FinishedNight(
             night, report, baseline, f"no comparison: {error}; --accept makes {name} the baseline"
         )
     first_bad = dict(_date_regressions(comparison, history.index.first_bad, name))
@@ -96,7 +96,7 @@ def run_night(
     if absent:
         files[ABSENT] = result_file(replace(report, functions=absent))
     history.record(night, files, first_bad)
-    return Outcome(night, report, baseline, comparison)
+    return FinishedNight(night, report, baseline, comparison)
 
 
 def _compare(

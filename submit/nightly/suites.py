@@ -11,7 +11,7 @@ from submit.nightly.history import History, Night, open_history
 from submit.nightly.index_page import FILE_NAME, render_index
 from submit.nightly.manifest import read_manifest, request_for
 from submit.nightly.navigation import link_nights
-from submit.nightly.night import Outcome, run_night
+from submit.nightly.night import FinishedNight, run_night
 from submit.output.delivery import tell_problems
 from submit.report import Report
 from submit.support.console import progress_bar, tell
@@ -118,7 +118,7 @@ def _write_index(name: str, history: History) -> None:
     write_under(history.folder, FILE_NAME, render_index(name, history).encode())
 
 
-def _print(name: str, history: History, outcome: Outcome) -> None:
+def _print(name: str, history: History, outcome: FinishedNight) -> None:
     night, baseline = outcome.night, outcome.baseline
     against = f"against {baseline.name}" if baseline else "with no baseline yet"
     print(f"== {name}: {night.name} {against}", flush=True)

@@ -18,7 +18,7 @@ class Identity(NamedTuple):
     kept: dict[int, list[int]] | None = None
 
 
-class Outcome(NamedTuple):
+class ScheduleOutcome(NamedTuple):
     fate: Fate
     cause: str
 
@@ -27,6 +27,8 @@ def identities_in(stderr: str) -> dict[str, Identity]:
     return {unquote(name): Identity(*rest) for name, *rest in _IDENTITY.findall(stderr)}
 
 
-def outcomes_in(stderr: str) -> dict[str, Outcome]:
+def outcomes_in(stderr: str) -> dict[str, ScheduleOutcome]:
     """By function, what became of the schedule that was stored under its name."""
-    return {name: Outcome(cast(Fate, fate), why) for name, fate, why in _OUTCOME.findall(stderr)}
+    return {
+        name: ScheduleOutcome(cast(Fate, fate), why) for name, fate, why in _OUTCOME.findall(stderr)
+    }
