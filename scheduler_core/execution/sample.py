@@ -132,7 +132,7 @@ class Sample:
         return 2 * self._reached(trace) < size or self._does_nothing(trace)
 
     def _is_fuller(self, trace: Trace, with_defaults: Trace) -> bool:
-        """A default is none of the modes that an argument may choose among, and skips them all."""
+        """True if unknown arguments reach over twice the code that the defaults do."""
         guesses_more = trace.presumed & ~with_defaults.presumed & TRIPS
         return not guesses_more and self._reached(trace) > 2 * self._reached(with_defaults)
 

@@ -17,7 +17,7 @@ from scheduler_core.model.wave import Case
 _SATURATED: Final = 0.75
 
 
-class Outcome(NamedTuple):
+class BoundedTime(NamedTuple):
     seconds: float
     bound: str
 
@@ -30,7 +30,7 @@ class LaunchTimer:
         self._table = table
         self._residency = residency
 
-    def outcome(self, prices: dict[int, Price]) -> Outcome:
+    def outcome(self, prices: dict[int, Price]) -> BoundedTime:
         sample, residency, walk = self._sample, self._residency, self._walk
         priced = Walk(_priced(walk.program, prices), walk.order, walk.nest, walk.trips, walk.path)
         case = Case(0, 0, self._table.hardware.lds, True)  # the prices have the other latencies
@@ -54,7 +54,7 @@ class LaunchTimer:
         seconds = clocks / (residency.device.gigahertz * 1e9)
         unit = max([at for at in range(len(UNITS)) if usage.busy[at] == usage.busiest()])
         bound = UNITS[unit] if is_saturated else "latency"
-        return Outcome(
+        return BoundedTime(
             constants.LAUNCH_SECONDS + seconds,
             bound if seconds > constants.LAUNCH_SECONDS else "launch",
         )

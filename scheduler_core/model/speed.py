@@ -25,10 +25,12 @@ def speed_between(ours: Allocated, theirs: Allocated) -> Speed | None:
     if ours.time is None or theirs.time is None:
         return None
     found = speed(ours.time, theirs.time)
-    return _borne_out(found, ours.launch, theirs.launch) if ours.launch and theirs.launch else found
+    if ours.launch and theirs.launch:
+        return _confirm_with_launch_time(found, ours.launch, theirs.launch)
+    return found
 
 
-def _borne_out(found: Speed, ours: LaunchTime, theirs: LaunchTime) -> Speed:
+def _confirm_with_launch_time(found: Speed, ours: LaunchTime, theirs: LaunchTime) -> Speed:
     """Holds a verdict on one wave against the launch, where memory may be kinder or harsher."""
     times = zip((ours.seconds, *ours.range), (theirs.seconds, *theirs.range), strict=True)
     ratios = [one / other for one, other in times]
