@@ -43,9 +43,12 @@ class KernelCode(NamedTuple):
 
         if not (self.has_inline_assembly or is_delicate(self.listing)):
             return None
-        whose = f"the code of LLVM {llvm_version} itself" if llvm_version else "its compiler's code"
         code = FinalCode(self.listing, kernel.target)
-        return code.fault("this hand-written code" if kernel.is_hand_written else whose)
+        if kernel.is_hand_written:  # Tuned kernels that run in production often break these rules.
+            fault = code.fault("this hand-written code")
+            return fault and f"by LLVM's rules, {fault}. We cannot tell whether that does harm"
+        whose = f"the code of LLVM {llvm_version} itself" if llvm_version else "its compiler's code"
+        return code.fault(whose)
 
     def fingerprint(self) -> str:
         """Of its mnemonics, so that a new name or label leaves it alone."""
