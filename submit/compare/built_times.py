@@ -81,7 +81,9 @@ def _time(rows: list[Row], run: RunInfo, cache_dir: Path | None) -> list[Row]:
 
 
 def _code_of(row: Row) -> object:
-    return row.name, row.mcpu, row.fingerprint, Versions(row).shipping.figures.untimed()
+    """What must agree for a time to be of this row. The LDS may have come from a trace now gone."""
+    lds_bytes = row.occupancy.dynamic_lds_bytes if row.occupancy else 0
+    return row.name, row.mcpu, row.fingerprint, lds_bytes, Versions(row).shipping.figures.untimed()
 
 
 def _with_time_of(row: Row, timed: Row | None) -> Row:

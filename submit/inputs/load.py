@@ -92,6 +92,8 @@ def load_sources(
         wants_own_code=not (job.llc_args or options.optimise or options.opt_level),
     )
     everything = [each.command for commands in builds.values() for each in commands or ()]
+    if options.source is not None and not any(each.is_from_database for each in everything):
+        problems.errors.append(f"--source: no file of a build matches '{options.source}'")
     results = compile_all([Compile(command, how, compilers) for command in everything])
     for argument, commands in builds.items():
         if commands:

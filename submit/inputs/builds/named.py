@@ -119,11 +119,9 @@ def _is_database(head: bytes) -> bool:
 
 
 def _chosen(commands: list[NamedCommand], options: InputOptions) -> list[NamedCommand]:
-    """Those that `--source` and `--module` leave. Raises InputError if `--source` leaves none."""
+    """Those that `--source` and `--module` leave."""
     if (pattern := options.source) is not None:
         commands = [each for each in commands if re.search(pattern, str(each.command.source))]
-        if not commands:
-            raise InputError(f"--source: no file that it compiles for a GPU matches '{pattern}'")
     if options.module is not None:  # The modules of one source are numbered once it is compiled.
         any_number = replace(options, module=re.sub(r"#\d+$", "", options.module))
         commands = [each for each in commands if any_number.chooses_module(each.name)]

@@ -47,9 +47,12 @@ def test_a_kernel_whose_timing_passes_the_limit_keeps_its_figures_and_is_tried_a
 
 def test_source_chooses_among_a_builds_files_and_compiles_no_other(tmp_path):
     build = build_of(tmp_path, "saxpy.hip", "hash.hip", "missing.hip")
-    report = submit(build, "--source", r"src/sax.*\.hip$")
+    report = submit(
+        build, build_of(tmp_path / "other", "nbody.hip"), "--source", r"src/sax.*\.hip$"
+    )
     assert {row["module"] for row in report["functions"]} == {"saxpy.hip"}
-    assert "no file that it compiles" in gcnsched("submit", build, "--source=zzz", status=2).stderr
+    for other in (build, FOLDER / "saxpy.ll"):
+        assert "no file of a build" in gcnsched("submit", other, "--source=zzz", status=2).stderr
     assert "not a regular expression" in gcnsched("submit", build, "--source=(", status=2).stderr
 
 
