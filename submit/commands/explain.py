@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     help="The schedule whose peak is shown.",
 )
 @request_options
+# One function seldom needs a cluster, so GCNSCHED_REDIS alone does not send it there.
+@option("--redis", metavar="URL", help="Run on the workers of this Redis.")
 @option(
     "--against",
     metavar="OLD.json",

@@ -108,17 +108,11 @@ _DECORATORS: Final = (
     ),
     shared.no_cache,
     shared.cache_dir,
-    option(
-        "--redis",
-        envvar=shared.REDIS_VARIABLE,
-        metavar="URL",
-        help="Run on the workers of this Redis.",
-    ),
 )
 
 
 def request_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives a command all the options that `request_of` takes by name."""
+    """Gives a command all the options that `request_of` takes by name, apart from `--redis`."""
     return reduce(lambda so_far, add: add(so_far), reversed(_DECORATORS), command)
 
 

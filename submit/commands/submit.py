@@ -52,6 +52,9 @@ if TYPE_CHECKING:
     metavar="LINES",
     help="Shard size; 0 is the smallest. Default: by module.",
 )
+@option(
+    "--redis", envvar=shared.REDIS_VARIABLE, metavar="URL", help="Run on the workers of this Redis."
+)
 @option("--detach", is_flag=True, help="With --redis: print the run's id and return.")
 @option("--suite", metavar="NAME", help="With --redis: publish metrics under this name.")
 def submit(detach: bool, **options: Any) -> int:

@@ -17,9 +17,10 @@ from submit.inputs.builds.llvm_flags import llvm_flags
 from submit.inputs.builds.named import NO_GPU_COMMAND, NamedCommand, commands_of, module_of
 from submit.inputs.builds.source_file import SUFFIXES
 from submit.inputs.code.built import BuiltModule
+from submit.inputs.code.includes import assembly_text
 from submit.inputs.code.own_code import code_beside, is_by_product, read_own_code
 from submit.inputs.containers.unpack import Payload, could_be_ours, unpack
-from submit.inputs.content import as_unix_text, map_file
+from submit.inputs.content import map_file
 from submit.inputs.damage import is_wiped
 from submit.inputs.files import InputFile, as_text, find_files
 from submit.inputs.ir import targets
@@ -222,7 +223,7 @@ class _Loader:
             return [_launched(replace(code, code=payload.data) if is_timed else code, launch)]
         if payload.form == "assembly":
             gpus = self._options.mcpus
-            text, mcpu = as_unix_text(payload.data, "replace"), gpus[0] if len(gpus) == 1 else None
+            text, mcpu = assembly_text(payload.data, path), gpus[0] if len(gpus) == 1 else None
             return [_launched(read_assembly(text, mcpu or payload.mcpu), launch)]
         own_code = code_beside(path) if path and payload.form != "mir" else None
         try:

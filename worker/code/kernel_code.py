@@ -1,10 +1,11 @@
 """The instructions of built kernels, which only their times need."""
 
 import hashlib
+import re
 from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from scheduler_core.asm.file import Directives
 from scheduler_core.asm.function import read_function, read_named_functions
@@ -27,6 +28,10 @@ from worker.code.elf import ElfFile
 from worker.listings import listing_of
 from worker.llvm.discovery import find_tool
 from worker.protocol import Job
+
+_NAMES_A_FILE: Final = re.compile(r'(\.inc(?:lude|bin))[ \t]*["\\]', re.IGNORECASE)
+# The assembler takes this directive only where xnack is off.
+_WITHOUT_XNACK: Final = re.compile(r"\.amdhsa_reserve_xnack_mask[ \t]+0\b")
 
 
 class KernelCode(NamedTuple):
@@ -81,7 +86,9 @@ class CodeReader(NamedTuple):
         """The assembler is asked only for what cannot be read off the text."""
         directives, has_inline = Directives(text), INLINE_START in text
         if directives.needs_expansion and kernels:
-            text = output_of(self._assembler(target_id, kernels), code_bytes(text), self.seconds)
+            text = output_of(
+                self._assembler(text, target_id, kernels), code_bytes(text), self.seconds
+            )
             directives = Directives(text)
             kernels = _namesakes(kernels, read_assembly(text, target_id))
         names = {code_symbol(each.metadata): each.metadata.name for each in kernels}
@@ -101,12 +108,19 @@ class CodeReader(NamedTuple):
     def _assembled(self, text: str, target_id: str, kernels: Collection[BuiltKernel]) -> bytes:
         with TemporaryDirectory(prefix="gcnsched-") as folder:
             file = Path(folder, "code.o")
-            command = [*self._assembler(target_id, kernels), "-filetype=obj", f"-o={file}"]
+            command = [*self._assembler(text, target_id, kernels), "-filetype=obj", f"-o={file}"]
             output_of(command, code_bytes(text), self.seconds)
             return file.read_bytes()
 
-    def _assembler(self, target_id: str, kernels: Collection[BuiltKernel]) -> list[str]:
+    def _assembler(self, text: str, target_id: str, kernels: Collection[BuiltKernel]) -> list[str]:
+        """The command that assembles this text. Raises InputError."""
+        if named := _NAMES_A_FILE.search(
+            text
+        ):  # This may be a worker, and the file one of its own.
+            raise InputError(f"{named[1]} reads a file that is not at hand; submit its code object")
         mcpu, *settings = target_id.split(":")
+        if _WITHOUT_XNACK.search(text) and not any("xnack" in each for each in settings):
+            settings.append("xnack-")
         first = next(iter(kernels))
         features = [f"+wavefrontsize{first.target.wave_size}"]
         features += [setting[-1] + setting[:-1] for setting in settings]

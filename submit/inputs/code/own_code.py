@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Final
 
 from scheduler_core.errors import InputError, Unusable
+from submit.inputs.code.includes import assembly_text
 from submit.inputs.containers.unpack import unpack
-from submit.inputs.content import as_unix_text, map_file
+from submit.inputs.content import map_file
 from worker.code.code_object import CodeObject, read_assembly, read_code_object
 
 _FINAL_IR: Final = (".llir", ".optimized.ll", ".optimized.bc", ".opt.ll")
@@ -39,5 +40,5 @@ def read_own_code(file: Path) -> list[CodeObject]:
         raise InputError(str(error.strerror)) from None
     if file.suffix in _ASSEMBLY:
         with suppress(Unusable):
-            return [read_assembly(as_unix_text(data[:], "replace"))]
+            return [read_assembly(assembly_text(data[:], file))]
     return [read_code_object(each.data) for each in unpack(data) if each.form == "code-object"]

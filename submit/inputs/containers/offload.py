@@ -55,9 +55,12 @@ def bundled_images(data: Data, start: int = 0, stop: int | None = None) -> Image
 def text_images(data: bytes) -> Images:
     _, *pieces = _TEXT_START.split(code_bytes(as_unix_text(data)))
     for target, text in zip(pieces[::2], pieces[1::2], strict=True):
-        if _TEXT_END not in text:
+        if _TEXT_END in text:
+            text = text[: text.rfind(b"\n", 0, text.find(_TEXT_END))]
+        # People cut one GPU's assembly out of a bundle, and leave its first line on it.
+        elif len(pieces) > 2 or b".end_amdgpu_metadata" not in text:
             raise InputError("truncated offload bundle")
-        yield target.decode(errors="replace"), text[: text.rfind(b"\n", 0, text.find(_TEXT_END))]
+        yield target.decode(errors="replace"), text
 
 
 def packaged_images(data: bytes) -> Images:

@@ -125,6 +125,39 @@ def test_every_way_to_save_it_gives_the_same_time(tmp_path):
     assert len({(row["llvm"]["launch"]["seconds"], str(row["llvm"]["time"])) for row in rows}) == 1
 
 
+def test_an_included_file_is_found_beside_its_user_and_is_part_of_the_caches_key(tmp_path):
+    source, included = tmp_path / "k.s", tmp_path / "end.inc"
+    optional = '.if 0\n.include "absent.inc"\n.endif\n'
+    source.write_text(wide_loads().replace("\ts_endpgm", f'{optional}.include "end.inc"'))
+    times = []
+    for repeats in (0, 5000):
+        included.write_text(f".rept {repeats}\nv_nop\n.endr\ns_endpgm\n")
+        times.append(timed(source)["time"])
+        code = assemble(source, "gfx90a", f"-I{tmp_path}")
+        assert times[-1] == timed(code, "--verify")["time"]
+    assert times[0] != times[1]
+
+
+def test_a_runner_reads_no_file_that_assembly_names(tmp_path):
+    source, secret = tmp_path / "k.s", tmp_path / "secret"
+    secret.write_bytes(bytes(4))
+    source.write_text(wide_loads().replace("\ts_endpgm", f'.rept 1\n.incbin "{secret}"\n.endr'))
+    (row,) = submit(source)["functions"]
+    assert (row["llvm"]["time"], ".incbin reads a file" in row["notes"][0]) == (None, True)
+
+
+def test_assembly_that_was_cut_from_a_bundle_or_has_no_xnack_has_its_usual_time(tmp_path):
+    whole, source = wide_loads(), tmp_path / "k.s"
+    source.write_text(whole)
+    usual = timed(source)["time"]
+    source.write_text(f"# __CLANG_OFFLOAD_BUNDLE____START__ hip-amdgcn-amd-amdhsa--gfx90a\n{whole}")
+    assert timed(source)["time"] == usual
+    untargeted = re.sub(r".*(amdgcn_target|amdhsa\.target).*\n", "", whole)
+    without_xnack = ".amdhsa_reserve_xnack_mask 0\n.end_amdhsa_kernel"
+    source.write_text(".macro m\n.endm\n" + untargeted.replace(".end_amdhsa_kernel", without_xnack))
+    assert timed(source, "--mcpu=gfx90a")["time"] == usual
+
+
 def test_kernels_keep_names_that_yaml_would_read_as_values(tmp_path):
     names = ["null", "on", "n"]
     kernels = [f'extern "C" __attribute__((global)) void {n}(int *p) {{ *p = 1; }}' for n in names]
