@@ -16,7 +16,7 @@ from tools.harness.oracle import LLC
 
 _EXAMPLES: Final = Path(__file__).parents[2] / "examples"
 _HIP: Final = ("clang++-22", "-x", "hip", "-O3", "-nogpuinc", "-nogpulib", "--offload-device-only")
-_BUILD_GPUS: Final = ("gfx906", "gfx90a", "gfx942", "gfx1100")
+_BUILD_GPUS: Final = ("gfx908", "gfx90a", "gfx942", "gfx950")  # One source needs matrix cores.
 
 
 def explain(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:

@@ -22,13 +22,14 @@ _KERNELS: Final = [
     for recipe in HELD_OUT
     if isinstance(recipe, Triton)
     for number in recipe.targets.split()
+    if not number.startswith("10")  # The newest Triton no longer compiles for RDNA 2.
 ]
 
 
 def triton(corpus: Path, folder: Path, repeats: int) -> Iterator[Line]:
     """The kernels are the held-out set's, compiled by the newest Triton."""
     python = _interpreter(folder)
-    yield from _search(python, _KERNELS[3:4], folder, repeats)
+    yield from _search(python, _KERNELS[2:3], folder, repeats)
     yield from _search(python, _KERNELS, folder, repeats)
 
 
@@ -65,7 +66,9 @@ def _interpreter(folder: Path) -> Path:
     root = packages.pypi(f"triton=={TRITONS[0]}", Path(sys.prefix, "toolchains"))
     path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(root)]))
     script = folder / "python"
-    command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable])
+    command = shlex.join(
+        ["env", f"PYTHONPATH={path}", "TRITON_DEFAULT_FP_FUSION=1", sys.executable]
+    )
     script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     script.chmod(0o755)
     return script
