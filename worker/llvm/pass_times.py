@@ -1,5 +1,6 @@
 """The slowest passes of a compile, from the report that llc prints for `-time-passes`."""
 
+import re
 from collections import Counter
 from typing import Final
 
@@ -7,6 +8,7 @@ TIME_PASSES: Final = "time-passes"
 _MOST_KEPT: Final = 8
 _TITLE: Final = "Pass execution timing report"
 _BEFORE_NAME: Final = "%)  "
+_COLUMN: Final = re.compile(r"-----|([0-9.]+) \(")
 
 
 def slowest_passes(messages: str) -> dict[str, float]:
@@ -16,7 +18,8 @@ def slowest_passes(messages: str) -> dict[str, float]:
         for line in report.partition("  Total\n")[0].splitlines():
             figures, _, name = line.rpartition(_BEFORE_NAME)
             if figures and name[:1].isalpha() and "gcnsched" not in name:
-                # The last two columns are CPU time and wall time, each with its percentage.
-                *_, cpu, _, _, _ = figures.replace("(", " ").split()
-                seconds[name.partition(" #")[0]] += round(float(cpu) * 1e6)
+                # The last two columns are CPU time and wall time. In a report with no CPU time
+                # that counts, LLVM prints dashes for the former, or leaves it out.
+                *_, cpu, _ = "", "", *_COLUMN.findall(figures)
+                seconds[name.partition(" #")[0]] += round(float(cpu or 0) * 1e6)
     return {name: time / 1e6 for name, time in seconds.most_common(_MOST_KEPT)}
