@@ -57,7 +57,7 @@ class UnitGraph:
 
         Callers go first and take along the wanted units that they need. A batch stays open until
         its own cost matches that of what it only carries, so all batches together, the last
-        aside, cost at most twice the module.
+        aside, cost at most twice the module. The last may join one that has its callees.
         """
         pending = set(wanted)
         batches: list[_Batch] = []
@@ -65,6 +65,7 @@ class UnitGraph:
             pending.remove(self._solitary)
             batches.append(_Batch())
             self._add(self._solitary, {self._solitary}, batches[-1])
+        alone = len(batches)
         batch = _Batch()
         for unit in sorted(pending, reverse=True):
             if unit in pending:
@@ -73,10 +74,23 @@ class UnitGraph:
                 if full and batch.own >= batch.carried:
                     batches.append(batch)
                     batch = _Batch()
-        if batch.units:
+        if batch.units and not self._join_its_callees(batch, batches[alone:]):
             batches.append(batch)
         batches.sort(key=_Batch.total, reverse=True)
         return [batch.units for batch in batches]
+
+    def _join_its_callees(self, last: "_Batch", others: list["_Batch"]) -> bool:
+        """Moves its units into the batch that has most of its code, if one has over half of that.
+
+        Otherwise a small kernel that is left over would have a large callee compiled once more.
+        """
+        shared = [sum([self.costs[unit] for unit in last.present & o.present]) for o in others]
+        if not shared or 2 * max(shared) <= last.total():
+            return False
+        host = others[shared.index(max(shared))]
+        host.units += last.units
+        host.own += last.total() - max(shared)
+        return True
 
     def _add(self, root: int, pending: set[int], batch: "_Batch") -> None:
         batch.present.add(root)

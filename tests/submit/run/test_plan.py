@@ -31,6 +31,20 @@ def test_the_first_shard_comes_before_the_next_module_is_read():
     assert next(modules).name == "b"
 
 
+def test_a_small_kernel_gets_no_shard_of_its_own_with_a_copy_of_a_large_callee():
+    def function(head, stores, calls=""):
+        body = "  store volatile i32 0, ptr addrspace(1) null\n" * stores
+        return f"define {head}() {{\n{body}{calls}  ret void\n}}\n"
+
+    call = "  call void @callee()\n"
+    small = function("amdgpu_kernel void @small", 1, call)
+    large = function("amdgpu_kernel void @large", 2000, call)
+    for callers in (small + large, large + small):
+        text = printed(TRIPLE + function("void @callee", 2000) + callers)
+        (home,) = (s for s in plan([source(text)], Job(verify=True)) if "small" in s.functions)
+        assert "callee" in home.functions
+
+
 def test_a_bad_pattern_is_refused():
     with pytest.raises(InputError, match="--function: not a regular expression"):
         Request(inputs=(), function="(")
