@@ -46,6 +46,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
     functions: dict[str, CompiledFunction]
     cpu_seconds: float
     synchronisation: dict[str, Blocks]  # by function; empty unless it was dumped
+    seconds_before_fork: float = 0.0  # those of `cpu_seconds`, if a fork finished the compile
     assembler_messages: tuple[str, ...] = ()  # if the compile went on to assemble it
 
     def function(self, name: str) -> CompiledFunction | None:

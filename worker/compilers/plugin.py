@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Final
 
+from msgspec.structs import replace
+
 from scheduler_core.mir.module import MirModule, split_module
 from scheduler_core.schedule_file import with_proof
 from scheduler_core.text import code_text
@@ -184,7 +186,8 @@ class ForkingCompiler(PluginCompiler):
 
     def _resumed(self, options: Mapping[str, str], seconds: float | None = None) -> Compiled:
         done, cpu_seconds = self._paused.finish(options, seconds)
-        return self._read(self.llc.accepted(done, self._shard.target), cpu_seconds)
+        compiled = self._read(self.llc.accepted(done, self._shard.target), cpu_seconds)
+        return replace(compiled, seconds_before_fork=self._paused.seconds_before_fork)
 
 
 def _trials(schedules: Mapping[str, str]) -> list[str]:

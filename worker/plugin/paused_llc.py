@@ -37,6 +37,7 @@ class PausedLlc:
             )
         resources.callback(self._child.stop)
         self._last = self._wait()
+        self.seconds_before_fork = self._last[1] if self._child.process.returncode is None else 0.0
         self._printed = [(output, output.tell()) for output in (stdout, stderr)]
 
     def finish(

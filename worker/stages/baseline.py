@@ -52,7 +52,7 @@ def with_compilers_code(
     # The CPU time is shared out by instruction count.
     sizes = {n: 1 + max(row.instructions for row in each.values()) for n, each in rows.of.items()}
     sum_of_sizes = sum(sizes.values())
-    passes = slowest_passes(direct.remarks)
+    passes = slowest_passes(direct.remarks, direct.seconds_before_fork)
     for row in rows.ok():
         row.route, versions = compiler.route, Versions(row)
         versions.put("compiler", clocks.figures(direct, row.name), clocks.listing(direct, row.name))

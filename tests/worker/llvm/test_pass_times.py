@@ -20,3 +20,10 @@ DASHES = "        -----     "
 def test_every_layout_of_llvms_columns_is_read(columns, seconds):
     report = f"Pass execution timing report\n{columns}  Greedy #2\n{columns}  Total\n"
     assert slowest_passes(report) == {"Greedy": seconds}
+
+
+def test_the_scheduler_gets_back_the_time_that_a_fork_has_taken_from_its_timer():
+    name = "Machine Instruction Scheduler"
+    for cpu, seconds in (("  -0.4000 (-80.0%)", 0.1), (DASHES, 0)):
+        report = f"Pass execution timing report\n{cpu}{WALL}  {name}\n{cpu}{WALL}  Total\n"
+        assert slowest_passes(report, seconds_before_fork=0.5) == {name: seconds}
