@@ -17,7 +17,7 @@ FATE_KEY: Final = (
 )
 
 # No variable that names a file belongs here, since a cache may come from anywhere.
-_VARIABLE: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+")
+CODE_VARIABLE: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+")
 _NODE: Final = re.compile(r"^(![0-9]+) = (.*)\n?", re.MULTILINE)
 _NUMBER: Final = re.compile(r"![0-9]+")
 _OF_DEBUGGING: Final = re.compile(r",? !dbg ![0-9]+|^ *#dbg_.*\n|^!llvm\.(?:dbg|ident).*\n", re.M)
@@ -28,7 +28,7 @@ _IN_MIR: Final = re.compile(r",? debug-(?:location|instr-number) !?[0-9]+|(?<=!)
 def options_of(metadata: Mapping[str, Any]) -> str:
     """The part of a kernel's metadata that its code generation reads, as `codegen` takes it."""
     options = {key: metadata[key] for key in ("arch", "warp_size", "enable_fp_fusion")}
-    variables = {key: str(value) for key, value in metadata.items() if _VARIABLE.fullmatch(key)}
+    variables = {key: str(value) for key, value in metadata.items() if CODE_VARIABLE.fullmatch(key)}
     version = metadata["triton_version"]
     return json.dumps(options | {"triton": version, "environment": variables}, sort_keys=True)
 

@@ -18,3 +18,8 @@ def readable(text: str) -> str:
 
 def with_unix_line_ends(text: str) -> str:
     return re.sub(r"\r\r*\n?", "\n", text) if "\r" in text else text  # `in` is far quicker
+
+
+def symbol_of(name: str) -> str:
+    """A function's name in assembly. In IR, a leading byte 1 means "do not mangle"."""
+    return name.removeprefix("\1")

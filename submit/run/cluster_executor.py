@@ -69,7 +69,7 @@ class ClusterExecutor(Executor):
 
     def place(self, source: Source | BuiltModule) -> Placement:
         toolchain = self._toolchain_of(source)
-        build = self._llvm.build if toolchain is self._reader else toolchain.build
+        _, build = self.identity_of(toolchain)
         if isinstance(source, BuiltModule):
             route, offer = self._route, self._offer(build, self._route)
         else:

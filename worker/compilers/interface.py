@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from scheduler_core.mir.module import Document, MirModule
 from scheduler_core.results import Allocated, Route, Withheld
+from scheduler_core.text import symbol_of
 from worker.llvm.assembly import CompiledFunction
 from worker.llvm.synchronisation import Blocks
 from worker.plugin.remarks import Identity
@@ -50,7 +51,7 @@ class Compiled(Struct, frozen=True, kw_only=True):
     assembler_messages: tuple[str, ...] = ()  # if the compile went on to assemble it
 
     def function(self, name: str) -> CompiledFunction | None:
-        return self.functions.get(name.removeprefix("\1"))  # which means "do not mangle"
+        return self.functions.get(symbol_of(name))
 
     def figures(self, name: str) -> Allocated:
         function = self.function(name)

@@ -12,10 +12,10 @@ from typing import Annotated, Final
 import msgspec
 from msgspec import Meta, Struct
 
+from gcnsched_triton.identity import CODE_VARIABLE
 from scheduler_core.errors import InputError
 
 _FLAG: Final = re.compile(r"--?(?P<name>[A-Za-z][\w-]*)(=[\w+,:-]+)?", re.ASCII)
-_TRITON_SWITCH: Final = re.compile(r"DISABLE_LLVM_OPT|TRITON_HIP_USE_\w+", re.ASCII)
 _ON_OR_OFF: Final = re.compile(r"[0-9]*|true|false|on|off", re.IGNORECASE)
 _ALLOWED: Final = frozenset(
     """
@@ -103,4 +103,4 @@ def _is_harmless_variable(name: str, value: str) -> bool:
     if name == "DISABLE_LLVM_OPT" and not _ON_OR_OFF.fullmatch(value):
         # The value is then a list of LLVM's flags.
         return all(is_listed(f"-{flag}") for flag in value.split(","))
-    return bool(_TRITON_SWITCH.fullmatch(name) and _ON_OR_OFF.fullmatch(value))
+    return name.isascii() and bool(CODE_VARIABLE.fullmatch(name) and _ON_OR_OFF.fullmatch(value))

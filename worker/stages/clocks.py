@@ -13,6 +13,7 @@ from scheduler_core.results import Allocated, Listing
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
+from scheduler_core.text import symbol_of
 from worker.compilers.interface import Compiled
 from worker.listings import listing_of
 from worker.llvm.assembly import CompiledFunction, kernel_metadata
@@ -87,7 +88,7 @@ class KernelClocks:
             self._metadata = {}
             with suppress(InputError):  # the launch then says how much was assumed
                 self._metadata = kernel_metadata(compiled.assembly)
-        metadata = self._metadata.get(name.removeprefix("\1"))
+        metadata = self._metadata.get(symbol_of(name))
         if metadata is None or function.descriptor is None:
             return KernelAbi(largest_size=limits.workgroup_size[1])
         return metadata.abi_with(function.descriptor)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduler_core.final_code.assembly_file import AssemblyFile, is_delicate
 from scheduler_core.final_code.check import Judgement, judge, objection_to_advice
 from scheduler_core.results import Row
+from scheduler_core.text import symbol_of
 from scheduler_core.versions import Versions
 from worker.compilers.interface import Compiled, Compiler
 
@@ -22,22 +23,22 @@ class FinalCheck:
 
     def is_often_refused(self, name: str) -> bool:
         """Whether a search should ask about each of its candidates, and not only the winner."""
-        text = self._ordinary.texts.get(_symbol(name), "")
+        text = self._ordinary.texts.get(symbol_of(name), "")
         return self._compiler.has_another_llvm or is_delicate(text)
 
     def compilers_fault(self, name: str) -> str | None:
         """One in the ordinary code. For speed, only code that is prone to them is read."""
-        is_prone = is_delicate(self._ordinary.texts.get(_symbol(name), ""))
-        return self._ordinary.fault_of(_symbol(name)) if is_prone else None
+        is_prone = is_delicate(self._ordinary.texts.get(symbol_of(name), ""))
+        return self._ordinary.fault_of(symbol_of(name)) if is_prone else None
 
     def may_advise(self, other: Compiled, name: str) -> bool:
         """Whether the code that the compiler makes with some other setting is safe."""
         file = AssemblyFile(other.assembly, self._mcpu)
-        return objection_to_advice(self._ordinary, file, _symbol(name)) is None
+        return objection_to_advice(self._ordinary, file, symbol_of(name)) is None
 
     def judge(self, ours: Compiled, names: Iterable[str]) -> dict[str, Judgement]:
         file = AssemblyFile(ours.assembly, self._mcpu)
-        return {name: self._judge(ours, file, _symbol(name)) for name in names}
+        return {name: self._judge(ours, file, symbol_of(name)) for name in names}
 
     def _judge(self, ours: Compiled, file: AssemblyFile, symbol: str) -> Judgement:
         text = file.texts.get(symbol, "")
@@ -65,7 +66,3 @@ def note_judgement(row: Row, judgement: Judgement) -> None:
     elif judgement.unproved:
         note = f"our code is not proved equal to the ordinary code: {judgement.unproved}"
         row.notes = tuple(dict.fromkeys((*row.notes, note)))
-
-
-def _symbol(name: str) -> str:
-    return name.removeprefix("\1")  # which means "do not mangle"

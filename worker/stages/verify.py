@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from scheduler_core.results import WARNING
+from scheduler_core.text import symbol_of
 from scheduler_core.versions import Versions
 from worker.compilers.guard import Guard
 from worker.compilers.interface import Check, Compiled, Compiler, Orders
@@ -86,7 +87,7 @@ class Verifier:
         judged = self._final_check.judge(ours, ours.functions)
         refused = {name: each.objection for name, each in judged.items() if each.objection}
         for row in rows.ok(strategy):
-            if own := judged.get(row.name.removeprefix("\1")):
+            if own := judged.get(symbol_of(row.name)):
                 note_judgement(row, own)
             if refused and not Versions(row).withheld_for("final-check"):
                 Versions(row).withhold("final-check", f"{min(refused)}: {refused[min(refused)]}")
