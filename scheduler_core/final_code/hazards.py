@@ -31,7 +31,7 @@ def first_hazard(code: Code, is_cautious: bool = False) -> str | None:
         for at in range(block.first, block.end):
             first = code.instructions[at]
             if rules is not None:
-                found = _missing_wait_states(code, rules, first, number, at + 1, 0)
+                found = _missing_wait_states(code, rules, first, number, at + 1, 0, 0)
             else:
                 found = _missing_separator(code, first, number, at + 1, 0, set())
             if found is not None:
@@ -82,24 +82,45 @@ def unknown_hazard(code: Code) -> str | None:
 
 
 def _missing_wait_states(
-    code: Code, rules: WaitStates, first: Instruction, number: i64, start: i64, passed: i64
+    code: Code,
+    rules: WaitStates,
+    first: Instruction,
+    number: i64,
+    start: i64,
+    passed: i64,
+    replaced: int,
 ) -> str | None:
-    """Follows each path from `start`, in the block of that `number`, for as long as it matters."""
+    """Follows each path from `start`, in the block of that `number`, for as long as it matters.
+
+    `replaced` has the registers in which a later MFMA's result has taken the place of `first`'s.
+    """
     block, most = code.blocks[number], rules.most_after(first)
     for at in range(start, block.end):
         if passed >= most:
             return None
         second = code.instructions[at]
         needed = rules.between(first, second)
-        if needed > passed:
+        if needed > passed and not _reads_only_later_results(first, second, replaced):
             states = "1 wait state" if needed == 1 else f"{needed} wait states"
             return f"'{second.text}' needs {states} after '{first.text}', and has {passed}"
+        if rules.ends_later(first, second):
+            replaced |= second.writes
         passed += second.wait_states
     for successor in block.successors if passed < most else []:
         following = code.blocks[successor].first
-        if found := _missing_wait_states(code, rules, first, successor, following, passed):
+        found = _missing_wait_states(code, rules, first, successor, following, passed, replaced)
+        if found is not None:
             return found
     return None
+
+
+def _reads_only_later_results(first: Instruction, second: Instruction, replaced: int) -> bool:
+    """Whether `second` is an MFMA that need wait only for the MFMAs between the two.
+
+    The register allocator may move a chain's accumulator along by a few registers at each step.
+    """
+    is_chained = first.opcode.is_mfma and second.opcode.is_mfma
+    return is_chained and not first.writes & second.reads & ~replaced
 
 
 def _missing_separator(

@@ -72,6 +72,12 @@ class WaitStates:
             needed = max(needed, self._after_vector_result(first, second))
         return needed
 
+    def ends_later(self, first: Instruction, second: Instruction) -> bool:
+        """Whether both are MFMAs, and the result of `second` cannot arrive before the other's."""
+        if not (first.opcode.is_mfma and second.opcode.is_mfma):
+            return False
+        return self._until_result(second) >= self._until_result(first)
+
     def _after_scalar(self, first: Instruction, second: Instruction) -> i64:
         name = second.opcode.name
         if first.opcode.name.startswith("s_setreg"):

@@ -108,9 +108,8 @@ def has_hazard(function, mcpu):
     return first_hazard(code) or broken_clause(code)
 
 
-@pytest.mark.parametrize("mcpu", ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"])
-def test_llc_pads_with_exactly_the_wait_states_that_the_check_asks_for(mcpu):
-    functions = AssemblyFile(run_llc(random_module(mcpu, Random(1)), mcpu).stdout, mcpu).texts
+def assert_exactly_padded(assembly, mcpu):
+    functions = AssemblyFile(assembly, mcpu).texts
     shortened = 0
     for function in functions.values():
         assert has_hazard(function, mcpu) is None
@@ -125,6 +124,42 @@ def test_llc_pads_with_exactly_the_wait_states_that_the_check_asks_for(mcpu):
             assert has_hazard(edited, mcpu), function[nop.start() - 300 : nop.end() + 100]
             shortened += 1
     assert shortened > 50
+
+
+@pytest.mark.parametrize("mcpu", ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"])
+def test_llc_pads_with_exactly_the_wait_states_that_the_check_asks_for(mcpu):
+    assert_exactly_padded(run_llc(random_module(mcpu, Random(1)), mcpu).stdout, mcpu)
+
+
+def sliding_chain(number, opcode, factor_words, random):
+    """MIR in which each MFMA adds to a recent result, and writes near it."""
+
+    def registers(first, count):
+        return "$" + "_".join(f"vgpr{each}" for each in range(first, first + count))
+
+    factor, results, lines = registers(0, factor_words), [16], []
+    for _ in range(10):
+        addend = registers(random.choice([results[-1], *results[-3:]]), 4)
+        results.append(random.randrange(12, 22, 2))
+        operands = f"{factor}, {factor}, {addend}, 0, 0, 0, implicit $mode, implicit $exec"
+        lines.append(f"    {registers(results[-1], 4)} = {opcode}_vgprcd_e64 {operands}\n")
+    return f"---\nname: k{number}\nbody: |\n  bb.0:\n{''.join(lines)}    S_ENDPGM 0\n...\n"
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "opcode", "factor_words"),
+    [
+        ("gfx90a", "V_MFMA_F32_16X16X16F16", 2),
+        ("gfx942", "V_MFMA_F32_16X16X16F16", 2),
+        ("gfx942", "V_MFMA_F32_16X16X4F32", 1),
+        ("gfx950", "V_MFMA_F32_16X16X32_BF16", 4),
+    ],
+)
+def test_an_accumulator_may_slide_through_the_registers(mcpu, opcode, factor_words):
+    random = Random(2)
+    chains = "".join(sliding_chain(each, opcode, factor_words, random) for each in range(60))
+    padded = run_llc(chains, mcpu, "-x=mir", "-start-before=post-RA-hazard-rec")
+    assert_exactly_padded(padded.stdout, mcpu)
 
 
 RDNA = """
