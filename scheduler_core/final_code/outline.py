@@ -17,7 +17,8 @@ from scheduler_core.target.processors import subtarget
 _RESOURCE: Final = re.compile(r'\.set "?(?:\.L)?(.*?)\.(\w+)"?, (.*)')
 _DATA: Final = re.compile(r"\.(?:byte|short|long|quad|zero|ascii|asciz|fill|space)$")
 _NUMBERED_LABEL: Final = re.compile(r"(?<=\.Lfunc_end)\d+|(?<=\.Lfunc_begin)\d+")
-_OF_THE_CODE: Final = re.compile(r"\.(?:loc|file|cfi_\w+)\b|\.L.*:$|\.p2align\s+[0-7]$")
+# Whether a loop is aligned depends on its size, and on gfx950 on its first instruction.
+_OF_THE_CODE: Final = re.compile(r"\.(?:loc|file|cfi_\w+)\b|\.L.*:$|\.p2align\s+[0-7](?:, , \d+)?$")
 _UNCOMPARED_SECTIONS: Final = (".debug_", ".stack_sizes")
 _ALLOCATED: Final = frozenset(
     """

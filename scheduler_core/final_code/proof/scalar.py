@@ -201,6 +201,8 @@ def _arithmetic(wave: Wave, instruction: Instruction, form: _Form) -> None:
     terms, operands = wave.terms, vec[i64]()
     for source in instruction.sources:
         operands = append(operands, _whole(wave, source, form))
+    if form.operation in ("s_bfe_i64", "s_bfe_u64") and _ends_in_low_word(wave, operands[1]):
+        operands[0] = _word(wave, instruction.sources[0], 0, form)  # the high one may be stale
     if form.commutes and len(operands) > 1 and operands[0] > operands[1]:
         operands[0], operands[1] = operands[1], operands[0]
     if form.reads_scc:
@@ -212,12 +214,24 @@ def _arithmetic(wave: Wave, instruction: Instruction, form: _Form) -> None:
     for result in instruction.results:
         if form.is_sum:
             wave.write(result, 0, wave.words.add(operands[0], operands[1]))
+        elif form.operation in ("s_lshl_b32", "s_lshr_b32"):
+            is_left = form.operation == "s_lshl_b32"
+            wave.write(result, 0, wave.words.shift(operands[0], operands[1], is_left))
         elif form.operation == "s_brev_b32":
             wave.write(result, 0, wave.words.reversed(operands[0]))
         else:
             wave.write_words(result, whole)
     if form.sets_scc:
         wave.values[SCC] = terms.holds(terms.apply(terms.name("scc"), whole))
+
+
+def _ends_in_low_word(wave: Wave, field: Term) -> bool:
+    """`field` is the operand that has a bit field's offset and, from bit 16 on, its width."""
+    terms = wave.terms
+    if terms.head[field] == terms.name("pair"):
+        field = terms.left[field]
+    value = terms.left[field]
+    return terms.is_constant(field) and (value & 63) + (value >> 16 & 127) <= 32
 
 
 def _set_bit(wave: Wave, instruction: Instruction) -> None:

@@ -126,12 +126,39 @@ EQUAL = {
         "v_writelane_b32 v9, s1, 5; s_mov_b32 s1, 0; v_readlane_b32 s9, v9, 5; v_mov_b32 v3, s9",
     ),
     "a constant in another form": ("v_mov_b32_e32 v3, 0x80000000", "v_bfrev_b32_e32 v3, 1"),
+    "an address's constant in another place": (
+        "v_and_b32 v3, 4, v1; v_or_b32 v3, 3, v3; v_lshlrev_b32 v3, 4, v3; "
+        "v_add_lshl_u32 v3, v2, v3, 2",
+        "v_and_b32 v3, 4, v1; v_lshlrev_b32 v3, 4, v3; v_add_lshl_u32 v3, v2, v3, 2; "
+        "v_add_u32 v3, 0xc0, v3",
+    ),
+    "a sum for an `or` of other bits": tuple(
+        f"s_lshl_b32 s8, s1, 12; {each}; v_mov_b32 v3, s8"
+        for each in ("s_or_b32 s8, s8, 0xfc0", "s_addk_i32 s8, 0xfc0")
+    ),
+    "a stale half that is shifted out": (
+        "v_lshlrev_b32 v3, 16, v1",
+        "v_mov_b32_sdwa v2, v1 dst_sel:WORD_0 dst_unused:UNUSED_PRESERVE src0_sel:WORD_0; "
+        "v_lshlrev_b32 v3, 16, v2",
+    ),
+    "a stale word beside a bit field": tuple(
+        f"s_mov_b32 s1, {each}; s_bfe_i64 s[8:9], s[0:1], 0x100010; v_mov_b32 v3, s9"
+        for each in (0, 1)
+    ),
 }
 DIFFERENT = {
     "a fused multiply": (f"{PRODUCT}; v_add_f32_e32 v3, v3, v1", "v_fma_f32 v3, v1, v2, v1"),
     "another association": (
         "v_add_f32_e32 v3, v1, v2; v_add_f32_e32 v3, v3, v2",
         "v_add_f32_e32 v3, v2, v2; v_add_f32_e32 v3, v3, v1",
+    ),
+    "a sum for an `or` that may carry": tuple(
+        f"s_lshl_b32 s8, s1, 11; {each}; v_mov_b32 v3, s8"
+        for each in ("s_or_b32 s8, s8, 0xfc0", "s_addk_i32 s8, 0xfc0")
+    ),
+    "a bit field that reaches the high word": tuple(
+        f"s_mov_b32 s1, {each}; s_bfe_i64 s[8:9], s[0:1], 0x100011; v_mov_b32 v3, s9"
+        for each in (0, 1)
     ),
     "a zero of the other sign": ("v_fma_f32 v3, v1, v2, neg(0)", "v_fma_f32 v3, v1, v2, 0"),
     "another rounding mode": (f"{PRODUCT}; {ROUND}", f"{ROUND}; {PRODUCT}"),
@@ -228,6 +255,13 @@ def test_an_access_must_end_before_a_barrier_if_the_ordinary_code_waits(access, 
 def test_the_descriptor_and_the_entry_sequence_must_hold(old, new, cause):
     ordinary, other, mcpu = both_compiles("nbody")
     assert cause in judged(ordinary, re.sub(old, new, other, count=1), mcpu).objection
+
+
+def test_a_loop_may_be_aligned_in_one_code_only():
+    plain = kernel(counted_loop(PRODUCT))
+    aligned = plain.replace(".LBB0_1:", "\t.p2align\t5, , 4\n.LBB0_1:")
+    assert judged(plain, aligned, "gfx950").objection is None
+    assert judged(aligned, plain, "gfx950").objection is None
 
 
 def test_debug_sections_may_come_and_go():
