@@ -147,6 +147,19 @@ def test_the_time_limit_counts_the_time_in_which_the_program_waits_for_us(scenes
     assert "see --time-limit" in done.stderr
 
 
+def test_the_program_is_asked_once_about_a_page_that_is_not_known(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from gcnsched_triton.recorder.wire import Channel\n"
+        "usual = Channel.ask\n"
+        "Channel.ask = lambda *given, **more: print(given[1].name) or usual(*given, **more)\n"
+    )
+    flags = "--offload-arch=gfx90a", "-lamdhip64"
+    program = build("record/own_results.hip", tmp_path / "app", *flags)
+    done, _ = record(tmp_path, program, env={"PYTHONPATH": str(tmp_path)})
+    assert "each_its_own depend on memory that is not known" in done.stderr
+    assert done.stdout.split().count("READ") == 1
+
+
 def test_an_interrupt_keeps_what_was_seen(scenes, tmp_path):
     file, script = tmp_path / "app.launches", 'echo "$GCNSCHED_COLLECTOR"; exec "$0" hanging'
     words = ["--dry-run", "gfx90a", "-o", file, "sh", "-c", script, scenes]
