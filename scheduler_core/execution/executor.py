@@ -53,12 +53,15 @@ class Executor:
         self._earlier_runs = EarlierRuns(code, self._trace)
         self._budget: i64 = 0
 
-    def run(self, group: Shape, wave: int, budget: i64, most: i64 = 0) -> Trace:
-        """The trace of one wave of a work-group. With `most`, it stops after so many visits."""
+    def run(self, group: Shape, wave: int, budget: i64, most: i64 = 0, until: i64 = -1) -> Trace:
+        """The trace of one wave of a work-group.
+
+        With `most`, it stops after so many visits, and with `until` before that block.
+        """
         if self.lds_barriers >= 0 and group not in self._lds_states:
             self._lds_states[group] = self._find_lds_states(group, budget)
         self.memory.local.start_wave(self._lds_states.get(group, []))
-        return self._run_wave(group, wave, budget, most, False)
+        return self._run_wave(group, wave, budget, most, until, False)
 
     def _find_lds_states(self, group: Shape, budget: i64) -> list[State]:
         """Runs all the waves of a group to their first barrier, then to their second, and so on."""
@@ -67,13 +70,15 @@ class Executor:
             following = states[-1].copy()
             for wave in range(self.dispatch.waves):
                 local.start_wave(states, following)
-                self._run_wave(group, wave, budget, 0, True)
+                self._run_wave(group, wave, budget, 0, -1, True)
                 if local.is_lost:
                     return states
             states.append(following)
         return states
 
-    def _run_wave(self, group: Shape, wave: int, budget: i64, most: i64, is_for_lds: bool) -> Trace:
+    def _run_wave(
+        self, group: Shape, wave: int, budget: i64, most: i64, until: i64, is_for_lds: bool
+    ) -> Trace:
         trace = self._trace = Trace()
         self.dispatch.start(self._file, group, wave)
         self.memory.start_wave(trace, wave)
@@ -81,7 +86,7 @@ class Executor:
             self.origins.start_wave(self.dispatch.preloaded, self.memory.local)
         self._loops, self._earlier_runs, self._budget = [], EarlierRuns(self.code, trace), budget
         index: i64 = 0
-        while index >= 0 and not 0 < most <= len(trace.blocks):
+        while index >= 0 and index != until and not 0 < most <= len(trace.blocks):
             if trace.work > _LEAVES * budget:
                 trace.presumed |= UNFINISHED
                 if trace.work > _STOPS * budget:
@@ -96,6 +101,7 @@ class Executor:
             trace.work += self._run_steps(block)
             index = block.following if block.condition == ALWAYS else self._branch(index, block)
             self._file.presumed = 0
+        trace.is_cut_short = index == until >= 0
         for loop in reversed(self._loops):
             loop.leave()
         self._earlier_runs.count_trips()

@@ -1,20 +1,29 @@
 """Which work-groups of a grid have work, and which one stands for them."""
 
-from math import prod
+from math import dist, prod
 from typing import Final, final
 
 from mypy_extensions import i64
 
-from scheduler_core.execution.guesses import FIRST_GROUP, Attempt, middle_of
+from scheduler_core.execution.code import Code
+from scheduler_core.execution.grid import (
+    FEW_PROBES,
+    FIRST_GROUP,
+    MANY_PROBES,
+    middle_of,
+    moved,
+    spread,
+)
+from scheduler_core.execution.guesses import Attempt
 from scheduler_core.execution.trace import Trace
 from scheduler_core.target.module_target import Shape
 
 _IDLE: Final = 4  # a group is idle if it runs fewer instructions than the first by this factor
+_SHORT_RUN: Final = 100  # instructions, which are cheap enough for any probe
 _FEW_GROUPS: Final = 8
 _UNEVEN: Final = 1.1  # the ratio of two groups' instructions, from which more groups are run
-_PROBES: Final = 16
-# Multiples of these, less their whole parts, spread evenly and keep clear of any period in a grid.
-_IRRATIONAL_STEPS: Final = (0.6180339887, 0.7548776662, 0.5698402910)
+_MOST_WHOLE_RUNS: Final = 64
+_FARTHEST_NEIGHBOUR: Final = 16
 
 
 @final
@@ -25,21 +34,26 @@ class Groups:
         self._executor = attempt.executor
         self._wave = attempt.guess.wave  # by which groups are compared
         self._budget = budget
+        self._first = attempt.trace  # of a group with work, if any has been found
+        self._landmark = _landmark_of(attempt.executor.code, attempt.trace)
+        self._most_probes = FEW_PROBES if depends_on_memory else MANY_PROBES
         self._traces = {(attempt.guess.group, self._wave): attempt.trace}
-        # The groups with work to do are those of this box, which starts at the first.
+        self._has_gaps = False  # idle groups inside the box
+        # The groups with work to do are within this box, which starts at the first.
         self.busy_grid: Shape = self._executor.dispatch.grid
         self.idle: Trace | None = None  # of one of the others
         self.sampled = attempt.guess.group
-        self.fullness = 1.0  # the instructions of the mean busy group, over the sampled one's
+        self.fullness = 1.0  # the instructions of the box's mean group, over the sampled one's
         self.longest = 1.0  # and those of the heaviest
         if not self._executor.dispatch.has_grid:
             return
-        is_uneven = depends_on_memory or self.sampled != FIRST_GROUP
         if self.sampled == FIRST_GROUP:
-            self._find_busy_box(attempt.trace, depends_on_memory)
+            self._find_busy_box()
         middle = middle_of(self.busy_grid)
-        lengths = [self._instructions(group) for group in (self.sampled, middle)]
-        if is_uneven or max(lengths) > _UNEVEN * min(lengths):
+        probes = [self.sampled, FIRST_GROUP, middle, *spread(self.busy_grid, FEW_PROBES)]
+        lengths = [self._instructions(group) for group in probes]
+        self._has_gaps = any(self._is_idle(group) for group in probes)
+        if depends_on_memory or self._has_gaps or max(lengths) > _UNEVEN * min(lengths):
             self._weigh_spread_groups(middle)
         else:
             self.sampled = middle
@@ -50,53 +64,83 @@ class Groups:
             self._traces[group, wave] = self._executor.run(group, wave, self._budget)
         return self._traces[group, wave]
 
+    def step_to_neighbour(self, axis: int) -> int:
+        """From the sampled group to the nearest one with work, along an axis that has several."""
+        place, count = self.sampled[axis], self.busy_grid[axis]
+        for distance in range(1, _FARTHEST_NEIGHBOUR + 1 if self._has_gaps else 1):
+            for step in (distance, -distance):
+                if 0 <= place + step < count and not self._is_idle(moved(self.sampled, axis, step)):
+                    return step
+        return -1 if place + 1 == count else 1
+
     def _instructions(self, group: Shape) -> float:
         return self._executor.code.instructions_run(self.trace(group, self._wave))
 
-    def _find_busy_box(self, first: Trace, depends_on_memory: bool) -> None:
+    def _find_busy_box(self) -> None:
+        """The axes through the first group suggest one, but the work may lie in a triangle."""
         grid = self.busy_grid
-        x, y, z = [self._busy_count(axis, first) for axis in range(3)]
-        self.busy_grid = x, y, z
-        if depends_on_memory and self.busy_grid != grid:  # Data may leave groups idle anywhere.
-            outside = [at for at in _spread(grid) if at[0] >= x or at[1] >= y or at[2] >= z]
-            if not all(self._is_idle(self.trace(group, self._wave), first) for group in outside):
-                self.busy_grid, self.idle = grid, None
+        x, y, z = [self._busy_count(axis) for axis in range(3)]
+        # The smaller the box, the more work a few groups outside it could add.
+        count = min(FEW_PROBES * (prod(grid) // (x * y * z)), self._most_probes)
+        outside = [at for at in spread(grid, count) if at[0] >= x or at[1] >= y or at[2] >= z]
+        if all(self._does_little(self.trace(group, self._wave)) for group in outside):
+            self.busy_grid = x, y, z
+        else:
+            self.idle = None
 
-    def _busy_count(self, axis: int, first: Trace) -> int:
+    def _busy_count(self, axis: int) -> int:
         """How many groups along an axis have work. Surplus ones leave at once."""
         executor = self._executor
         busy, idle = 0, executor.dispatch.grid[axis]
-        probe, most = idle - 1, max(len(executor.code.blocks), len(first.blocks) // _IDLE)
+        probe, most = idle - 1, max(len(executor.code.blocks), len(self._first.blocks) // _IDLE)
         while busy + 1 < idle:
             trace = executor.run(moved(FIRST_GROUP, axis, probe), self._wave, self._budget, most)
-            if len(trace.blocks) < most and self._is_idle(trace, first):
+            if len(trace.blocks) < most and self._does_little(trace):
                 idle, self.idle = probe, trace
             else:
                 busy = probe
             probe = (busy + idle) // 2
         return idle
 
-    def _is_idle(self, trace: Trace, first: Trace) -> bool:
+    def _is_idle(self, group: Shape) -> bool:
+        """This is cheap enough to ask of many groups, since a busy one stops at the landmark."""
+        trace = self._traces.get((group, self._wave))
+        if trace is None:
+            trace = self._executor.run(group, self._wave, self._budget, until=self._landmark)
+            if trace.is_cut_short:
+                return False
+            self._traces[group, self._wave] = trace
+        return self._does_little(trace)
+
+    def _does_little(self, trace: Trace) -> bool:
         if trace.stores():
             return False
-        code = self._executor.code
+        code, first = self._executor.code, self._first
         is_short = _IDLE * code.instructions_run(trace) < code.instructions_run(first)
         return is_short or (first.stores() and len(trace.entries) == 0)
 
     def _weigh_spread_groups(self, middle: Shape) -> None:
         """Runs groups from all over the box, and samples one with the work of those that count."""
-        lengths = {group: self._instructions(group) for group in _spread(self.busy_grid)}
+        probes = spread(self.busy_grid, self._most_probes)
+        idle = [each for each in probes if self._has_gaps and self._is_idle(each)]
+        busy = [each for each in probes if each not in idle]
+        for count in (FEW_PROBES, min(_MOST_WHOLE_RUNS, self._most_probes)):
+            chosen = _some_of(busy, count) if idle else spread(self.busy_grid, count)
+            lengths = {group: self._instructions(group) for group in chosen or [self.sampled]}
+            if _has_sure_mean(list(lengths.values())):
+                break
         total = sum(lengths.values())
         typical = sum([length * length for length in lengths.values()]) / total
         # The middle goes first wherever it will do, so that other code samples the same group.
         for group in (middle, self.sampled, *lengths):
-            if typical / 2 <= self._instructions(group) <= 2 * typical:
+            if typical / 2 <= self._instructions(group) <= 2 * typical and not self._is_idle(group):
                 self.sampled = group
                 break
         else:
             self.sampled = max(lengths, key=lengths.__getitem__)
         own = self._instructions(self.sampled)
-        self.fullness = total / len(lengths) / own
+        work = len(busy) * total / len(lengths) + sum([self._instructions(at) for at in idle])
+        self.fullness = work / len(probes) / own
         self.longest = max(own, *lengths.values()) / own
 
     def _weigh_edges(self) -> None:
@@ -114,20 +158,24 @@ class Groups:
         return sum([executor.code.instructions_run(trace) for trace in traces])
 
 
-def moved(group: Shape, axis: int, by: int) -> Shape:
-    return group[0] + by * (axis == 0), group[1] + by * (axis == 1), group[2] + by * (axis == 2)
+def _landmark_of(code: Code, trace: Trace) -> int:
+    """The block in which a wave has done too much to be idle; -1 if the whole run is short."""
+    left = max(code.instructions_run(trace) / _IDLE, _SHORT_RUN)
+    for visit in range(len(trace.blocks)):
+        block = code.blocks[trace.blocks[visit]]
+        left -= trace.weights[visit] * float(block.end - block.first)
+        if left < 0:
+            return trace.blocks[visit]
+    return -1
 
 
-def _spread(box: Shape) -> list[Shape]:
-    """Groups from all over a box. Each has its mirror image, so a steady slope averages out."""
-    width, height, depth = box
-    if prod(box) <= _PROBES:
-        return [(x, y, z) for z in range(depth) for y in range(height) for x in range(width)]
-    groups: list[Shape] = []
-    for number in range(_PROBES // 2):
-        x, y, z = [
-            int((0.25 + number * step) % 1 * size)
-            for step, size in zip(_IRRATIONAL_STEPS, box, strict=True)
-        ]
-        groups += [(x, y, z), (width - 1 - x, height - 1 - y, depth - 1 - z)]
-    return groups
+def _some_of(groups: list[Shape], count: int) -> list[Shape]:
+    """Those of a small grid come in order, so the first few would not do."""
+    return [groups[at[0]] for at in spread((len(groups), 1, 1), count)]
+
+
+def _has_sure_mean(lengths: list[float]) -> bool:
+    """They come in mirrored pairs, so a steady slope adds nothing to the error."""
+    pairs = [lengths[at] + lengths[at + 1] for at in range(0, len(lengths) - 1, 2)]
+    means = [sum(pairs) / len(pairs) for _ in pairs]
+    return dist(pairs, means) <= (_UNEVEN - 1) * sum(pairs)  # the standard error is within that

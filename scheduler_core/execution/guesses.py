@@ -16,18 +16,20 @@ from mypy_extensions import i64
 from scheduler_core.execution.code import Code
 from scheduler_core.execution.dispatch import Defaults, Dispatch
 from scheduler_core.execution.executor import Executor
+from scheduler_core.execution.grid import FEW_PROBES, FIRST_GROUP, MANY_PROBES, middle_of, spread
 from scheduler_core.execution.image import LiveMemory
 from scheduler_core.execution.main_loops import MainLoops
 from scheduler_core.execution.origins import Origins, argument_source
 from scheduler_core.execution.trace import TRIPS, Trace
 from scheduler_core.model.costs import STORE
 from scheduler_core.target.abi import KernelAbi
+from scheduler_core.target.addresses import ARGUMENT_REGION, PACKET_REGION, REGION_BITS
 from scheduler_core.target.module_target import Launch, Shape
 from scheduler_core.target.processors import Subtarget
 
-FIRST_GROUP: Final[Shape] = 0, 0, 0
 _MOST_TURNS: Final = 24  # branches that are tried the other way, for one set of arguments
 _BUDGETS_FOR_TURNS: Final = 2  # The same in work, for a wave that has reached a main loop.
+_BUDGETS_FOR_PROBES: Final = 4  # the work of looking for a group that is not idle
 _MOST_BLAMED: Final = 3  # sets of arguments that are tried as data, before all of them are
 _MOST_TRIED_ALONE: Final = 4  # Those of the last branch are first tried one by one.
 _MOST_BARRIERS: Final = 8  # up to which LDS is followed; each costs a run of every wave
@@ -144,6 +146,22 @@ class Guesser:
                 self._leads_further(other, attempt) or self._is_fuller(other.trace, first)
             ):
                 return other
+        return self._with_busy_group(attempt) if skips and self._launch.grid else attempt
+
+    def _with_busy_group(self, attempt: Attempt) -> Attempt:
+        """In a real grid the work may lie anywhere, as it does below the diagonal of a matrix."""
+        executor, guess = attempt.executor, attempt.guess
+        regions = {int(each.address >> REGION_BITS) for each in attempt.trace.accesses}
+        count = MANY_PROBES if regions <= {ARGUMENT_REGION, PACKET_REGION} else FEW_PROBES
+        width, height, depth = executor.dispatch.grid
+        work: i64 = 0
+        for group in [*spread(executor.dispatch.grid, count), (width - 1, height - 1, depth - 1)]:
+            trace = executor.run(group, guess.wave, self._budget)
+            if self.main_loops.skipped_block(trace) is None:
+                return Attempt(guess._replace(group=group), executor, trace)
+            work += trace.work
+            if work > _BUDGETS_FOR_PROBES * self._budget:
+                break
         return attempt
 
     def _other_waves(self, attempt: Attempt, skips: bool) -> list[Guess]:
@@ -247,7 +265,3 @@ class Guesser:
 
 def _differ(one: Trace, other: Trace) -> bool:
     return [each.address for each in one.accesses] != [each.address for each in other.accesses]
-
-
-def middle_of(grid: Shape) -> Shape:
-    return (grid[0] - 1) // 2, (grid[1] - 1) // 2, (grid[2] - 1) // 2

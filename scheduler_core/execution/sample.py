@@ -10,7 +10,8 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from scheduler_core.execution.code import Code
-from scheduler_core.execution.groups import Groups, moved
+from scheduler_core.execution.grid import moved
+from scheduler_core.execution.groups import Groups
 from scheduler_core.execution.guesses import Guesser
 from scheduler_core.execution.image import LiveMemory
 from scheduler_core.execution.loop_run import MOST_TRIPS
@@ -120,7 +121,7 @@ class Sample:
     def _strides(self, groups: Groups, axis: int) -> dict[int, int]:
         strides: dict[int, int] = {}
         seen: set[int] = set()
-        step = -1 if self.group[axis] + 1 == self.busy_grid[axis] else 1
+        step = groups.step_to_neighbour(axis)
         for wave, trace in enumerate(self.traces if self.busy_grid[axis] > 1 else []):
             own: dict[int, int] = {}  # the first address of each access that no earlier wave made
             for access in trace.accesses:
@@ -129,7 +130,6 @@ class Sample:
                     own[access.step.position] = access.address
             for access in groups.trace(moved(self.group, axis, step), wave).accesses if own else []:
                 if access.step.position in own:
-                    strides[access.step.position] = step * (
-                        access.address - own.pop(access.step.position)
-                    )
+                    distance = access.address - own.pop(access.step.position)
+                    strides[access.step.position] = distance // step
         return strides

@@ -60,6 +60,7 @@ class Trace:
         # Where origins are followed: each branch's block, with the sources of its condition.
         self.conditions: list[tuple[int, int]] = []
         self.presumed: i64 = 0
+        self.is_cut_short = False  # at the block where the executor was told to stop
         self.work: i64 = 0  # that the executor spent on it
 
     def visit(self, block: i64) -> None:

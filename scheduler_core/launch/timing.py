@@ -117,7 +117,8 @@ class LaunchTimer:
     def _clocks(self, load: "_Load") -> float:
         sample = self._sample
         clocks = load.clocks(load.residency.busiest_groups) * sample.fullness
-        return max(clocks, sample.longest * load.clocks(1) if sample.longest > 1 else 0.0)
+        is_even = sample.fullness == sample.longest == 1
+        return clocks if is_even else max(clocks, sample.longest * load.clocks(1))
 
 
 @final
