@@ -151,6 +151,13 @@ void million() {
   }
 }
 
+// Two launches among thousands differ from the rest, though not in their size.
+void rare() {
+  int *bound = holding(5), *large = allocated(1 << 13);
+  for (int i = 0; i < 3000; i++)
+    loop<<<i == 1234 ? 1 : 2, i == 1234 ? 128 : 64>>>(bound, (float *)(i == 2345 ? bound : large + i));
+}
+
 void properties() {
   hipDeviceProp_t is;
   int wave = 0, groups = 0;
@@ -165,6 +172,7 @@ int main(int, char **argv) {
   if (which == "all") memory(), forms(argv[2]), graphs(), children(argv[0]), properties();
   if (which == "killed") scene(43, holding(40)), raise(SIGKILL);
   if (which == "unsteady") unsteady();
+  if (which == "rare") rare();
   if (which == "million") million();
   for (int done = 0, *flag = holding(0); which == "waiting" && !done;) {
     set<<<1, 1>>>(flag, 1);

@@ -122,6 +122,13 @@ def test_a_million_launches_have_exact_counts_and_a_fair_sample(scenes, tmp_path
     assert groups == pytest.approx(1_500_000, rel=0.1)
 
 
+def test_a_sample_keeps_the_launches_that_forbid_a_launch_bound_or_restrict(scenes, tmp_path):
+    launches = record(tmp_path, scenes, "rare")[1]["loop"].launches
+    assert len(launches) <= 64
+    assert [each.count for each in launches if each.workgroup[0] == 128] == [1]
+    assert [each.count for each in launches if len(set(each.arguments)) == 1] == [1]
+
+
 def test_a_loop_that_waits_for_a_result_ends_at_the_limit(scenes, tmp_path):
     done, kernels = record(tmp_path, "--launch-limit", 5000, scenes, "waiting")
     assert [each.count for each in kernels["set"].launches] == [5000]

@@ -4,6 +4,7 @@
 
 #include "Memory.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <mutex>
@@ -58,6 +59,24 @@ inline Word wordAt(const std::string &Bytes, size_t Offset) {
 
 inline Word bitLength(Word Value) { return Value ? 64 - __builtin_clzll(Value) : 0; }
 
+inline bool isAddress(Word Value) { return Value >> 46 == 1; }
+
+/// A bit for each pointer among the arguments that equals another.
+inline uint32_t repeatedPointers(const std::string &Arguments) {
+  Words Earlier;
+  uint32_t Repeated = 0;
+  for (size_t Offset = 0; Offset < Arguments.size(); Offset += sizeof(Word)) {
+    const Word Value = wordAt(Arguments, Offset);
+    if (!isAddress(Value))
+      continue;
+    const auto First = std::find(Earlier.begin(), Earlier.end(), Value);
+    if (First != Earlier.end())
+      Repeated |= 1U << Earlier.size() % 32 | 1U << (First - Earlier.begin()) % 32;
+    Earlier.push_back(Value);
+  }
+  return Repeated;
+}
+
 /// What chooses a launch for a sample. No address goes into it, since those differ between runs.
 struct Draw {
   Word SizeClass, Ticket;
@@ -68,16 +87,18 @@ struct Draw {
     Word Bits = 0; // of the product of the arguments that may be sizes
     for (size_t Offset = 0; Offset < New.Arguments.size(); Offset += sizeof(Word)) {
       const Word Value = wordAt(New.Arguments, Offset);
-      if (Value == 0 || Value >> 46 == 1)
+      if (Value == 0 || isAddress(Value))
         continue;
       Hash = (Hash ^ Hash >> 29 ^ Value) * Step;
       for (const Word Number : {Value & UINT32_MAX, Value >> 32})
         Bits += Number >> 24 ? 0 : bitLength(Number);
     }
-    Word Items = 1;
-    for (int Axis = 0; Axis < 3; ++Axis)
-      Items *= New.Grid[Axis] * New.Group[Axis];
-    SizeClass = (bitLength(Items) / 2) << 32 | (Bits / 2);
+    const Word Group = New.Group[0] * New.Group[1] * New.Group[2];
+    const Word Items = Group * New.Grid[0] * New.Grid[1] * New.Grid[2];
+    // One launch with a larger group forbids a launch bound, and one in place forbids
+    // `__restrict__`. So each of those is a class of its own, which no sample can leave out.
+    SizeClass = Word{repeatedPointers(New.Arguments)} << 32 | Group << 20 |
+                (bitLength(Items) / 2) << 14 | (Bits / 2);
     // A thread's first launch says where its tickets start, so that threads seldom draw the same.
     // If they do, the low half decides, which comes from the launch itself.
     thread_local Word Last = (Hash ^ Hash >> 32) * Step;
