@@ -57,6 +57,19 @@ def test_restrict_is_not_advised_for_pointers_that_a_recorded_launch_has_alike(t
     assert {each["change"] for each in advised} <= {"add __restrict__ to argument 2"}
 
 
+@pytest.mark.parametrize(("other", "advised"), [(3, "1, 2, 3"), (1, "1, 3")])
+def test_nor_for_one_that_a_struct_holds_too(other, advised, tmp_path):
+    source = tmp_path / "scale.hip"
+    text = SCALE.read_text().replace("*R out)", "*R out, Also also)")
+    text = text.replace("KERNEL(", "struct Also { int count; float *other; };\nKERNEL(")
+    source.write_text(text.replace("weight[j];", "weight[j] + (j ? 0 : *also.other);"))
+    arguments = *map(pointer, range(3)), bytes(8) + pointer(other)
+    launches = recorded(tmp_path / "l", "scale", "gfx942", arguments, [256])
+    options = launches, "--mcpu=gfx942", f"--compile-flags={BARE} -DR= -I{SCALE.parent}"
+    (fix,) = fixes(source, "scale", *options, having="__restrict__")
+    assert fix["change"] == f"add __restrict__ to arguments {advised}"
+
+
 @pytest.mark.parametrize("groups", [(128,), (64, 384), (256, 1024)])
 def test_a_launch_bound_allows_every_recorded_group(groups, tmp_path):
     arguments = pointer(0), pointer(1), struct.pack("<i", 4096)

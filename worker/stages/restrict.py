@@ -4,13 +4,16 @@ Only the user knows whether the promise is true, so this is advice, and is never
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Final
 
 from scheduler_core.ir.function import IrFunction, Parameter
 from scheduler_core.ir.lexer import name_end, split_fields
 from scheduler_core.ir.module import IrModule
 from scheduler_core.ir.types import POINTER
-from scheduler_core.target.module_target import Launch
+from scheduler_core.target.module_target import Launch, LaunchData
+
+_POINTER_BYTES: Final = 8
 
 
 def pointers_to_restrict(kernel: IrFunction, launches: Iterable[Launch]) -> list[int]:
@@ -21,7 +24,7 @@ def pointers_to_restrict(kernel: IrFunction, launches: Iterable[Launch]) -> list
     for launch in launches:
         given = launch.data.arguments if launch.data else ()
         addresses = {at: given[at] for at in pointers if at < len(given) and any(given[at])}
-        uses = Counter(addresses.values())
+        uses = Counter(_possible_pointers(launch.data)) if launch.data else Counter[bytes]()
         shared |= {at for at, address in addresses.items() if uses[address] > 1}
     lacking = [at for at in pointers if "noalias" not in parameters[at].attributes]
     return [at for at in lacking if at not in shared] if len(pointers) > 1 else []
@@ -39,6 +42,13 @@ def with_restrict(text: str, name: str, positions: Collection[int]) -> str:
     )
     edit = start + opening + 1, start + kernel.signature_end - 1, ", ".join(written)
     return module.index.spliced([edit])
+
+
+def _possible_pointers(data: LaunchData) -> Iterator[bytes]:
+    """A kernel may also reach a buffer through a struct, or through a table in memory."""
+    for address, run in [*((0, each) for each in data.arguments), *data.memory]:
+        for at in range(-address % _POINTER_BYTES, len(run), _POINTER_BYTES):
+            yield run[at : at + _POINTER_BYTES]
 
 
 def _points_to_a_buffer(parameter: Parameter) -> bool:
