@@ -224,13 +224,15 @@ WORDS: Final[dict[Cause, Words]] = {
         "{count:scattered access|scattered accesses}, the worst over {degree} cache lines",
         "Let neighbouring lanes touch neighbouring elements: exchange the indices, or transpose "
         "through LDS.",
-        "Make the last axis of each block of pointers the contiguous one.",
+        "Make the last axis of each block of pointers the contiguous one. A result of tl.dot is "
+        "scattered even then, by its layout: try matrix_instr_nonkdim=16.",
         label="scattered accesses",
     ),
     Cause.NARROW_ACCESS: Words(
         "{count:narrow load or store|narrow loads or stores}, of {degree:byte|bytes} for each lane",
         "Let each lane move 8 or 16 bytes at once, with an aligned vector type.",
-        "Align the pointers and strides to 16, and say so with tl.multiple_of.",
+        "Align the pointers and strides to 16, and say so with tl.multiple_of. A tensor "
+        "descriptor hides that from Triton, so use pointers in its place.",
         label="narrow loads and stores",
     ),
     Cause.CAS_LOOP: Words(

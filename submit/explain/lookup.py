@@ -93,7 +93,8 @@ def _choices(found: Sequence[_Candidate]) -> str:
         listed = first_few(sorted(",".join(terms_of(each)) for each in configurations))
         return f"give --configuration one of {listed}"
     places = [f"{source.name} for {source.mcpu}" for source, _ in found]
-    return f"it is in {first_few(places)}; choose one with --module or --mcpu"
+    options = "--module or --mcpu" if len({each.mcpu for each, _ in found}) > 1 else "--module"
+    return f"it is in {first_few(places)}; choose one with {options}"
 
 
 def first_few(names: Sequence[str]) -> str:
