@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.ir.attribute_edits import with_attributes
+from scheduler_core.recording import RecordedLaunch
 from scheduler_core.schedule_file import (
     NO_ORDER,
     Settings,
@@ -22,6 +23,7 @@ from tests.conformance.test_shipping import HIP, copy_of_gemm
 from tests.support.cli import gcnsched, submit
 from tests.support.examples import FOLDER
 from tests.support.llc import CASES, remarks, run_llc, tool
+from tests.support.recordings import recording
 from tests.support.replay import flags_for, identities, llc_with, outcomes, run
 from tools.harness.builds import device_code
 from worker.llvm.flags import reads_attribute
@@ -201,6 +203,22 @@ def test_a_setting_that_wins_ships_and_llc_gives_exactly_the_promised_figures(se
     assert built.stdout == run_llc(written, mcpu).stdout
     said = remarks(written, mcpu)[row["name"]]
     assert (said["VGPRs"], said["Occupancy"]) == (row["final"]["vgpr"], row["final"]["occupancy"])
+
+
+def test_a_setting_is_tried_and_confirmed_on_the_launches_that_count_for_llvms_code(tmp_path):
+    launches = [
+        RecordedLaunch(count=count, grid=(grid, 1, 1), workgroup=(64, 1, 1), arguments=(bytes(4),))
+        for count, grid in ((24, 65536), (1, 60000))
+    ]
+    file = recording(tmp_path / "l", {"held": launches}, kinds=("dynamic_shared_pointer",))
+    options = "--recorded", file, "--emit-schedules", tmp_path / "app.schedules"
+    (row,) = submit(WINNER, *options)["functions"]
+    final = row["final"]
+    assert [each["weight"] for each in final["recorded"]["shapes"]] == [24]
+    times = [
+        each["launch_seconds"] for each in row["tried"] if each["settings"] == final["settings"]
+    ]
+    assert final["recorded"]["mean_seconds"] in times
 
 
 def test_a_second_run_takes_the_trials_from_the_cache_and_keeps_the_line(searched):

@@ -9,7 +9,7 @@ from scheduler_core.asm.metadata import KernelWithArguments
 from scheduler_core.errors import InputError
 from scheduler_core.launch.execution import Execution
 from scheduler_core.model.workload import Profile
-from scheduler_core.results import Allocated, Listing
+from scheduler_core.results import Allocated, Listing, RecordedTime
 from scheduler_core.target.abi import KernelAbi
 from scheduler_core.target.limits import FunctionLimits
 from scheduler_core.target.module_target import Launch
@@ -18,7 +18,7 @@ from worker.compilers.interface import Compiled
 from worker.listings import listing_of
 from worker.llvm.assembly import CompiledFunction, kernel_metadata
 from worker.protocol import RecordedLaunches
-from worker.stages.launch_mix import LaunchMix, RunnableCode, weigh_launches
+from worker.stages.launch_mix import LaunchMix, RunnableCode, mix_of, weigh_launches
 from worker.stages.timed_text import timed_text
 
 
@@ -53,6 +53,10 @@ class KernelClocks:
             code, given = self._code(direct, function, name, limits), self._mix(name).main
             self._mixes[name], figures = weigh_launches(given, recorded, code)
             self._timed[_key(direct, name, function)] = figures
+
+    def adopt(self, name: str, recorded: RecordedLaunches, weighed: RecordedTime) -> None:
+        """Takes the launches that count from an earlier task, so that the two can be compared."""
+        self._mixes[name] = mix_of(recorded, weighed)
 
     def add(self, name: str, limits: FunctionLimits) -> None:
         self._limits[name] = limits

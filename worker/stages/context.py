@@ -1,5 +1,6 @@
 """What the stages of one shard share. Each part is made when a stage first asks for it."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from time import monotonic
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduler_core.errors import InputError
 from scheduler_core.options import ordering_strategies
+from scheduler_core.results import RecordedTime
 from worker.compilers.choice import compiler_for
 from worker.compilers.interface import Compiler
 from worker.compilers.llc import lowered
@@ -28,13 +30,22 @@ from worker.stages.verify import Verifier
 class ShardContext:
     """A job pays only for the parts that its stages use. `resources` frees what they hold."""
 
-    def __init__(self, shard: Shard, job: Job, toolchain: Toolchain, resources: ExitStack) -> None:
+    def __init__(
+        self,
+        shard: Shard,
+        job: Job,
+        toolchain: Toolchain,
+        resources: ExitStack,
+        weighed: Mapping[str, RecordedTime] | None = None,
+    ) -> None:
+        """`weighed` has the time of the compiler's own code, where an earlier task has found it."""
         self.shard = shard
         self.job = job
         self.toolchain = toolchain
         self.strategies = ordering_strategies(job.options.strategies)
         self.watch = Stopwatch()
         self._resources = resources
+        self._weighed = weighed or {}
         self._deadline = monotonic() + job.time_limit_seconds
 
     @cached_property
@@ -59,7 +70,9 @@ class ShardContext:
             raise self._unreadable(error) from error
         for name, recorded in shard.recorded.items():
             announce_function(name)
-            if code := direct.function(name):
+            if name in self._weighed:
+                clocks.adopt(name, recorded, self._weighed[name])
+            elif code := direct.function(name):
                 clocks.weigh(direct, name, limits.of(name, code, given.get(name)), recorded)
         announce_function("")
         return clocks

@@ -109,6 +109,17 @@ def weigh_launches(
     return mix, mix._joined([each[2] for each in judged])
 
 
+def mix_of(recorded: RecordedLaunches, weighed: RecordedTime) -> LaunchMix:
+    """The launches that counted for the compiler's own code, whose time on them is `weighed`."""
+    counted = _counted(recorded)
+    judged = [counted[each.number] for each in weighed.shapes] or counted
+    seconds = weighed.mean_seconds * sum(each.weight for each in counted)
+    rest = max(seconds - sum(each.seconds for each in weighed.shapes), 0.0)
+    return LaunchMix(
+        judged[0].launch, recorded, tuple(judged), rest if len(judged) < len(counted) else 0.0
+    )
+
+
 def _counted(recorded: RecordedLaunches) -> list[_Counted]:
     return [
         _Counted(number, count or 1, launch)

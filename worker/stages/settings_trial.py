@@ -7,6 +7,7 @@ that code is checked and reported, so a line cannot promise other code than it g
 
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
@@ -75,8 +76,10 @@ class _Search:
         self._is_long = gets_a_long_search(self._name, shard, job)
         self._refusals: dict[str, str] = {}  # by order
         text = with_attributes(shard.text, {self._name: dict(trial.settings)})
-        self._edited = ShardContext(shard.with_text(text), _only(job, "best"), toolchain, resources)
-        self._as_built = ShardContext(shard, _only(job, "llvm"), toolchain, resources)
+        recorded = _own(self._row).recorded
+        context = partial(ShardContext, weighed={self._name: recorded} if recorded else None)
+        self._edited = context(shard.with_text(text), _only(job, "best"), toolchain, resources)
+        self._as_built = context(shard, _only(job, "llvm"), toolchain, resources)
 
     def run(self, result: TrialResult) -> None:
         with self._edited.watch.stage("verify"):
@@ -152,6 +155,8 @@ class _Search:
             built = self._confirmed(version)
             if built and self._wins(_Version(version.order, built.figures)):
                 return built
+            if built:
+                self._refusals[version.order] = "as a build compiles it, it does not win"
         return None
 
     def _wins(self, version: _Version) -> bool:
