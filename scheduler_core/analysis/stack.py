@@ -16,6 +16,7 @@ _LIST: Final = re.compile(r"\nstack: *\n((?: .*\n)+)")
 _FIELD: Final = re.compile(r"([-\w]+): *(?:'([^']*)'|([^,}\s]+))")
 _DEBUG_LOCATION: Final = re.compile(r"!dbg (![0-9]+)")
 _MAKES_ADDRESS: Final = ("getelementptr", "select", "phi", "addrspacecast", "bitcast")
+_ACCESSES: Final = ("load", "store")
 
 
 def stack_of(function: Function) -> Stack | None:
@@ -47,28 +48,42 @@ def stack_objects(
 
 
 def _variable_indices(body: Body, metadata: Metadata) -> list[list[Place]]:
-    """For each alloca, the places at which an address in it is made from a variable."""
+    """For each alloca, the places at which an address in it is made from a variable.
+
+    In a loop LLVM turns an index into a pointer that moves, and only its accesses keep their lines.
+    """
     found: list[list[Place]] = []
     array_of: dict[str, int] = {}  # by each pointer into one
-    for number in range(len(body.kinds)):
-        opcode = body.opcode(number)
+    moving: set[str] = set()
+    numbers = range(len(body.kinds))
+    starts = {name for at in numbers if body.opcode(at) == "phi" for name in body.mentioned(at)}
+    for number in numbers:
+        opcode, place = body.opcode(number), None
         if opcode == "alloca":
             array_of[body.result(number)] = len(found)
             found.append([])
-        elif opcode in _MAKES_ADDRESS:
-            names = body.mentioned(number)
-            array = next((array_of[name] for name in names if name in array_of), None)
-            if array is None:
-                continue
-            array_of[body.result(number)] = array
-            indices = body.instruction(number).operands[1:]
-            is_variable = opcode == "select" or (
-                opcode == "getelementptr" and any(each.value.startswith("%") for each in indices)
-            )
-            place = _place_of_address(body, number, metadata) if is_variable else None
-            if place is not None and place not in found[array]:
-                found[array].append(place)
+        names = body.mentioned(number) if opcode in _MAKES_ADDRESS + _ACCESSES else []
+        pointer = next((name for name in names if name in array_of), None)
+        if pointer is None:
+            continue
+        if opcode in _ACCESSES:
+            place = _place_in_ir(body, number, metadata) if pointer in moving else None
+        else:
+            array_of[body.result(number)] = array_of[pointer]
+            if opcode == "phi" or pointer in moving:
+                moving.add(body.result(number))
+            elif body.result(number) not in starts and _has_variable_index(body, number):
+                place = _place_of_address(body, number, metadata)
+        if place is not None and place not in found[array_of[pointer]]:
+            found[array_of[pointer]].append(place)
     return found
+
+
+def _has_variable_index(body: Body, number: int) -> bool:
+    opcode, indices = body.opcode(number), body.instruction(number).operands[1:]
+    return opcode == "select" or (
+        opcode == "getelementptr" and any(each.value.startswith("%") for each in indices)
+    )
 
 
 def _place_of_address(body: Body, number: int, metadata: Metadata) -> Place | None:

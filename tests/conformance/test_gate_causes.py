@@ -63,6 +63,22 @@ def test_the_one_variable_index_is_named_and_not_the_unrolled_loops():
     assert "Unroll the loops" not in text
 
 
+def test_an_index_that_a_loop_counts_is_named_at_its_access(tmp_path):
+    lines = [
+        'extern "C" __attribute__((global)) void k(float *p, int n) {',
+        "  float a[128], x = 0;",
+        "  for (int i = 0; i < n; i++)",
+        "    a[i] = x = 1 / (x + p[64 * i]);",
+        "  for (int i = n - 2; i >= 0; i--)",
+        "    p[64 * i] = x = x * a[i] + 1;",
+        "}",
+    ]
+    (tmp_path / "k.hip").write_text("\n".join(lines))
+    flags = "--compile-flags=-O3 -nogpuinc -nogpulib"
+    text = gcnsched("explain", "k.hip", "k", "--mcpu=gfx908", flags, cwd=tmp_path).stdout
+    assert re.findall(r"indexed by a variable at \S*k.hip:(\d+)", text) == ["4", "6"]
+
+
 def test_spills_that_cost_nothing_get_no_advice():
     """They lie outside a loop that waits for memory."""
     flags = f"{FLAGS} -DN=108"
