@@ -217,7 +217,8 @@ WORDS: Final[dict[Cause, Words]] = {
         "bank conflicts in {count:access|accesses} to LDS, the worst {degree}-way",
         "Pad the rows of the array in LDS, or swizzle their columns, so that neighbouring lanes "
         "use different banks.",
-        "Try another tile, matrix_instr_nonkdim or kpack, which change LDS's layout.",
+        "Try another tile, which changes LDS's layout. So does matrix_instr_nonkdim on CDNA, and "
+        "kpack there before gfx950.",
         label="accesses with bank conflicts",
     ),
     Cause.SCATTERED_ACCESS: Words(
@@ -225,7 +226,7 @@ WORDS: Final[dict[Cause, Words]] = {
         "Let neighbouring lanes touch neighbouring elements: exchange the indices, or transpose "
         "through LDS.",
         "Make the last axis of each block of pointers the contiguous one. A result of tl.dot is "
-        "scattered even then, by its layout: try matrix_instr_nonkdim=16.",
+        "scattered even then, by its layout; on CDNA, matrix_instr_nonkdim=16 lessens that.",
         label="scattered accesses",
     ),
     Cause.NARROW_ACCESS: Words(

@@ -44,7 +44,7 @@ class AssemblyFile:
         self.texts = function_texts(assembly)
         self._assembly = assembly
         self._mcpu = mcpu
-        self._whose = f"the code of LLVM itself ({compiler})" if compiler else "our order"
+        self._whose = f"the code of LLVM itself ({compiler})" if compiler else "the new code"
         self._functions: dict[str, FinalCode] = {}
         self._outline: Outline | None = None
 

@@ -154,7 +154,8 @@ def _ignored_request(facts: FunctionFacts) -> _Found:
 def _unknown_launch(facts: FunctionFacts) -> _Found:
     limits = facts.limits
     reachable = limits.true_range() or limits.range
-    if reachable[0] < facts.waves:
+    smallest, largest = limits.launch_sizes
+    if smallest < largest and reachable[0] < facts.waves:
         allow = "LDS and the size allow" if limits.lds_bytes else "the size allows"
         clause = (
             f"over work-group sizes {span(limits.launch_sizes)}, {allow} {span(reachable)} waves"

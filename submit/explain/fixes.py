@@ -61,7 +61,7 @@ def _condition(variant: Variant, facts: FunctionFacts) -> str | None:
     if variant.kind == "order" and facts.row.route != "mir" and facts.row.kernel:
         return "which also tries settings, and so may gain more"
     if variant.kind == "restrict":
-        return "if nothing that it writes through one pointer is reached through another"
+        return "if memory that is written is reached through one pointer only, and not also by name"
     if variant.name != WORKGROUP_SIZE or variant.value is None:
         return None
     bound, known = variant.value.partition(",")[2], facts.diagnosis.largest_group

@@ -211,6 +211,17 @@ def test_bad_questions(arguments, cause):
     assert cause in line
 
 
+def test_it_asks_for_the_size_of_a_group_only_if_it_lacks_it(tmp_path):
+    (tmp_path / "k.ll").write_text("""@s = addrspace(3) global [768 x float] poison
+define amdgpu_kernel void @k() {
+  store volatile float 1.0, ptr addrspace(3) @s
+  ret void
+}""")
+    words = "explain", tmp_path / "k.ll", "k", "--mcpu=gfx90a"
+    assert "Give the size with --workgroup-size" in gcnsched(*words).stdout
+    assert "--workgroup-size" not in gcnsched(*words, "--workgroup-size=32").stdout
+
+
 def test_odd_names_and_failures():
     module = tiny_module(r"a[b]\1B(", extra=ABORTS_LLVM)
     assert gcnsched("explain", "-", "a[b]\x1b(", stdin=module).stdout.startswith("a[b]\\x1b(\n")

@@ -111,7 +111,7 @@ def test_a_counted_wait_needs_a_checked_line_even_as_a_builtin(tmp_path):
 @pytest.mark.parametrize(
     ("case", "cause"),
     [
-        ("asm_hazard", "wait states are missing in our order"),
+        ("asm_hazard", "wait states are missing in the new code"),
         ("dma_count", "may not have ended at 's_barrier'"),
     ],
 )
