@@ -32,6 +32,7 @@ class RecordedLaunch(Struct, frozen=True, kw_only=True):
     arguments: tuple[bytes, ...] = ()  # the explicit ones, in order
     # By their address, the runs of bytes that decided a branch or an address.
     memory: tuple[tuple[int, bytes], ...] = ()
+    heavy_groups: tuple[tuple[Shape, int], ...] = ()  # as in `LaunchData`
 
     def __post_init__(self) -> None:
         """Raises ValueError for what no program can have launched."""
@@ -45,12 +46,16 @@ class RecordedLaunch(Struct, frozen=True, kw_only=True):
             raise ValueError(f"{self.dynamic_lds_bytes} bytes of LDS")
         if sum(map(len, self.arguments)) > _MOST_ARGUMENT_BYTES:
             raise ValueError(f"over {_MOST_ARGUMENT_BYTES} bytes of arguments")
+        for group, count in self.heavy_groups:
+            is_inside = all(0 <= at < size for at, size in zip(group, self.grid, strict=True))
+            if not (is_inside and 0 < count <= prod(self.grid)):
+                raise ValueError(f"{count} heavy groups at {group}")
         for (address, run), (end, _) in pairwise([*sorted(self.memory), (_ADDRESS_LIMIT, b"")]):
             if address < 0 or not 0 < len(run) <= end - address:
                 raise ValueError(f"the memory at {address:#x} is empty, or overlaps what follows")
 
     def as_launch(self) -> Launch:
-        data = LaunchData(self.arguments, self.memory)
+        data = LaunchData(self.arguments, self.memory, self.heavy_groups)
         return Launch(self.dynamic_lds_bytes, self.workgroup, self.grid, data=data)
 
 

@@ -17,6 +17,10 @@ def middle_of(grid: Shape) -> Shape:
     return (grid[0] - 1) // 2, (grid[1] - 1) // 2, (grid[2] - 1) // 2
 
 
+def is_inside(group: Shape, box: Shape) -> bool:
+    return group[0] < box[0] and group[1] < box[1] and group[2] < box[2]
+
+
 def moved(group: Shape, axis: int, by: int) -> Shape:
     return group[0] + by * (axis == 0), group[1] + by * (axis == 1), group[2] + by * (axis == 2)
 

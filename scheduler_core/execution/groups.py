@@ -6,10 +6,12 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from scheduler_core.execution.code import Code
+from scheduler_core.execution.effort import Effort, effort_of, relative_mean
 from scheduler_core.execution.grid import (
     FEW_PROBES,
     FIRST_GROUP,
     MANY_PROBES,
+    is_inside,
     middle_of,
     moved,
     spread,
@@ -21,8 +23,9 @@ from scheduler_core.target.module_target import Shape
 _IDLE: Final = 4  # a group is idle if it runs fewer instructions than the first by this factor
 _SHORT_RUN: Final = 100  # instructions, which are cheap enough for any probe
 _FEW_GROUPS: Final = 8
-_UNEVEN: Final = 1.1  # the ratio of two groups' instructions, from which more groups are run
+_UNEVEN: Final = 1.1  # the ratio of two groups' work, from which more groups are run
 _MOST_WHOLE_RUNS: Final = 64
+_AT_ONCE: Final = 512  # groups, which is about as many as a GPU runs
 _FARTHEST_NEIGHBOUR: Final = 16
 
 
@@ -30,30 +33,42 @@ _FARTHEST_NEIGHBOUR: Final = 16
 class Groups:
     """Without a grid, the group on which the guess was tried stands for all."""
 
-    def __init__(self, attempt: Attempt, budget: i64, depends_on_memory: bool) -> None:
+    def __init__(
+        self,
+        attempt: Attempt,
+        budget: i64,
+        depends_on_memory: bool,
+        heavy: tuple[tuple[Shape, int], ...],
+    ) -> None:
+        """`heavy` are groups that a sample would miss, each with how many are like it."""
         self._executor = attempt.executor
-        self._wave = attempt.guess.wave  # by which groups are compared
+        self.wave = attempt.guess.wave  # by which groups are compared
         self._budget = budget
         self._first = attempt.trace  # of a group with work, if any has been found
         self._landmark = _landmark_of(attempt.executor.code, attempt.trace)
         self._most_probes = FEW_PROBES if depends_on_memory else MANY_PROBES
-        self._traces = {(attempt.guess.group, self._wave): attempt.trace}
+        self._traces = {(attempt.guess.group, self.wave): attempt.trace}
+        self._efforts: dict[Shape, Effort] = {}
+        grid = attempt.executor.dispatch.grid  # An option may have replaced the recorded one.
+        self._heavy = {group: count for group, count in heavy if is_inside(group, grid)}
         self._has_gaps = False  # idle groups inside the box
         # The groups with work to do are within this box, which starts at the first.
-        self.busy_grid: Shape = self._executor.dispatch.grid
+        self.busy_grid: Shape = grid
         self.idle: Trace | None = None  # of one of the others
         self.sampled = attempt.guess.group
-        self.fullness = 1.0  # the instructions of the box's mean group, over the sampled one's
-        self.longest = 1.0  # and those of the heaviest
+        self.fullness = Effort(
+            1.0, 1.0, 1.0, 1.0
+        )  # of the box's mean group, over the sampled one's
+        self.longest = 1.0  # the same for the work of the heaviest
         if not self._executor.dispatch.has_grid:
             return
         if self.sampled == FIRST_GROUP:
             self._find_busy_box()
         middle = middle_of(self.busy_grid)
         probes = [self.sampled, FIRST_GROUP, middle, *spread(self.busy_grid, FEW_PROBES)]
-        lengths = [self._instructions(group) for group in probes]
+        work = [self.work_of(group) for group in [*probes, *self._heavy]]
         self._has_gaps = any(self._is_idle(group) for group in probes)
-        if depends_on_memory or self._has_gaps or max(lengths) > _UNEVEN * min(lengths):
+        if depends_on_memory or self._has_gaps or max(work) > _UNEVEN * min(work):
             self._weigh_spread_groups(middle)
         else:
             self.sampled = middle
@@ -73,8 +88,13 @@ class Groups:
                     return step
         return -1 if place + 1 == count else 1
 
-    def _instructions(self, group: Shape) -> float:
-        return self._executor.code.instructions_run(self.trace(group, self._wave))
+    def work_of(self, group: Shape) -> float:
+        return self._effort(group).work
+
+    def _effort(self, group: Shape) -> Effort:
+        if group not in self._efforts:
+            self._efforts[group] = effort_of(self._executor.code, self.trace(group, self.wave))
+        return self._efforts[group]
 
     def _find_busy_box(self) -> None:
         """The axes through the first group suggest one, but the work may lie in a triangle."""
@@ -82,8 +102,10 @@ class Groups:
         x, y, z = [self._busy_count(axis) for axis in range(3)]
         # The smaller the box, the more work a few groups outside it could add.
         count = min(FEW_PROBES * (prod(grid) // (x * y * z)), self._most_probes)
-        outside = [at for at in spread(grid, count) if at[0] >= x or at[1] >= y or at[2] >= z]
-        if all(self._does_little(self.trace(group, self._wave)) for group in outside):
+        outside = [
+            at for at in [*self._heavy, *spread(grid, count)] if not is_inside(at, (x, y, z))
+        ]
+        if all(self._does_little(self.trace(group, self.wave)) for group in outside):
             self.busy_grid = x, y, z
         else:
             self.idle = None
@@ -94,7 +116,7 @@ class Groups:
         busy, idle = 0, executor.dispatch.grid[axis]
         probe, most = idle - 1, max(len(executor.code.blocks), len(self._first.blocks) // _IDLE)
         while busy + 1 < idle:
-            trace = executor.run(moved(FIRST_GROUP, axis, probe), self._wave, self._budget, most)
+            trace = executor.run(moved(FIRST_GROUP, axis, probe), self.wave, self._budget, most)
             if len(trace.blocks) < most and self._does_little(trace):
                 idle, self.idle = probe, trace
             else:
@@ -104,12 +126,12 @@ class Groups:
 
     def _is_idle(self, group: Shape) -> bool:
         """This is cheap enough to ask of many groups, since a busy one stops at the landmark."""
-        trace = self._traces.get((group, self._wave))
+        trace = self._traces.get((group, self.wave))
         if trace is None:
-            trace = self._executor.run(group, self._wave, self._budget, until=self._landmark)
+            trace = self._executor.run(group, self.wave, self._budget, until=self._landmark)
             if trace.is_cut_short:
                 return False
-            self._traces[group, self._wave] = trace
+            self._traces[group, self.wave] = trace
         return self._does_little(trace)
 
     def _does_little(self, trace: Trace) -> bool:
@@ -121,37 +143,53 @@ class Groups:
 
     def _weigh_spread_groups(self, middle: Shape) -> None:
         """Runs groups from all over the box, and samples one with the work of those that count."""
+        shares, size = self._shares(), prod(self.busy_grid)
+        work = {group: self.work_of(group) for group in shares}
+        mean = sum([work[group] * share for group, share in shares.items()])
+        typical = sum([work[group] ** 2 * share for group, share in shares.items()]) / mean
+        heaviest = max(work, key=work.__getitem__)
+        if heaviest in self._heavy and _AT_ONCE * work[heaviest] > size * mean:
+            typical = work[heaviest]  # the launch lasts as long as this group does
+        # The middle goes first wherever it will do, so that other code samples the same group.
+        for group in (middle, self.sampled, *shares):
+            if typical / 2 <= self.work_of(group) <= 2 * typical and not self._is_idle(group):
+                self.sampled = group
+                break
+        else:
+            self.sampled = heaviest
+        own = self._effort(self.sampled)
+        self.fullness = relative_mean([(self._effort(at), shares[at]) for at in shares], own)
+        self.longest = max(work[heaviest] / own.work, 1.0)
+
+    def _shares(self) -> dict[Shape, float]:
+        """Some groups, each with the share of the box that it stands for."""
         probes = spread(self.busy_grid, self._most_probes)
         idle = [each for each in probes if self._has_gaps and self._is_idle(each)]
         busy = [each for each in probes if each not in idle]
         for count in (FEW_PROBES, min(_MOST_WHOLE_RUNS, self._most_probes)):
             chosen = _some_of(busy, count) if idle else spread(self.busy_grid, count)
-            lengths = {group: self._instructions(group) for group in chosen or [self.sampled]}
-            if _has_sure_mean(list(lengths.values())):
+            if _has_sure_mean([self.work_of(group) for group in chosen]):
                 break
-        total = sum(lengths.values())
-        typical = sum([length * length for length in lengths.values()]) / total
-        # The middle goes first wherever it will do, so that other code samples the same group.
-        for group in (middle, self.sampled, *lengths):
-            if typical / 2 <= self._instructions(group) <= 2 * typical and not self._is_idle(group):
-                self.sampled = group
-                break
-        else:
-            self.sampled = max(lengths, key=lengths.__getitem__)
-        own = self._instructions(self.sampled)
-        work = len(busy) * total / len(lengths) + sum([self._instructions(at) for at in idle])
-        self.fullness = work / len(probes) / own
-        self.longest = max(own, *lengths.values()) / own
+        shares = {self.sampled: 0.0}  # It may be the only one with work that has been found.
+        shares.update({group: len(busy) / len(probes) / len(chosen) for group in chosen})
+        shares.update({group: 1 / len(probes) for group in idle})
+        heavy = {group: count / prod(self.busy_grid) for group, count in self._heavy.items()}
+        rest = max(1 - sum(self._heavy.values()) / prod(self.busy_grid), 0.0)
+        return {group: rest * share for group, share in shares.items()} | heavy
 
     def _weigh_edges(self) -> None:
         """The last group on an axis may have less to do, which counts where they are few."""
+        fullness = 1.0
         for axis, count in enumerate(self.busy_grid):
             if 1 < count <= _FEW_GROUPS:
-                edge = self._work_at(moved(self.sampled, axis, count - 1 - self.sampled[axis]))
-                share = min(edge / (self._work_at(self.sampled) or 1), 1.0)
-                self.fullness *= (count - 1 + share) / count
+                edge = self._instructions_at(
+                    moved(self.sampled, axis, count - 1 - self.sampled[axis])
+                )
+                share = min(edge / (self._instructions_at(self.sampled) or 1), 1.0)
+                fullness *= (count - 1 + share) / count
+        self.fullness = Effort(fullness, fullness, fullness, fullness)
 
-    def _work_at(self, group: Shape) -> float:
+    def _instructions_at(self, group: Shape) -> float:
         executor = self._executor
         waves = {executor.dispatch.waves * eighths // 8 for eighths in (1, 3, 5, 7)}
         traces = [self.trace(group, wave) for wave in sorted(waves)]
@@ -174,8 +212,8 @@ def _some_of(groups: list[Shape], count: int) -> list[Shape]:
     return [groups[at[0]] for at in spread((len(groups), 1, 1), count)]
 
 
-def _has_sure_mean(lengths: list[float]) -> bool:
+def _has_sure_mean(work: list[float]) -> bool:
     """They come in mirrored pairs, so a steady slope adds nothing to the error."""
-    pairs = [lengths[at] + lengths[at + 1] for at in range(0, len(lengths) - 1, 2)]
+    pairs = [work[at] + work[at + 1] for at in range(0, len(work) - 1, 2)]
     means = [sum(pairs) / len(pairs) for _ in pairs]
     return dist(pairs, means) <= (_UNEVEN - 1) * sum(pairs)  # the standard error is within that

@@ -49,11 +49,12 @@ class Sample:
         self.origins = guesser.origins
         self.skipped_block = guesser.skipped_block(attempt)
         has_memory = bool(live.wanted if live else launch.data and launch.data.memory)
-        groups = Groups(attempt, self.budget, has_memory)
+        heavy = launch.data.heavy_groups if launch.data else ()
+        self.groups = groups = Groups(attempt, self.budget, has_memory, heavy)
         self.group = groups.sampled
         self.busy_grid = groups.busy_grid
         self.idle = groups.idle
-        self.fullness = groups.fullness
+        self.fullness = groups.fullness.work
         self.longest = groups.longest
         self.traces = self._waves(groups, guesser.main_loops)
         # By axis, and then by instruction: the bytes by which the next group's address differs.

@@ -86,6 +86,7 @@ class Execution:
         cached, uncached = extremes(timer, pricing)
         lines = sum([each.lines for each in self.demands.values()])
         lengths = [sample.instructions(trace) for trace in sample.traces]
+        fullness = sample.groups.fullness
         launch = LaunchTime(
             seconds=_rounded(seconds),
             bound=bound,
@@ -99,9 +100,9 @@ class Execution:
             workgroup_size=dispatch.group,
             grid=dispatch.grid,
             resident_waves=residency.simd_waves,
-            instructions=self._of_launch(sum(lengths) / len(lengths)),
-            asked_bytes=self._of_launch(lines * self.table.hardware.line_bytes),
-            lds_clocks=self._of_launch(pricing.lds_clocks()),
+            instructions=self._of_launch(sum(lengths) / len(lengths), fullness.instructions),
+            asked_bytes=self._of_launch(lines * self.table.hardware.line_bytes, fullness.work),
+            lds_clocks=self._of_launch(pricing.lds_clocks(), fullness.instructions),
             read_bytes=self._bytes_of_launch(writes=False),
             written_bytes=self._bytes_of_launch(writes=True),
             output_strides=self._output_strides(),
@@ -110,7 +111,7 @@ class Execution:
         findings = Inspection(sample, self.demands, pricing, self.table).findings(timer, seconds)
         time = self.usages().time(self._running_waves(self._figures))
         profiler = Profiler(sample, self.demands, pricing, timer, self.table)
-        profile = profiler.profile(self._of_launch(1.0))
+        profile = profiler.profile(self._of_launch(1.0, fullness.work))
         more = more_waves(
             launch, Timed(timer, pricing), residency, lambda each: self._timed_at(each, usual)
         )
@@ -194,11 +195,12 @@ class Execution:
             if (demand.step.code != READS) == writes
             and not (demand.is_scratch or demand.step.action == SCALAR_ACCESS)
         ]
-        return self._of_launch(sum(each))
+        fullness = self.sample.groups.fullness
+        return self._of_launch(sum(each), fullness.written if writes else fullness.read)
 
-    def _of_launch(self, of_wave: float) -> float:
+    def _of_launch(self, of_wave: float, fullness: float) -> float:
         waves = prod(self.sample.busy_grid) * self.sample.dispatch.waves
-        return _rounded(of_wave * waves * self.sample.fullness)
+        return _rounded(of_wave * waves * fullness)
 
     def _output_strides(self) -> tuple[int, ...]:
         stores = [

@@ -20,6 +20,8 @@ class LaunchData(NamedTuple):
 
     arguments: tuple[bytes, ...]  # the explicit ones, in order
     memory: tuple[tuple[int, bytes], ...] = ()  # runs of bytes, by their address
+    # Groups to which that memory gives far more work than the rest, each with how many are like it.
+    heavy_groups: tuple[tuple[Shape, int], ...] = ()
 
 
 class Launch(NamedTuple):

@@ -31,6 +31,7 @@ class _Launch(Struct, kw_only=True, omit_defaults=True):
     dynamic_lds_bytes: int = 0
     arguments: list[str]  # in hexadecimal, as they lie in memory
     memory: dict[_Address, str] = {}
+    heavy_groups: list[tuple[Shape, int]] = []
 
 
 class _Kernel(Struct, kw_only=True):
@@ -96,6 +97,7 @@ def _stored(launch: RecordedLaunch) -> _Launch:
         dynamic_lds_bytes=launch.dynamic_lds_bytes,
         arguments=[each.hex() for each in launch.arguments],
         memory={hex(address): run.hex() for address, run in sorted(launch.memory)},
+        heavy_groups=list(launch.heavy_groups),
     )
 
 
@@ -147,4 +149,5 @@ def _launch_of(stored: _Launch) -> RecordedLaunch:
         dynamic_lds_bytes=stored.dynamic_lds_bytes,
         arguments=arguments,
         memory=tuple(memory),
+        heavy_groups=tuple(stored.heavy_groups),
     )

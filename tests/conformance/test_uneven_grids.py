@@ -64,3 +64,24 @@ def test_one_group_with_work_takes_its_own_time(place):
     alone = launched("N", "gfx90a", 1, 1, 20_000).seconds
     found = launched(f"{place} * N", "gfx90a", 40, 40, 20_000).seconds
     assert found == pytest.approx(alone, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_that_compute_do_not_hide_those_that_write(seed):
+    random = Random(seed)
+    trips, rows, first = random.randrange(50, 400), random.randrange(32, 128), seed % 2
+    source = f"""KERNEL(256) k(float *out, int computing) {{
+      bool computes = {"gid() < computing" if first else "gid() >= 12288"};
+      float value = tid();
+      _Pragma("nounroll") for (int i = 0; i < (computes ? {trips} : 2); i++) value *= value + 1;
+      _Pragma("nounroll") for (long row = 0; row < (computes ? 1 : {rows}); row++)
+        out[(gid() * 128L + row) * 256 + tid()] = value;
+    }}"""
+    mixed, writing = (
+        executed_hip(source, "gfx942", Launch(0, (256, 1, 1), (12288 + more, 1, 1), (None, more)))
+        .figures()
+        .launch
+        for more in (4096, 0)
+    )
+    assert mixed.written_bytes == pytest.approx((12288 * rows + 4096) * 1024, rel=0.15)
+    assert mixed.seconds >= 0.9 * writing.seconds

@@ -21,7 +21,7 @@ from worker.code.code_object import BuiltKernel, abis_of, read_assembly, read_co
 from worker.code.elf import ElfFile
 from worker.code.kernel_code import CodeReader, KernelCode
 from worker.code.rows import figures_of, limits_of
-from worker.record.deciding_memory import deciding_memory
+from worker.record.deciding_memory import with_deciding_memory
 from worker.record.relocation import DeviceMemory, Relocation
 
 __all__ = ["Captured", "DeviceMemory", "RecordedCode"]
@@ -84,11 +84,12 @@ class RecordedCode:
         if isinstance(code, str):
             written = _allocations(relocation, list(relocation.pointers.values()))
             return Captured(launch, written, (), code)
-        runs, sample = deciding_memory(partial(self._execute, name, code), launch, relocation.word)
+        execute = partial(self._execute, name, code)
+        launch, sample = with_deciding_memory(execute, launch, relocation.word)
         return Captured(
-            replace(launch, memory=runs),
+            launch,
             _allocations(relocation, self._stored_addresses(name, sample, relocation)),
-            tuple((relocation.real_address(address), len(data)) for address, data in runs),
+            tuple((relocation.real_address(address), len(data)) for address, data in launch.memory),
         )
 
     def figures(self, name: str, launch: Launch) -> Allocated | str:

@@ -7,6 +7,7 @@ Last, each buffer's words are withheld in turn, and dropped if the kernel runs t
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Final
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from scheduler_core.launch.execution import Execution
 from scheduler_core.recording import RecordedLaunch
 from scheduler_core.target.addresses import REGION_BITS
 from scheduler_core.target.module_target import Launch, Shape
+from worker.record.heavy_groups import heavy_groups
 
 _MOST_RUNS: Final = 8  # and so, the longest chain of loads that lead to each other
 _MOST_WORDS: Final = 1 << 14  # of one launch
@@ -26,11 +28,33 @@ _MOST_WITHHELD: Final = 8  # buffers, those with the most words first
 _Execute = Callable[[Launch, LiveMemory | None], Execution]
 
 
-def deciding_memory(
+def with_deciding_memory(
     execute: _Execute, launch: RecordedLaunch, read: Callable[[int, set[str]], int]
-) -> tuple[tuple[tuple[int, bytes], ...], Sample]:
-    """The `memory` of a launch that has none yet, and a run of the launch with it."""
+) -> tuple[RecordedLaunch, Sample]:
+    """A launch that has no `memory` yet, with that and its heavy groups; and a run of it."""
     live = LiveMemory(read)
+    sample, origins = _run_until_known(execute, launch, live)
+    reads = deepcopy(live.reads)  # What the search for heavy groups reads is not to be stored.
+    sample.executor.origins = None
+    conditions = live.wanted.intersection(origins.sources(origins.of_conditions))
+    if heavy := heavy_groups(sample, live, conditions):
+        launch = replace(launch, heavy_groups=heavy)
+        sample, origins = _run_until_known(execute, launch, live)
+    else:
+        live.reads = reads
+    words = _deciding_words(live, origins, sample.group)
+    sizes = Counter(address >> REGION_BITS for address in words)
+    for region, _ in sizes.most_common(_MOST_WITHHELD):
+        rest = {at: word for at, word in words.items() if at >> REGION_BITS != region}
+        without = replace(launch, memory=tuple(_runs_of(rest)))
+        if _course_of(execute(without.as_launch(), None).sample) == _course_of(sample):
+            words = rest
+    return replace(launch, memory=tuple(_runs_of(words))), sample
+
+
+def _run_until_known(
+    execute: _Execute, launch: RecordedLaunch, live: LiveMemory
+) -> tuple[Sample, Origins]:
     for _ in range(_MOST_RUNS):
         live.reads.clear()
         sample = execute(launch.as_launch(), live).sample
@@ -39,14 +63,7 @@ def deciding_memory(
         if loads <= live.wanted:
             break
         live.wanted |= loads
-    words = _deciding_words(live, origins, sample.group)
-    sizes = Counter(address >> REGION_BITS for address in words)
-    for region, _ in sizes.most_common(_MOST_WITHHELD):
-        rest = {at: word for at, word in words.items() if at >> REGION_BITS != region}
-        without = replace(launch, memory=tuple(_runs_of(rest)))
-        if _course_of(execute(without.as_launch(), None).sample) == _course_of(sample):
-            words = rest
-    return tuple(_runs_of(words)), sample
+    return sample, origins
 
 
 def _course_of(sample: Sample) -> object:
@@ -55,7 +72,8 @@ def _course_of(sample: Sample) -> object:
         (list(each.blocks), list(each.lines), [(a.lanes, a.is_guessed) for a in each.accesses])
         for each in sample.traces
     ]
-    return waves, list(sample.counts), sample.presumed, sample.busy_grid, sample.fullness
+    groups = sample.busy_grid, sample.fullness, sample.longest
+    return waves, list(sample.counts), sample.presumed, groups
 
 
 def _deciding_words(live: LiveMemory, origins: Origins, sampled: Shape) -> dict[int, int]:

@@ -3,11 +3,14 @@
 import random
 import struct
 from functools import cache
+from itertools import accumulate
 
 import pytest
 
+from submit.inputs.recording_file import read_recording
 from tests.support.device_memory import Memory, capture
 from tests.support.hip import MINI, assembled, device_assembly
+from tests.support.recordings import recording
 from tests.support.timing import executed, runs_of
 from worker.record.capture import RecordedCode
 
@@ -122,6 +125,31 @@ def test_groups_with_uneven_work_count_as_their_data_says(seed):
     trips = runs_of(execution, "v_nop") * sample.fullness * sample.busy_grid[0]
     assert trips == pytest.approx(8 * sum(lengths), rel=0.2)
     assert execution.figures().launch.assumed == ()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_long_sequence_in_a_batch_is_found_wherever_it_is(seed, tmp_path):
+    chance = random.Random(seed)
+    start, end = ("0", "table[gid()]") if seed % 2 else ("table[gid()]", "table[gid() + 1]")
+    source = f"""KERNEL(64) rows(const int *table) {{
+      _Pragma("nounroll") for (int t = {start}, n = {end}; t < n; t++) asm volatile("v_nop");
+    }}"""
+    text = device_assembly(MINI + source, "gfx90a")
+
+    def recorded(lengths):
+        memory = Memory()
+        table = memory.add(lengths if seed % 2 else [0, *accumulate(lengths)])
+        launch = capture(RecordedCode(text, "gfx90a"), "rows", len(lengths), 64, [table], memory)
+        file = recording(tmp_path / "l", {"rows": [launch.launch]})
+        return read_recording(file).kernels[0].launches[0]
+
+    short = [chance.randrange(seed // 4 * 50 + 50, 200) for _ in range(chance.randrange(100, 900))]
+    at = chance.randrange(len(short))
+    batch, alone = recorded([*short[:at], 90_000, *short[at:]]), recorded([90_000])
+    seconds = [executed(text, each.as_launch()).figures().launch.seconds for each in (batch, alone)]
+    assert seconds[0] == pytest.approx(seconds[1], rel=0.1)
+    assert sum(len(run) for _, run in batch.memory) < 400
+    assert recorded(short).heavy_groups == ()
 
 
 def test_two_integers_that_look_like_an_address_stay_as_they_are():
