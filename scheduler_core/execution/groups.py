@@ -56,19 +56,17 @@ class Groups:
         self.busy_grid: Shape = grid
         self.idle: Trace | None = None  # of one of the others
         self.sampled = attempt.guess.group
-        self.fullness = Effort(
-            1.0, 1.0, 1.0, 1.0
-        )  # of the box's mean group, over the sampled one's
-        self.longest = 1.0  # the same for the work of the heaviest
+        # The effort of the box's mean group, and the work of its heaviest, over the sampled one's.
+        self.fullness = Effort(1.0, 1.0, 1.0, 1.0)
+        self.longest = 1.0
         if not self._executor.dispatch.has_grid:
             return
         if self.sampled == FIRST_GROUP:
             self._find_busy_box()
         middle = middle_of(self.busy_grid)
         probes = [self.sampled, FIRST_GROUP, middle, *spread(self.busy_grid, FEW_PROBES)]
-        work = [self.work_of(group) for group in [*probes, *self._heavy]]
         self._has_gaps = any(self._is_idle(group) for group in probes)
-        if depends_on_memory or self._has_gaps or max(work) > _UNEVEN * min(work):
+        if depends_on_memory or self._has_gaps or self._differ([*probes, *self._heavy]):
             self._weigh_spread_groups(middle)
         else:
             self.sampled = middle
@@ -95,6 +93,12 @@ class Groups:
         if group not in self._efforts:
             self._efforts[group] = effort_of(self._executor.code, self.trace(group, self.wave))
         return self._efforts[group]
+
+    def _differ(self, groups: list[Shape]) -> bool:
+        """The last groups on an axis may have less to do. A sample would weigh those poorly."""
+        width, height, depth = [max(count - 1, 1) for count in self.busy_grid]
+        inner = [self.work_of(at) for at in groups if is_inside(at, (width, height, depth))]
+        return max([self.work_of(group) for group in groups]) > _UNEVEN * min(inner)
 
     def _find_busy_box(self) -> None:
         """The axes through the first group suggest one, but the work may lie in a triangle."""
