@@ -23,7 +23,7 @@ from tests.conformance.test_shipping import HIP, copy_of_gemm
 from tests.support.cli import gcnsched, submit
 from tests.support.examples import FOLDER
 from tests.support.llc import CASES, remarks, run_llc, tool
-from tests.support.recordings import recording
+from tests.support.recordings import loops, recording
 from tests.support.replay import flags_for, identities, llc_with, outcomes, run
 from tools.harness.builds import device_code
 from worker.llvm.flags import reads_attribute
@@ -268,6 +268,15 @@ def test_only_attributes_that_this_llvm_has_are_tried(version):
     tried = {name for each in row["tried"] for name in each["settings"]}
     assert tried
     assert all(name.encode() in library for name in tried)
+
+
+def test_a_long_search_tries_other_schedulers_on_a_kernel_that_only_computes(tmp_path):
+    (tmp_path / "k.ll").write_text(loops("k"))
+    options = tmp_path / "k.ll", "--emit-schedules", tmp_path / "app.schedules"
+    (usual,), (long,) = (submit(*options, *each)["functions"] for each in ((), ("--effort=20",)))
+    assert (usual["llvm"]["launch"]["bound"], usual.get("tried") or []) == ("valu", [])
+    strategies = {each["settings"].get("amdgpu-sched-strategy") for each in long["tried"]}
+    assert {"max-ilp", "iterative-minreg"} <= strategies
 
 
 def test_no_setting_is_tried_where_the_ordinary_code_is_at_fault():

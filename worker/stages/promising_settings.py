@@ -1,7 +1,7 @@
 """Chooses, by the model, the settings with which a kernel is worth compiling again.
 
-Each costs a task of its own, so most kernels get none: where one unit of the GPU sets the time, no
-setting changes it. What the user has set is left alone, or only made stricter.
+Each costs a task of its own, so most kernels get none: where one unit of the GPU sets the time, a
+setting seldom changes it. What the user has set is left alone, or only made stricter.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,6 +44,11 @@ class _Kernel(NamedTuple):
         time, launch = self.figures.time, self.figures.launch
         bounds = (time.bound, time.bound_from_memory) if time else ()
         return "latency" in bounds or (launch is not None and launch.bound == "latency")
+
+    @property
+    def computes(self) -> bool:
+        """Whether vector instructions set its time. Another scheduler may then need fewer."""
+        return self.figures.launch is not None and self.figures.launch.bound == "valu"
 
     @property
     def spills(self) -> bool:
@@ -174,11 +179,13 @@ def _other_waves(kernel: _Kernel) -> Iterator[_Settings]:
 
 
 def _other_strategies(kernel: _Kernel) -> Iterator[_Settings]:
-    if kernel.spills:
+    if kernel.spills or kernel.computes:
         yield from _strategy(kernel, "iterative-minreg")
     if kernel.waits:
         for name in ("iterative-ilp", "max-ilp", "max-memory-clause"):
             yield from _strategy(kernel, name)
+    elif kernel.computes:
+        yield from _strategy(kernel, "max-ilp")
 
 
 def _longer_clauses(kernel: _Kernel) -> Iterator[_Settings]:
