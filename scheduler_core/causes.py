@@ -225,8 +225,9 @@ WORDS: Final[dict[Cause, Words]] = {
         "{count:scattered access|scattered accesses}, the worst over {degree} cache lines",
         "Let neighbouring lanes touch neighbouring elements: exchange the indices, or transpose "
         "through LDS.",
-        "Make the last axis of each block of pointers the contiguous one. A result of tl.dot is "
-        "scattered even then, by its layout; on CDNA, matrix_instr_nonkdim=16 lessens that.",
+        "Make the last axis of each block of pointers the contiguous one. If it is, a mask that "
+        "changes along it may split the access: load whole rows, and then use tl.where. A result "
+        "of tl.dot is scattered by its layout; on CDNA, matrix_instr_nonkdim=16 lessens that.",
         label="scattered accesses",
     ),
     Cause.NARROW_ACCESS: Words(

@@ -29,20 +29,23 @@ class Banks:
         self._depth = filled(count, 0)
         self._words = filled(count * LANES, 0)
 
-    def passes(self, addresses: vec[i64], active: i64, lanes: i64, step: Step) -> tuple[i64, i64]:
-        """The passes that an access takes, and those that it would take with no conflict."""
-        taken, least = self._passes(addresses, active, lanes, step, _IN_TURN)
-        if taken > least and step.size > 8 and step.code == READS:
-            taken = min(taken, self._passes(addresses, active, lanes, step, _SHUFFLED)[0])
-        return taken, least
+    def passes(
+        self, addresses: vec[i64], active: i64, lanes: i64, step: Step
+    ) -> tuple[i64, i64, i64]:
+        """The passes that an access takes, those with no conflict, and the most on one bank."""
+        found = self._passes(addresses, active, lanes, step, _IN_TURN)
+        if found[0] > found[1] and step.size > 8 and step.code == READS:
+            shuffled = self._passes(addresses, active, lanes, step, _SHUFFLED)
+            return shuffled if shuffled[0] < found[0] else found
+        return found
 
     def _passes(
         self, addresses: vec[i64], active: i64, lanes: i64, step: Step, order: vec[i64]
-    ) -> tuple[i64, i64]:
+    ) -> tuple[i64, i64, i64]:
         words: i64 = 1 if step.size <= 4 else 2 if step.size <= 8 else 4
         slots = self._count // words  # a wide access is aligned, so it takes its banks together
         depth, seen, together = self._depth, self._words, min(slots, lanes)
-        taken = least = i64(0)
+        taken = least = ways = i64(0)
         for first in range(0, int(lanes), int(together)):
             deepest: i64 = 0
             for slot in range(slots):
@@ -59,5 +62,5 @@ class Banks:
                         seen[at] = word
                         depth[slot] += 1
                         deepest = max(deepest, depth[slot])
-            taken, least = taken + max(deepest, 1), least + 1
-        return taken, least
+            taken, least, ways = taken + max(deepest, 1), least + 1, max(ways, deepest)
+        return taken, least, ways

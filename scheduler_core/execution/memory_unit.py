@@ -51,6 +51,7 @@ class MemoryUnit:
         self.local = LocalMemory()
         self.passes = filled(size, 0)  # by instruction, through LDS in the runs that were sampled
         self.least_passes = filled(size, 0)
+        self.ways = filled(size, 0)  # of its worst conflict
         self._samples = filled(size, 0)
         self._registers = registers
         self._image = image
@@ -233,9 +234,10 @@ class MemoryUnit:
         if is_sampled and not self._is_guessed(step):
             self._samples[position] += 1
             self._find_addresses(step, 0, -1)
-            taken, least = self._banks.passes(self._addresses, file.active, file.lanes, step)
+            taken, least, ways = self._banks.passes(self._addresses, file.active, file.lanes, step)
             self.passes[position] += taken
             self.least_passes[position] += least
+            self.ways[position] = max(self.ways[position], ways)
         if self.local.is_followed:
             self._follow_local(step)
         else:

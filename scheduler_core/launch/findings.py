@@ -27,6 +27,7 @@ _MOST_WAVES: Final = 0.5  # a fence that one wave runs for its group is as it sh
 _MANY_LANES: Final = 4.0  # of one wave, that run an atomic
 # A compiler leaves a few conflicts among the banks of VGPRs, which its user can do nothing about.
 _LEAST_SHARES: Final = {"register-banks": 0.1}
+_NAME_THE_WORST: Final = ("bank-conflict", "scattered-access")  # The others name the costliest.
 _COUNTED_BY_LOOPS: Final = ("cas-loop", "instruction-cache")
 
 
@@ -111,7 +112,8 @@ class Inspection:
             memory = self._sample.executor.memory
             passes = float(memory.passes[position]) / float(max(memory.least_passes[position], 1))
             if passes >= _MANY_PASSES:
-                self._add("bank-conflict", _Site(position, block, Price(cost), passes))
+                ways = float(memory.ways[position])
+                self._add("bank-conflict", _Site(position, block, Price(cost), ways))
         elif is_hot and cost.unit == VALU and self._assembly.line(position).startswith("v_accvgpr"):
             self._add("agpr-copies", _Site(position, block, _free(cost)))
 
@@ -197,6 +199,7 @@ class Inspection:
         sites = sorted(sites, key=lambda site: -site.weight)
         count = len({site.loop for site in sites}) if kind in _COUNTED_BY_LOOPS else len(sites)
         header = sites[0].loop
+        degree = max([site.degree for site in (sites if kind in _NAME_THE_WORST else sites[:1])])
         by_line: dict[CallChain, float] = {}
         for site in sites:
             if line := assembly.chain(site.position)[:1]:
@@ -212,7 +215,7 @@ class Inspection:
             file=chain[0].file if chain else None,
             line=chain[0].line if chain else None,
             calls=chain[1:],
-            summary=finding_summary(kind, count, sites[0].degree),
+            summary=finding_summary(kind, count, degree),
             cure=finding_cure(kind, is_tritons=False),
         )
 

@@ -1,12 +1,15 @@
 """Changes that public reports have measured as slower, each judged in both directions."""
 
 import json
+from collections import Counter
 
 import pytest
 
+from scheduler_core.target.module_target import Launch
 from tests.support.cli import gcnsched
 from tests.support.llc import CASES, tool
 from tests.support.replay import run
+from tests.support.timing import executed_hip
 
 FOLDER = CASES / "slow"
 FLAGS = "-nogpuinc -nogpulib"
@@ -71,6 +74,25 @@ def test_explain_leads_with_the_finding_and_finds_its_line_without_debug_flags()
     line = 1 + next(n for n, text in enumerate(source.read_text().split("\n")) if "mfma" in text)
     assert said.startswith("Findings\n  Bank conflicts in 32 accesses to LDS, the worst 8-way")
     assert f"bank_conflict.hip:{line}, loop .LBB" in said
+
+
+@pytest.mark.parametrize(("group", "stride"), [(16, 16), (32, 32), (64, 8), (64, 32)])
+def test_the_worst_conflict_is_that_of_the_fullest_bank(group, stride):
+    source = f"""KERNEL(64) k(float *out, int n) {{
+      __attribute__((shared)) float words[2048];
+      auto lds = (volatile __attribute__((address_space(3))) float *)words;
+      float sum = 0;
+      _Pragma("nounroll") for (int i = 0; i < n; i++) {{
+        sum += lds[tid() * 8];
+        if (i % 32 == 0) sum += lds[tid() * {stride}];
+      }}
+      out[gid() * 64 + tid()] = sum;
+    }}"""
+    launch = Launch(0, (group, 1, 1), (4096, 1, 1))
+    (finding,) = executed_hip(source, "gfx908", launch).figures().findings
+    # LDS has 32 banks, and serves 32 lanes at a time.
+    banks = Counter(lane * stride % 32 for lane in range(min(group, 32)))
+    assert finding.summary.endswith(f"the worst {max(banks.values())}-way")
 
 
 def test_a_cached_finding_follows_its_line_when_the_source_grows(tmp_path):
