@@ -5,7 +5,7 @@ from typing import final
 from scheduler_core.analysis.findings import LiveValue, Loop, Peak, Place
 from scheduler_core.analysis.liveness import Liveness, live_lanes
 from scheduler_core.analysis.loops import Loops
-from scheduler_core.analysis.places import place_of
+from scheduler_core.analysis.places import line_range, place_of
 from scheduler_core.analysis.pressure import agprs, sgprs, vgprs
 from scheduler_core.analysis.pressure_profile import PressureProfile
 from scheduler_core.ir.metadata import Metadata
@@ -154,13 +154,11 @@ class _PeakFinder:
 
     def _loop(self, header: int) -> Loop:
         body = self._loop_body(header)
-        places = [self._place(instruction) for instruction in body]
-        lines = [place.line for place in places if place is not None]
         return Loop(
             header=self._function.blocks[header].number,
             depth=self._loops.depth[header],
             instructions=len(body),
-            lines=(min(lines), max(lines)) if lines else None,
+            lines=line_range([self._place(instruction) for instruction in body]),
         )
 
     def _nearest_place(self, position: int) -> Place | None:

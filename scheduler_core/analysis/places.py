@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from typing import Final
 
 from scheduler_core.analysis.findings import Place
@@ -35,3 +36,13 @@ def place_at(metadata: Metadata, reference: str) -> Place | None:
         inlined_from=chain[0].function if own[0] else None,
         calls=tuple([SourceLine(paths[at], chain[at].line) for at in own[1:]]),
     )
+
+
+def line_range(places: list[Place | None]) -> tuple[int, int] | None:
+    """The first and last line, in the file that most of them are in."""
+    known = [place for place in places if place is not None]
+    if not known:
+        return None
+    file = Counter([place.file for place in known]).most_common(1)[0][0]
+    lines = [place.line for place in known if place.file == file]
+    return min(lines), max(lines)

@@ -1,11 +1,11 @@
 """Where a wave spends its clocks: by loop, and by source line."""
 
-from collections import Counter
 from typing import Final
 
 from msgspec.structs import replace
 
 from scheduler_core.analysis.findings import HotLine, HotLoop, HotSpots, Place
+from scheduler_core.analysis.places import line_range
 from scheduler_core.model.costs import CostTable
 from scheduler_core.model.walk import Walk
 from scheduler_core.model.wave import Wave, cases
@@ -51,7 +51,7 @@ def hot_spots(
                 depth=loops.depth[header],
                 trips=trips,
                 share=shares[header],
-                lines=_line_range([places[at] for at in members]),
+                lines=line_range([places[at] for at in members]),
             )
         )
     by_place: dict[Place, float] = {}
@@ -65,13 +65,3 @@ def hot_spots(
         loops=[loop for loop in hot_loops if loop.share >= _LEAST_SHARE],
         lines=[line for line in hot_lines[:_SHOWN] if line.share >= _LEAST_SHARE],
     )
-
-
-def _line_range(places: list[Place | None]) -> tuple[int, int] | None:
-    """The first and last line, in the file that most of them are in."""
-    known = [place for place in places if place is not None]
-    if not known:
-        return None
-    file = Counter([place.file for place in known]).most_common(1)[0][0]
-    lines = [place.line for place in known if place.file == file]
-    return min(lines), max(lines)

@@ -189,6 +189,22 @@ def test_source_lines_are_shown():
     assert "likely to spill about" in text
 
 
+def test_a_loops_lines_are_all_of_one_file(tmp_path):
+    (tmp_path / "h.h").write_text(
+        "__attribute__((device)) inline float f(float x) { return x * x; }"
+    )
+    lines = [
+        'extern "C" __attribute__((global)) void k(float *p, float *q, int n) {',
+        "  for (int i = 0; i < n; i++)",
+        "    p[i] = f(q[i] + 1) * q[2 * i] + q[3 * i];",
+        "}",
+    ]
+    (tmp_path / "k.hip").write_text('#include "h.h"' + "\n" * 40 + "\n".join(lines))
+    flags = "--compile-flags=-O3 -nogpuinc -nogpulib"
+    text = gcnsched("explain", tmp_path / "k.hip", "k", "--mcpu=gfx1201", flags).stdout
+    assert re.findall(r"in the loop at .* source lines (.*)", text) == ["42 to 43"]
+
+
 def test_launch_time_lds_can_be_given():
     answer = explain(CASES / "lds_and_waves.ll", "dynamic", "--mcpu=gfx90a", "--dynamic-lds=16384")
     static_twin = EXPECTED["lds_and_waves.ll"]["functions"]["waves_unreachable"]
