@@ -35,15 +35,18 @@ def effort_of(code: Code, trace: Trace) -> Effort:
     return Effort(work, instructions, read, written)
 
 
-def relative_mean(efforts: list[tuple[Effort, float]], own: Effort) -> Effort:
-    """The mean of efforts that each come with their share, as a multiple of `own`."""
-    work = sum([each.work * share for each, share in efforts]) / own.work
-    instructions = sum([each.instructions * share for each, share in efforts]) / own.instructions
-    read = sum([each.read * share for each, share in efforts])
-    written = sum([each.written * share for each, share in efforts])
+def mean_of(efforts: list[tuple[Effort, float]]) -> Effort:
+    """Each comes with its share."""
     return Effort(
-        work,
-        instructions,
-        read / own.read if own.read else work,
-        written / own.written if own.written else work,
+        sum([each.work * share for each, share in efforts]),
+        sum([each.instructions * share for each, share in efforts]),
+        sum([each.read * share for each, share in efforts]),
+        sum([each.written * share for each, share in efforts]),
+    )
+
+
+def ratios(effort: Effort, own: Effort) -> Effort:
+    """Each part as a multiple of `own`'s, or 0 where `own` has none of it."""
+    return Effort(
+        *[part / whole if whole else 0.0 for part, whole in zip(effort, own, strict=True)]
     )

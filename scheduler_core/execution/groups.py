@@ -6,7 +6,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from scheduler_core.execution.code import Code
-from scheduler_core.execution.effort import Effort, effort_of, relative_mean
+from scheduler_core.execution.effort import Effort, effort_of, mean_of, ratios
 from scheduler_core.execution.grid import (
     FEW_PROBES,
     FIRST_GROUP,
@@ -20,6 +20,7 @@ from scheduler_core.execution.guesses import Attempt
 from scheduler_core.execution.trace import Trace
 from scheduler_core.target.module_target import Shape
 
+ALIKE: Final = 0.9  # of a heavy group's work, from which another counts as one like it
 _IDLE: Final = 4  # a group is idle if it runs fewer instructions than the first by this factor
 _SHORT_RUN: Final = 100  # instructions, which are cheap enough for any probe
 _FEW_GROUPS: Final = 8
@@ -59,6 +60,7 @@ class Groups:
         # The effort of the box's mean group, and the work of its heaviest, over the sampled one's.
         self.fullness = Effort(1.0, 1.0, 1.0, 1.0)
         self.longest = 1.0
+        self.mean: Effort | None = None  # of a wave in the box, if its groups differ
         if not self._executor.dispatch.has_grid:
             return
         if self.sampled == FIRST_GROUP:
@@ -149,10 +151,10 @@ class Groups:
         """Runs groups from all over the box, and samples one with the work of those that count."""
         shares, size = self._shares(), prod(self.busy_grid)
         work = {group: self.work_of(group) for group in shares}
-        mean = sum([work[group] * share for group, share in shares.items()])
-        typical = sum([work[group] ** 2 * share for group, share in shares.items()]) / mean
+        self.mean = mean = mean_of([(self._effort(at), share) for at, share in shares.items()])
+        typical = sum([work[group] ** 2 * share for group, share in shares.items()]) / mean.work
         heaviest = max(work, key=work.__getitem__)
-        if heaviest in self._heavy and _AT_ONCE * work[heaviest] > size * mean:
+        if heaviest in self._heavy and _AT_ONCE * work[heaviest] > size * mean.work:
             typical = work[heaviest]  # the launch lasts as long as this group does
         # The middle goes first wherever it will do, so that other code samples the same group.
         for group in (middle, self.sampled, *shares):
@@ -162,7 +164,7 @@ class Groups:
         else:
             self.sampled = heaviest
         own = self._effort(self.sampled)
-        self.fullness = relative_mean([(self._effort(at), shares[at]) for at in shares], own)
+        self.fullness = ratios(mean, own)
         self.longest = max(work[heaviest] / own.work, 1.0)
 
     def _shares(self) -> dict[Shape, float]:
@@ -177,9 +179,16 @@ class Groups:
         shares = {self.sampled: 0.0}  # It may be the only one with work that has been found.
         shares.update({group: len(busy) / len(probes) / len(chosen) for group in chosen})
         shares.update({group: 1 / len(probes) for group in idle})
-        heavy = {group: count / prod(self.busy_grid) for group, count in self._heavy.items()}
-        rest = max(1 - sum(self._heavy.values()) / prod(self.busy_grid), 0.0)
-        return {group: rest * share for group, share in shares.items()} | heavy
+        return self._with_heavy_groups(shares) if self._heavy else shares
+
+    def _with_heavy_groups(self, sampled: dict[Shape, float]) -> dict[Shape, float]:
+        """Those have been counted, so any that the sample has met by chance are taken out of it."""
+        size, least = prod(self.busy_grid), ALIKE * min([self.work_of(at) for at in self._heavy])
+        light = {group: share for group, share in sampled.items() if self.work_of(group) < least}
+        rest = max(1 - sum(self._heavy.values()) / size, 0.0)
+        whole: float = sum(light.values(), 0.0) or 1.0
+        shares = {group: rest * share / whole for group, share in light.items()}
+        return shares | {group: min(count / size, 1.0) for group, count in self._heavy.items()}
 
     def _weigh_edges(self) -> None:
         """The last group on an axis may have less to do, which counts where they are few."""

@@ -195,8 +195,12 @@ class Execution:
             if (demand.step.code != READS) == writes
             and not (demand.is_scratch or demand.step.action == SCALAR_ACCESS)
         ]
-        fullness = self.sample.groups.fullness
-        return self._of_launch(sum(each), fullness.written if writes else fullness.read)
+        fullness, mean = self.sample.groups.fullness, self.sample.groups.mean
+        scale = fullness.written if writes else fullness.read
+        if mean and not scale:  # Only other groups than the sampled one move any.
+            lines = mean.written if writes else mean.read
+            return self._of_launch(lines * self.table.hardware.line_bytes, 1.0)
+        return self._of_launch(sum(each), scale)
 
     def _of_launch(self, of_wave: float, fullness: float) -> float:
         waves = prod(self.sample.busy_grid) * self.sample.dispatch.waves

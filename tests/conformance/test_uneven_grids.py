@@ -74,7 +74,7 @@ def test_groups_that_compute_do_not_hide_those_that_write(seed):
       bool computes = {"gid() < computing" if first else "gid() >= 12288"};
       float value = tid();
       _Pragma("nounroll") for (int i = 0; i < (computes ? {trips} : 2); i++) value *= value + 1;
-      _Pragma("nounroll") for (long row = 0; row < (computes ? 1 : {rows}); row++)
+      _Pragma("nounroll") for (long row = 0; row < (computes ? {seed // 2} : {rows}); row++)
         out[(gid() * 128L + row) * 256 + tid()] = value;
     }}"""
     mixed, writing = (
@@ -83,5 +83,5 @@ def test_groups_that_compute_do_not_hide_those_that_write(seed):
         .launch
         for more in (4096, 0)
     )
-    assert mixed.written_bytes == pytest.approx((12288 * rows + 4096) * 1024, rel=0.15)
+    assert mixed.written_bytes == pytest.approx(12288 * rows * 1024, rel=0.15)
     assert mixed.seconds >= 0.9 * writing.seconds

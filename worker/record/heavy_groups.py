@@ -1,18 +1,18 @@
 """Finds the few groups to which memory gives far more work than the rest, as a long sequence does.
 
-The model runs a sample of the groups, and would miss those. Here many groups each run as far as
-the main loop, which shows the words that they have loaded to decide their way. A bound
-is such a word, or the difference of two. So the groups with the largest of those run in full.
+The model runs a sample of the groups, and would miss those or overrate them. Here many groups each
+run as far as the main loop, which shows the words that they have loaded to decide their way. A
+bound is such a word, or the difference of two. So the groups with the largest of those run in full.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import partial
 from itertools import combinations
 from math import prod
-from typing import Final
+from statistics import median
+from typing import Final, NamedTuple
 
-from scheduler_core.execution.grid import moved, spread
+from scheduler_core.execution.grid import FEW_PROBES, moved, spread
+from scheduler_core.execution.groups import ALIKE
 from scheduler_core.execution.image import LiveMemory
 from scheduler_core.execution.main_loops import MainLoops
 from scheduler_core.execution.sample import Sample
@@ -20,59 +20,74 @@ from scheduler_core.target.module_target import Shape
 
 _MOST_ON_AN_AXIS: Final = 1024
 _MOST_LOADS: Final = 6  # the last ones, whose words are compared
-_MOST_HEAVY: Final = 4
-_HEAVY: Final = 2  # times the work of the heaviest group that the sample has
+_HEAVY: Final = 4  # times the work of the median group that has any
 
-_Words = tuple[tuple[int, ...], ...]  # by load
+
+class _Peak(NamedTuple):
+    """A group with the largest bound on one line through the grid."""
+
+    work: float
+    group: Shape
+    share: float  # of that line's groups, which are like it
 
 
 def heavy_groups(
     sample: Sample, live: LiveMemory, loads: Collection[int]
 ) -> tuple[tuple[Shape, int], ...]:
-    """Each with how many are like it. `loads` are those that have decided a branch."""
-    groups, compared = sample.groups, sorted(loads)[-_MOST_LOADS:]
+    """The heaviest, if it stands out, with how many are like it. `loads` have decided a branch."""
     places = {tuple(tuple(each.get(load, ())) for load in loads) for each in live.reads.values()}
     loops, visited = MainLoops(sample.code).headers, sample.traces[0].visited()
     if len(places) < 2 or not loops:  # All groups then have the same bounds, or none.
         return ()
     loop = next((header for header in loops if header in visited), loops[0])
-    run = partial(sample.executor.run, wave=groups.wave, budget=sample.budget, until=loop)
-    least = _HEAVY * groups.longest * groups.work_of(groups.sampled)
-    found: dict[_Words, tuple[float, Shape, int]] = {}
-    for line in _lines_through(groups.sampled, sample.dispatch.grid):
-        busy = [group for group in line if run(group).is_cut_short]
-        words = {group: _words_of(live, group, compared) for group in busy}
-        alike = Counter(words.values())
-        bounds = {group: _possible_bounds(each) for group, each in words.items()}
-        for column in zip(*bounds.values(), strict=True):
-            group = busy[column.index(max(column))]
-            if (work := groups.work_of(group)) > least:
-                count = prod(sample.dispatch.grid) * alike[words[group]] // len(line)
-                found.setdefault(words[group], (work, group, count))
-    heaviest = sorted(found.values(), reverse=True)[:_MOST_HEAVY]
-    return tuple((group, count) for _, group, count in heaviest)
-
-
-def _lines_through(group: Shape, grid: Shape) -> Iterator[list[Shape]]:
-    """Along each axis, since a table of bounds is mostly indexed by one."""
-    for axis, size in enumerate(grid):
-        places = spread((size, 1, 1), _MOST_ON_AN_AXIS)
-        yield [moved(group, axis, place - group[axis]) for place, _, _ in places]
-
-
-def _words_of(live: LiveMemory, group: Shape, loads: list[int]) -> _Words:
-    reads = live.reads.get(group, {})
-    # They count as signed, since -1 often stands for nothing at all.
-    return tuple(
-        tuple((word ^ 1 << 31) - (1 << 31) for word in reads.get(load, {}).values())
-        for load in loads
+    search, grid = _Search(sample, live, sorted(loads)[-_MOST_LOADS:], loop), sample.dispatch.grid
+    usual = [sample.groups.work_of(each) for each in search.busy(spread(grid, FEW_PROBES))]
+    peaks = [peak for axis in range(3) for peak in search.peaks(sample.group, axis)]
+    if not peaks or (top := max(peaks)).work <= _HEAVY * median(usual or [0.0]):
+        return ()
+    shares = (
+        max(
+            (e.share for e in search.peaks(top.group, axis) if e.work >= ALIKE * top.work),
+            default=0,
+        )
+        for axis in range(3)
     )
+    count = prod(max(share * size, 1) for share, size in zip(shares, grid, strict=True))
+    return ((top.group, round(count)),)
 
 
-def _possible_bounds(words: _Words) -> list[int]:
-    """The largest word of each load, and the largest difference between each two loads' words."""
-    differences = (
-        [abs(a - b) for a, b in zip(one, other, strict=False)]
-        for one, other in combinations(words, 2)
-    )
-    return [max(each, default=0) for each in (*words, *differences)]
+class _Search(NamedTuple):
+    sample: Sample
+    live: LiveMemory
+    loads: list[int]
+    loop: int  # its header
+
+    def busy(self, groups: list[Shape]) -> list[Shape]:
+        """Those that reach the loop."""
+        run, wave, budget = self.sample.executor.run, self.sample.groups.wave, self.sample.budget
+        return [each for each in groups if run(each, wave, budget, until=self.loop).is_cut_short]
+
+    def peaks(self, group: Shape, axis: int) -> Iterator[_Peak]:
+        """On the line through a group, since a table of bounds is mostly indexed by one axis."""
+        places = spread((self.sample.dispatch.grid[axis], 1, 1), _MOST_ON_AN_AXIS)
+        busy = self.busy([moved(group, axis, place - group[axis]) for place, _, _ in places])
+        for bounds in zip(*map(self._possible_bounds, busy), strict=True):
+            ranked = sorted(zip(bounds, busy, strict=True), key=lambda each: -each[0])
+            alike = [each for bound, each in ranked if bound >= ALIKE * ranked[0][0]] or busy
+            most, least = map(self.sample.groups.work_of, (alike[0], alike[-1]))
+            if least > ALIKE**2 * most:  # Otherwise these words are no bound.
+                yield _Peak(most, alike[0], len(alike) / len(places))
+
+    def _possible_bounds(self, group: Shape) -> list[int]:
+        """The largest word of each load, and the largest difference between two loads' words."""
+        reads = self.live.reads.get(group, {})
+        # They count as signed, since -1 often stands for nothing at all.
+        words = [
+            [(word ^ 1 << 31) - (1 << 31) for word in reads.get(load, {}).values()]
+            for load in self.loads
+        ]
+        differences = [
+            [abs(a - b) for a, b in zip(one, other, strict=False)]
+            for one, other in combinations(words, 2)
+        ]
+        return [max(each, default=0) for each in (*words, *differences)]

@@ -131,24 +131,35 @@ def test_groups_with_uneven_work_count_as_their_data_says(seed):
 def test_one_long_sequence_in_a_batch_is_found_wherever_it_is(seed, tmp_path):
     chance = random.Random(seed)
     start, end = ("0", "table[gid()]") if seed % 2 else ("table[gid()]", "table[gid() + 1]")
-    source = f"""KERNEL(64) rows(const int *table) {{
+    source = f"""KERNEL(64) rows(const int *table, int *out) {{
       _Pragma("nounroll") for (int t = {start}, n = {end}; t < n; t++) asm volatile("v_nop");
+      out[gid()] = 1;
     }}"""
     text = device_assembly(MINI + source, "gfx90a")
 
     def recorded(lengths):
         memory = Memory()
         table = memory.add(lengths if seed % 2 else [0, *accumulate(lengths)])
-        launch = capture(RecordedCode(text, "gfx90a"), "rows", len(lengths), 64, [table], memory)
+        values = table, memory.add(4096)
+        launch = capture(RecordedCode(text, "gfx90a"), "rows", len(lengths), 64, values, memory)
         file = recording(tmp_path / "l", {"rows": [launch.launch]})
         return read_recording(file).kernels[0].launches[0]
 
     short = [chance.randrange(seed // 4 * 50 + 50, 200) for _ in range(chance.randrange(100, 900))]
-    at = chance.randrange(len(short))
-    batch, alone = recorded([*short[:at], 90_000, *short[at:]]), recorded([90_000])
-    seconds = [executed(text, each.as_launch()).figures().launch.seconds for each in (batch, alone)]
-    assert seconds[0] == pytest.approx(seconds[1], rel=0.1)
-    assert sum(len(run) for _, run in batch.memory) < 400
+
+    def timed(launch):
+        return executed(text, launch.as_launch()).figures().launch
+
+    alone, others = timed(recorded([90_000])), timed(recorded(short))
+    # The first, the middle and the first quarter's last are among the groups that always run.
+    for at in (0, len(short) // 2, (len(short) + 1) // 4, chance.randrange(len(short))):
+        batch = recorded([*short[:at], 90_000, *short[at:]])
+        assert timed(batch).seconds == pytest.approx(alone.seconds, rel=0.1)
+        both = alone.instructions + others.instructions
+        assert timed(batch).instructions == pytest.approx(both, rel=0.15)
+        assert sum(len(run) for _, run in batch.memory) < 400
+    several = recorded([90_000 if at % 50 == 7 else each for at, each in enumerate(short)])
+    assert [count for _, count in several.heavy_groups] == [len(short[7::50])]
     assert recorded(short).heavy_groups == ()
 
 
