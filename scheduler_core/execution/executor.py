@@ -101,6 +101,8 @@ class Executor:
             trace.work += self._run_steps(block)
             index = block.following if block.condition == ALWAYS else self._branch(index, block)
             self._file.presumed = 0
+        if self._file.has_guessed_an_angle:
+            trace.presumed |= BRANCHES
         trace.is_cut_short = index == until >= 0
         for loop in reversed(self._loops):
             loop.leave()

@@ -180,8 +180,10 @@ def meaning_of(mnemonic: str) -> Meaning:
 
 def _relation(name: str) -> int:
     found = _COMPARISON.fullmatch(name)
-    if found is None or found[1] not in _OUTCOMES or (found[2] == "f" and found[3] != "32"):
+    if found is None or found[1] not in _OUTCOMES or found.group(2, 3) == ("f", "16"):
         return steps.OPAQUE
+    if found.group(2, 3) == ("f", "64"):
+        return steps.OPAQUE | _OUTCOMES[found[1]] << steps.OF_DOUBLES
     kinds = {"u": 0, "i": steps.SIGNED, "f": steps.FLOAT}
     return _OUTCOMES[found[1]] | kinds[found[2]] | steps.WIDE * (found[3] == "64")
 

@@ -40,6 +40,7 @@ class Registers:
         self.present: i64 = 0  # the lanes that have a work-item
         self.active: i64 = 0
         self.presumed: i64 = 0  # those of the active lanes that a doubtful condition has let in
+        self.has_guessed_an_angle = False  # as `angles.py` does
 
     def reset(self, count: i64) -> None:
         """Starts a wave of so many work-items, in which nothing is known yet."""
@@ -47,7 +48,7 @@ class Registers:
             self.values[register << LANE_BITS] = self.spread[register] = 0
             self.written[register] = self.sure_bits[register] = 0
             self.doubt[register] = -1 if register >= FIRST_VECTOR else WORD
-        self.clock, self.present = 1, 0
+        self.clock, self.present, self.has_guessed_an_angle = 1, 0, False
         for lane in range(self.lanes):
             self.values[(LANE_NUMBER << LANE_BITS) + lane] = lane
             self.present |= LANE_BIT[lane] if lane < count else i64(0)

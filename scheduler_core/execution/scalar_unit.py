@@ -2,6 +2,7 @@
 
 from mypy_extensions import i64
 
+from scheduler_core.execution.angles import outcome_for_a_small_angle
 from scheduler_core.execution.arithmetic import (
     ADD,
     AND,
@@ -77,6 +78,9 @@ def run_scalar(file: Registers, step: Step) -> None:
 
 
 def _compare(file: Registers, step: Step, apart: i64, doubt: i64) -> None:
+    if doubt and (outcome := outcome_for_a_small_angle(file, step)) >= 0:
+        file.put_word(SCC, outcome, 0)
+        return
     file.put_word(SCC, i64(holds(step.code, apart)), doubt & 1)
     if step.gap >= 0 and step.code & FLOAT == 0:
         file.values[step.gap << LANE_BITS] = gap_of(step.code, apart)

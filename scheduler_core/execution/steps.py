@@ -46,6 +46,7 @@ SIGNED: Final = 8
 WIDE: Final = 16
 FLOAT: Final = 32
 OPAQUE: Final = 64
+OF_DOUBLES: Final = 7  # These are opaque, and have their outcomes from this bit on.
 
 # The code of an access.
 READS: Final = 1

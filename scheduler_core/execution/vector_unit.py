@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from scheduler_core.execution.angles import outcome_for_a_small_angle
 from scheduler_core.execution.arithmetic import (
     ADD,
     FIELD,
@@ -194,6 +195,9 @@ class VectorUnit:
         doubt = file.lanes_in_doubt(a) | file.lanes_in_doubt(b)
         doubt |= file.lanes_in_doubt(a2) | file.lanes_in_doubt(b2)
         doubt = active if code & OPAQUE else doubt & active
+        if doubt and (outcome := outcome_for_a_small_angle(file, step)) >= 0:
+            file.put_scalar(step.result, active if outcome else 0, 0)
+            return 2
         is_alike = file.spread[a] | file.spread[a2] | file.spread[b] | file.spread[b2] == 0
         gap, passed = -1 if code & FLOAT else step.gap, i64(0)
         if is_alike or doubt == active:

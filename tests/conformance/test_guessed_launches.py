@@ -98,6 +98,26 @@ def test_a_stencil_is_timed_in_its_interior(axes, border):
     assert runs_of(executed_hip(source, "gfx1100"), "v_nop") == 1
 
 
+@pytest.mark.parametrize("mcpu", GPUS)
+@pytest.mark.parametrize("index", ["tid()", "0"])
+@pytest.mark.parametrize(
+    ("kind", "limit", "is_the_librarys"),
+    [("float", "0x1p17f", True), ("double", "0x1p30", True), ("float", "0x1p16f", False)],
+)
+def test_an_unknown_angle_is_not_huge(kind, limit, is_the_librarys, index, mcpu):
+    """The device library's sine starts so."""
+    source = f"""KERNEL(256) k(const {kind} *__restrict in, {kind} *out) {{
+      {kind} x = in[{index}];
+      if (__builtin_elementwise_abs(x) < {limit}) asm volatile("s_sleep 1");
+      else {{ _Pragma("unroll") for (int i = 0; i < 30; i++) asm volatile("v_nop"); }}
+      out[tid()] = x;
+    }}"""
+    execution = executed_hip(source, mcpu)
+    assert runs_of(execution, "v_nop") == (0 if is_the_librarys else 30)
+    assert runs_of(execution, "s_sleep") == 1 or not is_the_librarys
+    assert "branches" in execution.figures().launch.assumed
+
+
 def test_a_loop_that_only_the_first_group_skips_is_run():
     work = "".join(f"x = x * x + {n};" for n in range(40))
     loop = '_Pragma("nounroll") for (int i = 0; i < {}; i++) {{ asm volatile("{}"); {} }}'.format
