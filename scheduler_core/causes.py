@@ -32,6 +32,7 @@ class Cause(Enum):
     REGISTERS = "registers"
     LDS = "lds"
     WORKGROUP_SIZE = "workgroup-size"
+    LOOSE_BOUND = "loose-bound"
     WAVES_MAXIMUM = "waves-maximum"
     HARDWARE = "hardware"
     HARDWARE_STEPS = "hardware-steps"
@@ -166,6 +167,10 @@ WORDS: Final[dict[Cause, Words]] = {
         "The work-group size limits it",
         "Choose a size that fills the CU.",
         "Choose a num_warps that fills the CU.",
+    ),
+    Cause.LOOSE_BOUND: Words(
+        "A missing or loose launch bound limits it",
+        "Give it __launch_bounds__ with the size of its work-groups.",
     ),
     Cause.WAVES_MAXIMUM: Words(
         'The attribute "amdgpu-waves-per-eu"{value} limits it',

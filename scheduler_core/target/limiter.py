@@ -2,6 +2,6 @@
 
 from typing import Literal
 
-Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "attribute", "hardware"]
+Limiter = Literal["vgpr", "agpr", "sgpr", "lds", "workgroup", "bound", "attribute", "hardware"]
 # "unbounded" is the largest work-group, which a kernel without a launch bound must allow for.
 BudgetSource = Literal["hardware", "unbounded", "workgroup", "waves-per-eu", "num-vgpr"]

@@ -129,8 +129,17 @@ class FunctionLimits:
 
     def cap_limiter(self) -> Limiter:
         if self.cap < self.range[1]:
-            return "attribute"
+            return self.cause_of_spare_registers(self.cap)
         return occupancy.range_limiter(self.target, self.lds_bytes, self.launch_sizes)
+
+    def cause_of_spare_registers(self, waves: int) -> Limiter:
+        """Why LLVM keeps a kernel to these waves, though its launch would allow more.
+
+        LLVM takes the most waves from the range of group sizes, unless an attribute asks for fewer.
+        """
+        static = self.lds_bytes - self.dynamic_lds_bytes
+        by_bound = occupancy.occupancy_range(self.target, static, self.workgroup_size)[1]
+        return "bound" if waves == by_bound else "attribute"
 
     def true_range(self) -> tuple[int, int] | None:
         """The range by enumeration, where it differs from LLVM's."""

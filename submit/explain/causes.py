@@ -29,6 +29,7 @@ _Found = Iterator[tuple[Statement, Evidence]]
 # The attribute that the cure of each of these causes would have the user change.
 _CURING_ATTRIBUTES: Final = {
     Cause.NO_LAUNCH_BOUND: WORKGROUP_SIZE,
+    Cause.LOOSE_BOUND: WORKGROUP_SIZE,
     Cause.WORKGROUP_BUDGET: WORKGROUP_SIZE,
     Cause.WAVES_REQUEST_BUDGET: WAVES_PER_EU,
     Cause.NUM_VGPR_BUDGET: NUM_VGPR,
@@ -38,7 +39,9 @@ _CURING_ATTRIBUTES: Final = {
 def describe_causes(facts: FunctionFacts) -> Iterator[str]:
     statements = list(causes_of(facts.summary, facts.limits.cap_limiter()))
     for each in filter(partial(is_tried_in_vain, facts), statements):
-        each.futility = "A larger budget was tried, and does not make it faster in the model."
+        each.futility = (
+            "That attribute was changed in a trial, which does not make it faster in the model."
+        )
     found = [(each, evidence_for(each.cause, facts)) for each in statements]
     if all(each.cause is not Cause.CALLEE for each in statements):
         found += _callee(facts)

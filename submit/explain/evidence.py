@@ -133,6 +133,13 @@ def _workgroup_size(facts: FunctionFacts) -> Evidence:
     return Evidence(f"groups of {sizes} allow {count(facts.waves, 'wave')}")
 
 
+def _loose_bound(facts: FunctionFacts) -> Evidence:
+    sizes, waves = span(facts.limits.workgroup_size), count(facts.waves, "wave")
+    return Evidence(
+        f"for groups of {sizes} LLVM expects {waves}, and takes the registers of so few"
+    )
+
+
 def _waves_maximum(facts: FunctionFacts) -> Evidence:
     waves = count(facts.waves, "wave")
     if facts.row.is_built:
@@ -175,6 +182,7 @@ _EVIDENCE: Final[dict[Cause, Callable[[FunctionFacts], Evidence]]] = {
     Cause.REGISTERS: _registers,
     Cause.LDS: _lds,
     Cause.WORKGROUP_SIZE: _workgroup_size,
+    Cause.LOOSE_BOUND: _loose_bound,
     Cause.WAVES_MAXIMUM: _waves_maximum,
     Cause.HARDWARE: _hardware,
     Cause.HARDWARE_STEPS: _hardware_steps,

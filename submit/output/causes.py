@@ -28,6 +28,7 @@ SHORT_OF_REGISTERS: Final = frozenset(_BY_BUDGET_SOURCE.values())
 _BY_LIMITER: Final = {
     "lds": Cause.LDS,
     "workgroup": Cause.WORKGROUP_SIZE,
+    "bound": Cause.LOOSE_BOUND,
     "attribute": Cause.WAVES_MAXIMUM,
     "hardware": Cause.HARDWARE,
 }

@@ -175,6 +175,6 @@ def test_where_only_cold_code_spills_no_bound_is_prescribed_and_more_waves_are_t
     assert row["llvm"]["vgpr_spills"] > 0 == bounded["llvm"]["vgpr_spills"]
     assert bounded["llvm"]["launch"]["seconds"] > row["llvm"]["launch"]["seconds"]
     said = gcnsched("explain", source, "smooth", *loose, "--verify").stdout
-    assert "A larger budget was tried" in said
+    assert "That attribute was changed in a trial" in said
     assert "__launch_bounds__" not in said
     assert {"amdgpu-waves-per-eu": "5"} in [each["settings"] for each in row["tried"]]

@@ -238,6 +238,22 @@ define amdgpu_kernel void @k() {
     assert "--workgroup-size" not in gcnsched(*words, "--workgroup-size=32").stdout
 
 
+@pytest.mark.parametrize("form", ["ll", "s"])
+def test_a_loose_launch_bound_is_not_taken_for_an_attribute_of_waves(form, tmp_path):
+    ir = """@s = addrspace(3) global [512 x float] poison
+define amdgpu_kernel void @k() "amdgpu-flat-work-group-size"="1,BOUND" {
+  store volatile float 1.0, ptr addrspace(3) @s
+  ret void
+}"""
+    loose, tight = (ir.replace("BOUND", each) for each in ("1024", "256"))
+    assert [remarks(each, "gfx908")["k"]["Occupancy"] for each in (loose, tight)] == [8, 10]
+    file = tmp_path / f"k.{form}"
+    file.write_text(loose if form == "ll" else run_llc(loose, "gfx908").stdout)
+    text = gcnsched("explain", file, "k", "--mcpu=gfx908", "--workgroup-size=256").stdout
+    assert "A missing or loose launch bound limits it" in text
+    assert "amdgpu-waves-per-eu" not in text
+
+
 def test_odd_names_and_failures():
     module = tiny_module(r"a[b]\1B(", extra=ABORTS_LLVM)
     assert gcnsched("explain", "-", "a[b]\x1b(", stdin=module).stdout.startswith("a[b]\\x1b(\n")

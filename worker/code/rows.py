@@ -91,8 +91,8 @@ def _occupancy(limits: FunctionLimits, figures: Allocated) -> Occupancy:
     counts = figures.sgpr or 0, figures.vgpr or 0, figures.agpr or 0
     by_registers, file = occupancy.register_limit(limits.target, *counts)
     limiter: Limiter = limits.cap_limiter()
-    if waves < limits.cap:  # only `amdgpu-waves-per-eu` makes LLVM ask for registers to spare
-        limiter = file if by_registers == waves else "attribute"
+    if waves < limits.cap:
+        limiter = file if by_registers == waves else limits.cause_of_spare_registers(waves)
     return Occupancy(
         range=limits.range,
         initial=waves if limiter == "attribute" else limits.static_cap,

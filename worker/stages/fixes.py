@@ -37,7 +37,7 @@ def with_fixes(
     """Tries every variant. A kernel's must be faster; any other function goes by its registers."""
     own, limits = diagnosis.compiled or Allocated(), scheduled.limits[row.name]
     waves = launched_waves(row, own) or limits.cap
-    is_limited = own.vgpr_spills or waves < limits.cap or limits.cap_limiter() == "attribute"
+    is_limited = own.vgpr_spills or waves < limits.cap or limits.cap < limits.range[1]
     if not (own.time or is_limited):
         return diagnosis
     variants = list(_variants(scheduled, row, own, waves, trials))
