@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from scheduler_core.model.objective import is_gain
 from scheduler_core.results import Advice, Candidate, Row
 from scheduler_core.schedule_file import NO_ORDER
+from scheduler_core.target.attributes import WAVES_PER_EU
 from scheduler_core.versions import Versions
 from submit.report import Place, place_of
 from worker.protocol import Job, TrialResult
@@ -47,6 +48,9 @@ def _note_trials(row: Row, trials: list[TrialResult], job: Job) -> None:
     known = {each.schedule for each in row.candidates}
     offered = [each for trial in trials for each in trial.candidates if each.schedule not in known]
     offered.sort(key=lambda each: each.figures.launch_seconds or 0)
+    # The model is least sure of a change in waves, so the fastest of those always has a place.
+    of_waves = [each for each in offered if WAVES_PER_EU in (each.figures.settings or {})][:1]
+    offered = [*of_waves, *(each for each in offered if each not in of_waves)]
     room = job.candidates // 2
     row.candidates = (*row.candidates[: job.candidates - len(offered[:room])], *offered[:room])
 
