@@ -55,6 +55,7 @@ Assumption = Literal[
     "arguments",
     "unknown-arguments",
     "branches",
+    "angles",
     "trips",
     "addresses",
     "calls",

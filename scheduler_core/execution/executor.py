@@ -19,7 +19,7 @@ from scheduler_core.execution.operands import EXEC, SCC, VCC, Operand
 from scheduler_core.execution.origins import Origins
 from scheduler_core.execution.scalar_unit import run_scalar
 from scheduler_core.execution.steps import FIRST_ACCESS, FIRST_SCALAR, FORGET
-from scheduler_core.execution.trace import BRANCHES, CALLS, TRIPS, UNFINISHED, Trace
+from scheduler_core.execution.trace import ANGLES, BRANCHES, CALLS, TRIPS, UNFINISHED, Trace
 from scheduler_core.execution.vector_unit import VectorUnit
 from scheduler_core.model.hardware import hardware_of
 from scheduler_core.target.module_target import Shape
@@ -102,7 +102,7 @@ class Executor:
             index = block.following if block.condition == ALWAYS else self._branch(index, block)
             self._file.presumed = 0
         if self._file.has_guessed_an_angle:
-            trace.presumed |= BRANCHES
+            trace.presumed |= ANGLES
         trace.is_cut_short = index == until >= 0
         for loop in reversed(self._loops):
             loop.leave()

@@ -16,6 +16,7 @@ TRIPS: Final = 2  # how often a loop runs
 ADDRESSES: Final = 4
 CALLS: Final = 8  # that a callee whose code is not at hand takes no time
 UNFINISHED: Final = 16  # it ran out of work, and left loops early
+ANGLES: Final = 32  # that one is not huge
 
 _MOST_WEIGHT: Final = 1e30  # so that a deep nest stays finite
 

@@ -9,7 +9,7 @@ from scheduler_core.asm.calls import CALLEE_LABEL
 from scheduler_core.execution.image import LiveMemory
 from scheduler_core.execution.sample import Sample
 from scheduler_core.execution.steps import READS, SCALAR_ACCESS, WRITES
-from scheduler_core.execution.trace import ADDRESSES, BRANCHES, CALLS, TRIPS, UNFINISHED
+from scheduler_core.execution.trace import ADDRESSES, ANGLES, BRANCHES, CALLS, TRIPS, UNFINISHED
 from scheduler_core.launch.caches import demands_of
 from scheduler_core.launch.constants import USUAL, Conditions
 from scheduler_core.launch.estimate import estimate, extremes
@@ -35,6 +35,7 @@ from scheduler_core.target.module_target import Launch
 
 _PRESUMED: Final[dict[int, Assumption]] = {
     BRANCHES: "branches",
+    ANGLES: "angles",
     TRIPS: "trips",
     ADDRESSES: "addresses",
     CALLS: "calls",

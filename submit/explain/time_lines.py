@@ -44,6 +44,7 @@ _ASSUMED: Final[dict[Assumption, str]] = {
     "arguments": "Some arguments are assumed; give them with --arguments.",
     "unknown-arguments": "Their defaults would skip most of its code, so they count as unknown.",
     "branches": "Some branches depend on data, and are taken to go the way with more to do.",
+    "angles": "Some angles are not known, and are taken to be small, which makes sin and cos fast.",
     "trips": "The trips of some loops depend on data, and are a guess.",
     "addresses": "Some addresses depend on data, and only their known part counts.",
     "calls": "Callees take no time.",

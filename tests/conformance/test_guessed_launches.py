@@ -115,7 +115,8 @@ def test_an_unknown_angle_is_not_huge(kind, limit, is_the_librarys, index, mcpu)
     execution = executed_hip(source, mcpu)
     assert runs_of(execution, "v_nop") == (0 if is_the_librarys else 30)
     assert runs_of(execution, "s_sleep") == 1 or not is_the_librarys
-    assert "branches" in execution.figures().launch.assumed
+    assumed = {"angles", "branches"}.intersection(execution.figures().launch.assumed)
+    assert assumed == {"angles" if is_the_librarys else "branches"}
 
 
 def test_a_loop_that_only_the_first_group_skips_is_run():
