@@ -180,7 +180,7 @@ WORDS: Final[dict[Cause, Words]] = {
     Cause.HARDWARE: Words("Only the hardware limits it"),
     Cause.HARDWARE_STEPS: Words(
         "The hardware runs only {waves:wave|waves}, since it allocates in larger steps than LLVM",
-        "Cut its LDS or its SGPRs to the step below.",
+        "Cut its {resources} to the step below.",
         label="hardware runs {waves}",
     ),
     Cause.AGPR_SHARE: Words("Only {vgprs} of its {budget} vector registers may be VGPRs"),

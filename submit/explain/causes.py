@@ -18,10 +18,11 @@ from scheduler_core.target.attributes import (
     WORKGROUP_SIZE,
 )
 from scheduler_core.versions import Versions
-from submit.explain.calculator import next_wave, span
+from submit.explain.calculator import NextWave, next_wave, span
 from submit.explain.evidence import Evidence, callee_evidence, evidence_for
 from submit.explain.facts import FunctionFacts
 from submit.output.causes import causes_of, main_statement
+from submit.output.prospects import needs_no_waves
 from submit.support.names import short_name
 
 _Found = Iterator[tuple[Statement, Evidence]]
@@ -71,7 +72,7 @@ def describe_cuts(facts: FunctionFacts) -> Iterator[str]:
         is_final |= is_tried_in_vain(facts, main_statement(facts.summary))
         yield f"To stop spilling: {fewer}{'' if is_final else ', or raise the budget'}."
     step = next_wave(limits.target, facts.usage, waves)
-    if step is None or (more and not more.helps):
+    if step is None or (not more.helps if more else needs_no_waves(facts.summary.lead)):
         return
     names = {"vector": "VGPRs and AGPRs", "lds": "LDS bytes"}
     needs = []
@@ -81,10 +82,21 @@ def describe_cuts(facts: FunctionFacts) -> Iterator[str]:
         needs.append(f"cut {name} by {about}{cut.by:,}, from {cut.now:,} to {cut.at_most:,}")
     if step.workgroup_size:
         needs.append(f"use work-groups of {step.workgroup_size}")
+    if bound := _bound_for(step, facts):
+        needs.append(f"give it __launch_bounds__({bound})")
     if limits.requested_waves and not limits.waves_ignored and limits.requested_waves[1] < waves:
         needs.append(f'raise or drop the maximum of "{WAVES_PER_EU}"')
     if needs:
         yield f"For {waves} waves: {'; '.join(needs)}."
+
+
+def _bound_for(step: NextWave, facts: FunctionFacts) -> int | None:
+    """LLVM takes spare registers by the sizes that a kernel may have, and not by those it gets."""
+    limits, size = facts.limits, step.workgroup_size or facts.limits.launch_size
+    cut = sum(each.by for each in step.cuts if each.resource == "lds")
+    static = max(limits.lds_bytes - limits.dynamic_lds_bytes - cut, 0)
+    most = occupancy.occupancy_range(limits.target, static, limits.workgroup_size)[1]
+    return size if most < step.waves and not facts.row.is_tritons else None
 
 
 def _callee(facts: FunctionFacts) -> _Found:

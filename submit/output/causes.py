@@ -12,7 +12,12 @@ from scheduler_core.target.attributes import WAVES_PER_EU
 from scheduler_core.target.limiter import BudgetSource
 from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
 from scheduler_core.target.processors import subtarget
-from submit.output.prospects import WavesProspect, sgpr_spills_are_free, waves_prospect
+from submit.output.prospects import (
+    WavesProspect,
+    needs_no_waves,
+    sgpr_spills_are_free,
+    waves_prospect,
+)
 from submit.output.row_summary import RowSummary
 from submit.support.names import short_name
 
@@ -50,7 +55,8 @@ def causes_of(summary: RowSummary, cap_limiter: str = "") -> Iterator[Statement]
     for statement in _limits_of_waves(summary, cap_limiter, prospect):
         # Fewer registers give no more waves than its LDS and its groups allow.
         is_beyond = prospect and summary.waves_lost and prospect.waves > summary.ceiling
-        if prospect and (is_beyond or not prospect.helps) and WORDS[statement.cause].cure:
+        is_futile = (is_beyond or not prospect.helps) if prospect else needs_no_waves(summary.lead)
+        if is_futile and WORDS[statement.cause].cure:
             statement.futility = "Lifting that limit would not make it faster in the model."
         yield statement
 
@@ -95,6 +101,7 @@ def flag_words(summary: RowSummary) -> list[str]:
 def _limits_of_waves(
     summary: RowSummary, cap_limiter: str, prospect: WavesProspect | None
 ) -> Iterator[Statement]:
+    steps = summary.flags.hardware_waves
     if summary.waves_lost:
         fixed = summary.row.fixed_registers
         if fixed and _decides_waves(summary, fixed):
@@ -103,9 +110,12 @@ def _limits_of_waves(
             yield _registers(summary, prospect.waves if prospect and prospect.helps else 0)
     elif cause := _BY_LIMITER.get(summary.limiter or cap_limiter):
         request = summary.row.budget.attributes.get(WAVES_PER_EU) if summary.row.budget else None
-        yield Statement(cause, value=f'="{request}"' if request else "")
-    if summary.flags.hardware_waves:
-        yield Statement(Cause.HARDWARE_STEPS, waves=summary.flags.hardware_waves)
+        if not (cause is Cause.HARDWARE and steps):
+            yield Statement(cause, value=f'="{request}"' if request else "")
+    if steps:
+        has_lds = summary.row.occupancy is None or summary.row.occupancy.lds_bytes
+        resources = "LDS or its SGPRs" if has_lds else "SGPRs"
+        yield Statement(Cause.HARDWARE_STEPS, waves=steps, resources=resources)
 
 
 def _shortage(summary: RowSummary) -> Statement:
