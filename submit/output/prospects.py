@@ -30,11 +30,6 @@ def waves_prospect(figures: Allocated, time: Time | None) -> WavesProspect | Non
     return found
 
 
-def needs_no_waves(figures: Allocated) -> bool:
-    """For a kernel whose groups leave no room for more waves, so that none were timed."""
-    return figures.launch is not None and figures.launch.bound != "latency"
-
-
 def is_worth_curing(finding: Finding, figures: Allocated) -> bool:
     """One cure serves all findings of a kind."""
     share = sum(each.share for each in figures.findings if each.kind == finding.kind)

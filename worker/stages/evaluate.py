@@ -208,7 +208,9 @@ def _split_shard_if_partly_unsafe(context: ShardContext, progress: Progress) -> 
 
 def _take_builds_figures(context: ShardContext, progress: Progress) -> Progress:
     is_stand_in = _verifies(context) and not context.compiler.takes_schedule_lines
-    rows = with_own_figures(progress.rows, context.shard, is_stand_in=is_stand_in)
+    rows = with_own_figures(
+        progress.rows, context.shard, context.toolchain.major, is_stand_in=is_stand_in
+    )
     return replace(progress, rows=rows)
 
 

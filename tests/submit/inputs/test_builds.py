@@ -47,6 +47,16 @@ def test_an_untouched_cmake_build_gives_the_figures_of_its_program(tmp_path):
     assert verified["run"]["warnings"] == []
 
 
+def test_an_older_llvms_count_of_waves_costs_a_kernel_neither_its_time_nor_a_warning(tmp_path):
+    (tmp_path / "k.hip").write_text("__attribute__((global)) void k(float *p) { *p += 1; }")
+    flags = "-x hip --offload-arch=gfx908 --offload-device-only -O3 -nogpuinc -nogpulib"
+    report = submit(
+        database(tmp_path, {"command": f"clang++-19 {flags} -c k.hip", "file": "k.hip"}), "--verify"
+    )
+    assert report["functions"][0]["llvm"]["launch"]["seconds"] > 0
+    assert report["run"]["warnings"] == []
+
+
 def test_the_builds_own_compiler_gives_llvm_whether_or_not_it_has_run(tmp_path):
     command = f"clang++-19 {FLAGS} -c scale.hip -o scale.o"
     file = database(tmp_path, {"command": command})
