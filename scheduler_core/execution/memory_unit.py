@@ -9,7 +9,7 @@ from librt.vecs import append
 from mypy_extensions import i64
 
 from scheduler_core.execution.arithmetic import WORD, extended, signed
-from scheduler_core.execution.banks import Banks
+from scheduler_core.execution.banks import Conflicts
 from scheduler_core.execution.image import Image
 from scheduler_core.execution.local_memory import LocalMemory
 from scheduler_core.execution.operands import FIRST_VECTOR, Operand
@@ -36,7 +36,6 @@ _SCRATCH: Final = SCRATCH_REGION << REGION_BITS
 _FRAME_BITS: Final = 18  # of one lane's scratch
 _MOST_SLOTS: Final = 2048
 _ARRAY_WORDS: Final = 64  # that a store to an unknown element may reach
-_BANK_SAMPLES: Final = 4  # runs of each instruction
 _SEEN: Final = 512
 
 
@@ -49,14 +48,10 @@ class MemoryUnit:
         self.trace = Trace()
         self.wave: i64 = 0
         self.local = LocalMemory()
-        self.passes = filled(size, 0)  # by instruction, through LDS in the runs that were sampled
-        self.least_passes = filled(size, 0)
-        self.ways = filled(size, 0)  # of its worst conflict
-        self._samples = filled(size, 0)
+        self.conflicts = Conflicts(banks, size)
         self._registers = registers
         self._image = image
         self._line_bits = line_bits
-        self._banks = Banks(banks)
         self._addresses = filled(LANES, 0)
         self._slots: dict[int, int] = {}  # the register that stands for each word of scratch
         self._seen = filled(_SEEN, -1)  # by a line's hash, where it last was in the trace
@@ -209,6 +204,7 @@ class MemoryUnit:
 
     def start_wave(self, trace: Trace, wave: i64) -> None:
         self.trace, self.wave, self._seen = trace, wave, filled(_SEEN, -1)
+        self.conflicts.waves += 1
 
     def _scalar(self, step: Step) -> i64:
         file = self._registers
@@ -230,14 +226,13 @@ class MemoryUnit:
 
     def _local(self, step: Step) -> i64:
         file, position = self._registers, step.position
-        is_sampled = step.a.count == 1 and self._samples[position] < _BANK_SAMPLES
-        if is_sampled and not self._is_guessed(step):
-            self._samples[position] += 1
+        is_counted = step.a.count == 1 and self.conflicts.counts_run(position)
+        is_sampled = is_counted and self.conflicts.is_due(position)
+        if is_counted and not is_sampled:
+            self.conflicts.repeat(position)
+        elif is_sampled and not self._is_guessed(step):
             self._find_addresses(step, 0, -1)
-            taken, least, ways = self._banks.passes(self._addresses, file.active, file.lanes, step)
-            self.passes[position] += taken
-            self.least_passes[position] += least
-            self.ways[position] = max(self.ways[position], ways)
+            self.conflicts.sample(self._addresses, file.active, file.lanes, step)
         if self.local.is_followed:
             self._follow_local(step)
         else:

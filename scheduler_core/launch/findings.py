@@ -109,10 +109,9 @@ class Inspection:
         elif demand is not None:
             self._inspect_access(position, block, demand, is_hot)
         elif cost.unit == LDS:
-            memory = self._sample.executor.memory
-            passes = float(memory.passes[position]) / float(max(memory.least_passes[position], 1))
-            if passes >= _MANY_PASSES:
-                ways = float(memory.ways[position])
+            conflicts = self._sample.executor.memory.conflicts
+            if conflicts.slowdown(position) >= _MANY_PASSES:
+                ways = float(conflicts.ways[position])
                 self._add("bank-conflict", _Site(position, block, Price(cost), ways))
         elif is_hot and cost.unit == VALU and self._assembly.line(position).startswith("v_accvgpr"):
             self._add("agpr-copies", _Site(position, block, _free(cost)))

@@ -112,9 +112,7 @@ class Pricing:
         return conditions.memory * device.gigabytes / device.gigahertz / self._residency.busy_units
 
     def _price_banks(self, position: int) -> None:
-        memory = self._sample.executor.memory
-        if memory.passes[position] > memory.least_passes[position]:
-            passes = float(memory.passes[position]) / float(memory.least_passes[position])
+        if (passes := self._sample.executor.memory.conflicts.slowdown(position)) > 1:
             mnemonic = self._sample.code.assembly.line(position).partition(" ")[0]
             self._fixed[position] = Price(self._table.with_conflicts(mnemonic, passes))
 

@@ -95,6 +95,22 @@ def test_the_worst_conflict_is_that_of_the_fullest_bank(group, stride):
     assert finding.summary.endswith(f"the worst {max(banks.values())}-way")
 
 
+def test_a_stride_that_grows_costs_as_much_as_one_that_shrinks():
+    source = """KERNEL(64) k(float *out) {
+      __attribute__((shared)) float words[2048];
+      auto lds = (volatile __attribute__((address_space(3))) float *)words;
+      float sum = 0;
+      _Pragma("nounroll") for (int i = 0; i < 20; i++) sum += lds[tid() << (AT < 5 ? AT : 5)];
+      out[gid() * 64 + tid()] = sum;
+    }"""
+    launch = Launch(0, (64, 1, 1), (4096, 1, 1))
+    rising, falling = (
+        executed_hip(source.replace("AT", at), "gfx90a", launch).figures() for at in ("i", "19 - i")
+    )
+    assert rising.launch.seconds == pytest.approx(falling.launch.seconds, rel=0.05)
+    assert rising.findings[0].summary.endswith("the worst 32-way")
+
+
 def test_a_cached_finding_follows_its_line_when_the_source_grows(tmp_path):
     source, lines = tmp_path / "k.hip", []
     for top in ("", "\n\n\n"):
