@@ -77,6 +77,8 @@ class Words(NamedTuple):
 
 # They share a tile only if its layout allows that, and otherwise each repeats the work.
 _MORE_WARPS: Final = "More warps help only some kernels."
+# Another size of group is another launch, of which the model knows nothing.
+_UNTIMED: Final = "That may not be faster, so time it."
 
 WORDS: Final[dict[Cause, Words]] = {
     Cause.CANNOT_LAUNCH: Words(
@@ -165,8 +167,8 @@ WORDS: Final[dict[Cause, Words]] = {
     ),
     Cause.WORKGROUP_SIZE: Words(
         "The work-group size limits it",
-        "Choose a size that fills the CU.",
-        "Choose a num_warps that fills the CU.",
+        f"Choose a size that fills the CU. {_UNTIMED}",
+        f"Choose a num_warps that fills the CU. {_UNTIMED}",
     ),
     Cause.LOOSE_BOUND: Words(
         "A missing or loose launch bound limits it",

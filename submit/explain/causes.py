@@ -22,7 +22,6 @@ from submit.explain.calculator import NextWave, next_wave, span
 from submit.explain.evidence import Evidence, callee_evidence, evidence_for
 from submit.explain.facts import FunctionFacts
 from submit.output.causes import causes_of, main_statement
-from submit.output.prospects import needs_no_waves
 from submit.support.names import short_name
 
 _Found = Iterator[tuple[Statement, Evidence]]
@@ -72,7 +71,7 @@ def describe_cuts(facts: FunctionFacts) -> Iterator[str]:
         is_final |= is_tried_in_vain(facts, main_statement(facts.summary))
         yield f"To stop spilling: {fewer}{'' if is_final else ', or raise the budget'}."
     step = next_wave(limits.target, facts.usage, waves)
-    if step is None or (not more.helps if more else needs_no_waves(facts.summary.lead)):
+    if step is None or (more and not more.helps):
         return
     names = {"vector": "VGPRs and AGPRs", "lds": "LDS bytes"}
     needs = []

@@ -14,7 +14,6 @@ from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_f
 from scheduler_core.target.processors import subtarget
 from submit.output.prospects import (
     WavesProspect,
-    needs_no_waves,
     sgpr_spills_are_free,
     waves_prospect,
 )
@@ -55,8 +54,7 @@ def causes_of(summary: RowSummary, cap_limiter: str = "") -> Iterator[Statement]
     for statement in _limits_of_waves(summary, cap_limiter, prospect):
         # Fewer registers give no more waves than its LDS and its groups allow.
         is_beyond = prospect and summary.waves_lost and prospect.waves > summary.ceiling
-        is_futile = (is_beyond or not prospect.helps) if prospect else needs_no_waves(summary.lead)
-        if is_futile and WORDS[statement.cause].cure:
+        if prospect and (is_beyond or not prospect.helps) and WORDS[statement.cause].cure:
             statement.futility = "Lifting that limit would not make it faster in the model."
         yield statement
 

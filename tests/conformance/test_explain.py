@@ -11,7 +11,6 @@ from submit.output.row_summary import summarise
 from submit.report import read_report
 from tests.support.cli import gcnsched, submit
 from tests.support.llc import CASES, lower, remarks, run_llc
-from tests.support.recordings import loops
 from tests.support.tiny import ABORTS_LLVM, tiny_module
 
 ROOT = Path(__file__).parents[2]
@@ -266,17 +265,11 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) "amdgpu-flat-work-group-size"=
     (tmp_path / "k.ll").write_text(ir)
     words = "explain", tmp_path / "k.ll", "k", "--mcpu=gfx908", "--workgroup-size=1024"
     advice = r"For 9 waves: use work-groups of (\d+); give it __launch_bounds__\(\1\)"
-    size = re.search(advice, gcnsched(*words).stdout)[1]
+    text = gcnsched(*words).stdout
+    assert "That may not be faster" in text
+    size = re.search(advice, text)[1]
     assert remarks(ir, "gfx908")["k"]["Occupancy"] == 8
     assert remarks(ir.replace("1,1024", f"1,{size}"), "gfx908")["k"]["Occupancy"] >= 9
-
-
-def test_another_size_of_group_is_not_advised_where_one_unit_sets_the_time(tmp_path):
-    (tmp_path / "k.ll").write_text(loops("k", gpu="gfx908", bound=1024))
-    text = gcnsched("explain", tmp_path / "k.ll", "k", "--workgroup-size=1024", "--verify").stdout
-    assert "The work-group size limits it" in text
-    assert "Choose a size" not in text
-    assert "For 9 waves" not in text
 
 
 def test_the_hardware_is_not_blamed_alone_for_a_wave_that_sgprs_cost(tmp_path):
