@@ -246,8 +246,9 @@ WORDS: Final[dict[Cause, Words]] = {
     ),
     Cause.CAS_LOOP: Words(
         "{count:compare-and-swap loop|compare-and-swap loops}",
-        "If the memory is not fine-grained, build with -munsafe-fp-atomics and without "
-        "-fatomic-fine-grained-memory, so that the atomic can be one instruction.",
+        "Combine the values in the wave or the work-group first. If it is a floating-point "
+        "atomicAdd on memory that is not fine-grained, it may become one instruction with "
+        "-munsafe-fp-atomics and without -fatomic-fine-grained-memory.",
         "Use a type for which the GPU has that atomic, or reduce in a second kernel.",
         label="compare-and-swap loops",
     ),
