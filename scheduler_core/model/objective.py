@@ -23,10 +23,13 @@ def is_gain(row: Row, old: Allocated, new: Allocated) -> bool:
 
 def launched_waves(row: Row, figures: Allocated) -> int | None:
     """llc's waves, less those lost to the launch's LDS or work-group size, which llc cannot see."""
-    occupancy = row.occupancy
-    if figures.waves and occupancy and (occupancy.dynamic_lds_bytes or occupancy.launch_size):
-        return min(figures.waves, occupancy.range[1])
-    return figures.waves
+    occupancy, waves = row.occupancy, figures.waves
+    if waves and figures.launch and figures.can_launch is not False:
+        # LLVM 19 counts for the largest group that a kernel may have, which may fit worse.
+        waves = max(waves, figures.launch.resident_waves)
+    if waves and occupancy and (occupancy.dynamic_lds_bytes or occupancy.launch_size):
+        return min(waves, occupancy.range[1])
+    return waves
 
 
 def running_waves(row: Row, figures: Allocated) -> int | None:

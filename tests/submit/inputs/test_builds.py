@@ -55,6 +55,8 @@ def test_an_older_llvms_count_of_waves_costs_a_kernel_neither_its_time_nor_a_war
     )
     assert report["functions"][0]["llvm"]["launch"]["seconds"] > 0
     assert report["run"]["warnings"] == []
+    said = gcnsched("explain", tmp_path / "compile_commands.json", "k", "--verify").stdout
+    assert "Only the hardware limits it: gfx908 runs at most 10 waves" in said
 
 
 def test_the_builds_own_compiler_gives_llvm_whether_or_not_it_has_run(tmp_path):
