@@ -3,10 +3,7 @@
 from math import dist, prod
 from typing import Final, final
 
-from mypy_extensions import i64
-
-from scheduler_core.execution.code import Code
-from scheduler_core.execution.effort import Effort, effort_of, mean_of, ratios
+from scheduler_core.execution.effort import Effort, mean_of, ratios
 from scheduler_core.execution.grid import (
     FEW_PROBES,
     FIRST_GROUP,
@@ -17,12 +14,11 @@ from scheduler_core.execution.grid import (
     spread,
 )
 from scheduler_core.execution.guesses import Attempt
+from scheduler_core.execution.probes import Probes
 from scheduler_core.execution.trace import Trace
 from scheduler_core.target.module_target import Shape
 
 ALIKE: Final = 0.9  # of a heavy group's work, from which another counts as one like it
-_IDLE: Final = 4  # a group is idle if it runs fewer instructions than the first by this factor
-_SHORT_RUN: Final = 100  # instructions, which are cheap enough for any probe
 _FEW_GROUPS: Final = 8
 _UNEVEN: Final = 1.1  # the ratio of two groups' work, from which more groups are run
 _MOST_WHOLE_RUNS: Final = 64
@@ -37,19 +33,14 @@ class Groups:
     def __init__(
         self,
         attempt: Attempt,
-        budget: i64,
+        probes: Probes,
         depends_on_memory: bool,
         heavy: tuple[tuple[Shape, int], ...],
     ) -> None:
         """`heavy` are groups that a sample would miss, each with how many are like it."""
         self._executor = attempt.executor
-        self.wave = attempt.guess.wave  # by which groups are compared
-        self._budget = budget
-        self._first = attempt.trace  # of a group with work, if any has been found
-        self._landmark = _landmark_of(attempt.executor.code, attempt.trace)
+        self._probes = probes
         self._most_probes = FEW_PROBES if depends_on_memory else MANY_PROBES
-        self._traces = {(attempt.guess.group, self.wave): attempt.trace}
-        self._efforts: dict[Shape, Effort] = {}
         grid = attempt.executor.dispatch.grid  # An option may have replaced the recorded one.
         self._heavy = {group: count for group, count in heavy if is_inside(group, grid)}
         self._has_gaps = False  # idle groups inside the box
@@ -66,125 +57,90 @@ class Groups:
         if self.sampled == FIRST_GROUP:
             self._find_busy_box()
         middle = middle_of(self.busy_grid)
-        probes = [self.sampled, FIRST_GROUP, middle, *spread(self.busy_grid, FEW_PROBES)]
-        self._has_gaps = any(self._is_idle(group) for group in probes)
-        if depends_on_memory or self._has_gaps or self._differ([*probes, *self._heavy]):
+        some = [self.sampled, FIRST_GROUP, middle, *spread(self.busy_grid, FEW_PROBES)]
+        self._has_gaps = any(probes.is_idle(group) for group in some)
+        if depends_on_memory or self._has_gaps or self._differ([*some, *self._heavy]):
             self._weigh_spread_groups(middle)
         else:
             self.sampled = middle
             self._weigh_edges()
-
-    def trace(self, group: Shape, wave: int) -> Trace:
-        if (group, wave) not in self._traces:
-            self._traces[group, wave] = self._executor.run(group, wave, self._budget)
-        return self._traces[group, wave]
 
     def step_to_neighbour(self, axis: int) -> int:
         """From the sampled group to the nearest one with work, along an axis that has several."""
         place, count = self.sampled[axis], self.busy_grid[axis]
         for distance in range(1, _FARTHEST_NEIGHBOUR + 1 if self._has_gaps else 1):
             for step in (distance, -distance):
-                if 0 <= place + step < count and not self._is_idle(moved(self.sampled, axis, step)):
+                neighbour = moved(self.sampled, axis, step)
+                if 0 <= place + step < count and not self._probes.is_idle(neighbour):
                     return step
         return -1 if place + 1 == count else 1
-
-    def work_of(self, group: Shape) -> float:
-        return self._effort(group).work
-
-    def _effort(self, group: Shape) -> Effort:
-        if group not in self._efforts:
-            self._efforts[group] = effort_of(self._executor.code, self.trace(group, self.wave))
-        return self._efforts[group]
 
     def _differ(self, groups: list[Shape]) -> bool:
         """The last groups on an axis may have less to do. A sample would weigh those poorly."""
         width, height, depth = [max(count - 1, 1) for count in self.busy_grid]
-        inner = [self.work_of(at) for at in groups if is_inside(at, (width, height, depth))]
-        return max([self.work_of(group) for group in groups]) > _UNEVEN * min(inner)
+        inner = [self._probes.work_of(at) for at in groups if is_inside(at, (width, height, depth))]
+        return max([self._probes.work_of(group) for group in groups]) > _UNEVEN * min(inner)
 
     def _find_busy_box(self) -> None:
         """The axes through the first group suggest one, but the work may lie in a triangle."""
-        grid = self.busy_grid
-        x, y, z = [self._busy_count(axis) for axis in range(3)]
+        grid, probes = self.busy_grid, self._probes
+        counts = [probes.busy_count(axis) for axis in range(3)]
+        x, y, z = [count for count, _ in counts]
         # The smaller the box, the more work a few groups outside it could add.
         count = min(FEW_PROBES * (prod(grid) // (x * y * z)), self._most_probes)
         outside = [
             at for at in [*self._heavy, *spread(grid, count)] if not is_inside(at, (x, y, z))
         ]
-        if all(self._does_little(self.trace(group, self.wave)) for group in outside):
+        if all(probes.does_little(probes.trace(group, probes.wave)) for group in outside):
             self.busy_grid = x, y, z
-        else:
-            self.idle = None
-
-    def _busy_count(self, axis: int) -> int:
-        """How many groups along an axis have work. Surplus ones leave at once."""
-        executor = self._executor
-        busy, idle = 0, executor.dispatch.grid[axis]
-        probe, most = idle - 1, max(len(executor.code.blocks), len(self._first.blocks) // _IDLE)
-        while busy + 1 < idle:
-            trace = executor.run(moved(FIRST_GROUP, axis, probe), self.wave, self._budget, most)
-            if len(trace.blocks) < most and self._does_little(trace):
-                idle, self.idle = probe, trace
-            else:
-                busy = probe
-            probe = (busy + idle) // 2
-        return idle
-
-    def _is_idle(self, group: Shape) -> bool:
-        """This is cheap enough to ask of many groups, since a busy one stops at the landmark."""
-        trace = self._traces.get((group, self.wave))
-        if trace is None:
-            trace = self._executor.run(group, self.wave, self._budget, until=self._landmark)
-            if trace.is_cut_short:
-                return False
-            self._traces[group, self.wave] = trace
-        return self._does_little(trace)
-
-    def _does_little(self, trace: Trace) -> bool:
-        if trace.stores():
-            return False
-        code, first = self._executor.code, self._first
-        is_short = _IDLE * code.instructions_run(trace) < code.instructions_run(first)
-        return is_short or (first.stores() and len(trace.entries) == 0)
+            self.idle = next((trace for _, trace in reversed(counts) if trace), None)
 
     def _weigh_spread_groups(self, middle: Shape) -> None:
         """Runs groups from all over the box, and samples one with the work of those that count."""
         shares, size = self._shares(), prod(self.busy_grid)
-        work = {group: self.work_of(group) for group in shares}
-        self.mean = mean = mean_of([(self._effort(at), share) for at, share in shares.items()])
+        work = {group: self._probes.work_of(group) for group in shares}
+        efforts = [(self._probes.effort(group), share) for group, share in shares.items()]
+        self.mean = mean = mean_of(efforts)
         typical = sum([work[group] ** 2 * share for group, share in shares.items()]) / mean.work
         heaviest = max(work, key=work.__getitem__)
         if heaviest in self._heavy and _AT_ONCE * work[heaviest] > size * mean.work:
             typical = work[heaviest]  # the launch lasts as long as this group does
         # The middle goes first wherever it will do, so that other code samples the same group.
         for group in (middle, self.sampled, *shares):
-            if typical / 2 <= self.work_of(group) <= 2 * typical and not self._is_idle(group):
+            if typical / 2 <= self._probes.work_of(
+                group
+            ) <= 2 * typical and not self._probes.is_idle(group):
                 self.sampled = group
                 break
         else:
             self.sampled = heaviest
-        own = self._effort(self.sampled)
+        own = self._probes.effort(self.sampled)
         self.fullness = ratios(mean, own)
         self.longest = max(work[heaviest] / own.work, 1.0)
 
     def _shares(self) -> dict[Shape, float]:
         """Some groups, each with the share of the box that it stands for."""
-        probes = spread(self.busy_grid, self._most_probes)
-        idle = [each for each in probes if self._has_gaps and self._is_idle(each)]
-        busy = [each for each in probes if each not in idle]
+        census = spread(self.busy_grid, self._most_probes)
+        idle = [each for each in census if self._has_gaps and self._probes.is_idle(each)]
+        busy = [each for each in census if each not in idle]
         for count in (FEW_PROBES, min(_MOST_WHOLE_RUNS, self._most_probes)):
             chosen = _some_of(busy, count) if idle else spread(self.busy_grid, count)
-            if _has_sure_mean([self.work_of(group) for group in chosen]):
+            if _has_sure_mean([self._probes.work_of(group) for group in chosen]):
                 break
         shares = {self.sampled: 0.0}  # It may be the only one with work that has been found.
-        shares.update({group: len(busy) / len(probes) / len(chosen) for group in chosen})
-        shares.update({group: 1 / len(probes) for group in idle})
+        shares.update({group: len(busy) / len(census) / len(chosen) for group in chosen})
+        shares.update({group: 1 / len(census) for group in idle})
         return self._with_heavy_groups(shares) if self._heavy else shares
 
     def _with_heavy_groups(self, sampled: dict[Shape, float]) -> dict[Shape, float]:
         """Those have been counted, so any that the sample has met by chance are taken out of it."""
-        size, least = prod(self.busy_grid), ALIKE * min([self.work_of(at) for at in self._heavy])
-        light = {group: share for group, share in sampled.items() if self.work_of(group) < least}
+        size, least = (
+            prod(self.busy_grid),
+            ALIKE * min([self._probes.work_of(at) for at in self._heavy]),
+        )
+        light = {
+            group: share for group, share in sampled.items() if self._probes.work_of(group) < least
+        }
         rest = max(1 - sum(self._heavy.values()) / size, 0.0)
         whole: float = sum(light.values(), 0.0) or 1.0
         shares = {group: rest * share / whole for group, share in light.items()}
@@ -195,9 +151,8 @@ class Groups:
         fullness = 1.0
         for axis, count in enumerate(self.busy_grid):
             if 1 < count <= _FEW_GROUPS:
-                edge = self._instructions_at(
-                    moved(self.sampled, axis, count - 1 - self.sampled[axis])
-                )
+                last = moved(self.sampled, axis, count - 1 - self.sampled[axis])
+                edge = self._instructions_at(last)
                 share = min(edge / (self._instructions_at(self.sampled) or 1), 1.0)
                 fullness *= (count - 1 + share) / count
         self.fullness = Effort(fullness, fullness, fullness, fullness)
@@ -205,19 +160,8 @@ class Groups:
     def _instructions_at(self, group: Shape) -> float:
         executor = self._executor
         waves = {executor.dispatch.waves * eighths // 8 for eighths in (1, 3, 5, 7)}
-        traces = [self.trace(group, wave) for wave in sorted(waves)]
+        traces = [self._probes.trace(group, wave) for wave in sorted(waves)]
         return sum([executor.code.instructions_run(trace) for trace in traces])
-
-
-def _landmark_of(code: Code, trace: Trace) -> int:
-    """The block in which a wave has done too much to be idle; -1 if the whole run is short."""
-    left = max(code.instructions_run(trace) / _IDLE, _SHORT_RUN)
-    for visit in range(len(trace.blocks)):
-        block = code.blocks[trace.blocks[visit]]
-        left -= trace.weights[visit] * float(block.end - block.first)
-        if left < 0:
-            return trace.blocks[visit]
-    return -1
 
 
 def _some_of(groups: list[Shape], count: int) -> list[Shape]:

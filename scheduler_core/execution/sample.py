@@ -16,6 +16,7 @@ from scheduler_core.execution.guesses import Guesser
 from scheduler_core.execution.image import LiveMemory
 from scheduler_core.execution.loop_run import MOST_TRIPS
 from scheduler_core.execution.main_loops import MainLoops
+from scheduler_core.execution.probes import Probes
 from scheduler_core.execution.trace import Trace
 from scheduler_core.model.assembly import Assembly
 from scheduler_core.model.path import Visit
@@ -50,13 +51,14 @@ class Sample:
         self.skipped_block = guesser.skipped_block(attempt)
         has_memory = bool(live.wanted if live else launch.data and launch.data.memory)
         heavy = launch.data.heavy_groups if launch.data else ()
-        self.groups = groups = Groups(attempt, self.budget, has_memory, heavy)
+        self.probes = Probes(attempt, self.budget)
+        self.groups = groups = Groups(attempt, self.probes, has_memory, heavy)
         self.group = groups.sampled
         self.busy_grid = groups.busy_grid
         self.idle = groups.idle
         self.fullness = groups.fullness.work
         self.longest = groups.longest
-        self.traces = self._waves(groups, guesser.main_loops)
+        self.traces = self._waves(guesser.main_loops)
         # By axis, and then by instruction: the bytes by which the next group's address differs.
         self.strides = [self._strides(groups, axis) for axis in range(3)]
         self.presumed: i64 = 0
@@ -104,18 +106,18 @@ class Sample:
             for header in self.code.nest.headers
         ]
 
-    def _waves(self, groups: Groups, main_loops: MainLoops) -> list[Trace]:
+    def _waves(self, main_loops: MainLoops) -> list[Trace]:
         """The first waves of the group, as far as the budget goes; all, if they differ in roles."""
-        count, first = self.dispatch.waves, groups.trace(self.group, 0)
+        count, first = self.dispatch.waves, self.probes.trace(self.group, 0)
         traces, spent = [first], first.work
         for wave in range(1, count):
             may_stop = wave > 1 and wave & wave - 1 == 0 and spent + first.work > 2 * self.budget
             if may_stop and not (
                 main_loops.leaves_work(first)
-                and groups.trace(self.group, count - 1).visited() != traces[-1].visited()
+                and self.probes.trace(self.group, count - 1).visited() != traces[-1].visited()
             ):
                 break
-            traces.append(groups.trace(self.group, wave))
+            traces.append(self.probes.trace(self.group, wave))
             spent += traces[-1].work
         return traces
 
@@ -129,7 +131,9 @@ class Sample:
                 if access.step.position not in seen:
                     seen.add(access.step.position)
                     own[access.step.position] = access.address
-            for access in groups.trace(moved(self.group, axis, step), wave).accesses if own else []:
+            for access in (
+                self.probes.trace(moved(self.group, axis, step), wave).accesses if own else []
+            ):
                 if access.step.position in own:
                     distance = access.address - own.pop(access.step.position)
                     strides[access.step.position] = distance // step

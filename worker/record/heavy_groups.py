@@ -41,7 +41,7 @@ def heavy_groups(
         return ()
     loop = next((header for header in loops if header in visited), loops[0])
     search, grid = _Search(sample, live, sorted(loads)[-_MOST_LOADS:], loop), sample.dispatch.grid
-    usual = [sample.groups.work_of(each) for each in search.busy(spread(grid, FEW_PROBES))]
+    usual = [sample.probes.work_of(each) for each in search.busy(spread(grid, FEW_PROBES))]
     peaks = [peak for axis in range(3) for peak in search.peaks(sample.group, axis)]
     if not peaks or (top := max(peaks)).work <= _HEAVY * median(usual or [0.0]):
         return ()
@@ -64,7 +64,7 @@ class _Search(NamedTuple):
 
     def busy(self, groups: list[Shape]) -> list[Shape]:
         """Those that reach the loop."""
-        run, wave, budget = self.sample.executor.run, self.sample.groups.wave, self.sample.budget
+        run, wave, budget = self.sample.executor.run, self.sample.probes.wave, self.sample.budget
         return [each for each in groups if run(each, wave, budget, until=self.loop).is_cut_short]
 
     def peaks(self, group: Shape, axis: int) -> Iterator[_Peak]:
@@ -74,7 +74,7 @@ class _Search(NamedTuple):
         for bounds in zip(*map(self._possible_bounds, busy), strict=True):
             ranked = sorted(zip(bounds, busy, strict=True), key=lambda each: -each[0])
             alike = [each for bound, each in ranked if bound >= ALIKE * ranked[0][0]] or busy
-            most, least = map(self.sample.groups.work_of, (alike[0], alike[-1]))
+            most, least = map(self.sample.probes.work_of, (alike[0], alike[-1]))
             if least > ALIKE**2 * most:  # Otherwise these words are no bound.
                 yield _Peak(most, alike[0], len(alike) / len(places))
 
