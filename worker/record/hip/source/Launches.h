@@ -4,7 +4,6 @@
 
 #include "Memory.h"
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <mutex>
@@ -63,16 +62,16 @@ inline bool isAddress(Word Value) { return Value >> 46 == 1; }
 
 /// A bit for each pointer among the arguments that equals another.
 inline uint32_t repeatedPointers(const std::string &Arguments) {
-  Words Earlier;
+  std::map<Word, uint32_t> FirstBits;
   uint32_t Repeated = 0;
+  uint32_t Count = 0;
   for (size_t Offset = 0; Offset < Arguments.size(); Offset += sizeof(Word)) {
     const Word Value = wordAt(Arguments, Offset);
     if (!isAddress(Value))
       continue;
-    const auto First = std::find(Earlier.begin(), Earlier.end(), Value);
-    if (First != Earlier.end())
-      Repeated |= 1U << Earlier.size() % 32 | 1U << (First - Earlier.begin()) % 32;
-    Earlier.push_back(Value);
+    const uint32_t Bit = 1U << Count++ % 32;
+    if (const auto [First, IsNew] = FirstBits.emplace(Value, Bit); !IsNew)
+      Repeated |= Bit | First->second;
   }
   return Repeated;
 }
