@@ -57,7 +57,7 @@ class FunctionLimits:
         self.max_waves = waves.most
         self.cap = min(waves.most, self.range[1])
         # `cap` as llc sees it, without launch-time LDS.
-        self.static_cap = min(waves.most, occupancy.occupancy_range(target, lds_bytes, sizes)[1])
+        self.static_cap = min(waves.most, self.waves_by_bound())
 
         self.vgpr_budget = _vgpr_budget(target, attributes, waves)
         split = _split_budget(target, attributes, self.vgpr_budget)
@@ -137,9 +137,12 @@ class FunctionLimits:
 
         LLVM takes the most waves from the range of group sizes, unless an attribute asks for fewer.
         """
-        static = self.lds_bytes - self.dynamic_lds_bytes
-        by_bound = occupancy.occupancy_range(self.target, static, self.workgroup_size)[1]
-        return "bound" if waves == by_bound else "attribute"
+        return "bound" if waves == self.waves_by_bound() else "attribute"
+
+    def waves_by_bound(self, lds_cut: int = 0) -> int:
+        """The most that LLVM finds for its launch bound and its static LDS, less `lds_cut`."""
+        static = max(self.lds_bytes - self.dynamic_lds_bytes - lds_cut, 0)
+        return occupancy.occupancy_range(self.target, static, self.workgroup_size)[1]
 
     def true_range(self) -> tuple[int, int] | None:
         """The range by enumeration, where it differs from LLVM's."""

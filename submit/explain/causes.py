@@ -93,9 +93,7 @@ def _bound_for(step: NextWave, facts: FunctionFacts) -> int | None:
     """LLVM takes spare registers by the sizes that a kernel may have, and not by those it gets."""
     limits, size = facts.limits, step.workgroup_size or facts.limits.launch_size
     cut = sum(each.by for each in step.cuts if each.resource == "lds")
-    static = max(limits.lds_bytes - limits.dynamic_lds_bytes - cut, 0)
-    most = occupancy.occupancy_range(limits.target, static, limits.workgroup_size)[1]
-    return size if most < step.waves and not facts.row.is_tritons else None
+    return size if limits.waves_by_bound(cut) < step.waves and not facts.row.is_tritons else None
 
 
 def _callee(facts: FunctionFacts) -> _Found:

@@ -12,11 +12,7 @@ from scheduler_core.target.attributes import WAVES_PER_EU
 from scheduler_core.target.limiter import BudgetSource
 from scheduler_core.target.occupancy import max_vgprs, vector_registers, waves_for_vgprs
 from scheduler_core.target.processors import subtarget
-from submit.output.prospects import (
-    WavesProspect,
-    sgpr_spills_are_free,
-    waves_prospect,
-)
+from submit.output.prospects import WavesProspect, sgpr_spills_are_free, waves_prospect
 from submit.output.row_summary import RowSummary
 from submit.support.names import short_name
 

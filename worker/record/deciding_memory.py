@@ -7,7 +7,6 @@ Last, each buffer's words are withheld in turn, and dropped if the kernel runs t
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from typing import Final
 
 from msgspec.structs import replace
@@ -34,15 +33,14 @@ def with_deciding_memory(
     """A launch that has no `memory` yet, with that and its heavy groups; and a run of it."""
     live = LiveMemory(read)
     sample, origins = _run_until_known(execute, launch, live)
-    reads = deepcopy(live.reads)  # What the search for heavy groups reads is not to be stored.
+    # The words are taken first, since what the search for heavy groups reads is not to be stored.
+    words = _deciding_words(live, origins, sample.group)
     sample.executor.origins = None
     conditions = live.wanted.intersection(origins.sources(origins.of_conditions))
     if heavy := heavy_groups(sample, live, conditions):
         launch = replace(launch, heavy_groups=heavy)
         sample, origins = _run_until_known(execute, launch, live)
-    else:
-        live.reads = reads
-    words = _deciding_words(live, origins, sample.group)
+        words = _deciding_words(live, origins, sample.group)
     sizes = Counter(address >> REGION_BITS for address in words)
     for region, _ in sizes.most_common(_MOST_WITHHELD):
         rest = {at: word for at, word in words.items() if at >> REGION_BITS != region}

@@ -11,6 +11,7 @@ from math import prod
 from statistics import median
 from typing import Final, NamedTuple
 
+from scheduler_core.execution.arithmetic import signed
 from scheduler_core.execution.grid import FEW_PROBES, moved, spread
 from scheduler_core.execution.groups import ALIKE
 from scheduler_core.execution.image import LiveMemory
@@ -36,9 +37,10 @@ def heavy_groups(
 ) -> tuple[tuple[Shape, int], ...]:
     """The heaviest, if it stands out, with how many are like it. `loads` have decided a branch."""
     places = {tuple(tuple(each.get(load, ())) for load in loads) for each in live.reads.values()}
-    loops, visited = MainLoops(sample.code).headers, sample.traces[0].visited()
-    if len(places) < 2 or not loops:  # All groups then have the same bounds, or none.
+    loops = MainLoops(sample.code).headers if len(places) > 1 else []
+    if not loops:  # All groups then have the same bounds, or none.
         return ()
+    visited = sample.traces[0].visited()
     loop = next((header for header in loops if header in visited), loops[0])
     search, grid = _Search(sample, live, sorted(loads)[-_MOST_LOADS:], loop), sample.dispatch.grid
     usual = [sample.probes.work_of(each) for each in search.busy(spread(grid, FEW_PROBES))]
@@ -82,10 +84,7 @@ class _Search(NamedTuple):
         """The largest word of each load, and the largest difference between two loads' words."""
         reads = self.live.reads.get(group, {})
         # They count as signed, since -1 often stands for nothing at all.
-        words = [
-            [(word ^ 1 << 31) - (1 << 31) for word in reads.get(load, {}).values()]
-            for load in self.loads
-        ]
+        words = [[signed(word) for word in reads.get(load, {}).values()] for load in self.loads]
         differences = [
             [abs(a - b) for a, b in zip(one, other, strict=False)]
             for one, other in combinations(words, 2)
